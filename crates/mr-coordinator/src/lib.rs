@@ -1,0 +1,1 @@
+//! The mr coordinator: drives mr-core with a clock, connections and a journal.

@@ -1,0 +1,1 @@
+//! A MapReduce scheduler as a pure state machine: events in, actions out.

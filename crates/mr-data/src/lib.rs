@@ -1,0 +1,1 @@
+//! The data path of mr: read, combine, partition, sort, spill, merge.

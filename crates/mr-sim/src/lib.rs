@@ -1,0 +1,1 @@
+//! A seeded fault simulator for the mr-core scheduler.

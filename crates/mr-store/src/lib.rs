@@ -1,0 +1,1 @@
+//! Inputs, outputs and the journal of mr, on files or object storage.

@@ -1,0 +1,1 @@
+//! The transport trait of mr, with its TLS identity and an in-memory transport.

@@ -1,0 +1,1 @@
+//! The mr worker: runs tasks, serves and fetches partitions.
