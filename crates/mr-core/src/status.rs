@@ -1,0 +1,185 @@
+//! A picture of the scheduler at one instant, for people and for metrics.
+
+use alloc::{string::String, vec::Vec};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AttemptId, Cause, Counters, JobError, JobId, Millis, Partition, Task, WorkerId};
+
+/// Everything worth showing. Its size follows workers, slots and reducers, but not maps.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    /// The time of the last event.
+    pub now: Millis,
+    /// The running jobs and the latest ended ones, oldest first.
+    pub jobs: Vec<JobStatus>,
+    /// The present workers, then the latest departed ones.
+    pub workers: Vec<WorkerStatus>,
+    /// The latest ended attempts, then all running ones.
+    pub timeline: Vec<AttemptStatus>,
+    /// The latest failed attempts, oldest first.
+    pub failures: Vec<FailedAttempt>,
+}
+
+/// One job. Weights, retries, backups and partitions of a job that ended before a recovery are not kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobStatus {
+    /// Its id.
+    pub id: JobId,
+    /// Its name.
+    pub name: String,
+    /// What it is doing.
+    pub phase: Phase,
+    /// Its maps. One whose output is lost is idle again, until no reducer can need it.
+    pub maps: TaskCounts,
+    /// Its reducers.
+    pub reduces: TaskCounts,
+    /// The weight of its completed maps, plus the progress of its running ones.
+    pub weight_done: u64,
+    /// The weight of all its maps.
+    pub weight_total: u64,
+    /// When it was submitted.
+    pub started: Millis,
+    /// When it ended.
+    pub ended: Option<Millis>,
+    /// Attempts at tasks that had been tried before, backups aside.
+    pub retries: u64,
+    /// Attempts started beside a slow or silent one.
+    pub backups: u64,
+    /// The sums over its winning attempts.
+    pub counters: Counters,
+    /// The input of each reducer, where a winner has reported it.
+    pub partitions: Vec<Option<Partition>>,
+    /// How it ended, once that is durable.
+    pub outcome: Option<Result<(), JobError>>,
+}
+
+/// How far a job has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// The sample has no winner yet.
+    Sample,
+    /// Some map has no winner yet.
+    Map,
+    /// Every map has finished once. Lost ones rerun in this phase.
+    Reduce,
+    /// No task is left: the output is being published, or the end recorded.
+    Finishing,
+    /// The output is published.
+    Succeeded,
+    /// See [`JobStatus::outcome`].
+    Failed,
+    /// It was cancelled.
+    Cancelled,
+}
+
+/// How many tasks are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskCounts {
+    /// Neither running nor completed.
+    pub idle: u32,
+    /// With at least one attempt under way.
+    pub running: u32,
+    /// With a winner whose output is not lost.
+    pub completed: u32,
+}
+
+impl TaskCounts {
+    /// The number of tasks.
+    pub fn total(&self) -> u32 {
+        self.idle + self.running + self.completed
+    }
+}
+
+/// One worker.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerStatus {
+    /// Its id.
+    pub id: WorkerId,
+    /// Its name.
+    pub name: String,
+    /// Its state.
+    pub state: WorkerState,
+    /// Its running attempts.
+    pub running: u32,
+    /// Its parked requests.
+    pub free_slots: u32,
+    /// When it last said anything.
+    pub last_heard: Millis,
+    /// The jobs that have set it aside.
+    pub set_aside_by: Vec<JobId>,
+}
+
+/// How a worker stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WorkerState {
+    /// It takes tasks.
+    Active,
+    /// It has gone quiet, but its lease still holds.
+    Silent,
+    /// It takes no new tasks.
+    Draining,
+    /// Its connection closed or its lease ran out.
+    Lost,
+    /// It was drained and told to exit.
+    Exited,
+}
+
+/// One attempt on the timeline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AttemptStatus {
+    /// Its job.
+    pub job: JobId,
+    /// Its task.
+    pub task: Task,
+    /// Its id.
+    pub attempt: AttemptId,
+    /// Its worker.
+    pub worker: WorkerId,
+    /// When it was assigned.
+    pub started: Millis,
+    /// When it ended.
+    pub ended: Option<Millis>,
+    /// Whether it runs, or how it ended.
+    pub state: AttemptState,
+    /// Whether it started beside a slow or silent attempt.
+    pub backup: bool,
+    /// Its latest [`Progress::done`](crate::Progress::done).
+    pub done: u64,
+    /// Its latest [`Progress::status`](crate::Progress::status).
+    pub status: Option<String>,
+}
+
+/// Whether an attempt runs, or how it ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AttemptState {
+    /// It is under way.
+    Running,
+    /// It finished first.
+    Succeeded,
+    /// It reported a failure, or hung.
+    Failed,
+    /// It could not fetch a map's output.
+    FetchFailed,
+    /// Its worker was lost, or stopped mentioning it.
+    Lost,
+    /// It was no longer needed.
+    Cancelled,
+}
+
+/// An attempt that failed, hung or died with its worker.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedAttempt {
+    /// Its job.
+    pub job: JobId,
+    /// Its task.
+    pub task: Task,
+    /// Its id.
+    pub attempt: AttemptId,
+    /// Its worker.
+    pub worker: WorkerId,
+    /// When it failed.
+    pub at: Millis,
+    /// Why, with any message and standard error.
+    pub cause: Cause,
+}
