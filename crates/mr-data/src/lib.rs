@@ -1,1 +1,25 @@
-//! The data path of mr: read, combine, partition, sort, spill, merge.
+//! The data path of `mr`. It is synchronous, and knows neither the network nor the scheduler.
+//!
+//! A map task reads its [`Split`] in blocks, combines the pairs that the job emits, and scatters
+//! them by partition into one [`Body`]. A reduce task takes its partition's chunks from every body,
+//! combines and sorts them, spills runs if they exceed its memory, and merges those for the job.
+//! [`Runner`] is both of these for one job, with the job's types erased.
+
+mod body;
+mod combine;
+mod compression;
+mod error;
+mod key;
+mod map;
+mod memory;
+mod read;
+mod reduce;
+mod runner;
+
+pub use body::{Body, Checker, Extent, Reader, Scratch};
+pub use compression::Compression;
+pub use error::Error;
+pub use memory::Pool;
+pub use read::{MAX_FILE, MAX_LINE, Open, Piece, Reading, Split};
+pub use reduce::Shuffle;
+pub use runner::{Runner, Shape, Task};

@@ -1,1 +1,54 @@
-//! What the author of an mr job implements.
+//! What the author of an `mr` job implements, and what the job's code is handed.
+//!
+//! ```
+//! use mr_job::{Emit, Input, Job, Output, Result, Values, words};
+//!
+//! struct WordCount;
+//!
+//! impl Job for WordCount {
+//!     type Key = str;
+//!     type Value = u64;
+//!     const COMBINE: Option<fn(&mut u64, u64)> = Some(|total, n| *total += n);
+//!
+//!     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+//!         words(input.text()?).for_each(|word| out.emit(word, 1));
+//!         Ok(())
+//!     }
+//!
+//!     fn reduce(&self, word: &str, counts: Values<'_, Self>, out: &mut Output) -> Result<()> {
+//!         out.row((word, counts.sum::<u64>()))
+//!     }
+//! }
+//! ```
+
+mod context;
+mod error;
+mod groups;
+mod input;
+mod job;
+mod key;
+mod output;
+mod record;
+mod text;
+mod typed;
+
+pub use anyhow::{Error, Result, anyhow, bail, ensure};
+pub use context::{Context, FileInfo, TaskInfo};
+pub use error::{BadRecord, Fatal};
+pub use groups::{Groups, Values};
+pub use input::{Input, Inputs, Row};
+pub use job::{Emit, Feed, Job, Partition};
+pub use key::{AsField, AsKey, Field, Key};
+pub use output::{Cell, Cells, Output};
+pub use text::{Span, lines, words};
+
+/// The other side of the job API: what an engine needs to feed a job. Jobs never use it.
+pub mod engine {
+    pub use crate::context::{Stopped, counter};
+    pub use crate::error::{Located, Place};
+    pub use crate::groups::Blocks;
+    pub use crate::input::{Block, Dialect, Source};
+    pub use crate::output::{Files, Sink, Unwritten};
+    pub use crate::record::{Record, decode_value, push_record};
+    pub use crate::typed::{is_typed, read_frame, read_header};
+}

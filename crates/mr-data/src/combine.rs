@@ -1,0 +1,248 @@
+//! The table that folds each key's values into one.
+//!
+//! Short keys sit in the slots, so a probe touches one cache line. Pairs wait in a batch while
+//! their slots are prefetched, so those lines load side by side.
+
+use std::num::NonZeroU64;
+
+use mr_job::{Job, Span};
+use postcard::ser_flavors::Size;
+
+use crate::key::{self, INLINE};
+use crate::memory::{Pages, prefetch};
+
+const BATCH: usize = 128;
+const FIRST_SLOTS: usize = 1024;
+/// The top byte of a long key's tag, which no inline length has.
+const LONG: u64 = 0xff << 56;
+
+/// An inline key; or a long key's offset and length in a byte store, and its hash.
+#[derive(Clone, Copy, PartialEq)]
+struct Tag(u64, NonZeroU64);
+
+impl Tag {
+    #[inline(always)]
+    fn new([low, high]: [u64; 2]) -> Self {
+        Self(low, NonZeroU64::new(high).unwrap_or(NonZeroU64::MAX))
+    }
+
+    fn store(key: &[u8], hash: u64, store: &mut Vec<u8>) -> Self {
+        let tag = Self::new([(store.len() as u64) << 32 | key.len() as u64, hash | LONG]);
+        store.extend_from_slice(key);
+        tag
+    }
+
+    #[inline(always)]
+    fn is_long(self) -> bool {
+        self.1.get() >= LONG
+    }
+
+    fn long_key(self, store: &[u8]) -> &[u8] {
+        &store[(self.0 >> 32) as usize..][..self.0 as u32 as usize]
+    }
+
+    #[inline(always)]
+    fn hash(self, seed: u64) -> u64 {
+        key::mix(if self.is_long() { 0 } else { self.0 } ^ seed, self.1.get() ^ 0x9e37_79b9_7f4a_7c15)
+    }
+}
+
+pub(crate) struct Table<J: Job> {
+    slots: Pages<Option<(Tag, J::Value)>>,
+    /// A hash shifted by this is a slot's index.
+    shift: u32,
+    seed: u64,
+    len: usize,
+    long_keys: Vec<u8>,
+    /// An estimate of the memory that the values own.
+    owned: usize,
+    memory: usize,
+    batch: Vec<(Tag, u64, J::Value)>,
+    batch_keys: Vec<u8>,
+}
+
+impl<J: Job> Table<J> {
+    /// Tables that feed each other need different seeds: in one table's order, keys would pile up
+    /// at the start of the next.
+    pub(crate) fn new(memory: usize, seed: u64) -> Self {
+        Self {
+            slots: Pages::filled(FIRST_SLOTS, || None),
+            shift: 64 - FIRST_SLOTS.ilog2(),
+            seed,
+            len: 0,
+            long_keys: Vec::new(),
+            owned: 0,
+            memory,
+            batch: Vec::with_capacity(BATCH),
+            batch_keys: Vec::new(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Queues a pair. If it returns true, [`settle`](Self::settle) must come before the next.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
+        if key.len() > INLINE {
+            return self.push_long(&key, value);
+        }
+        self.queue(Tag::new(key::inline(key)), value)
+    }
+
+    #[inline(never)]
+    fn push_long(&mut self, key: &[u8], value: J::Value) -> bool {
+        let tag = Tag::store(key, xxhash_rust::xxh3::xxh3_64(key), &mut self.batch_keys);
+        self.queue(tag, value) || self.batch_keys.len() > 64 << 10
+    }
+
+    #[inline(always)]
+    fn queue(&mut self, tag: Tag, value: J::Value) -> bool {
+        let hash = tag.hash(self.seed);
+        prefetch(&self.slots, (hash >> self.shift) as usize);
+        if std::mem::needs_drop::<J::Value>() {
+            // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
+            self.owned += 16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);
+        }
+        self.batch.push((tag, hash, value));
+        self.batch.len() == BATCH || std::mem::needs_drop::<J::Value>() && self.owned > self.memory
+    }
+
+    /// Folds the queued pairs into the table, and tells how many they were.
+    pub(crate) fn settle(&mut self) -> usize {
+        let Some(combine) = J::COMBINE else { return 0 };
+        let (slots, shift, pairs) = (&mut *self.slots, self.shift, self.batch.len());
+        for (tag, hash, value) in self.batch.drain(..) {
+            let mut index = (hash >> shift) as usize;
+            loop {
+                match &mut slots[index] {
+                    Some((held, total)) if held.1 == tag.1 => {
+                        let same = match tag.is_long() {
+                            false => held.0 == tag.0,
+                            true => held.long_key(&self.long_keys) == tag.long_key(&self.batch_keys),
+                        };
+                        if same {
+                            break combine(total, value);
+                        }
+                    }
+                    Some(_) => {}
+                    empty => {
+                        let keep =
+                            || Tag::store(tag.long_key(&self.batch_keys), tag.1.get(), &mut self.long_keys);
+                        *empty = Some((tag.is_long().then(keep).unwrap_or(tag), value));
+                        break self.len += 1;
+                    }
+                }
+                index = (index + 1) & (slots.len() - 1);
+            }
+        }
+        self.batch_keys.clear();
+        pairs
+    }
+
+    /// Whether [`make_room`](Self::make_room) must come before the next pair.
+    #[inline]
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.len >= self.slots.len() / 2 || !self.fits(0)
+    }
+
+    fn fits(&self, more_slots: usize) -> bool {
+        let slots = (self.slots.len() + more_slots) * size_of::<Option<(Tag, J::Value)>>();
+        slots + 2 * self.long_keys.len() + self.owned <= self.memory && self.long_keys.len() < 1 << 30
+    }
+
+    /// Grows the table. If its memory does not allow that, it must be drained.
+    pub(crate) fn make_room(&mut self) -> bool {
+        let Some(len) =
+            [4, 2].map(|factor| factor * self.slots.len()).into_iter().find(|&len| self.fits(len))
+        else {
+            return false;
+        };
+        let mut old = std::mem::replace(&mut self.slots, Pages::filled(len, || None));
+        self.shift = 64 - len.ilog2();
+        for (tag, value) in old.iter_mut().filter_map(Option::take) {
+            let mut index = (tag.hash(self.seed) >> self.shift) as usize;
+            while self.slots[index].is_some() {
+                index = (index + 1) & (len - 1);
+            }
+            self.slots[index] = Some((tag, value));
+        }
+        true
+    }
+
+    /// Hands over every pair, in no useful order, and leaves the table empty.
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(Span<'_, [u8]>, J::Value)) {
+        self.settle();
+        let mut full = [0; 256];
+        for slots in self.slots.chunks_mut(256) {
+            // Half the slots are empty at random, so a branch on each would often be mispredicted.
+            let mut count = 0;
+            for (index, slot) in slots.iter().enumerate() {
+                full[count % 256] = index as u8;
+                count += usize::from(slot.is_some());
+            }
+            for (tag, value) in full[..count].iter().filter_map(|&index| slots[usize::from(index)].take()) {
+                let inline = [tag.0, tag.1.get()].map(u64::to_le_bytes);
+                let key = match tag.is_long() {
+                    true => tag.long_key(&self.long_keys).into(),
+                    false => Span::new(inline.as_flattened(), usize::from(inline[1][7]) - 1),
+                };
+                take(key, value);
+            }
+        }
+        self.long_keys.clear();
+        (self.len, self.owned) = (0, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use mr_job::{Emit, Input, Output, Result, Values};
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+
+    /// Its combiner is not commutative, so it shows the order of the values too.
+    struct Concatenate;
+
+    impl Job for Concatenate {
+        type Key = [u8];
+        type Value = Vec<usize>;
+        const COMBINE: Option<fn(&mut Vec<usize>, Vec<usize>)> = Some(|all, more| all.extend(more));
+
+        fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> Result<()> {
+            unreachable!()
+        }
+
+        fn reduce(&self, _: &[u8], _: Values<'_, Self>, _: &mut Output) -> Result<()> {
+            unreachable!()
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(32))]
+        #[test]
+        fn it_agrees_with_a_btree(
+            keys in vec(prop_oneof![crate::key::tests::keys(), vec(any::<u8>(), 0..20)], 0..3000),
+            memory in 0..600_000usize,
+        ) {
+            let mut table = Table::<Concatenate>::new(memory, 1);
+            let (mut found, mut expected) = <(BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>)>::default();
+            let mut take = |key: Span<'_, [u8]>, values| found.entry(key.to_vec()).or_default().extend(values);
+            for (value, key) in keys.iter().enumerate() {
+                expected.entry(key.clone()).or_default().push(value);
+                if table.push(key[..].into(), vec![value]) {
+                    table.settle();
+                    if table.is_crowded() && !table.make_room() {
+                        table.drain(&mut take);
+                    }
+                }
+            }
+            table.drain(take);
+            prop_assert_eq!(found, expected);
+        }
+    }
+}

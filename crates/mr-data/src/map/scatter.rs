@@ -1,0 +1,58 @@
+//! Gathers each partition's pairs in a small buffer, and moves full buffers to the body.
+
+use mr_job::engine::{counter, push_record};
+use mr_job::{Job, Span};
+use serde::Serialize;
+
+use super::{Pairs, Partitioner};
+use crate::body::BodyWriter;
+use crate::{Body, Error, Task};
+
+pub(crate) struct Scatter<'a, J: Job> {
+    task: &'a Task,
+    partitioner: Partitioner<'a, J>,
+    buffers: Vec<Vec<u8>>,
+    chunk: usize,
+    body: BodyWriter,
+}
+
+impl<'a, J: Job> Scatter<'a, J> {
+    pub(crate) fn new(task: &'a Task, partitioner: Partitioner<'a, J>) -> Self {
+        let info = task.context.task();
+        let reducers = info.reducers as usize;
+        // All buffers should fit in the cache, and each chunk should be worth a read or a frame.
+        let chunk =
+            ((2 << 20) / reducers).clamp(32 << 10, 256 << 10).min(info.memory / 4 / reducers).max(256);
+        let body = BodyWriter::new(&task.scratch, info.reducers);
+        Self { task, partitioner, buffers: vec![Vec::new(); reducers], chunk, body }
+    }
+
+    #[inline(never)]
+    fn flush(&mut self, partition: usize) -> Result<(), Error> {
+        let buffer = &mut self.buffers[partition];
+        let written = self.task.context.check().map(|()| self.body.append(partition as u32, buffer));
+        buffer.clear();
+        buffer.shrink_to(2 * self.chunk);
+        self.task.context.advance(1);
+        written?
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Body, Error> {
+        (0..self.buffers.len()).try_for_each(|partition| self.flush(partition))?;
+        let body = self.body.finish()?;
+        self.task.context.count(counter::BYTES_SHUFFLED, body.size());
+        Ok(body)
+    }
+}
+
+impl<J: Job> Pairs for Scatter<'_, J> {
+    const COMBINES: bool = true;
+
+    #[inline(always)]
+    fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> Result<(), Error> {
+        let partition = self.partitioner.partition(key)?;
+        let buffer = &mut self.buffers[partition];
+        push_record(buffer, key, value)?;
+        if buffer.len() < self.chunk { Ok(()) } else { self.flush(partition) }
+    }
+}

@@ -1,0 +1,107 @@
+//! Huge pages and prefetching: the only `unsafe` code of the data path.
+//!
+//! Buffers come straight from the kernel. Huge pages spare most page faults and TLB misses, and a
+//! dropped buffer leaves the process at once, which `malloc` does not promise.
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use memmap2::{MmapMut, MmapOptions};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// A slice of fixed length. Pages that are never touched cost nothing.
+pub(crate) struct Pages<T> {
+    map: MmapMut,
+    len: usize,
+    items: PhantomData<T>,
+}
+
+impl<T> Pages<T> {
+    /// Room for `len` items, of which none is there yet.
+    fn reserve(len: usize) -> Self {
+        const { assert!(align_of::<T>() <= 4096) };
+        let layout = Layout::array::<T>(len).expect("a buffer is smaller than memory");
+        let huge = layout.size() >= HUGE_PAGE / 4;
+        let size = layout.size().next_multiple_of(if huge { HUGE_PAGE } else { 1 });
+        let map = MmapOptions::new().len(size).no_reserve_swap().map_anon();
+        let map = map.unwrap_or_else(|_| handle_alloc_error(layout));
+        #[cfg(target_os = "linux")]
+        if huge {
+            // Only advice: small pages work too.
+            let _ = map.advise(memmap2::Advice::HugePage);
+        }
+        Self { map, len: 0, items: PhantomData }
+    }
+
+    pub(crate) fn filled(len: usize, item: impl Fn() -> T) -> Self {
+        let mut pages = Self::reserve(len);
+        let first = pages.map.as_mut_ptr().cast::<T>();
+        for index in 0..len {
+            // SAFETY: the mapping is page-aligned and has room for `len` items.
+            unsafe { first.add(index).write(item()) };
+        }
+        pages.len = len;
+        pages
+    }
+
+    pub(crate) fn zeroed(len: usize) -> Self
+    where
+        T: bytemuck::Zeroable,
+    {
+        let mut pages = Self::reserve(len);
+        // A new anonymous mapping reads as zeros, which are valid items.
+        pages.len = len;
+        pages
+    }
+}
+
+impl<T> Deref for Pages<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the constructors made `len` valid items at the start of the mapping.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.len) }
+    }
+}
+
+impl<T> DerefMut for Pages<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and the borrow of `self` is unique.
+        unsafe { std::slice::from_raw_parts_mut(self.map.as_mut_ptr().cast(), self.len) }
+    }
+}
+
+impl AsRef<[u8]> for Pages<u8> {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl<T> Drop for Pages<T> {
+    fn drop(&mut self) {
+        // SAFETY: the items are valid, and nothing uses them after this.
+        unsafe { std::ptr::drop_in_place::<[T]>(&mut **self) };
+    }
+}
+
+/// Starts to load `slice[index]` into the cache. An index past the end does nothing useful.
+#[inline(always)]
+pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
+    let address = slice.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults or changes memory, and every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults or changes memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}

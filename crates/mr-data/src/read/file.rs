@@ -1,0 +1,171 @@
+//! Reads one piece of one file in the form that the job asks for.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use mr_job::engine::{self, Block};
+use mr_job::{Context, Feed};
+
+use super::decode::{Decoded, Stream, decode, invalid};
+use super::lines::Lines;
+use super::{Piece, Stored};
+use crate::Task;
+
+/// The largest file that a job may take whole, in bytes.
+pub const MAX_FILE: usize = 1 << 30;
+/// How much of a file that cannot be split goes into a sample.
+const SAMPLE: u64 = 256 << 10;
+
+pub(super) struct FileReader {
+    form: Form,
+    first_row: Vec<u8>,
+    template: Block<'static>,
+    /// Blocks that start here or later belong to another piece.
+    end: u64,
+}
+
+enum Form {
+    Lines(Lines),
+    Records { stream: Stream, buffer: Vec<u8>, offset: u64 },
+    Whole { stream: Option<Stream>, buffer: Vec<u8> },
+}
+
+/// A file's stored bytes, whose reading may count as the task's progress.
+struct Watched(Stream, Option<Arc<Context>>);
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer).map_err(Stored)?;
+        self.1.iter().for_each(|context| context.advance(len as u64));
+        Ok(len)
+    }
+}
+
+fn stored(task: &Task, file: usize, start: u64, until: u64, is_progress: bool) -> io::Result<Stream> {
+    let stream = task.inputs.open(file, start, until).map_err(Stored)?;
+    Ok(Box::new(Watched(stream, is_progress.then(|| task.context.clone()))))
+}
+
+pub(super) fn decoded(task: &Task, file: usize, until: u64, is_progress: bool) -> io::Result<Decoded> {
+    decode(
+        stored(task, file, 0, until, is_progress)?,
+        &task.context.task().files[file].name,
+        task.reading.encoding(),
+    )
+}
+
+impl FileReader {
+    /// Gives nothing if the piece's part of the file belongs to the file's first piece.
+    pub(super) fn open(
+        task: &Task,
+        piece: Piece,
+        feed: Feed,
+        is_sample: bool,
+        buffer: Vec<u8>,
+    ) -> io::Result<Option<Self>> {
+        let (file, is_first) = (piece.file as usize, piece.start == 0);
+        let name = &task.context.task().files[file].name;
+        let can_cut = task.reading.can_cut(name, feed);
+        if !can_cut && !is_first {
+            return Ok(None);
+        }
+        let text = decoded(task, file, if is_first { piece.end } else { 4096 }, is_first)?;
+        let end = match (can_cut && text.is_plain, is_first) {
+            (true, _) => piece.end,
+            (false, true) if is_sample => SAMPLE,
+            (false, true) => u64::MAX,
+            (false, false) => return Ok(None),
+        };
+        let has_header = feed == Feed::Table { header: true };
+        let template =
+            Block { file, dialect: task.reading.dialect(name, feed), has_header, ..Block::default() };
+        let (mut stream, mut first_row) = (text.stream, Vec::new());
+        let form = match (feed, text.is_typed) {
+            (Feed::Files, _) => Form::Whole { stream: Some(stream), buffer },
+            (Feed::Records, true) => {
+                engine::read_header(&mut stream)?;
+                Form::Records { stream, buffer, offset: 0 }
+            }
+            (Feed::Records, false) if stream.read(&mut [0])? == 0 => return Ok(None),
+            (Feed::Records, false) => {
+                return Err(invalid("the job reads typed records, and this is another kind of file"));
+            }
+            (_, true) => return Err(invalid("it holds a job's typed records, and this job reads text")),
+            (_, false) => {
+                let mut lines = Lines::new(stream, text.offset, template.dialect, buffer);
+                for _ in 0..task.reading.skip_lines {
+                    if !lines.skip_line(u64::MAX)? {
+                        break;
+                    }
+                }
+                if matches!(feed, Feed::Table { .. }) {
+                    first_row = read_first_row(&mut lines, template.dialect.delimiter, has_header)?;
+                }
+                if piece.start > lines.offset {
+                    let stream = stored(task, file, piece.start - 1, end, true)?;
+                    lines = Lines::new(stream, piece.start - 1, template.dialect, lines.into_buffer());
+                    lines.skip_line(end)?;
+                }
+                Form::Lines(lines)
+            }
+        };
+        Ok(Some(Self { form, first_row, template, end }))
+    }
+
+    pub(super) fn next_block(&mut self) -> io::Result<Option<Block<'_>>> {
+        let (offset, records, bytes) = match &mut self.form {
+            Form::Lines(lines) => {
+                let (offset, bytes) = (lines.offset, lines.next_block(self.end)?);
+                (offset, memchr::memchr_iter(b'\n', bytes).count() as u64, bytes)
+            }
+            Form::Records { stream, buffer, offset } if *offset < self.end => {
+                let records = engine::read_frame(stream, buffer)?;
+                *offset = if records > 0 { *offset + buffer.len() as u64 } else { u64::MAX };
+                (0, records.into(), &buffer[..])
+            }
+            Form::Whole { stream: stream @ Some(_), buffer } => {
+                buffer.clear();
+                stream.take().expect("it matched").take(MAX_FILE as u64 + 1).read_to_end(buffer)?;
+                if buffer.len() > MAX_FILE {
+                    return Err(invalid("the job takes whole files, and this one is over 1 GiB"));
+                }
+                (0, 1, &buffer[..])
+            }
+            _ => return Ok(None),
+        };
+        Ok((records > 0).then_some(Block {
+            bytes,
+            offset,
+            records,
+            first_row: &self.first_row,
+            ..self.template
+        }))
+    }
+
+    pub(super) fn into_buffer(self) -> Vec<u8> {
+        match self.form {
+            Form::Lines(lines) => lines.into_buffer(),
+            Form::Records { buffer, .. } | Form::Whole { buffer, .. } => buffer,
+        }
+    }
+}
+
+/// The first row that is not empty. A header is passed; any other row is left to be read.
+fn read_first_row(lines: &mut Lines, delimiter: u8, is_header: bool) -> io::Result<Vec<u8>> {
+    loop {
+        let row = lines.peek_line()?;
+        if row.trim_ascii_end().contains(&b'\r') && !row.ends_with(b"\n") {
+            return Err(invalid(
+                "its lines end in `\\r` alone, as on old Macs; save it with `\\n` or `\\r\\n`",
+            ));
+        }
+        let is_empty = row.iter().all(|&byte| byte == delimiter || byte.is_ascii_whitespace());
+        let is_first = !is_empty || row.is_empty();
+        if !is_first || is_header {
+            lines.next_block(lines.offset + 1)?;
+        }
+        if is_first {
+            return Ok(row);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Cutting the input into the splits of map tasks.
+
+use serde::{Deserialize, Serialize};
+
+/// What opening a file costs, in bytes of reading.
+const FILE_COST: u64 = 16 << 10;
+
+/// The lines of one file that start in a range of its bytes.
+///
+/// If the file turns out to be one that cannot be split, its first piece is all of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Piece {
+    /// The file's index among the job's files.
+    pub file: u32,
+    /// The first byte of the range.
+    pub start: u64,
+    /// The byte after it.
+    pub end: u64,
+}
+
+/// The input of one map task: a part of a large file, or some small files.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split(pub Vec<Piece>);
+
+impl Split {
+    /// Cuts and packs files, given by length and whether they can be cut, into splits of about `size`.
+    pub fn plan(files: impl IntoIterator<Item = (u64, bool)>, size: u64) -> Vec<Self> {
+        let mut splits: Vec<Self> = Vec::new();
+        let mut room = 0;
+        for (file, (len, can_cut)) in (0..).zip(files) {
+            let count = if can_cut { len.div_ceil(size).max(1) } else { 1 };
+            let cut = |piece: u64| (u128::from(len) * u128::from(piece) / u128::from(count)) as u64;
+            for piece in (0..count).map(|piece| Piece { file, start: cut(piece), end: cut(piece + 1) }) {
+                let cost = (piece.end - piece.start).max(FILE_COST);
+                match splits.last_mut() {
+                    Some(last) if cost <= room => last.0.push(piece),
+                    _ => {
+                        splits.push(Self(vec![piece]));
+                        room = size;
+                    }
+                }
+                room = room.saturating_sub(cost);
+            }
+        }
+        splits
+    }
+
+    /// Small pieces from all over `splits`, enough to find the ranges of this many reducers.
+    pub(crate) fn sample(splits: &[Self], reducers: u32) -> Self {
+        let total: u64 = splits.iter().map(Self::size).sum();
+        let stride = (total / u64::from(8 * reducers).clamp(64, 4096)).max(1);
+        let (mut sample, mut next) = (Vec::new(), stride / 2);
+        for &Piece { file, start, end } in splits.iter().flat_map(|split| &split.0) {
+            // A file that cannot be split is sampled only at its start.
+            if start == 0 && next > 0 && next < end {
+                sample.push(Piece { file, start, end: 1 });
+            }
+            while next < end - start {
+                sample.push(Piece {
+                    file,
+                    start: start + next,
+                    end: end.min(start + next + stride.min(4096)),
+                });
+                next += stride;
+            }
+            next -= end - start;
+        }
+        Self(sample)
+    }
+
+    /// Its size in stored bytes.
+    pub fn size(&self) -> u64 {
+        self.0.iter().map(|piece| piece.end - piece.start).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn splits_cover_each_file_once(files in vec((0..200_000u64, any::<bool>()), 0..20), size in 500..99_000u64) {
+            let mut covered = vec![None; files.len()];
+            for split in Split::plan(files.iter().copied(), size) {
+                prop_assert!(split.size() <= size || !files[split.0[0].file as usize].1 && split.0.len() == 1);
+                for piece in split.0 {
+                    prop_assert_eq!(covered[piece.file as usize].replace(piece.end).unwrap_or(0), piece.start);
+                }
+            }
+            prop_assert_eq!(covered, files.iter().map(|file| Some(file.0)).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn small_files_are_packed() {
+        assert_eq!(Split::plan(vec![(100, true); 50_000], 128 << 20).len(), 7);
+    }
+}

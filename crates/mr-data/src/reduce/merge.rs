@@ -1,0 +1,102 @@
+//! Merges sorted runs, holding one block of each.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BinaryHeap, binary_heap::PeekMut};
+
+use bytes::{Buf, Bytes};
+use mr_job::engine::Record;
+
+use super::{BLOCK, Sorted};
+use crate::body::Reader;
+use crate::{Body, Checker, Error, Extent, key};
+
+pub(super) struct Merge(BinaryHeap<Reverse<Head>>);
+
+/// A run, ordered by its next record and then by its place among the runs.
+struct Head {
+    prefix: u64,
+    run: Box<Run>,
+}
+
+struct Run {
+    place: usize,
+    reader: Reader,
+    extents: std::vec::IntoIter<Extent>,
+    checker: Checker,
+    block: Bytes,
+}
+
+impl Run {
+    #[inline(always)]
+    fn record(&self) -> Option<Record<'_>> {
+        Record::parse(&self.block)
+    }
+
+    /// The prefix of the next record's key, if there is one more.
+    #[inline(always)]
+    fn load(&mut self) -> Result<Option<u64>, Error> {
+        if self.block.is_empty() {
+            let Some(extent) = self.extents.next() else { return Ok(None) };
+            self.block = self.reader.read(extent)?;
+            self.checker.check(extent, &self.block)?;
+        }
+        Ok(Some(key::prefix(self.record().ok_or(Error::Damaged)?.key, 0)))
+    }
+}
+
+impl Merge {
+    pub(super) fn new(runs: impl IntoIterator<Item = Body>) -> Result<Self, Error> {
+        let mut heads = BinaryHeap::new();
+        for (place, body) in runs.into_iter().enumerate() {
+            let reader = Reader::open(body.into())?;
+            let extents = reader.extents(0)?.into_iter();
+            let mut run =
+                Box::new(Run { place, reader, extents, checker: Checker::new(0), block: Bytes::new() });
+            heads.extend(run.load()?.map(|prefix| Reverse(Head { prefix, run })));
+        }
+        Ok(Self(heads))
+    }
+}
+
+impl Sorted for Merge {
+    fn append_block(&mut self, block: &mut Vec<u8>) -> Result<(), Error> {
+        while block.len() < BLOCK
+            && let Some(mut head) = self.0.peek_mut()
+        {
+            let run = &mut head.0.run;
+            let record = run.record().ok_or(Error::Damaged)?.bytes;
+            block.extend_from_slice(record);
+            run.block.advance(record.len());
+            match run.load()? {
+                Some(prefix) => head.0.prefix = prefix,
+                None => drop(PeekMut::pop(head)),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ord for Head {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        fn rest(head: &Head) -> (Option<&[u8]>, usize) {
+            (head.run.record().map(|record| record.key.get()), head.run.place)
+        }
+        self.prefix.cmp(&other.prefix).then_with(|| rest(self).cmp(&rest(other)))
+    }
+}
+
+impl PartialOrd for Head {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Head {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Head {}

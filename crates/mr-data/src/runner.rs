@@ -1,0 +1,182 @@
+//! Runs a job's tasks. This is where its types are erased: once a task, never once a record.
+
+use std::any::Any;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use mr_job::engine::{Files, Located, Stopped};
+use mr_job::{BadRecord, Context, Fatal, Feed, Groups, Inputs, Job, Output, Partition};
+
+use crate::map::{Emitter, Pairs, Partitioner, Sample, Scatter, Unshuffled};
+use crate::read::{LineNumbers, SplitReader};
+use crate::{Body, Error, Open, Reading, Scratch, Shuffle, Split};
+
+/// All that one attempt works with.
+pub struct Task {
+    /// What the job's code sees of it.
+    pub context: Arc<Context>,
+    /// How the input is written.
+    pub reading: Reading,
+    /// The input files.
+    pub inputs: Arc<dyn Open>,
+    /// Where its output files are made. Skipped records go to the folder `_skipped`.
+    pub outputs: Arc<dyn Files>,
+    /// Where its intermediate data goes.
+    pub scratch: Scratch,
+}
+
+/// What planning must know of a job.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// The piece of input that its `map` takes.
+    pub feed: Feed,
+    /// Whether it partitions by range, and so starts with a sample.
+    pub is_sampled: bool,
+    /// The number of reducers that it asks for.
+    pub reducers: Option<u32>,
+    /// The version that it declares.
+    pub version: Option<String>,
+}
+
+/// Any [`Job`], ready to run tasks. A panic in its code comes back as an error.
+pub trait Runner: Send + Sync {
+    /// What planning must know.
+    fn shape(&self) -> Shape;
+
+    /// Lets the job load its side data.
+    fn prepare(&mut self, files: &Path) -> Result<(), Error>;
+
+    /// Maps a sample of all splits, and gives the ranges that each map task needs.
+    fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error>;
+
+    /// Maps one split. Without reducers it writes output and gives no body.
+    fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error>;
+
+    /// Reduces one partition, and gives the key that had the most values, with their number.
+    fn run_reduce(&self, task: &Task, shuffle: &mut dyn Shuffle) -> Result<Option<(String, u64)>, Error>;
+}
+
+impl<J: Job> Runner for J {
+    fn shape(&self) -> Shape {
+        Shape {
+            feed: self.feed(),
+            is_sampled: matches!(J::PARTITION, Partition::Range),
+            reducers: self.reducers(),
+            version: self.version().map(str::to_owned),
+        }
+    }
+
+    fn prepare(&mut self, files: &Path) -> Result<(), Error> {
+        guard(&Context::default(), || self.setup(files)).map_err(|error| explain(error, "the job's setup"))
+    }
+
+    fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error> {
+        let reducers = task.context.task().reducers;
+        let split = Split::sample(splits, reducers);
+        map(self, task, SplitReader::new(task, self.feed(), &split, true), Sample::<J>::new(), |keys| {
+            keys.finish(reducers)
+        })
+    }
+
+    fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error> {
+        let reader = SplitReader::new(task, self.feed(), split, false);
+        let body = match task.context.task().reducers {
+            0 => map(self, task, reader, Unshuffled::new(self, output(task)), Unshuffled::finish)
+                .map(|()| None)?,
+            reducers => {
+                let scatter = Scatter::new(task, Partitioner::new(self, reducers, ranges)?);
+                Some(map(self, task, reader, scatter, Scatter::finish)?)
+            }
+        };
+        list_skipped(task).map_err(Error::Output)?;
+        Ok(body)
+    }
+
+    fn run_reduce(&self, task: &Task, shuffle: &mut dyn Shuffle) -> Result<Option<(String, u64)>, Error> {
+        let mut groups = None;
+        let reduced = guard(&task.context, || {
+            let sorted = crate::reduce::sorted::<J>(task, shuffle)?;
+            let mut output = output(task);
+            self.reduce_task(groups.insert(Groups::new(sorted, &task.context)), &mut output)?;
+            Ok(output.finish()?)
+        });
+        let key = groups.as_ref().and_then(Groups::current);
+        let at = key.map_or("the reducer".into(), |key| format!("key {key}"));
+        reduced.map_err(|error| explain(error, &at))?;
+        Ok(groups.and_then(|groups| groups.heaviest()))
+    }
+}
+
+fn output(task: &Task) -> Output {
+    Output::new(task.outputs.clone(), task.context.clone())
+}
+
+fn map<J: Job, P: Pairs, T>(
+    job: &J,
+    task: &Task,
+    mut reader: SplitReader<'_>,
+    pairs: P,
+    finish: impl FnOnce(P) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mapped = guard(&task.context, || {
+        let mut emitter = Emitter::new(&task.context, pairs);
+        job.map_task(&mut Inputs::new(&mut reader, &task.context, job.feed()), &mut emitter)?;
+        Ok(finish(emitter.finish())?)
+    });
+    mapped.map_err(|error| match error.downcast_ref::<Located>() {
+        Some(located) => {
+            let [at, cause, line] = LineNumbers::new(task).describe(located);
+            Error::Job {
+                message: format!("{at}: {cause}\n  {line}"),
+                fatal: located.is_bad_record() || is_fatal(&located.cause),
+            }
+        }
+        None => explain(error, reader.name()),
+    })
+}
+
+/// Writes a line for each record that was skipped: where it is, why it is bad, and the record.
+fn list_skipped(task: &Task) -> std::io::Result<()> {
+    let skipped = task.context.take_skipped();
+    if skipped.is_empty() {
+        return Ok(());
+    }
+    let (mut file, mut numbers) =
+        (std::io::BufWriter::new(task.outputs.create("_skipped")?), LineNumbers::new(task));
+    skipped.iter().try_for_each(|record| writeln!(file, "{}", numbers.describe(record).join("\t")))?;
+    file.into_inner()?.finish()
+}
+
+/// Runs job code. A fault of the engine outranks whatever that code made of it.
+fn guard<T>(context: &Context, code: impl FnOnce() -> mr_job::Result<T>) -> mr_job::Result<T> {
+    let result = catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(&*panic)));
+    match (context.take_fault(), context.check()) {
+        (Some(fault), _) => Err(fault),
+        (None, Err(stopped)) => Err(stopped.into()),
+        (None, Ok(())) => result,
+    }
+}
+
+fn panicked(payload: &(dyn Any + Send)) -> mr_job::Error {
+    let text =
+        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+    mr_job::anyhow!("the job's code panicked: {}", text.unwrap_or("no message"))
+}
+
+fn is_fatal(error: &mr_job::Error) -> bool {
+    error.chain().any(|cause| cause.is::<Fatal>() || cause.is::<BadRecord>())
+}
+
+fn explain(error: mr_job::Error, at: &str) -> Error {
+    let error = match error.downcast::<Error>() {
+        Ok(error) => return error,
+        Err(error) if error.is::<Stopped>() => return Error::Cancelled,
+        Err(error) => error,
+    };
+    match error.downcast::<mr_job::engine::Unwritten>() {
+        Ok(unwritten) => Error::Output(unwritten.0),
+        Err(error) => Error::Job { message: format!("{at}: {error:#}"), fatal: is_fatal(&error) },
+    }
+}

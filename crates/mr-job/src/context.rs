@@ -1,0 +1,181 @@
+//! What a running attempt shares with the engine: who it is, how far it got, and whether to stop.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::error::Located;
+use crate::{Error, Fatal, Result};
+
+const MAX_COUNTERS: usize = 1000;
+
+/// The names of the counters that the engine keeps.
+pub mod counter {
+    /// What all of these names start with.
+    pub const PREFIX: &str = "mr.";
+    /// Lines, typed records or whole files read.
+    pub const RECORDS_IN: &str = "mr.records_in";
+    /// Bytes read, after decompression.
+    pub const BYTES_IN: &str = "mr.bytes_in";
+    /// Pairs that maps emitted.
+    pub const PAIRS: &str = "mr.pairs";
+    /// Bytes that maps left for reducers.
+    pub const BYTES_SHUFFLED: &str = "mr.bytes_shuffled";
+    /// Sorted runs that reducers wrote to disk.
+    pub const RUNS: &str = "mr.runs";
+    /// Groups of values that reducers saw.
+    pub const KEYS: &str = "mr.keys";
+    /// Lines or typed records written.
+    pub const RECORDS_OUT: &str = "mr.records_out";
+    /// Bytes written, before compression.
+    pub const BYTES_OUT: &str = "mr.bytes_out";
+    /// Bad records that were skipped.
+    pub const SKIPPED: &str = "mr.skipped";
+}
+
+/// One of the job's input files.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileInfo {
+    /// Its name, as the user typed it.
+    pub name: String,
+    /// The tag that the user gave to its input, or nothing.
+    pub tag: String,
+}
+
+/// Facts about a task.
+#[derive(Clone, Debug, Default)]
+pub struct TaskInfo {
+    /// The job's id.
+    pub job: u64,
+    /// The task's number among the maps or among the reducers.
+    pub index: u32,
+    /// The attempt's id, which no other attempt shares.
+    pub attempt: u64,
+    /// How many reducers the job has.
+    pub reducers: u32,
+    /// All of the job's input files.
+    pub files: Arc<[FileInfo]>,
+    /// The folder that holds the job's side data.
+    pub folder: PathBuf,
+    /// The bytes of memory that the task may use.
+    pub memory: usize,
+    /// How many bad records the job may skip.
+    pub skip_bad: u64,
+}
+
+/// The error that job code gets once its attempt was cancelled or the engine failed.
+#[derive(Debug, thiserror::Error)]
+#[error("the attempt was stopped")]
+pub struct Stopped;
+
+/// A running attempt, which any of its threads may use.
+#[derive(Debug, Default)]
+pub struct Context {
+    task: TaskInfo,
+    progress: AtomicU64,
+    stopped: AtomicBool,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Debug, Default)]
+struct Notes {
+    counters: BTreeMap<String, u64>,
+    status: Option<String>,
+    skipped: Vec<Located>,
+    fault: Option<Error>,
+}
+
+impl Context {
+    /// The context for one attempt of a task.
+    pub fn new(task: TaskInfo) -> Self {
+        Self { task, ..Self::default() }
+    }
+
+    /// Facts about the task.
+    pub fn task(&self) -> &TaskInfo {
+        &self.task
+    }
+
+    /// Adds to a counter. The job's total covers each task once, however often it ran.
+    /// A task that uses more than 1,000 names fails.
+    pub fn count(&self, name: &str, amount: u64) {
+        let mut notes = self.notes();
+        if let Some(total) = notes.counters.get_mut(name) {
+            *total = total.saturating_add(amount);
+        } else if notes.counters.len() < MAX_COUNTERS {
+            notes.counters.insert(name.to_owned(), amount);
+        } else {
+            drop(notes);
+            self.fail(Fatal(format!("more than {MAX_COUNTERS} counters; emit such counts as pairs")));
+        }
+    }
+
+    /// Shows a short text beside the attempt, and counts as progress.
+    pub fn set_status(&self, text: &str) {
+        self.notes().status = Some(text[..text.floor_char_boundary(200)].to_owned());
+        self.advance(1);
+    }
+
+    /// Reports work done, in bytes of input, so that a long call does not meet `--task-timeout`.
+    pub fn advance(&self, amount: u64) {
+        self.progress.fetch_add(amount, Relaxed);
+    }
+
+    /// Fails once the attempt's result is no longer wanted. Long calls should check it.
+    pub fn check(&self) -> Result<(), Stopped> {
+        if self.stopped.load(Relaxed) { Err(Stopped) } else { Ok(()) }
+    }
+
+    /// Asks the attempt to stop.
+    pub fn cancel(&self) {
+        self.stopped.store(true, Relaxed);
+    }
+
+    /// Fails the attempt, whatever its code goes on to return. The first cause is kept.
+    pub fn fail(&self, cause: impl Into<Error>) -> Stopped {
+        self.notes().fault.get_or_insert_with(|| cause.into());
+        self.cancel();
+        Stopped
+    }
+
+    /// The cause that was given to [`fail`](Self::fail).
+    pub fn take_fault(&self) -> Option<Error> {
+        self.notes().fault.take()
+    }
+
+    /// The work reported so far.
+    pub fn progress(&self) -> u64 {
+        self.progress.load(Relaxed)
+    }
+
+    /// The latest status text.
+    pub fn status(&self) -> Option<String> {
+        self.notes().status.clone()
+    }
+
+    /// The counters so far.
+    pub fn counters(&self) -> BTreeMap<String, u64> {
+        self.notes().counters.clone()
+    }
+
+    /// The bad records that were skipped since the last call.
+    pub fn take_skipped(&self) -> Vec<Located> {
+        std::mem::take(&mut self.notes().skipped)
+    }
+
+    /// Notes a bad record, or gives it back if the job may skip no more.
+    pub(crate) fn skip(&self, record: Located) -> Result<()> {
+        let skipped = self.notes().counters.get(counter::SKIPPED).copied().unwrap_or(0);
+        if skipped >= self.task.skip_bad {
+            return Err(record.into());
+        }
+        self.count(counter::SKIPPED, 1);
+        self.notes().skipped.push(record);
+        Ok(())
+    }
+
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,162 @@
+//! What `reduce` reads: keys in order, each with a stream of values.
+
+use std::marker::PhantomData;
+
+use serde::Deserialize;
+
+use crate::context::{Stopped, counter};
+use crate::record::{Record, decode_value, undecodable};
+use crate::{Context, Job, Key, Result};
+
+/// Records in key order, many at a time.
+pub trait Blocks: Send {
+    /// Replaces `block` with the next records. It is left empty at the end.
+    fn fill(&mut self, block: &mut Vec<u8>) -> Result<(), Stopped>;
+}
+
+/// The keys of one reduce task.
+pub struct Groups<'a, J: Job> {
+    blocks: Box<dyn Blocks + 'a>,
+    context: &'a Context,
+    cursor: Cursor,
+    key: Vec<u8>,
+    decoded: <J::Key as Key>::Buffer,
+    keys: u64,
+    is_in_key: bool,
+    heaviest: (Vec<u8>, u64),
+}
+
+#[derive(Default)]
+struct Cursor {
+    block: Vec<u8>,
+    at: usize,
+    /// How many values of the current group were passed.
+    taken: u64,
+    /// Whether the current group may have more.
+    open: bool,
+    /// Whether each record is a group of its own.
+    one_by_one: bool,
+}
+
+/// The values of one key, read as they are needed: there may be more than fit in memory.
+pub struct Values<'a, J: Job> {
+    blocks: &'a mut dyn Blocks,
+    context: &'a Context,
+    cursor: &'a mut Cursor,
+    group: &'a [u8],
+    job: PhantomData<J>,
+}
+
+impl<'a, J: Job> Groups<'a, J> {
+    /// Groups the records of `blocks`.
+    pub fn new(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
+        let (cursor, key, decoded, heaviest) = Default::default();
+        Self { blocks, context, cursor, key, decoded, keys: 0, is_in_key: false, heaviest }
+    }
+
+    /// Makes each record of `blocks` a group of its own.
+    pub fn one_by_one(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
+        Self { cursor: Cursor { one_by_one: true, ..Cursor::default() }, ..Self::new(blocks, context) }
+    }
+
+    /// Calls `reduce` for each key. Values that it leaves unread are skipped.
+    #[inline]
+    pub fn for_each(&mut self, mut reduce: impl FnMut(&J::Key, Values<'_, J>) -> Result<()>) -> Result<()> {
+        let Self { blocks, context, cursor, key: bytes, decoded, .. } = self;
+        while let Some(first) = cursor.peek(&mut **blocks) {
+            bytes.clear();
+            first.key.append_to(bytes);
+            let key = J::Key::decode(bytes, decoded).ok_or_else(undecodable::<J::Key>)?;
+            let group = group_of::<J>(bytes);
+            (cursor.taken, cursor.open, self.is_in_key) = (0, true, true);
+            reduce(key, Values { blocks: &mut **blocks, context, cursor, group, job: PhantomData })?;
+            while cursor.take::<J>(&mut **blocks, group).is_some() {}
+            self.keys += 1;
+            if cursor.taken > self.heaviest.1 {
+                self.heaviest = (bytes.clone(), cursor.taken);
+            }
+        }
+        self.is_in_key = false;
+        context.count(counter::KEYS, std::mem::take(&mut self.keys));
+        Ok(context.check()?)
+    }
+
+    /// The key with the most values so far, and how many it had.
+    pub fn heaviest(&self) -> Option<(String, u64)> {
+        let (key, values) = &self.heaviest;
+        (*values > 0).then(|| (J::Key::describe(key), *values))
+    }
+
+    /// The key that `reduce` is working on, for a message.
+    pub fn current(&self) -> Option<String> {
+        self.is_in_key.then(|| J::Key::describe(&self.key))
+    }
+}
+
+#[inline(always)]
+fn group_of<J: Job>(key: &[u8]) -> &[u8] {
+    J::GROUP_BY.map_or(key, |fields| J::Key::leading(key, fields))
+}
+
+impl Cursor {
+    #[inline(always)]
+    fn peek(&mut self, blocks: &mut dyn Blocks) -> Option<Record<'_>> {
+        if self.at == self.block.len() {
+            self.at = 0;
+            blocks.fill(&mut self.block).inspect_err(|_| self.block.clear()).ok()?;
+        }
+        Record::parse(&self.block[self.at..])
+    }
+
+    /// Passes the next record if it belongs to `group`.
+    #[inline(always)]
+    fn take<J: Job>(&mut self, blocks: &mut dyn Blocks, group: &[u8]) -> Option<Record<'_>> {
+        if !self.open {
+            return None;
+        }
+        let first = self.taken == 0;
+        self.open = self.peek(blocks).is_some_and(|next| first || same(group_of::<J>(&next.key), group));
+        let record = Record::parse(&self.block[self.at..]).filter(|_| self.open)?;
+        self.at += record.bytes.len();
+        self.taken += 1;
+        self.open = !self.one_by_one;
+        Some(record)
+    }
+}
+
+/// Neighbours in sorted order share their starts, so their ends tell them apart soonest.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    (a.len() == b.len()) & (a.last_chunk::<4>() == b.last_chunk::<4>()) && a == b
+}
+
+impl<J: Job> Values<'_, J> {
+    /// The next value in a form that borrows from the engine, such as a `&str` for a `String`.
+    /// `V` must have the same shape as the job's value.
+    #[inline]
+    pub fn next_ref<'v, V: Deserialize<'v>>(&'v mut self) -> Option<V> {
+        let record = self.cursor.take::<J>(self.blocks, self.group)?;
+        decode_value(record.value).map_err(|error| self.context.fail(error)).ok()
+    }
+
+    /// The next value with its own key, which under [`Job::GROUP_BY`] differs within a group.
+    #[inline]
+    pub fn next_with_key<'v>(
+        &'v mut self,
+        buffer: &'v mut <J::Key as Key>::Buffer,
+    ) -> Option<(&'v J::Key, J::Value)> {
+        let record = self.cursor.take::<J>(self.blocks, self.group)?;
+        let key = J::Key::decode(record.key.get(), buffer).ok_or_else(undecodable::<J::Key>);
+        let pair = key.and_then(|key| Ok((key, decode_value(record.value)?)));
+        pair.map_err(|error| self.context.fail(error)).ok()
+    }
+}
+
+impl<J: Job> Iterator for Values<'_, J> {
+    type Item = J::Value;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<J::Value> {
+        self.next_ref()
+    }
+}

@@ -1,0 +1,177 @@
+//! Rows of CSV and tab-separated files.
+
+use csv::ByteRecord;
+use serde::Deserialize;
+
+use super::{Input, columns};
+use crate::text::{equal_to, marks};
+use crate::{BadRecord, Fatal, Result, Span};
+
+/// How a table's rows are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// The byte between fields.
+    pub delimiter: u8,
+    /// Whether a field in `"` may hold delimiters and line ends, as in CSV.
+    pub quoted: bool,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self { delimiter: b'\t', quoted: false }
+    }
+}
+
+impl Dialect {
+    pub(super) fn reader(self, bytes: &[u8]) -> csv::Reader<&[u8]> {
+        csv::ReaderBuilder::new()
+            .delimiter(self.delimiter)
+            .quoting(self.quoted)
+            .terminator(csv::Terminator::Any(b'\n'))
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(bytes)
+    }
+}
+
+/// One row of a table.
+pub struct Row<'a> {
+    text: &'a [u8],
+    /// Where each field starts in `text`, and where one more would. A byte stands between fields.
+    starts: &'a [usize],
+    parser: &'a mut Parser,
+}
+
+/// What [`Row::parse`] keeps from one row to the next.
+#[derive(Default)]
+struct Parser {
+    header: Option<Vec<String>>,
+    /// The header in the spelling of the struct's fields.
+    fields: Option<ByteRecord>,
+    record: ByteRecord,
+}
+
+impl<'a> Row<'a> {
+    /// How many fields it has.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// The field in this column, counted from 0.
+    #[inline(always)]
+    pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
+        let [start, next] = *self.starts.get(column..)?.first_chunk()?;
+        Some(Span::within(self.text, start, next - 1))
+    }
+
+    /// The row as a serde type, which may borrow from it. Spaces around fields are dropped. Under a
+    /// header, a struct's fields go by name, whatever the case; otherwise by position.
+    pub fn parse<'de, T: Deserialize<'de>>(&'de mut self) -> Result<T> {
+        let Parser { header, fields, record } = &mut *self.parser;
+        if let (Some(header), None) = (&header, &fields) {
+            *fields = Some(columns::spell_as::<T>(header));
+        }
+        record.clear();
+        for bounds in self.starts.windows(2) {
+            record.push_field(self.text[bounds[0]..bounds[1] - 1].trim_ascii());
+        }
+        record.deserialize(fields.as_ref()).map_err(|error| columns::explain(&error, header.as_deref()))
+    }
+}
+
+impl Input<'_> {
+    /// The names of the table's columns, without the spaces around them.
+    pub fn header(&self) -> Option<Vec<String>> {
+        self.block
+            .has_header
+            .then(|| self.first_row())
+            .map(|row| row.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
+    }
+
+    fn first_row(&self) -> ByteRecord {
+        self.block
+            .dialect
+            .reader(self.block.first_row)
+            .into_byte_records()
+            .flatten()
+            .next()
+            .unwrap_or_default()
+    }
+
+    /// The column with this name in the header, whatever its case, counted from 0.
+    pub fn column(&self, name: &str) -> Result<usize> {
+        Ok(columns::find(&self.header().unwrap_or_default(), name).map_err(Fatal)?)
+    }
+
+    /// Calls `map` for each row that is not empty, for [`Feed::Table`](crate::Feed::Table). An error
+    /// is tied to its row, as by [`blame`](Self::blame).
+    #[inline]
+    pub fn rows(&self, mut map: impl FnMut(&mut Row<'_>) -> Result<()>) -> Result<()> {
+        let Dialect { delimiter, quoted } = self.block.dialect;
+        let mut parser = Parser { header: self.header(), ..Parser::default() };
+        // An unquoted `1,5` shifts the columns after it, and shows only in the row's width.
+        let widths = match (self.block.has_header, quoted) {
+            (true, _) => 0..=self.first_row().len(),
+            (false, true) => self.first_row().len()..=self.first_row().len(),
+            (false, false) => 0..=usize::MAX,
+        };
+        let (least, most) = widths.into_inner();
+        let mut visit = {
+            #[inline(always)]
+            |text: &[u8], starts: &[usize], at: usize| {
+                let mut row = Row { text, starts, parser: &mut parser };
+                let filled_from = |column: usize| {
+                    let fields = &text[starts[column]..starts[starts.len() - 1] - 1];
+                    fields.iter().any(|&byte| byte != delimiter && !byte.is_ascii_whitespace())
+                };
+                let result = match row.width() {
+                    _ if !filled_from(0) => Ok(()),
+                    width if width < least || width > most && filled_from(most) => Err(uneven(width, most)),
+                    _ => map(&mut row),
+                };
+                result.or_else(|error| self.blame(&self.bytes[at..], error))
+            }
+        };
+        if quoted && memchr::memchr(b'"', self.bytes).is_some() {
+            return self.quoted_rows(&mut visit);
+        }
+        let mut starts = vec![0];
+        for end in marks(self.bytes, |_, chunk| equal_to(chunk, delimiter) | equal_to(chunk, b'\n')) {
+            starts.push(end + 1);
+            if self.bytes.get(end) == Some(&b'\n') {
+                visit(self.bytes, &starts, starts[0])?;
+                starts.clear();
+                starts.push(end + 1);
+            }
+        }
+        Ok(())
+    }
+
+    fn quoted_rows(&self, mut visit: impl FnMut(&[u8], &[usize], usize) -> Result<()>) -> Result<()> {
+        let mut reader = self.block.dialect.reader(self.bytes);
+        let (mut record, mut text, mut starts) = (ByteRecord::new(), Vec::new(), vec![0]);
+        while reader.read_byte_record(&mut record)? {
+            text.clear();
+            starts.truncate(1);
+            for field in &record {
+                text.extend_from_slice(field);
+                text.push(self.block.dialect.delimiter);
+                starts.push(text.len());
+            }
+            let at = record.position().map_or(0, |position| position.byte() as usize);
+            let blank_lines = self.bytes[at..].iter().take_while(|&&byte| byte == b'\n').count();
+            visit(&text, &starts, at + blank_lines)?;
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn uneven(width: usize, first: usize) -> crate::Error {
+    BadRecord(format!(
+        "this row has {width} fields and the file's first has {first}; quote a field that holds the \
+         delimiter, or pass `--skip-lines N` if N lines stand above the table"
+    ))
+    .into()
+}

@@ -1,0 +1,125 @@
+//! The trait that a job implements.
+
+use std::path::Path;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{AsKey, Context, Groups, Input, Inputs, Key, Output, Result, Values};
+
+/// A batch job: `map` turns input into pairs, and `reduce` turns each key's values into output.
+///
+/// Either may run more than once on the same data, on any machine, so they should have no effect
+/// but what they emit and write.
+pub trait Job: Send + Sync + Sized + 'static {
+    /// What pairs are grouped and sorted by: `str`, `[u8]`, a number, or a tuple of [`Field`]s.
+    ///
+    /// [`Field`]: crate::Field
+    type Key: Key + ?Sized;
+
+    /// Any serde type that postcard can encode, so without `flatten` or `untagged`.
+    type Value: Serialize + DeserializeOwned + Send + 'static;
+
+    /// Folds a later value of a key into an earlier one before `reduce` sees them, which saves
+    /// most of the shuffle. It runs any number of times, so it must be associative.
+    const COMBINE: Option<fn(&mut Self::Value, Self::Value)> = None;
+
+    /// How keys are shared among the reducers.
+    const PARTITION: Partition<Self> = Partition::Hash;
+
+    /// Groups and partitions by this many leading fields of a tuple key, and still sorts by all of
+    /// them: a secondary sort. `reduce` gets the first key of each group.
+    const GROUP_BY: Option<usize> = None;
+
+    /// The piece of input that each call of `map` gets.
+    fn feed(&self) -> Feed {
+        Feed::Lines
+    }
+
+    /// The number of reducers when the user names none. By default it follows the input's size.
+    ///
+    /// With zero, nothing is shuffled or sorted: the map task hands each pair to `reduce` alone.
+    fn reducers(&self) -> Option<u32> {
+        None
+    }
+
+    /// Names the job's code. Workers must agree on it; by default, on a hash of the executable.
+    fn version(&self) -> Option<&str> {
+        None
+    }
+
+    /// Runs once in each worker before its first task. `files` holds the side data that the user
+    /// named with `--file`.
+    fn setup(&mut self, files: &Path) -> Result<()> {
+        let _ = files;
+        Ok(())
+    }
+
+    /// Emits the pairs for one piece of input.
+    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()>;
+
+    /// Writes the output for one key. Keys arrive in order, and values in the order of the input.
+    fn reduce(&self, key: &Self::Key, values: Values<'_, Self>, out: &mut Output) -> Result<()>;
+
+    /// Runs a whole map task. Override it to keep state from one call of `map` to the next.
+    fn map_task(&self, inputs: &mut Inputs<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        inputs.for_each(|input| self.map(input, out))
+    }
+
+    /// Runs a whole reduce task. Override it to keep state from one key to the next.
+    fn reduce_task(&self, groups: &mut Groups<'_, Self>, out: &mut Output) -> Result<()> {
+        groups.for_each(|key, values| self.reduce(key, values, out))
+    }
+}
+
+/// The piece of input that each call of [`Job::map`] gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feed {
+    /// One line, without its line end.
+    Lines,
+    /// One line that is not blank, for [`Input::json`].
+    JsonLines,
+    /// Many whole lines, each ended by `\n` alone. This is the fastest way to read text.
+    Blocks,
+    /// Many whole rows of a CSV or tab-separated file, for [`Input::rows`].
+    Table {
+        /// Whether the first row of each file names the columns.
+        header: bool,
+    },
+    /// Many records that an earlier job wrote with [`Output::record`], for [`Input::records`].
+    Records,
+    /// One whole file, with its line ends as they are.
+    Files,
+}
+
+/// How keys are shared among the reducers.
+pub enum Partition<J: Job> {
+    /// Evenly, by a hash that is the same on every machine.
+    Hash,
+    /// By ranges found from a sample, so that the output files in name order are in key order.
+    /// `map` runs on the sample too.
+    Range,
+    /// By a function of the job, the key and the number of reducers, which it must stay below.
+    By(fn(&J, &J::Key, u32) -> u32),
+}
+
+/// Where `map` puts its pairs.
+///
+/// Emitting allocates nothing. If the engine cannot take a pair, the attempt stops at the next
+/// piece of input and reports why.
+pub trait Emit<J: Job> {
+    /// Emits one pair.
+    fn emit(&mut self, key: impl AsKey<J::Key>, value: J::Value);
+
+    /// Emits a pair whose value is borrowed, such as a `&str` for a `String`.
+    fn emit_ref<V>(&mut self, key: impl AsKey<J::Key>, value: &V)
+    where
+        V: Serialize + ToOwned<Owned = J::Value> + ?Sized;
+
+    /// The running attempt.
+    fn context(&self) -> &Context;
+
+    /// Adds to one of the job's counters.
+    fn count(&self, name: &str, amount: u64) {
+        self.context().count(name, amount);
+    }
+}

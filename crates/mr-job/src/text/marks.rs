@@ -1,0 +1,93 @@
+//! Finds the positions that a classifier marks, with no branch that depends on the text.
+
+use wide::u8x16;
+
+/// Positions are gathered for this many bytes at a time, so that each fits a byte.
+const STRIP: usize = 256;
+
+/// For each byte, the positions of its set bits, one to a byte, and how many there are.
+static BITS: ([u64; 256], [u8; 256]) = {
+    let (mut positions, mut counts) = ([0; 256], [0; 256]);
+    let mut step = 0;
+    while step < 256 * 8 {
+        let (byte, bit) = (step / 8, step % 8);
+        if byte >> bit & 1 == 1 {
+            positions[byte] |= (bit as u64) << (8 * counts[byte]);
+            counts[byte] += 1;
+        }
+        step += 1;
+    }
+    (positions, counts)
+};
+
+/// One bit for each of 64 bytes: the top bit of what `test` makes of it.
+#[inline(always)]
+pub(crate) fn mask(chunk: &[u8; 64], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let lanes = chunk.as_chunks::<16>().0.iter().rev();
+    lanes.fold(0, |bits, lane| bits << 16 | u64::from(test(u8x16::from_array(*lane)).to_bitmask()))
+}
+
+#[inline(always)]
+pub(crate) fn equal_to(chunk: &[u8; 64], byte: u8) -> u64 {
+    mask(chunk, |lane| lane.simd_eq(u8x16::splat(byte)))
+}
+
+/// The positions that `classify` marks. It gets each chunk and its offset in turn; the last chunk
+/// ends in at least one byte of zero padding.
+#[inline(always)]
+pub(crate) fn marks<C: FnMut(usize, &[u8; 64]) -> u64>(bytes: &[u8], classify: C) -> Marks<'_, C> {
+    Marks { bytes, classify, found: [0; STRIP + 8], next: 0, count: 0, end: 0 }
+}
+
+pub(crate) struct Marks<'a, C> {
+    bytes: &'a [u8],
+    classify: C,
+    found: [u8; STRIP + 8],
+    next: usize,
+    count: usize,
+    /// Where the strip that `found` belongs to ends.
+    end: usize,
+}
+
+impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
+    /// Gathers the next strip's positions and tells how many there are.
+    #[inline]
+    fn gather(&mut self) -> usize {
+        let (mut count, mut base) = (0, 0u64);
+        for offset in (0..STRIP / 64).map(|chunk| self.end + 64 * chunk) {
+            let Some(rest) = self.bytes.get(offset..) else { break };
+            let mut padded;
+            let chunk = match rest.first_chunk() {
+                Some(chunk) => chunk,
+                None => {
+                    padded = [0; 64];
+                    padded[..rest.len()].copy_from_slice(rest);
+                    &padded
+                }
+            };
+            for byte in (self.classify)(offset, chunk).to_le_bytes().map(usize::from) {
+                self.found[count % STRIP..][..8].copy_from_slice(&(BITS.0[byte] + base).to_le_bytes());
+                count += usize::from(BITS.1[byte]);
+                base = base.wrapping_add(0x0808_0808_0808_0808);
+            }
+        }
+        self.end += STRIP;
+        count
+    }
+}
+
+impl<C: FnMut(usize, &[u8; 64]) -> u64> Iterator for Marks<'_, C> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.next == self.count {
+            if self.end > self.bytes.len() {
+                return None;
+            }
+            (self.next, self.count) = (0, self.gather());
+        }
+        self.next += 1;
+        Some(self.end - STRIP + usize::from(self.found[(self.next - 1) % STRIP]))
+    }
+}
