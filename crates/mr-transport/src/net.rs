@@ -1,0 +1,113 @@
+//! What transports over IP share: resolving, binding and dialling addresses, and guarding handshakes.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use socket2::{Domain, Socket, Type};
+use tokio::time::{sleep, timeout};
+
+pub use crate::handshakes::Handshakes;
+use crate::{Error, Result, Stream};
+
+/// The longest that connecting, or a peer's handshake, may take.
+pub const DEADLINE: Duration = Duration::from_secs(10);
+
+/// How long one of a host's addresses is tried alone before the next joins it (RFC 8305).
+const HEAD_START: Duration = Duration::from_millis(250);
+
+/// Binds a non-blocking socket to the first of the addresses of `address` that this machine has.
+pub async fn bind(address: &str, kind: Type) -> Result<Socket> {
+    let mut candidates = resolve(address, Error::listen).await?;
+    if let [only] = candidates[..]
+        && only.ip() == Ipv6Addr::UNSPECIFIED
+    {
+        // `[::]` means everywhere, on a machine without IPv6 too.
+        candidates.push((Ipv4Addr::UNSPECIFIED, only.port()).into());
+    }
+    let mut failure = io::ErrorKind::AddrNotAvailable.into();
+    for candidate in candidates {
+        match bind_one(candidate, kind) {
+            Ok(socket) => return Ok(socket),
+            Err(cause) => failure = cause,
+        }
+        // With another of its addresses, one name would lead to two listeners.
+        if failure.kind() == io::ErrorKind::AddrInUse {
+            break;
+        }
+    }
+    Err(Error::listen(address, failure))
+}
+
+/// Resolves `address` and calls `attempt` on its addresses in turn, without waiting long for any,
+/// until one succeeds or [`DEADLINE`] passes.
+pub async fn dial<F>(address: &str, attempt: impl Fn(SocketAddr) -> F) -> Result<Stream>
+where
+    F: Future<Output = io::Result<Stream>>,
+{
+    let mut failure = None;
+    let race = async {
+        let mut waiting = resolve(address, Error::connect).await?.into_iter();
+        let mut running = FuturesUnordered::new();
+        loop {
+            running.extend(waiting.next().map(destination).map(&attempt));
+            tokio::select! {
+                outcome = running.next() => match outcome {
+                    Some(Ok(stream)) => return Ok(Some(stream)),
+                    // A wrong secret says more than the refusal at another of the host's addresses.
+                    Some(Err(_)) if matches!(failure, Some(Error::WrongSecret { .. })) => {}
+                    Some(Err(cause)) => failure = Some(Error::connect(address, cause)),
+                    None => return Ok(None),
+                },
+                () = sleep(HEAD_START), if waiting.len() > 0 => {}
+            }
+        }
+    };
+    let stream = timeout(DEADLINE, race).await.unwrap_or(Ok(None))?;
+    stream.ok_or_else(|| failure.unwrap_or_else(|| Error::connect(address, io::ErrorKind::TimedOut.into())))
+}
+
+/// `address` as people write it: a dual-stack socket reports IPv4 peers in IPv6 form.
+pub fn canonical(mut address: SocketAddr) -> SocketAddr {
+    address.set_ip(address.ip().to_canonical());
+    address
+}
+
+async fn resolve(address: &str, failed: fn(&str, io::Error) -> Error) -> Result<Vec<SocketAddr>> {
+    if let Ok(literal) = address.parse() {
+        return Ok(vec![literal]);
+    }
+    let is_name =
+        |host: &str| !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+    let (host, port) = address
+        .rsplit_once(':')
+        .and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)))
+        .filter(|(host, _)| is_name(host))
+        .ok_or_else(|| Error::BadAddress { address: address.to_owned() })?;
+    Ok(tokio::net::lookup_host((host, port)).await.map_err(|cause| failed(address, cause))?.collect())
+}
+
+fn bind_one(address: SocketAddr, kind: Type) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), kind, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    // A restart must not wait for old TCP connections to expire. On UDP this would share the port.
+    socket.set_reuse_address(kind == Type::STREAM)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    Ok(socket)
+}
+
+/// Makes a listener's own address one to connect to, even when it listens everywhere.
+fn destination(address: SocketAddr) -> SocketAddr {
+    let mut address = canonical(address);
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
+}
