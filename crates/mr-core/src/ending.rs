@@ -36,6 +36,9 @@ pub enum JobError {
     /// The driver could not publish the output.
     #[error("could not publish the output: {0}")]
     Publish(String),
+    /// The driver could not run it, for this reason.
+    #[error("{0}")]
+    Aborted(String),
 }
 
 /// Why an attempt came to nothing.

@@ -14,6 +14,13 @@ pub enum Event {
         /// The job.
         job: JobId,
     },
+    /// Like [`Cancel`](Self::Cancel), for a job that the driver finds it cannot run.
+    Abort {
+        /// The job.
+        job: JobId,
+        /// Why, for a person.
+        reason: String,
+    },
     /// A worker connected. It starts afresh even under a known id: with no attempts, no parked
     /// requests and no admissions. So a worker abandons its attempts when its connection ends.
     Join {

@@ -90,6 +90,7 @@ impl Scheduler {
         match event {
             Event::Submit(plan) => self.submit(plan),
             Event::Cancel { job } => self.stop(job, JobError::Cancelled),
+            Event::Abort { job, reason } => self.stop(job, JobError::Aborted(reason)),
             Event::Join { worker, name, outputs } => self.join(worker, name, outputs),
             Event::Admit { worker, job, preferred } => self.admit(worker, job, preferred),
             Event::Request { worker } => self.request(worker),
