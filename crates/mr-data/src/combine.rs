@@ -11,7 +11,7 @@ use postcard::ser_flavors::Size;
 use crate::key::{self, INLINE};
 use crate::memory::{Pages, prefetch};
 
-const BATCH: usize = 128;
+const BATCH: usize = 256;
 const FIRST_SLOTS: usize = 1024;
 /// The top byte of a long key's tag, which no inline length has.
 const LONG: u64 = 0xff << 56;
@@ -57,7 +57,7 @@ pub(crate) struct Table<J: Job> {
     /// An estimate of the memory that the values own.
     owned: usize,
     memory: usize,
-    batch: Vec<(Tag, u64, J::Value)>,
+    batch: Vec<(Tag, J::Value)>,
     batch_keys: Vec<u8>,
 }
 
@@ -99,13 +99,11 @@ impl<J: Job> Table<J> {
 
     #[inline(always)]
     fn queue(&mut self, tag: Tag, value: J::Value) -> bool {
-        let hash = tag.hash(self.seed);
-        prefetch(&self.slots, (hash >> self.shift) as usize);
         if std::mem::needs_drop::<J::Value>() {
             // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
             self.owned += 16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);
         }
-        self.batch.push((tag, hash, value));
+        self.batch.push((tag, value));
         self.batch.len() == BATCH || std::mem::needs_drop::<J::Value>() && self.owned > self.memory
     }
 
@@ -113,18 +111,27 @@ impl<J: Job> Table<J> {
     pub(crate) fn settle(&mut self) -> usize {
         let Some(combine) = J::COMBINE else { return 0 };
         let (slots, shift, pairs) = (&mut *self.slots, self.shift, self.batch.len());
-        for (tag, hash, value) in self.batch.drain(..) {
-            let mut index = (hash >> shift) as usize;
+        let mut homes = [0; BATCH];
+        for (home, (tag, _)) in homes.iter_mut().zip(&self.batch) {
+            *home = (tag.hash(self.seed) >> shift) as usize;
+            prefetch(slots, *home);
+            prefetch(slots, *home + 1);
+        }
+        for (&home, (tag, value)) in homes.iter().zip(self.batch.drain(..)) {
+            let mut index = home;
             loop {
                 match &mut slots[index] {
-                    Some((held, total)) if held.1 == tag.1 => {
-                        let same = match tag.is_long() {
-                            false => held.0 == tag.0,
-                            true => held.long_key(&self.long_keys) == tag.long_key(&self.batch_keys),
-                        };
-                        if same {
-                            break combine(total, value);
-                        }
+                    Some((held, total))
+                        if (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0 && !tag.is_long() =>
+                    {
+                        break combine(total, value);
+                    }
+                    Some((held, total))
+                        if tag.is_long()
+                            && held.1 == tag.1
+                            && held.long_key(&self.long_keys) == tag.long_key(&self.batch_keys) =>
+                    {
+                        break combine(total, value);
                     }
                     Some(_) => {}
                     empty => {
@@ -154,45 +161,52 @@ impl<J: Job> Table<J> {
 
     /// Grows the table. If its memory does not allow that, it must be drained.
     pub(crate) fn make_room(&mut self) -> bool {
+        // Small tables grow fast, since moving keys costs more there than the room does.
+        let lens = [4, 2].map(|factor| factor * self.slots.len());
         let Some(len) =
-            [4, 2].map(|factor| factor * self.slots.len()).into_iter().find(|&len| self.fits(len))
+            lens.into_iter().find(|&len| len <= (2 * self.slots.len()).max(1 << 18) && self.fits(len))
         else {
             return false;
         };
         let mut old = std::mem::replace(&mut self.slots, Pages::filled(len, || None));
         self.shift = 64 - len.ilog2();
-        for (tag, value) in old.iter_mut().filter_map(Option::take) {
+        take_all(&mut old, |(tag, value)| {
             let mut index = (tag.hash(self.seed) >> self.shift) as usize;
             while self.slots[index].is_some() {
                 index = (index + 1) & (len - 1);
             }
             self.slots[index] = Some((tag, value));
-        }
+        });
         true
     }
 
     /// Hands over every pair, in no useful order, and leaves the table empty.
     pub(crate) fn drain(&mut self, mut take: impl FnMut(Span<'_, [u8]>, J::Value)) {
         self.settle();
-        let mut full = [0; 256];
-        for slots in self.slots.chunks_mut(256) {
-            // Half the slots are empty at random, so a branch on each would often be mispredicted.
-            let mut count = 0;
-            for (index, slot) in slots.iter().enumerate() {
-                full[count % 256] = index as u8;
-                count += usize::from(slot.is_some());
-            }
-            for (tag, value) in full[..count].iter().filter_map(|&index| slots[usize::from(index)].take()) {
-                let inline = [tag.0, tag.1.get()].map(u64::to_le_bytes);
-                let key = match tag.is_long() {
-                    true => tag.long_key(&self.long_keys).into(),
-                    false => Span::new(inline.as_flattened(), usize::from(inline[1][7]) - 1),
-                };
-                take(key, value);
-            }
-        }
+        take_all(&mut self.slots, |(tag, value)| {
+            let inline = [tag.0, tag.1.get()].map(u64::to_le_bytes);
+            let key = match tag.is_long() {
+                true => tag.long_key(&self.long_keys).into(),
+                false => Span::new(inline.as_flattened(), usize::from(inline[1][7]) - 1),
+            };
+            take(key, value);
+        });
         self.long_keys.clear();
         (self.len, self.owned) = (0, 0);
+    }
+}
+
+/// Empties the slots. Half are empty at random, so a branch on each would often be mispredicted.
+#[inline(always)]
+fn take_all<T>(slots: &mut [Option<T>], mut take: impl FnMut(T)) {
+    let mut full = [0; 256];
+    for slots in slots.chunks_mut(256) {
+        let mut count = 0;
+        for (index, slot) in slots.iter().enumerate() {
+            full[count % 256] = index as u8;
+            count += usize::from(slot.is_some());
+        }
+        full[..count].iter().filter_map(|&index| slots[usize::from(index)].take()).for_each(&mut take);
     }
 }
 

@@ -45,8 +45,8 @@ pub trait Runner: Send + Sync {
     /// What planning must know.
     fn shape(&self) -> Shape;
 
-    /// Lets the job load its side data.
-    fn prepare(&mut self, files: &Path) -> Result<(), Error>;
+    /// Lets the job load its side data, and gives the runner to use from then on.
+    fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error>;
 
     /// Maps a sample of all splits, and gives the ranges that each map task needs.
     fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error>;
@@ -68,8 +68,11 @@ impl<J: Job> Runner for J {
         }
     }
 
-    fn prepare(&mut self, files: &Path) -> Result<(), Error> {
-        guard(&Context::default(), || self.setup(files)).map_err(|error| explain(error, "the job's setup"))
+    fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error> {
+        let loaded = guard(&Context::default(), || self.setup(files));
+        let job: Arc<Self> =
+            loaded.map_err(|error| explain(error, "the job's setup"))?.map_or(self, Arc::new);
+        Ok(job)
     }
 
     fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error> {

@@ -58,6 +58,8 @@ pub struct TaskInfo {
     pub files: Arc<[FileInfo]>,
     /// The folder that holds the job's side data.
     pub folder: PathBuf,
+    /// The folder in which the user started the job, if the job runs on that machine alone.
+    pub origin: Option<PathBuf>,
     /// The bytes of memory that the task may use.
     pub memory: usize,
     /// How many bad records the job may skip.

@@ -47,11 +47,11 @@ pub trait Job: Send + Sync + Sized + 'static {
         None
     }
 
-    /// Runs once in each worker before its first task. `files` holds the side data that the user
-    /// named with `--file`.
-    fn setup(&mut self, files: &Path) -> Result<()> {
+    /// Runs once in each worker before its first task, to load side data. `files` is the folder that
+    /// holds what the user named with `--file`. A job that is returned runs in this one's place.
+    fn setup(&self, files: &Path) -> Result<Option<Self>> {
         let _ = files;
-        Ok(())
+        Ok(None)
     }
 
     /// Emits the pairs for one piece of input.
@@ -110,10 +110,9 @@ pub trait Emit<J: Job> {
     /// Emits one pair.
     fn emit(&mut self, key: impl AsKey<J::Key>, value: J::Value);
 
-    /// Emits a pair whose value is borrowed, such as a `&str` for a `String`.
-    fn emit_ref<V>(&mut self, key: impl AsKey<J::Key>, value: &V)
-    where
-        V: Serialize + ToOwned<Owned = J::Value> + ?Sized;
+    /// Emits a pair whose value is in a form that borrows, such as `(&str, u8)` for `(String, u8)`.
+    /// `V` must have the same shape as the job's value.
+    fn emit_ref<V: Serialize + ?Sized>(&mut self, key: impl AsKey<J::Key>, value: &V);
 
     /// The running attempt.
     fn context(&self) -> &Context;

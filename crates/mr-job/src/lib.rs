@@ -49,6 +49,6 @@ pub mod engine {
     pub use crate::groups::Blocks;
     pub use crate::input::{Block, Dialect, Source};
     pub use crate::output::{Files, Sink, Unwritten};
-    pub use crate::record::{Record, decode_value, push_record};
-    pub use crate::typed::{is_typed, read_frame, read_header};
+    pub use crate::record::{Record, Records, decode_value};
+    pub use crate::typed::{each_record, is_typed, read_frame, read_header};
 }

@@ -3,12 +3,14 @@
 //! A record is the key's length and the value's length in a byte each, the key, and the value in
 //! postcard. If either is longer than 254, both bytes are 255 and two `u32` lengths follow them.
 
-use postcard::ser_flavors::Flavor;
+use postcard::ser_flavors::{Flavor, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::Span;
 
 const LONG: u8 = u8::MAX;
+/// Enough for any record with one-byte lengths.
+const ROOM: usize = 512;
 
 /// An encoded pair.
 #[derive(Clone, Copy, Debug)]
@@ -37,41 +39,73 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Appends a pair to `out`.
-#[inline(always)]
-pub fn push_record<V: Serialize + ?Sized>(
-    out: &mut Vec<u8>,
-    key: Span<'_, [u8]>,
-    value: &V,
-) -> postcard::Result<()> {
-    let start = out.len();
-    out.extend_from_slice(&[key.len() as u8, 0]);
-    key.append_to(out);
-    let value_start = out.len();
-    push_value(out, value).inspect_err(|_| out.truncate(start))?;
-    let value_len = out.len() - value_start;
-    if key.len().max(value_len) >= LONG.into() {
-        return widen_header(out, start, key.len(), value_len);
+/// Records that are being written.
+#[derive(Clone, Debug, Default)]
+pub struct Records {
+    /// The records, then room for more. Writing into a slice keeps its length out of the hot path.
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Records {
+    /// Appends a pair.
+    #[inline(always)]
+    pub fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> postcard::Result<()> {
+        let (key_len, room) =
+            (key.len(), self.bytes.get_mut(self.len..).and_then(|room| room.first_chunk_mut::<ROOM>()));
+        if let (Some(room), true) = (room, key_len < LONG.into()) {
+            match key_len {
+                ..=16 => room[2..18].copy_from_slice(&key.window()),
+                _ => room[2..][..key_len].copy_from_slice(&key),
+            }
+            let slot = room[2 + key_len..].first_chunk_mut().expect("there is room for the longest of both");
+            if let Ok(value_len) = postcard::serialize_with_flavor(value, Short(slot, 0)) {
+                room[..2].copy_from_slice(&[key_len as u8, value_len as u8]);
+                self.len += 2 + key_len + value_len;
+                return Ok(());
+            }
+        }
+        self.push_any(&key, value)
     }
-    out[start + 1] = value_len as u8;
-    Ok(())
-}
 
-#[cold]
-fn widen_header(out: &mut Vec<u8>, start: usize, key: usize, value: usize) -> postcard::Result<()> {
-    let (Ok(key), Ok(value)) = (i32::try_from(key), i32::try_from(value)) else {
-        out.truncate(start);
-        return Err(postcard::Error::SerializeBufferFull);
-    };
-    let ([a, b, c, d], [e, f, g, h]) = (key.to_le_bytes(), value.to_le_bytes());
-    out.splice(start..start + 2, [LONG, LONG, a, b, c, d, e, f, g, h]);
-    Ok(())
-}
+    #[inline(never)]
+    fn push_any<V: Serialize + ?Sized>(&mut self, key: &[u8], value: &V) -> postcard::Result<()> {
+        let value_len = postcard::serialize_with_flavor(value, Size::default())?;
+        let (Ok(k), Ok(v)) = (i32::try_from(key.len()), i32::try_from(value_len)) else {
+            return Err(postcard::Error::SerializeBufferFull);
+        };
+        let ([a, b, c, d], [e, f, g, h]) = (k.to_le_bytes(), v.to_le_bytes());
+        let header = if k.max(v) < LONG.into() { &[a, e][..] } else { &[LONG, LONG, a, b, c, d, e, f, g, h] };
+        let end = self.len + header.len() + key.len() + value_len;
+        if self.bytes.len() < end + ROOM {
+            self.bytes.resize(end + ROOM + self.len.min(8 * ROOM), 0);
+        }
+        let (front, rest) = self.bytes[self.len..end].split_at_mut(header.len());
+        front.copy_from_slice(header);
+        rest[..key.len()].copy_from_slice(key);
+        postcard::to_slice(value, &mut rest[key.len()..])?;
+        self.len = end;
+        Ok(())
+    }
 
-/// Appends a value in postcard.
-#[inline(always)]
-pub(crate) fn push_value<V: Serialize + ?Sized>(out: &mut Vec<u8>, value: &V) -> postcard::Result<()> {
-    postcard::serialize_with_flavor(value, Append(out))
+    /// The records.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    /// Their size in bytes.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// Forgets the records, and any room past `keep` bytes.
+    pub fn clear(&mut self, keep: usize) {
+        self.len = 0;
+        self.bytes.truncate(keep + 10 * ROOM);
+        self.bytes.shrink_to(2 * (keep + 10 * ROOM));
+    }
 }
 
 /// Decodes a record's value.
@@ -92,31 +126,33 @@ pub(crate) fn undecodable<V: ?Sized>() -> crate::Fatal {
     ))
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
+/// Takes a value that a one-byte length can describe, and gives its length.
+struct Short<'a>(&'a mut [u8; LONG as usize - 1], usize);
 
-impl Flavor for Append<'_> {
-    type Output = ();
+impl Flavor for Short<'_> {
+    type Output = usize;
 
     #[inline(always)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.push(byte);
-        Ok(())
+        self.try_extend(&[byte])
     }
 
     #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        // Most calls bring a varint, for which a call of memcpy would be most of the cost.
-        match *bytes {
-            [a] => self.0.push(a),
-            [a, b] => self.0.extend_from_slice(&[a, b]),
-            [a, b, c] => self.0.extend_from_slice(&[a, b, c]),
-            _ => self.0.extend_from_slice(bytes),
+        let room = self.0.get_mut(self.1..).and_then(|room| room.get_mut(..bytes.len()));
+        let room = room.ok_or(postcard::Error::SerializeBufferFull)?;
+        match bytes.len() {
+            // Most calls bring a varint, for which a call of memcpy would be most of the cost.
+            len @ 1..=3 => [0, len / 2, len - 1].into_iter().for_each(|at| room[at] = bytes[at]),
+            _ => room.copy_from_slice(bytes),
         }
+        self.1 += bytes.len();
         Ok(())
     }
 
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
+    #[inline(always)]
+    fn finalize(self) -> postcard::Result<usize> {
+        Ok(self.1)
     }
 }
 
@@ -129,11 +165,11 @@ mod tests {
     proptest! {
         #[test]
         fn pairs_read_back(pairs in vec((vec(any::<u8>(), 0..300), ".{0,130}"), 0..20)) {
-            let mut bytes = Vec::new();
+            let mut records = Records::default();
             for (key, value) in &pairs {
-                push_record(&mut bytes, key[..].into(), value).unwrap();
+                records.push(key[..].into(), value).unwrap();
             }
-            let mut rest = &bytes[..];
+            let mut rest = records.bytes();
             for (key, value) in &pairs {
                 let record = Record::parse(rest).unwrap();
                 prop_assert_eq!(&*record.key, &key[..]);

@@ -6,6 +6,10 @@
 
 use std::io::{self, ErrorKind::InvalidData, Read, Write};
 
+use serde::Deserialize;
+
+use crate::{Fatal, Result};
+
 const MAGIC: &[u8; 11] = b"\0mr-records";
 const VERSION: u8 = 1;
 
@@ -57,4 +61,20 @@ pub fn read_frame(file: &mut dyn Read, records: &mut Vec<u8>) -> io::Result<u32>
         return Err(io::Error::new(InvalidData, "it goes on after its last record; pass each file apart"));
     }
     Ok(count)
+}
+
+/// Calls `visit` on each of the `count` records of a frame.
+#[inline]
+pub fn each_record<'a, T: Deserialize<'a>>(
+    mut rest: &'a [u8],
+    count: u64,
+    mut visit: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let other_type = || Fatal(format!("its records are not of type `{}`", std::any::type_name::<T>()));
+    for _ in 0..count {
+        let record;
+        (record, rest) = postcard::take_from_bytes(rest).map_err(|_| other_type())?;
+        visit(record)?;
+    }
+    if rest.is_empty() { Ok(()) } else { Err(other_type().into()) }
 }

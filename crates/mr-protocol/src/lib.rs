@@ -1,1 +1,18 @@
-//! The messages between the processes of an mr cluster.
+//! What the processes of an `mr` cluster say to each other, and how they find the leader.
+//!
+//! Every stream starts with a [greeting](greet). The side that connected then sends requests one
+//! after another: a [`Request`] to a coordinator, a [`Fetch`] to a worker.
+
+mod client;
+mod cluster;
+mod error;
+mod greeting;
+mod messages;
+mod spec;
+
+pub use client::Client;
+pub use cluster::{Cluster, Leader};
+pub use error::{Error, Remote, failure_of};
+pub use greeting::{answer, greet};
+pub use messages::{Fetch, FromWorker, Join, Request, ToWorker, Update};
+pub use spec::{Code, Executable, JobSpec, Naming, SideFile, Submission};

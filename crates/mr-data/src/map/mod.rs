@@ -5,7 +5,7 @@ mod sample;
 mod scatter;
 mod unshuffled;
 
-use mr_job::engine::counter;
+use mr_job::engine::{counter, decode_value};
 use mr_job::{AsKey, Context, Emit, Job, Span};
 use serde::Serialize;
 
@@ -72,12 +72,14 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
     }
 
     #[inline(always)]
-    fn emit_ref<V>(&mut self, key: impl AsKey<J::Key>, value: &V)
-    where
-        V: Serialize + ToOwned<Owned = J::Value> + ?Sized,
-    {
+    fn emit_ref<V: Serialize + ?Sized>(&mut self, key: impl AsKey<J::Key>, value: &V) {
         if Route::<J, P>::COMBINES {
-            return self.emit(key, value.to_owned());
+            let owned =
+                postcard::to_stdvec(value).map_err(Error::from).and_then(|bytes| Ok(decode_value(&bytes)?));
+            return match owned {
+                Ok(value) => self.emit(key, value),
+                Err(error) => drop(self.route.context.fail(error)),
+            };
         }
         self.key.clear();
         self.route.pass(key.encode(&mut self.key), value);

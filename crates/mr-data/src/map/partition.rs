@@ -30,7 +30,9 @@ impl<'a, J: Job> Partitioner<'a, J> {
             }
             Partition::Range => self.ranges.find(group::<J>(key)),
             Partition::By(partition) => {
-                let key = J::Key::decode(key.get(), &mut self.decoded).ok_or(Error::Damaged)?;
+                let Some(key) = J::Key::decode(key.get(), &mut self.decoded) else {
+                    return Err(Error::Damaged);
+                };
                 match partition(self.job, key, self.reducers) {
                     chosen if chosen < self.reducers => chosen as usize,
                     chosen => Err(Fatal(format!("the job chose partition {chosen} of {}", self.reducers)))?,

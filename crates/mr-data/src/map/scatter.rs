@@ -1,6 +1,6 @@
 //! Gathers each partition's pairs in a small buffer, and moves full buffers to the body.
 
-use mr_job::engine::{counter, push_record};
+use mr_job::engine::{Records, counter};
 use mr_job::{Job, Span};
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ use crate::{Body, Error, Task};
 pub(crate) struct Scatter<'a, J: Job> {
     task: &'a Task,
     partitioner: Partitioner<'a, J>,
-    buffers: Vec<Vec<u8>>,
+    buffers: Vec<Records>,
     chunk: usize,
     body: BodyWriter,
 }
@@ -24,15 +24,14 @@ impl<'a, J: Job> Scatter<'a, J> {
         let chunk =
             ((2 << 20) / reducers).clamp(32 << 10, 256 << 10).min(info.memory / 4 / reducers).max(256);
         let body = BodyWriter::new(&task.scratch, info.reducers);
-        Self { task, partitioner, buffers: vec![Vec::new(); reducers], chunk, body }
+        Self { task, partitioner, buffers: vec![Records::default(); reducers], chunk, body }
     }
 
     #[inline(never)]
     fn flush(&mut self, partition: usize) -> Result<(), Error> {
         let buffer = &mut self.buffers[partition];
-        let written = self.task.context.check().map(|()| self.body.append(partition as u32, buffer));
-        buffer.clear();
-        buffer.shrink_to(2 * self.chunk);
+        let written = self.task.context.check().map(|()| self.body.append(partition as u32, buffer.bytes()));
+        buffer.clear(self.chunk);
         self.task.context.advance(1);
         written?
     }
@@ -52,7 +51,7 @@ impl<J: Job> Pairs for Scatter<'_, J> {
     fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> Result<(), Error> {
         let partition = self.partitioner.partition(key)?;
         let buffer = &mut self.buffers[partition];
-        push_record(buffer, key, value)?;
-        if buffer.len() < self.chunk { Ok(()) } else { self.flush(partition) }
+        buffer.push(key, value)?;
+        if buffer.size() < self.chunk { Ok(()) } else { self.flush(partition) }
     }
 }

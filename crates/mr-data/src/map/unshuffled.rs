@@ -1,21 +1,22 @@
 //! A job without reducers: the map task hands each pair to `reduce` on its own.
 
-use mr_job::engine::{Blocks, Stopped, push_record};
+use mr_job::engine::{Blocks, Records, Stopped};
 use mr_job::{Groups, Job, Output, Span};
 use serde::Serialize;
 
 use super::Pairs;
 use crate::Error;
+use crate::reduce::BLOCK;
 
 pub(crate) struct Unshuffled<'a, J> {
     job: &'a J,
     output: Output,
-    block: Vec<u8>,
+    block: Records,
 }
 
 impl<'a, J: Job> Unshuffled<'a, J> {
     pub(crate) fn new(job: &'a J, output: Output) -> Self {
-        Self { job, output, block: Vec::new() }
+        Self { job, output, block: Records::default() }
     }
 
     #[inline(never)]
@@ -35,17 +36,18 @@ impl<'a, J: Job> Unshuffled<'a, J> {
 impl<J: Job> Pairs for Unshuffled<'_, J> {
     #[inline(always)]
     fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> Result<(), Error> {
-        push_record(&mut self.block, key, value)?;
-        if self.block.len() < 64 << 10 { Ok(()) } else { Ok(self.flush()?) }
+        self.block.push(key, value)?;
+        if self.block.size() < BLOCK { Ok(()) } else { Ok(self.flush()?) }
     }
 }
 
-struct Once<'a>(&'a mut Vec<u8>);
+struct Once<'a>(&'a mut Records);
 
 impl Blocks for Once<'_> {
     fn fill(&mut self, block: &mut Vec<u8>) -> Result<(), Stopped> {
         block.clear();
-        block.append(self.0);
+        block.extend_from_slice(self.0.bytes());
+        self.0.clear(BLOCK);
         Ok(())
     }
 }

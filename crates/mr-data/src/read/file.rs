@@ -82,14 +82,8 @@ impl FileReader {
         let (mut stream, mut first_row) = (text.stream, Vec::new());
         let form = match (feed, text.is_typed) {
             (Feed::Files, _) => Form::Whole { stream: Some(stream), buffer },
-            (Feed::Records, true) => {
-                engine::read_header(&mut stream)?;
-                Form::Records { stream, buffer, offset: 0 }
-            }
-            (Feed::Records, false) if stream.read(&mut [0])? == 0 => return Ok(None),
-            (Feed::Records, false) => {
-                return Err(invalid("the job reads typed records, and this is another kind of file"));
-            }
+            (Feed::Records, is_typed) if !start_records(&mut stream, is_typed)? => return Ok(None),
+            (Feed::Records, _) => Form::Records { stream, buffer, offset: 0 },
             (_, true) => return Err(invalid("it holds a job's typed records, and this job reads text")),
             (_, false) => {
                 let mut lines = Lines::new(stream, text.offset, template.dialect, buffer);
@@ -116,7 +110,7 @@ impl FileReader {
         let (offset, records, bytes) = match &mut self.form {
             Form::Lines(lines) => {
                 let (offset, bytes) = (lines.offset, lines.next_block(self.end)?);
-                (offset, memchr::memchr_iter(b'\n', bytes).count() as u64, bytes)
+                (offset, bytecount::count(bytes, b'\n') as u64, bytes)
             }
             Form::Records { stream, buffer, offset } if *offset < self.end => {
                 let records = engine::read_frame(stream, buffer)?;
@@ -168,4 +162,28 @@ fn read_first_row(lines: &mut Lines, delimiter: u8, is_header: bool) -> io::Resu
             return Ok(row);
         }
     }
+}
+
+/// Passes the header of a typed file. A task that wrote no record left an empty file, which has none.
+fn start_records(stream: &mut Stream, is_typed: bool) -> io::Result<bool> {
+    match is_typed {
+        true => engine::read_header(stream).map(|()| true),
+        false if stream.read(&mut [0])? == 0 => Ok(false),
+        false => Err(invalid("typed records were expected, and this is another kind of file")),
+    }
+}
+
+/// Calls `visit` with the count and the bytes of each frame of records in a typed file.
+pub fn read_frames(
+    stored: Box<dyn Read + Send>,
+    name: &str,
+    mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let (mut text, mut records) = (decode(stored, name, None)?, Vec::new());
+    if start_records(&mut text.stream, text.is_typed)? {
+        while let count @ 1.. = engine::read_frame(&mut text.stream, &mut records)? {
+            visit(count.into(), &records)?;
+        }
+    }
+    Ok(())
 }

@@ -11,7 +11,7 @@ use mr_job::engine::{Block, Dialect, Located, Source, Stopped, counter};
 use mr_job::{Context, Feed};
 use serde::{Deserialize, Serialize};
 
-pub use file::MAX_FILE;
+pub use file::{MAX_FILE, read_frames};
 pub use lines::MAX_LINE;
 pub use split::{Piece, Split};
 
@@ -41,10 +41,15 @@ impl Reading {
         Self { encoding: Some(name.into()), ..Self::default() }.encoding().is_some()
     }
 
+    /// Whether a file's name says that it is compressed.
+    pub fn is_compressed(name: &str) -> bool {
+        decode::split_name(name).1.is_some()
+    }
+
     /// Whether cutting a file of this name into several tasks can be of use.
     pub fn can_cut(&self, name: &str, feed: Feed) -> bool {
         !matches!(feed, Feed::Files | Feed::Records)
-            && decode::split_name(name).1.is_none()
+            && !Self::is_compressed(name)
             && !self.dialect(name, feed).quoted
             && self.encoding().is_none_or(|encoding| encoding == encoding_rs::UTF_8)
     }
@@ -158,7 +163,7 @@ impl<'a> LineNumbers<'a> {
         }
         let (_, lines, count) = self.at.as_mut()?;
         while let block @ [_, ..] = lines.next_block(offset).ok()? {
-            *count += memchr::memchr_iter(b'\n', block).count() as u64;
+            *count += bytecount::count(block, b'\n') as u64;
         }
         Some(*count)
     }

@@ -2,9 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What opening a file costs, in bytes of reading.
-const FILE_COST: u64 = 16 << 10;
-
 /// The lines of one file that start in a range of its bytes.
 ///
 /// If the file turns out to be one that cannot be split, its first piece is all of it.
@@ -23,6 +20,11 @@ pub struct Piece {
 pub struct Split(pub Vec<Piece>);
 
 impl Split {
+    /// What a file of this length counts for, since opening even an empty one takes time.
+    pub fn cost(len: u64) -> u64 {
+        len.max(16 << 10)
+    }
+
     /// Cuts and packs files, given by length and whether they can be cut, into splits of about `size`.
     pub fn plan(files: impl IntoIterator<Item = (u64, bool)>, size: u64) -> Vec<Self> {
         let mut splits: Vec<Self> = Vec::new();
@@ -31,7 +33,7 @@ impl Split {
             let count = if can_cut { len.div_ceil(size).max(1) } else { 1 };
             let cut = |piece: u64| (u128::from(len) * u128::from(piece) / u128::from(count)) as u64;
             for piece in (0..count).map(|piece| Piece { file, start: cut(piece), end: cut(piece + 1) }) {
-                let cost = (piece.end - piece.start).max(FILE_COST);
+                let cost = Self::cost(piece.end - piece.start);
                 match splits.last_mut() {
                     Some(last) if cost <= room => last.0.push(piece),
                     _ => {

@@ -40,7 +40,8 @@ impl Run {
             self.block = self.reader.read(extent)?;
             self.checker.check(extent, &self.block)?;
         }
-        Ok(Some(key::prefix(self.record().ok_or(Error::Damaged)?.key, 0)))
+        let Some(record) = self.record() else { return Err(Error::Damaged) };
+        Ok(Some(key::prefix(record.key, 0)))
     }
 }
 
@@ -64,7 +65,7 @@ impl Sorted for Merge {
             && let Some(mut head) = self.0.peek_mut()
         {
             let run = &mut head.0.run;
-            let record = run.record().ok_or(Error::Damaged)?.bytes;
+            let record = run.record().expect("it parsed when it was loaded").bytes;
             block.extend_from_slice(record);
             run.block.advance(record.len());
             match run.load()? {

@@ -6,7 +6,7 @@ mod merge;
 mod sort;
 
 use bytes::Bytes;
-use mr_job::engine::{Blocks, Record, Stopped, counter, decode_value, push_record};
+use mr_job::engine::{Blocks, Record, Records, Stopped, counter, decode_value};
 use mr_job::{Context, Job};
 
 use crate::body::BodyWriter;
@@ -16,7 +16,7 @@ use merge::Merge;
 use sort::Sorter;
 
 /// The size of the blocks that sorted records move in.
-const BLOCK: usize = 64 << 10;
+pub(crate) const BLOCK: usize = 64 << 10;
 
 /// One partition of every map's output.
 pub trait Shuffle {
@@ -54,7 +54,7 @@ pub(crate) fn sorted<'a, J: Job>(
 
 fn combine<J: Job>(mut chunk: &[u8], table: &mut Table<J>, runs: &mut Runs<'_>) -> Result<(), Error> {
     while !chunk.is_empty() {
-        let record = Record::parse(chunk).ok_or(Error::Damaged)?;
+        let Some(record) = Record::parse(chunk) else { return Err(Error::Damaged) };
         chunk = &chunk[record.bytes.len()..];
         if table.push(record.key, decode_value(record.value)?) {
             table.settle();
@@ -67,18 +67,17 @@ fn combine<J: Job>(mut chunk: &[u8], table: &mut Table<J>, runs: &mut Runs<'_>) 
 }
 
 fn drain<J: Job>(table: &mut Table<J>, runs: &mut Runs<'_>) -> Result<(), Error> {
-    let new_chunk = || Vec::with_capacity(BLOCK + 1024);
-    let (mut chunk, mut result) = (new_chunk(), Ok(()));
+    let (mut chunk, mut result) = (Records::default(), Ok(()));
     table.drain(|key, value| {
-        if let Err(error) = push_record(&mut chunk, key, &value) {
+        if let Err(error) = chunk.push(key, &value) {
             result = Err(error.into());
         }
-        if chunk.len() >= BLOCK && result.is_ok() {
-            result = runs.add(std::mem::replace(&mut chunk, new_chunk()).into());
+        if chunk.size() >= BLOCK && result.is_ok() {
+            result = runs.add(Bytes::copy_from_slice(chunk.bytes()));
+            chunk.clear(BLOCK);
         }
     });
-    chunk.shrink_to_fit();
-    result.and_then(|()| runs.add(chunk.into()))
+    result.and_then(|()| runs.add(Bytes::copy_from_slice(chunk.bytes())))
 }
 
 /// Sorts what fits in memory, and spills a run whenever that is full.

@@ -78,7 +78,7 @@ impl Sorter {
         let (entries, place) = (&mut self.entries[self.len..], (self.chunks.0.len() as u64) << 32);
         let (mut offset, mut count) = (0, 0);
         while offset < chunk.len() {
-            let record = Record::parse(&chunk[offset..]).ok_or(Error::Damaged)?;
+            let Some(record) = Record::parse(&chunk[offset..]) else { return Err(Error::Damaged) };
             entries[count] = entry(key::prefix(record.key, 0), place | offset as u64);
             (offset, count) = (offset + record.bytes.len(), count + 1);
         }
@@ -156,15 +156,15 @@ impl Sorted for Sorter {
 
 #[cfg(test)]
 mod tests {
-    use mr_job::engine::push_record;
+    use mr_job::engine::Records;
     use proptest::{collection::vec, prelude::*};
 
     use super::*;
 
     fn encode<'a>(pairs: impl Iterator<Item = &'a (Vec<u8>, u8)>) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        pairs.for_each(|(key, value)| push_record(&mut bytes, key[..].into(), value).unwrap());
-        bytes
+        let mut records = Records::default();
+        pairs.for_each(|(key, value)| records.push(key[..].into(), value).unwrap());
+        records.bytes().to_vec()
     }
 
     proptest! {

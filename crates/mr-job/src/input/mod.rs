@@ -9,7 +9,7 @@ pub use rows::{Dialect, Row};
 
 use crate::context::Stopped;
 use crate::error::{Located, Place};
-use crate::{BadRecord, Context, Error, Fatal, Feed, FileInfo, Result, lines};
+use crate::{BadRecord, Context, Error, Feed, FileInfo, Result, lines};
 
 const NOT_UTF8: &str = "this is not UTF-8; name the file's encoding, as in `--encoding latin1`";
 
@@ -119,15 +119,8 @@ impl<'a> Input<'a> {
     /// Calls `map` for each typed record, for [`Feed::Records`]. `T` must have the shape of the
     /// type that was written.
     #[inline]
-    pub fn records<T: Deserialize<'a>>(&self, mut map: impl FnMut(T) -> Result<()>) -> Result<()> {
-        let other_type = || Fatal(format!("its records are not of type `{}`", std::any::type_name::<T>()));
-        let mut rest = self.bytes;
-        for _ in 0..self.block.records {
-            let record;
-            (record, rest) = postcard::take_from_bytes(rest).map_err(|_| other_type())?;
-            map(record)?;
-        }
-        if rest.is_empty() { Ok(()) } else { Err(other_type().into()) }
+    pub fn records<T: Deserialize<'a>>(&self, map: impl FnMut(T) -> Result<()>) -> Result<()> {
+        crate::typed::each_record(self.bytes, self.block.records, map)
     }
 
     /// The file that the piece is from.
@@ -158,7 +151,7 @@ impl<'a> Input<'a> {
         let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
         let line = lines(&bytes[start..]).next().map_or(&[][..], |line| line.get());
         Located {
-            place: Place { file, offset, lines: memchr::memchr_iter(b'\n', before).count() as u64 },
+            place: Place { file, offset, lines: bytecount::count(before, b'\n') as u64 },
             excerpt: String::from_utf8_lossy(&line[..line.len().min(500)]).into_owned(),
             cause,
         }

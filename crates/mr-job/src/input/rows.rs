@@ -37,6 +37,8 @@ impl Dialect {
 /// One row of a table.
 pub struct Row<'a> {
     text: &'a [u8],
+    /// The same, if it is UTF-8.
+    valid: Option<&'a str>,
     /// Where each field starts in `text`, and where one more would. A byte stands between fields.
     starts: &'a [usize],
     parser: &'a mut Parser,
@@ -63,6 +65,23 @@ impl<'a> Row<'a> {
     pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
         let [start, next] = *self.starts.get(column..)?.first_chunk()?;
         Some(Span::within(self.text, start, next - 1))
+    }
+
+    /// The field in this column as text. A row without it is a [`BadRecord`].
+    #[inline(always)]
+    pub fn text(&self, column: usize) -> Result<Span<'a, str>> {
+        match (self.valid, self.starts.get(column..).and_then(|starts| starts.first_chunk())) {
+            (Some(text), Some(&[start, next])) => Ok(Span::within(text, start, next - 1)),
+            _ => self.text_of_invalid_block(column),
+        }
+    }
+
+    #[cold]
+    fn text_of_invalid_block(&self, column: usize) -> Result<Span<'a, str>> {
+        let field =
+            self.get(column).ok_or_else(|| BadRecord(format!("this row has no column {}", column + 1)))?;
+        let text = str::from_utf8(field.get()).map_err(|_| BadRecord(super::NOT_UTF8.into()))?;
+        Ok(Span::new(text, text.len()))
     }
 
     /// The row as a serde type, which may borrow from it. Spaces around fields are dropped. Under a
@@ -119,8 +138,8 @@ impl Input<'_> {
         let (least, most) = widths.into_inner();
         let mut visit = {
             #[inline(always)]
-            |text: &[u8], starts: &[usize], at: usize| {
-                let mut row = Row { text, starts, parser: &mut parser };
+            |text: &[u8], valid: Option<&str>, starts: &[usize], at: usize| {
+                let mut row = Row { text, valid, starts, parser: &mut parser };
                 let filled_from = |column: usize| {
                     let fields = &text[starts[column]..starts[starts.len() - 1] - 1];
                     fields.iter().any(|&byte| byte != delimiter && !byte.is_ascii_whitespace())
@@ -136,19 +155,27 @@ impl Input<'_> {
         if quoted && memchr::memchr(b'"', self.bytes).is_some() {
             return self.quoted_rows(&mut visit);
         }
-        let mut starts = vec![0];
-        for end in marks(self.bytes, |_, chunk| equal_to(chunk, delimiter) | equal_to(chunk, b'\n')) {
-            starts.push(end + 1);
-            if self.bytes.get(end) == Some(&b'\n') {
-                visit(self.bytes, &starts, starts[0])?;
-                starts.clear();
-                starts.push(end + 1);
+        let (bytes, valid, mut starts) = (self.bytes, self.text().ok(), vec![0]);
+        let mut ends = marks(bytes, |_, chunk| equal_to(chunk, delimiter) | equal_to(chunk, b'\n'));
+        let mut next = 1;
+        while ends.append(&mut starts, 1) {
+            let mut first = 0;
+            for (last, &start) in starts.iter().enumerate().skip(next) {
+                if bytes.get(start - 1) == Some(&b'\n') {
+                    visit(bytes, valid, &starts[first..=last], starts[first])?;
+                    first = last;
+                }
             }
+            starts.drain(..first);
+            next = starts.len();
         }
         Ok(())
     }
 
-    fn quoted_rows(&self, mut visit: impl FnMut(&[u8], &[usize], usize) -> Result<()>) -> Result<()> {
+    fn quoted_rows(
+        &self,
+        mut visit: impl FnMut(&[u8], Option<&str>, &[usize], usize) -> Result<()>,
+    ) -> Result<()> {
         let mut reader = self.block.dialect.reader(self.bytes);
         let (mut record, mut text, mut starts) = (ByteRecord::new(), Vec::new(), vec![0]);
         while reader.read_byte_record(&mut record)? {
@@ -161,7 +188,7 @@ impl Input<'_> {
             }
             let at = record.position().map_or(0, |position| position.byte() as usize);
             let blank_lines = self.bytes[at..].iter().take_while(|&&byte| byte == b'\n').count();
-            visit(&text, &starts, at + blank_lines)?;
+            visit(&text, str::from_utf8(&text).ok(), &starts, at + blank_lines)?;
         }
         Ok(())
     }

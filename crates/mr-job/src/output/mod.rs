@@ -11,7 +11,6 @@ use serde::Serialize;
 pub use cell::{Cell, Cells};
 
 use crate::context::{Stopped, counter};
-use crate::record::push_value;
 use crate::{Context, Fatal, Result, typed};
 
 const BUFFER: usize = 256 << 10;
@@ -81,7 +80,7 @@ impl Output {
     #[inline]
     pub fn record<T: Serialize + ?Sized>(&mut self, record: &T) -> Result<()> {
         let start = self.buffer.len();
-        push_value(&mut self.buffer, record).map_err(|error| self.context.fail(error))?;
+        postcard::to_io(record, &mut self.buffer).map_err(|error| self.context.fail(error))?;
         self.typed = (self.typed.0 + 1, self.typed.1 + self.buffer.len() - start);
         Ok(self.flush_if_full()?)
     }
@@ -171,7 +170,7 @@ impl Output {
             self.context.count(counter::RECORDS_OUT, records.into());
         } else {
             sink.write_all(&self.buffer).map_err(Unwritten)?;
-            self.context.count(counter::RECORDS_OUT, memchr::memchr_iter(b'\n', &self.buffer).count() as u64);
+            self.context.count(counter::RECORDS_OUT, bytecount::count(&self.buffer, b'\n') as u64);
         }
         self.context.count(counter::BYTES_OUT, self.buffer.len() as u64);
         self.context.advance(1);

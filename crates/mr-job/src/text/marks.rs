@@ -50,6 +50,17 @@ pub(crate) struct Marks<'a, C> {
 }
 
 impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
+    /// Appends the positions in the next few strips, each plus `add`, unless the text has ended.
+    #[inline(never)]
+    pub(crate) fn append(&mut self, positions: &mut Vec<usize>, add: usize) -> bool {
+        let (start, stop) = (self.end, self.bytes.len().min(self.end + 16 * STRIP));
+        while self.end <= stop {
+            let (base, count) = (self.end + add, self.gather());
+            positions.extend(self.found[..count].iter().map(|&at| base + usize::from(at)));
+        }
+        self.end > start
+    }
+
     /// Gathers the next strip's positions and tells how many there are.
     #[inline]
     fn gather(&mut self) -> usize {

@@ -65,6 +65,19 @@ impl Span<'_, [u8]> {
         Self { end: self.start + count.min(self.len()), ..self }
     }
 
+    /// Without the ASCII white space around it.
+    #[inline(always)]
+    pub fn trim(mut self) -> Self {
+        let is_space = |at: usize| self.whole[at] <= b' ' && self.whole[at].is_ascii_whitespace();
+        while self.start < self.end && is_space(self.start) {
+            self.start += 1;
+        }
+        while self.start < self.end && is_space(self.end - 1) {
+            self.end -= 1;
+        }
+        self
+    }
+
     /// Its first 16 bytes. Past its end they are whatever follows it, or zero.
     #[inline(always)]
     pub fn window(self) -> [u8; 16] {

@@ -1,0 +1,199 @@
+//! The scheduler's entries in a journal: reading them back, standing by, and writing in batches.
+//!
+//! A batch is the byte 1, its format, and a list of entries in postcard. A leader with nothing to
+//! write appends an empty batch each second, which is how a standby knows that it lives.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytes::Bytes;
+use mr_core::{Entry, JobId};
+use mr_protocol::JobSpec;
+use mr_store::{BlobId, Journal};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use crate::{Error, blocking};
+
+const FORMAT: u8 = 1;
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(250);
+/// A standby takes over after this many polls find nothing new.
+const QUIET_POLLS: u32 = 16;
+/// A journal is compacted after this many batches.
+const BATCHES: usize = 500;
+
+/// An open journal, and what it held.
+pub struct State {
+    path: PathBuf,
+    journal: Journal,
+    pub(crate) entries: Vec<Entry>,
+    is_new: bool,
+}
+
+/// Something for the journal, in order.
+pub(crate) enum Write {
+    Entry(u64, Entry),
+    Snapshot(Vec<Entry>),
+    Put(Bytes),
+    Delete(BlobId),
+}
+
+/// What a batch came to.
+pub(crate) struct Written {
+    /// The last entry in it.
+    pub(crate) sequence: Option<u64>,
+    pub(crate) wants_snapshot: bool,
+}
+
+impl State {
+    /// Opens or starts the journal in a folder or under an `s3://` prefix. It blocks.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let (journal, stored) = Journal::open(path)?;
+        let mut state =
+            Self { path: path.to_owned(), journal, entries: Vec::new(), is_new: stored.is_empty() };
+        state.replay(stored)?;
+        Ok(state)
+    }
+
+    /// The last job that was submitted, unless it failed.
+    pub fn last_job(&self) -> Option<JobSpec> {
+        let mut failed: Vec<JobId> = Vec::new();
+        self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::Submitted { plan, .. } if !failed.contains(&plan.id) => JobSpec::decode(plan),
+            Entry::Ended { job, outcome: Err(_), .. } => {
+                failed.push(*job);
+                None
+            }
+            _ => None,
+        })
+    }
+
+    /// Deletes the journal at `path`, and nothing else there. It blocks.
+    pub fn remove(path: &Path) -> Result<(), Error> {
+        Ok(Journal::open(path)?.0.remove()?)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn blobs(&self) -> mr_store::Blobs {
+        self.journal.blobs()
+    }
+
+    fn replay(&mut self, stored: Vec<mr_store::Entry>) -> Result<(), Error> {
+        for record in stored {
+            if let mr_store::Entry::Snapshot(_) = record {
+                self.entries.clear();
+            }
+            let (mr_store::Entry::Snapshot(bytes) | mr_store::Entry::Batch(bytes)) = record;
+            let readable = |entry: &Entry| !matches!(entry, Entry::Submitted { plan, .. } if JobSpec::decode(plan).is_none());
+            match postcard::from_bytes::<(u8, Vec<Entry>)>(&bytes) {
+                Ok((FORMAT, entries)) if entries.iter().all(readable) => self.entries.extend(entries),
+                _ => return Err(Error::Newer(self.path.clone())),
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows the journal until its leader falls quiet and this coordinator is the first to append.
+    pub(crate) async fn stand_by(mut self) -> Result<Self, Error> {
+        let (mut quiet, mut has_said) = (if self.is_new { QUIET_POLLS } else { 0 }, false);
+        loop {
+            let heard;
+            (self, heard) = blocking(move || {
+                let heard = self.poll(quiet >= QUIET_POLLS);
+                (self, heard)
+            })
+            .await;
+            match heard {
+                Ok(None) => return Ok(self),
+                Ok(Some(false)) => quiet += 1,
+                Ok(Some(true)) | Err(Error::Store(mr_store::Error::Superseded { .. })) => {
+                    quiet = 0;
+                    if !std::mem::replace(&mut has_said, true) {
+                        tracing::info!("standing by: another coordinator leads");
+                    }
+                }
+                Err(Error::Store(error)) if error.is_retryable() => tracing::warn!("{error}"),
+                Err(error) => return Err(error),
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Whether the leader wrote anything, or nothing if this coordinator has taken over.
+    fn poll(&mut self, take_over: bool) -> Result<Option<bool>, Error> {
+        if take_over {
+            return Ok(self.journal.append(&encode(&[])).map(|()| None)?);
+        }
+        let new = self.journal.read_new()?;
+        let heard = !new.is_empty();
+        self.replay(new).map(|()| Some(heard))
+    }
+
+    /// Writes all that is queued as one batch, again and again, until the queue closes or a write fails.
+    pub(crate) async fn write(
+        self,
+        mut queue: mpsc::UnboundedReceiver<Write>,
+        keep_alive: bool,
+        written: mpsc::UnboundedSender<Result<Written, mr_store::Error>>,
+    ) {
+        let (mut journal, mut batches) = (self.journal, 0);
+        loop {
+            let mut writes = Vec::new();
+            let patience = if keep_alive { KEEP_ALIVE } else { Duration::MAX };
+            if timeout(patience, queue.recv_many(&mut writes, usize::MAX)).await == Ok(0) {
+                return;
+            }
+            batches =
+                if writes.iter().any(|write| matches!(write, Write::Snapshot(_))) { 0 } else { batches + 1 };
+            let result;
+            (journal, result) = blocking(move || {
+                let result = commit(&mut journal, writes);
+                (journal, result)
+            })
+            .await;
+            let failed = result.is_err();
+            if written
+                .send(result.map(|sequence| Written { sequence, wants_snapshot: batches == BATCHES }))
+                .is_err()
+                || failed
+            {
+                return;
+            }
+        }
+    }
+}
+
+fn encode(entries: &[Entry]) -> Vec<u8> {
+    postcard::to_stdvec(&(FORMAT, entries)).expect("entries are plain data")
+}
+
+fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<u64>> {
+    let (mut entries, mut sequence, mut is_snapshot, mut unused) = (Vec::new(), None, false, Vec::new());
+    for write in writes {
+        match write {
+            Write::Entry(number, entry) => {
+                entries.push(entry);
+                sequence = Some(number);
+            }
+            Write::Snapshot(snapshot) => (entries, is_snapshot) = (snapshot, true),
+            Write::Put(blob) => {
+                let id = journal.blobs().put(&blob)?;
+                unused.retain(|&unused| unused != id);
+            }
+            Write::Delete(blob) => unused.push(blob),
+        }
+    }
+    let bytes = encode(&entries);
+    if is_snapshot {
+        journal.compact(&bytes)?
+    } else {
+        journal.append(&bytes)?
+    }
+    // The append proved that this coordinator still leads, so no newer job can rely on these.
+    unused.into_iter().try_for_each(|blob| journal.blobs().delete(blob))?;
+    Ok(sequence)
+}

@@ -1,0 +1,103 @@
+//! Getting ready for a job: its code, its side files, and whether its files are in sight.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use mr_data::Runner;
+use mr_job::FileInfo;
+use mr_protocol::{Executable, JobSpec};
+use mr_store::BlobId;
+use tempfile::TempDir;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::files::Relay;
+
+/// A job that this worker has taken on.
+pub(crate) enum Held {
+    /// It runs the job's tasks itself.
+    Loaded(Arc<Job>),
+    /// It runs the job's own program, which does. Dropping this ends it.
+    Hosted(AbortOnDropHandle<()>),
+}
+
+/// What getting ready comes to.
+pub(crate) enum Prepared {
+    Loaded(Job),
+    /// The job's own program, with the name [`PROGRAM`] in this folder.
+    Foreign(TempDir),
+}
+
+pub(crate) const PROGRAM: &str = "program";
+
+pub(crate) struct Job {
+    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) files: Arc<[FileInfo]>,
+    /// Holds the side files.
+    pub(crate) folder: TempDir,
+    pub(crate) sees_inputs: bool,
+    pub(crate) sees_output: bool,
+    /// The code, and whether its setup has run.
+    runner: Mutex<(Arc<dyn Runner>, bool)>,
+}
+
+impl Job {
+    /// It blocks. An error is the reason for refusing the job.
+    pub(crate) fn prepare(spec: Arc<JobSpec>, relay: &Relay) -> Result<Prepared, String> {
+        let (config, scratch) = (&relay.shared.config, relay.shared.scratch.path());
+        let unwritten = |error| format!("cannot put the job's files in {}: {error}", scratch.display());
+        let folder = TempDir::with_prefix_in("job-", scratch).map_err(unwritten)?;
+        let runner = match (config.catalog.load(&spec.code), &spec.code.executable) {
+            (Ok(runner), _) => runner,
+            (Err(_), Some(Executable { platform, blob })) if config.only.is_none() => {
+                let here = Executable::this_platform();
+                if *platform != here {
+                    return Err(format!(
+                        "the job's program is built for {platform}, and this worker runs on {here}"
+                    ));
+                }
+                deliver(relay, *blob, folder.path(), Path::new(PROGRAM), true).map_err(unwritten)?;
+                return Ok(Prepared::Foreign(folder));
+            }
+            (Err(reason), _) => return Err(reason),
+        };
+        for file in &spec.side_files {
+            deliver(relay, file.blob, folder.path(), file.name.as_ref(), file.is_executable)
+                .map_err(unwritten)?;
+        }
+        let describe = |input: &mr_store::InputFile| FileInfo {
+            name: input.name.to_string_lossy().into_owned(),
+            tag: spec.tags[input.argument].clone(),
+        };
+        Ok(Prepared::Loaded(Self {
+            files: spec.inputs.iter().map(describe).collect(),
+            sees_inputs: spec.inputs.iter().all(mr_store::InputFile::is_visible),
+            sees_output: spec.destination.is_visible(),
+            runner: Mutex::new((runner, false)),
+            folder,
+            spec,
+        }))
+    }
+
+    /// The job's code. The first attempt runs its setup, and any others wait for that.
+    pub(crate) fn runner(&self) -> Result<Arc<dyn Runner>, mr_data::Error> {
+        let mut runner = self.runner.lock().unwrap_or_else(PoisonError::into_inner);
+        if !runner.1 {
+            *runner = (runner.0.clone().prepare(self.folder.path())?, true);
+        }
+        Ok(runner.0.clone())
+    }
+}
+
+/// Tasks share the file, so it is read-only.
+fn deliver(relay: &Relay, blob: BlobId, folder: &Path, name: &Path, is_executable: bool) -> io::Result<()> {
+    if !name.components().all(|component| matches!(component, Component::Normal(_))) {
+        return Err(io::Error::other(format!("{} is not a name within a folder", name.display())));
+    }
+    let path = folder.join(name);
+    fs::create_dir_all(path.parent().unwrap_or(folder))?;
+    let mode = if is_executable { 0o500 } else { 0o400 };
+    relay.blob(blob, &mut File::options().write(true).create_new(true).mode(mode).open(path)?)
+}

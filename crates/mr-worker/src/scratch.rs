@@ -1,0 +1,108 @@
+//! A worker's own folder. It holds a locked marker, which tells others whether the worker lives.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use mr_core::{AttemptId, JobId, Offer};
+use mr_data::Body;
+
+const PREFIX: &str = "mr-worker-";
+const MARKER: &str = "mr-scratch.lock";
+const BODY: &str = ".body";
+
+pub(crate) struct Scratch {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Scratch {
+    /// Makes a folder in `dir`, and moves the finished map outputs of dead workers into it.
+    pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
+        fs::create_dir_all(dir)?;
+        let dir = dir.canonicalize()?;
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&dir)?;
+        // The marker is locked before it has its name, so that nobody takes this folder for a dead one.
+        let marker = tempfile::NamedTempFile::new_in(&folder)?;
+        marker.as_file().lock()?;
+        let scratch = Self { _lock: marker.persist(folder.path().join(MARKER))?, path: folder.keep() };
+        let adopted =
+            fs::read_dir(dir)?.flatten().filter_map(|entry| Self::of_the_dead(&entry)).flat_map(|dead| {
+                let outputs: Vec<_> = fs::read_dir(&dead.path)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .filter_map(|file| scratch.adopt(&file))
+                    .collect();
+                dead.remove();
+                outputs
+            });
+        let adopted = adopted.collect();
+        Ok((scratch, adopted))
+    }
+
+    fn of_the_dead(entry: &fs::DirEntry) -> Option<Self> {
+        let metadata = entry.file_name().to_str()?.starts_with(PREFIX).then(|| entry.metadata())?.ok()?;
+        let is_ours = metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw();
+        let lock = is_ours.then(|| File::options().write(true).open(entry.path().join(MARKER)))?.ok()?;
+        lock.try_lock().ok().map(|()| Self { path: entry.path(), _lock: lock })
+    }
+
+    fn adopt(&self, file: &fs::DirEntry) -> Option<(Offer, Body)> {
+        let name = file.file_name().into_string().ok()?;
+        let numbers: Option<Vec<_>> =
+            name.strip_suffix(BODY)?.split('-').map(|hex| u64::from_str_radix(hex, 16).ok()).collect();
+        let [job, map, attempt] = numbers?[..] else { return None };
+        let path = self.path.join(name);
+        fs::rename(file.path(), &path).ok()?;
+        let body = Body::open(&path).ok()?;
+        Some((
+            Offer {
+                job: JobId(job),
+                map: map.try_into().ok()?,
+                attempt: AttemptId(attempt),
+                digest: body.digest(),
+            },
+            body,
+        ))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file for an attempt's intermediate data.
+    pub(crate) fn body(&self, job: JobId, task: u32, attempt: AttemptId) -> PathBuf {
+        self.path.join(format!("{job}-{task:x}-{:x}{BODY}", attempt.0))
+    }
+
+    pub(crate) fn remove(&self) {
+        // An abandoned attempt may still be making files, and cannot once the folder has moved.
+        let moved = self.path.with_extension("gone");
+        let _ = fs::rename(&self.path, &moved).and_then(|()| fs::remove_dir_all(moved));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_marked_folders_of_the_dead_are_removed() {
+        let dir = tempfile::tempdir().unwrap();
+        let unmarked = dir.path().join("mr-worker-notes");
+        fs::create_dir(&unmarked).unwrap();
+        let (alive, _) = Scratch::claim(dir.path()).unwrap();
+        let dead = Scratch::claim(dir.path()).unwrap().0.path;
+        fs::write(dead.join("1-0-1.body"), "cut short").unwrap();
+
+        let (new, adopted) = Scratch::claim(dir.path()).unwrap();
+        assert!(adopted.is_empty() && alive.path.exists() && unmarked.exists() && !dead.exists());
+        assert_eq!(fs::metadata(new.path()).unwrap().mode() & 0o777, 0o700);
+        assert_eq!(fs::read_dir(new.path()).unwrap().count(), 1);
+    }
+}

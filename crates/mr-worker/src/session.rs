@@ -1,0 +1,264 @@
+//! A worker's time with one leader. Its attempts end with it; its jobs and map outputs stay.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{Fuse, FusedFuture, FutureExt};
+use mr_core::{Assignment, AttemptId, Failure, FailureKind, JobId, Offer, Outcome, Task, WorkerId};
+use mr_data::Body;
+use mr_protocol::{FromWorker, JobSpec, Join, Leader, Request, ToWorker};
+use mr_transport::Sender;
+use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::attempt::Attempt;
+use crate::files::Relay;
+use crate::job::{Held, Job, PROGRAM, Prepared};
+use crate::{Error, Shared, address};
+
+const HEARTBEAT: Duration = Duration::from_millis(250);
+/// After this many unanswered heartbeats another leader is looked for, and after that many this one
+/// is given up. They are counted, not timed, so that a worker that was frozen blames nobody.
+const DOUBT: u32 = 8;
+const DESPAIR: u32 = 48;
+
+pub(crate) enum End {
+    Exit,
+    Replaced(Leader),
+    Lost { is_standing: bool },
+}
+
+/// What this worker's own threads have to say.
+enum Done {
+    Prepared(JobId, Result<Prepared, String>),
+    Attempt(AttemptId, Outcome, Option<Arc<Body>>),
+}
+
+pub(crate) struct Session<'a> {
+    shared: &'a Arc<Shared>,
+    jobs: &'a mut HashMap<JobId, Held>,
+    /// The jobs that are being prepared.
+    pending: Vec<JobId>,
+    running: HashMap<AttemptId, Arc<Attempt>>,
+    outbox: Vec<FromWorker>,
+    /// It holds at most one message for each attempt and job.
+    done: mpsc::UnboundedSender<Done>,
+    address: String,
+    peer: String,
+    is_standing: bool,
+    left: CancellationToken,
+}
+
+impl<'a> Session<'a> {
+    /// `bound` is where this worker serves its outputs.
+    pub(crate) async fn run(
+        shared: &'a Arc<Shared>,
+        leader: Leader,
+        bound: &str,
+        jobs: &'a mut HashMap<JobId, Held>,
+    ) -> Result<End, Error> {
+        let Leader { stream, address, id } = leader;
+        let config = &shared.config;
+        let advertised = address::advertised(config.advertise.as_deref(), bound, stream.local_ip());
+        tracing::info!("joined {address} as {advertised}, with {} slots", config.slots);
+        let join = Join {
+            worker: shared.id,
+            address: advertised,
+            only: config.only,
+            outputs: shared.shelf.offers(),
+        };
+        let (done, mut finished) = mpsc::unbounded_channel();
+        let (peer, (mut sender, mut receiver)) = (stream.peer().to_owned(), stream.split());
+        let (pending, running, left) = Default::default();
+        let outbox = (0..config.slots).map(|_| FromWorker::Request).collect();
+        let mut session =
+            Self { shared, jobs, pending, running, outbox, done, address, peer, is_standing: true, left };
+
+        let mut heartbeat = tokio::time::interval(HEARTBEAT);
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut successor = Box::pin(Fuse::terminated());
+        let (mut unanswered, mut is_draining) = (0, false);
+        let mut link = sender.feed(&Request::Join(join)).await;
+        while link.is_ok() && unanswered < DESPAIR {
+            // A failed send shows at the receiver too, after what the leader said last.
+            let _ = session.flush(&mut sender).await;
+            tokio::select! {
+                message = receiver.recv() => match message {
+                    Ok(ToWorker::Exit) => return Ok(End::Exit),
+                    Ok(message) => {
+                        unanswered = 0;
+                        session.obey(message);
+                    }
+                    Err(error) => link = Err(error),
+                },
+                Some(done) = finished.recv() => {
+                    if let Some(reason) = session.note(done) {
+                        let _ = session.flush(&mut sender).await;
+                        let _ = tokio::time::timeout(HEARTBEAT, sender.close()).await;
+                        return Err(Error::Refused(reason));
+                    }
+                }
+                _ = heartbeat.tick() => {
+                    unanswered += 1;
+                    session.outbox.push(FromWorker::Heartbeat(session.running.values().map(|attempt| attempt.progress()).collect()));
+                }
+                () = shared.drain.cancelled(), if !is_draining && session.hosts_none() => {
+                    is_draining = true;
+                    session.outbox.push(FromWorker::Drain);
+                }
+                found = &mut successor => return Ok(End::Replaced(found?)),
+            }
+            if (unanswered >= DOUBT) == successor.is_terminated() {
+                successor.set(if unanswered >= DOUBT {
+                    config.cluster.find_leader(Some(id)).fuse()
+                } else {
+                    Fuse::terminated()
+                });
+            }
+        }
+        tracing::warn!(
+            "{}",
+            link.map_or_else(|error| error.to_string(), |()| format!("{} is silent", session.address))
+        );
+        Ok(End::Lost { is_standing: session.is_standing && config.only.is_none() })
+    }
+
+    async fn flush(&mut self, sender: &mut Sender) -> mr_transport::Result<()> {
+        for message in self.outbox.drain(..) {
+            sender.feed(&message).await?;
+        }
+        sender.flush().await
+    }
+
+    fn obey(&mut self, message: ToWorker) {
+        match message {
+            ToWorker::Welcome { jobs, is_standing } => {
+                self.is_standing = is_standing;
+                self.retain(|job| jobs.contains(&job));
+            }
+            ToWorker::Job(spec) => self.prepare(spec),
+            ToWorker::Assign(assignment, peers) => self.start(assignment, peers),
+            ToWorker::Cancel(attempt) => {
+                // Its thread may be in a call that never returns, so the slot does not wait for it.
+                if let Some(attempt) = self.running.remove(&attempt) {
+                    attempt.context.cancel();
+                    self.outbox.push(FromWorker::Request);
+                }
+            }
+            ToWorker::Forget(ended) => self.retain(|job| job != ended),
+            ToWorker::Alive | ToWorker::Exit => {}
+        }
+    }
+
+    fn retain(&mut self, keep: impl Fn(JobId) -> bool) {
+        self.pending.retain(|&job| keep(job));
+        let jobs: Vec<_> = self.jobs.extract_if(|&job, _| !keep(job)).collect();
+        let outputs = self.shared.shelf.retain(keep);
+        // Removing large files takes longer than a heartbeat can wait.
+        tokio::task::spawn_blocking(|| drop((jobs, outputs)));
+    }
+
+    fn relay(&self, job: JobId) -> Relay {
+        Relay { shared: self.shared.clone(), job, address: self.address.clone(), left: self.left.clone() }
+    }
+
+    /// Hosted programs drain on their own, and this worker must outlive them.
+    fn hosts_none(&self) -> bool {
+        self.jobs.values().all(|held| !matches!(held, Held::Hosted(host) if !host.is_finished()))
+    }
+
+    fn prepare(&mut self, spec: Arc<JobSpec>) {
+        match self.jobs.get(&spec.id) {
+            Some(Held::Loaded(job)) => self
+                .outbox
+                .push(FromWorker::Ready { job: spec.id, is_direct: job.sees_inputs && job.sees_output }),
+            Some(Held::Hosted(_)) => {}
+            None => {
+                self.pending.push(spec.id);
+                let (relay, done) = (self.relay(spec.id), self.done.clone());
+                tokio::task::spawn_blocking(move || {
+                    drop(done.send(Done::Prepared(spec.id, Job::prepare(spec, &relay))))
+                });
+            }
+        }
+    }
+
+    fn start(&mut self, assignment: Assignment, peers: Vec<(WorkerId, String)>) {
+        // The scheduler assigns only jobs that this worker said it was ready for.
+        let Some(Held::Loaded(job)) = self.jobs.get(&assignment.job) else { return };
+        let peers =
+            peers.into_iter().map(|(worker, at)| (worker, address::reachable(at, &self.peer))).collect();
+        let (id, name) = (assignment.attempt, assignment.task.to_string());
+        tracing::debug!(job = %assignment.job, attempt = %id, "starting {name}");
+        let attempt = Arc::new(Attempt::new(job.clone(), self.relay(assignment.job), assignment, peers));
+        self.running.insert(id, attempt.clone());
+        let done = self.done.clone();
+        // Job code may expect the stack of a main thread.
+        let thread = std::thread::Builder::new().name(name).stack_size(8 << 20).spawn(move || {
+            let _runtime = attempt.shared.runtime.enter();
+            let (outcome, body) = attempt.run();
+            let _ = done.send(Done::Attempt(id, outcome, body));
+        });
+        if let Err(error) = thread {
+            let failure = Failure::new(FailureKind::Worker, format!("cannot start a thread: {error}"));
+            let _ = self.done.send(Done::Attempt(id, Outcome::Failed(failure), None));
+        }
+    }
+
+    /// Gives the reason to leave, if this worker came for one job and cannot run it.
+    fn note(&mut self, done: Done) -> Option<String> {
+        match done {
+            Done::Attempt(id, outcome, body) => {
+                let assignment = &self.running.remove(&id)?.assignment;
+                if let (Task::Map(map), Some(body)) = (assignment.task, body) {
+                    self.shared
+                        .shelf
+                        .insert(Offer { job: assignment.job, map, attempt: id, digest: body.digest() }, body);
+                }
+                self.outbox.extend([FromWorker::Report(assignment.report(outcome)), FromWorker::Request]);
+            }
+            Done::Prepared(job, _) if !self.pending.contains(&job) => {}
+            Done::Prepared(id, Ok(Prepared::Loaded(job))) => {
+                let spec = job.spec.clone();
+                self.jobs.insert(id, Held::Loaded(job.into()));
+                self.prepare(spec);
+            }
+            Done::Prepared(job, Ok(Prepared::Foreign(folder))) => {
+                let (shared, done) = (self.shared, self.done.clone());
+                let hosted = shared.config.catalog.host(
+                    &folder.path().join(PROGRAM),
+                    job,
+                    folder.path(),
+                    shared.drain.clone(),
+                );
+                let host = tokio::spawn(async move {
+                    if let Err(reason) = hosted.await {
+                        let _ = done.send(Done::Prepared(job, Err(reason)));
+                    }
+                    drop(folder);
+                });
+                self.jobs.insert(job, Held::Hosted(AbortOnDropHandle::new(host)));
+            }
+            Done::Prepared(job, Err(reason)) => {
+                self.jobs.remove(&job);
+                self.outbox.push(FromWorker::Refuse(job, reason.clone()));
+                if !self.is_standing || self.shared.config.only.is_some() {
+                    return Some(reason);
+                }
+                tracing::warn!(%job, "refused: {reason}");
+            }
+        }
+        None
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.running.values().for_each(|attempt| attempt.context.cancel());
+        self.left.cancel();
+        self.shared.links.clear();
+    }
+}

@@ -1,0 +1,68 @@
+//! Why a run has no output.
+
+use std::io;
+
+/// Why a run has no output. Each message says what happened, where, and what to do.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The job or its options are wrong. Nothing was started.
+    #[error("{0}")]
+    Usage(String),
+    /// An input, the output or the journal cannot be used.
+    #[error(transparent)]
+    Store(#[from] mr_store::Error),
+    /// The job ran and failed.
+    #[error("{message}")]
+    Job {
+        /// What the scheduler recorded.
+        cause: Box<mr_core::JobError>,
+        /// That, with the task's input.
+        message: String,
+    },
+    /// The job was cancelled, and left nothing behind.
+    #[error("the job was cancelled")]
+    Cancelled,
+    /// The job was stopped, and its state was kept.
+    #[error("the job was stopped; run the same command to resume it")]
+    Suspended,
+    /// The journal belongs to another job.
+    #[error("{} holds an unfinished job with {difference}; run that job again, or pass another `--state`", state.display())]
+    OtherJob {
+        /// Where the journal is.
+        state: std::path::PathBuf,
+        /// What differs.
+        difference: String,
+    },
+    /// There is no secret to authenticate with.
+    #[error(transparent)]
+    Secret(#[from] mr_transport::SecretError),
+    /// A coordinator could not be reached, or refused.
+    #[error(transparent)]
+    Network(#[from] mr_protocol::Error),
+    /// This process's coordinator failed.
+    #[error(transparent)]
+    Coordinator(#[from] mr_coordinator::Error),
+    /// This process's worker failed.
+    #[error(transparent)]
+    Worker(#[from] mr_worker::Error),
+    /// The system refused something else.
+    #[error("cannot {action}: {cause}")]
+    System {
+        /// What was tried.
+        action: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+impl From<mr_transport::Error> for RunError {
+    fn from(error: mr_transport::Error) -> Self {
+        Self::Network(error.into())
+    }
+}
+
+/// Makes the error for a failure to do `action`.
+pub(crate) fn cannot(action: impl Into<String>) -> impl FnOnce(io::Error) -> RunError {
+    move |cause| RunError::System { action: action.into(), cause }
+}

@@ -1,0 +1,122 @@
+//! The lines that match a regular expression.
+
+mod pattern;
+mod sieve;
+
+use clap::Args;
+use memchr::{memchr, memrchr};
+use regex_automata::meta::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::{Emit, Feed, Input, Inputs, Job, Output, Result, Values};
+use sieve::{Runs, Sieve};
+
+/// Keep the lines that match a regular expression
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GrepOptions {
+    /// A regular expression, in the syntax of ripgrep and of Rust's regex crate
+    pub pattern: String,
+    /// Let a letter match in either case
+    #[arg(short, long)]
+    pub ignore_case: bool,
+    /// Take the pattern as plain text
+    #[arg(short = 'F', long)]
+    pub fixed_strings: bool,
+}
+
+/// Writes the matching lines, in the order of the input.
+pub struct Grep {
+    regex: Regex,
+    runs: Runs,
+}
+
+impl Grep {
+    /// The job for this pattern.
+    pub fn new(options: GrepOptions) -> Result<Self> {
+        let pattern = pattern::parse(&options)?;
+        let regex = Regex::builder().configure(Regex::config().utf8_empty(false)).build_from_hir(&pattern)?;
+        Ok(Self { regex, runs: Runs::of(&pattern) })
+    }
+
+    /// Searches the whole block, and looks for a line's ends only around a find.
+    fn search(&self, block: &[u8], sieve: Option<&Sieve>, out: &mut impl Emit<Self>) {
+        let mut from = 0;
+        while from < block.len() {
+            let found = match sieve {
+                Some(sieve) => sieve.find(&block[from..]),
+                None => self
+                    .regex
+                    .search_half(&regex_automata::Input::new(&block[from..]).earliest(true))
+                    .map(|end| end.offset()),
+            };
+            let Some(at) = found.map(|at| from + at).filter(|&at| at < block.len()) else { return };
+            let start = memrchr(b'\n', &block[from..at]).map_or(from, |end| from + end + 1);
+            let end = memchr(b'\n', &block[at..]).map_or(block.len(), |end| at + end);
+            if sieve.is_none() || self.regex.is_match(&block[start..end]) {
+                out.emit(&block[start..end], ());
+            }
+            from = end + 1;
+        }
+    }
+}
+
+impl Job for Grep {
+    type Key = [u8];
+    type Value = ();
+
+    fn feed(&self) -> Feed {
+        Feed::Blocks
+    }
+
+    fn reducers(&self) -> Option<u32> {
+        Some(0)
+    }
+
+    fn version(&self) -> Option<&str> {
+        Some(super::RELEASE)
+    }
+
+    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        self.search(input.bytes(), None, out);
+        Ok(())
+    }
+
+    /// Which bytes are rare depends on the text, so each task fits a sieve to its first block.
+    fn map_task(&self, inputs: &mut Inputs<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        let mut sieve = None;
+        inputs.for_each(|input| {
+            self.search(
+                input.bytes(),
+                sieve.get_or_insert_with(|| self.runs.sieve(input.bytes())).as_ref(),
+                out,
+            );
+            Ok(())
+        })
+    }
+
+    fn reduce(&self, line: &[u8], mut copies: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        copies.try_for_each(|()| out.row(line))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn it_agrees_with_matching_each_line(
+            pattern in r"(\^|\\A|\\b)?((a|b|é|\.|\[ab\]|\[\^a\]|\\s|\(a\|bb\)|\(ab\))(\*|\?|\+|\{2\}|\{1,2\})?){0,5}(\$|\\z)?",
+            ignore_case: bool,
+            text in "(x{0,400}[abAé \n]{0,12}){0,9}",
+        ) {
+            let syntax = regex_automata::util::syntax::Config::new().case_insensitive(ignore_case);
+            let plain = Regex::builder().syntax(syntax).build(&pattern).unwrap();
+            let expected: String = text.lines().filter(|line| plain.is_match(line)).flat_map(|line| [line, "\n"]).collect();
+            let job = Grep::new(GrepOptions { pattern, ignore_case, fixed_strings: false }).unwrap();
+            prop_assert_eq!(crate::test(job, &text).unwrap(), expected);
+        }
+    }
+}

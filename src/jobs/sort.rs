@@ -1,0 +1,29 @@
+//! Sorting lines.
+
+use crate::{Emit, Feed, Input, Job, Output, Partition, Result, Values, lines};
+
+/// Writes the input's lines in byte order, across the output files in name order.
+pub struct Sort;
+
+impl Job for Sort {
+    type Key = [u8];
+    type Value = ();
+    const PARTITION: Partition<Self> = Partition::Range;
+
+    fn feed(&self) -> Feed {
+        Feed::Blocks
+    }
+
+    fn version(&self) -> Option<&str> {
+        Some(super::RELEASE)
+    }
+
+    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        lines(input.bytes()).for_each(|line| out.emit(line, ()));
+        Ok(())
+    }
+
+    fn reduce(&self, line: &[u8], mut copies: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        copies.try_for_each(|()| out.row(line))
+    }
+}

@@ -1,0 +1,133 @@
+//! The sum of one column of a table for each value of another.
+
+mod decimal;
+
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use crate::{BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Row, Values, ensure};
+use decimal::Decimal;
+
+/// Sum one column of a table for each value of another
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SumOptions {
+    /// The column to group by: its number from 1, or its name, which implies --header
+    #[arg(long, value_name = "COLUMN")]
+    pub key: String,
+    /// The column to add up, exactly, as decimal numbers
+    #[arg(long, value_name = "COLUMN")]
+    pub value: String,
+    /// The first row of each file names the columns
+    #[arg(long)]
+    pub header: bool,
+}
+
+/// Writes each key and the exact sum of its values, with a tab between them.
+pub struct Sum(SumOptions);
+
+impl Sum {
+    /// The job for these columns.
+    pub fn new(mut options: SumOptions) -> Result<Self> {
+        options.header |=
+            [&options.key, &options.value].iter().any(|column| column.parse::<usize>().is_err());
+        let is_zero = [&options.key, &options.value].iter().any(|column| column.parse() == Ok(0));
+        ensure!(options.header || !is_zero, "columns are numbered from 1");
+        Ok(Self(options))
+    }
+}
+
+/// A column's index. A number may also be a name in the header, such as a year.
+fn column(input: &Input<'_>, name: &str) -> Result<usize> {
+    let Some(index) = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1)) else {
+        return input.column(name);
+    };
+    let header = input.header().unwrap_or_default();
+    match header.iter().position(|heading| heading == name) {
+        Some(named) if named != index && index < header.len() => Err(Fatal(format!(
+            "{name} is the number of one column and the name of column {}; give both columns by number, \
+             with `--skip-lines 1` in place of `--header`",
+            named + 1
+        ))
+        .into()),
+        named => Ok(named.unwrap_or(index)),
+    }
+}
+
+impl Job for Sum {
+    type Key = [u8];
+    type Value = Decimal;
+    const COMBINE: Option<fn(&mut Decimal, Decimal)> = Some(Decimal::add);
+
+    fn feed(&self) -> Feed {
+        Feed::Table { header: self.0.header }
+    }
+
+    fn version(&self) -> Option<&str> {
+        Some(super::RELEASE)
+    }
+
+    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        let (key, value, mut empty) = (column(&input, &self.0.key)?, column(&input, &self.0.value)?, 0);
+        input.rows(
+            #[inline(always)]
+            |row| {
+                let (Some(name), Some(number)) = (row.get(key), row.get(value)) else {
+                    return Err(too_narrow(row, key.max(value)));
+                };
+                // One key in two encodings would have two sums.
+                row.text(key)?;
+                match Decimal::parse(number) {
+                    Some(amount) => out.emit(name.trim(), amount),
+                    None if number.trim().is_empty() => empty += 1,
+                    None => return Err(not_a_number(&number, value, self.0.header)),
+                }
+                Ok(())
+            },
+        )?;
+        if empty > 0 {
+            out.count("empty values", empty);
+        }
+        Ok(())
+    }
+
+    fn reduce(&self, key: &[u8], amounts: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        let mut total = Decimal::default();
+        amounts.for_each(|amount| total.add(amount));
+        ensure!(!total.has_overflowed(), Fatal("the sum overflows: it needs more than 36 digits".into()));
+        out.row((super::escape(key).as_ref(), total))
+    }
+}
+
+#[cold]
+fn too_narrow(row: &Row<'_>, column: usize) -> Error {
+    let whole = row.get(0).filter(|_| row.width() == 1).map_or(&[][..], |field| field.get());
+    let delimiters = [(b'\t', "tab"), (b';', "';'"), (b',', ","), (b'|', "'|'"), (b' ', "space")];
+    let hint = delimiters
+        .iter()
+        .find(|(byte, _)| whole.contains(byte))
+        .map(|(_, name)| format!("`--delimiter {name}`, "));
+    BadRecord(format!(
+        "this row has no column {}, only {}; pass {}`--skip-lines N` for a title, or `--skip-bad N`",
+        column + 1,
+        row.width(),
+        hint.unwrap_or_default()
+    ))
+    .into()
+}
+
+#[cold]
+fn not_a_number(field: &[u8], column: usize, has_header: bool) -> Error {
+    let text = String::from_utf8_lossy(&field[..field.len().min(80)]);
+    let hint = if text.contains(|c: char| c.is_ascii_digit()) {
+        "write it as in -1234.5, in at most 36 digits, with no unit, decimal comma or thousands separator"
+    } else if has_header {
+        "leave a missing value empty"
+    } else {
+        "if this row names the columns, pass `--header`"
+    };
+    BadRecord(format!(
+        "{text:?} in column {} is not a number; {hint}; `--skip-bad N` skips such rows",
+        column + 1
+    ))
+    .into()
+}

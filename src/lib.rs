@@ -1,0 +1,50 @@
+//! A fast, fault-tolerant MapReduce. Implement [`Job`], and hand it to an [`App`] to get the whole
+//! `mr` command line, or to a [`Run`] to run it from your program.
+//!
+//! ```
+//! use mr::{Emit, Input, Job, Output, Result, Values};
+//!
+//! /// Counts the words of each length.
+//! struct Lengths;
+//!
+//! impl Job for Lengths {
+//!     type Key = usize;
+//!     type Value = u64;
+//!     const COMBINE: Option<fn(&mut u64, u64)> = Some(|total, n| *total += n);
+//!
+//!     fn map(&self, line: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+//!         mr::words(line.text()?).for_each(|word| out.emit(word.chars().count(), 1));
+//!         Ok(())
+//!     }
+//!
+//!     fn reduce(&self, length: &usize, counts: Values<'_, Self>, out: &mut Output) -> Result<()> {
+//!         out.row((length, counts.sum::<u64>()))
+//!     }
+//! }
+//!
+//! assert_eq!(mr::test(Lengths, "to be or not")?, "2\t3\n3\t1\n");
+//! # Ok::<(), mr::RunError>(())
+//! ```
+
+mod app;
+mod cli;
+mod error;
+pub mod jobs;
+mod node;
+mod records;
+mod run;
+mod testing;
+
+pub use app::App;
+pub use clap;
+pub use error::RunError;
+pub use mr_data::Compression;
+pub use mr_job::{
+    AsField, AsKey, BadRecord, Cell, Cells, Context, Emit, Error, Fatal, Feed, Field, FileInfo, Groups,
+    Input, Inputs, Job, Key, Output, Partition, Result, Row, Span, TaskInfo, Values, anyhow, bail, ensure,
+    lines, words,
+};
+pub use node::Network;
+pub use records::read_records;
+pub use run::{Run, Summary};
+pub use testing::test;

@@ -1,0 +1,140 @@
+//! A run as a program sets it up.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use mr_data::Compression;
+use mr_job::Job;
+use tokio::sync::oneshot;
+
+use super::{Options, Stop, Summary};
+use crate::error::cannot;
+use crate::{App, Network, RunError, node};
+
+/// One run of a job, from a program. Each method is the option of `mr run` that has its name.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("in.txt"), "to be or not to be")?;
+///
+/// let run = mr::Run::new(mr::jobs::WordCount).input(folder.path().join("in.txt"));
+/// let summary = run.output(folder.path().join("out")).run()?;
+///
+/// assert_eq!(summary.counter("mr.records_out"), 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "a run does nothing until it is run"]
+pub struct Run {
+    pub(super) app: App,
+    pub(super) name: String,
+    pub(super) job_options: Result<Vec<u8>, String>,
+    pub(crate) options: Options,
+}
+
+macro_rules! setters {
+    ($($(#[$doc:meta])* fn $name:ident($options:ident $(, $argument:ident: $type:ty)*) $set:block)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self $(, $argument: $type)*) -> Self {
+            let $options = &mut self.options;
+            $set
+            self
+        }
+    )*};
+}
+
+impl Run {
+    /// A run of this very value, in this process. Other processes can only build a job from its name
+    /// and options, so for them use [`App::start`].
+    pub fn new<J: Job>(job: J) -> Self {
+        let name = std::any::type_name::<J>();
+        App::new().job(name, job).start(name)
+    }
+
+    pub(crate) fn of(app: App, name: &str, job_options: Result<Vec<u8>, String>) -> Self {
+        Self { app, name: name.into(), job_options, options: Options::default() }
+    }
+
+    setters! {
+        /// Adds a file, folder, pattern or `s3://` URL to the input.
+        fn input(o, path: impl Into<PathBuf>) { o.inputs.push(path.into()) }
+        /// Adds an input whose files have this [tag](crate::FileInfo::tag).
+        fn tagged_input(o, tag: &str, path: impl Into<PathBuf>) { o.tagged.push((tag.into(), path.into())) }
+        /// Sets the output folder.
+        fn output(o, path: impl Into<PathBuf>) { o.output = Some(path.into()) }
+        /// Adds side data, which [`Job::setup`] finds under its last name.
+        fn file(o, path: impl Into<PathBuf>) { o.files.push(path.into()) }
+        /// Names the encoding of files that have no byte-order mark.
+        fn encoding(o, name: &str) { o.encoding = Some(name.into()) }
+        /// Sets the byte between a table's fields.
+        fn delimiter(o, byte: u8) { o.delimiter = Some(byte) }
+        /// Passes over this many lines at the start of each file.
+        fn skip_lines(o, lines: u64) { o.skip_lines = lines }
+        /// Allows this many bad records.
+        fn skip_bad(o, records: u64) { o.skip_bad = records }
+        /// Sets the bytes of input for each map task.
+        fn split_size(o, bytes: usize) { o.split_size = Some(bytes) }
+        /// Gives each file a map task of its own.
+        fn whole_files(o) { o.whole_files = true }
+        /// Sets the number of reducers.
+        fn reducers(o, count: u32) { o.reducers = Some(count) }
+        /// Replaces an earlier job's output.
+        fn overwrite(o) { o.overwrite = true }
+        /// Compresses the output.
+        fn compress(o, format: Compression) { o.compress = Some(format) }
+        /// Runs in this many child processes. See [`App::work_if_asked`].
+        fn workers(o, count: usize) { o.workers = Some(count) }
+        /// Coordinates the job at this address, for workers that are started elsewhere.
+        fn listen(o, address: &str) { o.listen = Some(address.into()) }
+        /// Runs on the cluster at these addresses, with commas between them. See [`App::work_if_asked`].
+        fn coordinator(o, addresses: &str) { o.coordinator = addresses.split(',').map(String::from).collect() }
+        /// Sets how processes talk to each other.
+        fn transport(o, network: Network) { o.transport = network }
+        /// Keeps a journal, so that the same run resumes a killed one.
+        fn state(o, path: impl Into<PathBuf>) { o.state = Some(path.into()) }
+        /// Sets the tries for each task.
+        fn max_attempts(o, count: u32) { o.max_attempts = Some(count) }
+        /// Starts no second attempt beside a slow one.
+        fn no_backups(o) { o.no_backups = true }
+        /// Fails an attempt that makes no progress for this long.
+        fn task_timeout(o, time: Duration) { o.task_timeout = Some(time) }
+        /// Sets how many tasks each worker runs at once.
+        fn slots(o, count: usize) { o.resources.slots = Some(count) }
+        /// Sets the bytes of memory for each process.
+        fn memory(o, bytes: usize) { o.resources.memory = Some(bytes) }
+        /// Sets where scratch files go.
+        fn dir(o, path: impl Into<PathBuf>) { o.resources.dir = Some(path.into()) }
+    }
+
+    /// Runs the job and waits for it.
+    pub fn run(self) -> Result<Summary, RunError> {
+        let (_keep, stop) = oneshot::channel();
+        let thread = self.spawn(stop, |result| result)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// Runs the job under any executor. Dropping the future cancels it.
+    pub async fn run_async(self) -> Result<Summary, RunError> {
+        let ((_keep, stop), (done, result)) = (oneshot::channel(), oneshot::channel());
+        self.spawn(stop, |result| done.send(result))?;
+        result.await.unwrap_or(Err(RunError::Cancelled))
+    }
+
+    /// The job gets a runtime of its own, which the caller's code can neither starve nor be within.
+    fn spawn<T: Send + 'static>(
+        self,
+        stop: oneshot::Receiver<()>,
+        then: impl FnOnce(Result<Summary, RunError>) -> T + Send + 'static,
+    ) -> Result<std::thread::JoinHandle<T>, RunError> {
+        // A program that forgot this call would otherwise start its job again on every worker.
+        self.app.work_if_asked();
+        let run = async {
+            let mut stop = stop.map(|_| Stop::Cancel);
+            let mut started = self.launch(false, &mut stop).await?;
+            let ended = started.wait(|_| {}, stop).await;
+            started.finish(ended).await
+        };
+        std::thread::Builder::new().spawn(|| then(node::block_on(run))).map_err(cannot("start a thread"))
+    }
+}

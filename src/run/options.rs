@@ -1,0 +1,163 @@
+//! The options that every job has. The command line parses them, and `Run` has a method for each.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use mr_data::{Compression, Reading};
+
+use crate::RunError;
+use crate::cli::parse_size;
+use crate::node::{Network, Resources};
+
+pub(crate) const MAX_REDUCERS: u32 = 50_000;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+#[group(skip)]
+pub(crate) struct Options {
+    /// Files, folders, quoted patterns, s3:// URLs, or - for standard input
+    #[arg(value_name = "INPUT", required_unless_present = "tagged")]
+    pub(crate) inputs: Vec<PathBuf>,
+    /// The output folder, or - for standard output
+    #[arg(short, long, value_name = "DIR", required = true)]
+    pub(crate) output: Option<PathBuf>,
+
+    /// An input that the job can tell from the others by its tag
+    #[arg(long = "input", value_name = "TAG=PATH", value_parser = parse_tagged, help_heading = "Input")]
+    pub(crate) tagged: Vec<(String, PathBuf)>,
+    /// The encoding of files without a byte-order mark, such as latin1 [default: UTF-8]
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    pub(crate) encoding: Option<String>,
+    /// What stands between a table's fields [default: a comma in .csv, else tab]
+    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, help_heading = "Input")]
+    pub(crate) delimiter: Option<u8>,
+    /// Lines to pass over at the start of each file, such as a title
+    #[arg(long, value_name = "N", default_value_t, hide_default_value = true, help_heading = "Input")]
+    pub(crate) skip_lines: u64,
+    /// Bad rows to allow; they are listed in the output's folder _skipped
+    #[arg(long, value_name = "N", default_value_t, hide_default_value = true, help_heading = "Input")]
+    pub(crate) skip_bad: u64,
+    /// A script, file or folder that each worker gets a copy of
+    #[arg(long = "file", value_name = "PATH", help_heading = "Input")]
+    pub(crate) files: Vec<PathBuf>,
+    /// Input for each map task [default: up to 128M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Input")]
+    pub(crate) split_size: Option<usize>,
+    /// One map task for each file: none is split or packed
+    #[arg(long, conflicts_with = "split_size", help_heading = "Input")]
+    pub(crate) whole_files: bool,
+
+    /// The number of output files; 0 skips sorting and grouping [default: by the input's size]
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    pub(crate) reducers: Option<u32>,
+    /// Replace an earlier job's output, once the new one is complete
+    #[arg(long, help_heading = "Output")]
+    pub(crate) overwrite: bool,
+    /// Compress the output files
+    #[arg(long, value_name = "FORMAT", value_parser = compressions(), help_heading = "Output")]
+    pub(crate) compress: Option<Compression>,
+
+    /// Run in N child processes, which share the cores and are restarted if they die
+    #[arg(long, value_name = "N", help_heading = "Where it runs")]
+    pub(crate) workers: Option<usize>,
+    /// Coordinate this one job at HOST:PORT, for workers that are started elsewhere
+    #[arg(long, value_name = "ADDR", help_heading = "Where it runs")]
+    pub(crate) listen: Option<String>,
+    /// Submit to a standing cluster: HOST:PORT, or several with commas between them
+    #[arg(long, value_name = "ADDR", value_delimiter = ',', help_heading = "Where it runs")]
+    pub(crate) coordinator: Vec<String>,
+    /// How processes talk to each other
+    #[arg(long, value_enum, default_value_t, help_heading = "Where it runs")]
+    pub(crate) transport: Network,
+
+    /// Keep a journal here, so that the same command resumes a killed job
+    #[arg(long, value_name = "DIR", help_heading = "Faults")]
+    pub(crate) state: Option<PathBuf>,
+    /// Tries for each task before the job fails [default: 4]
+    #[arg(long, value_name = "N", help_heading = "Faults")]
+    pub(crate) max_attempts: Option<u32>,
+    /// Start no second attempt beside a slow one
+    #[arg(long, help_heading = "Faults")]
+    pub(crate) no_backups: bool,
+    /// Fail an attempt that makes no progress for this long, such as 90s [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Faults")]
+    pub(crate) task_timeout: Option<Duration>,
+
+    #[command(flatten)]
+    pub(crate) resources: Resources,
+
+    /// What output files are called before their numbers, and how many digits those have at least.
+    #[arg(skip)]
+    pub(crate) naming: Option<(&'static str, usize)>,
+}
+
+impl Options {
+    pub(crate) fn check(&self) -> Result<(), RunError> {
+        let (has_cluster, here) = (!self.coordinator.is_empty(), &self.resources);
+        let rules = [
+            (self.inputs.is_empty() && self.tagged.is_empty(), "name at least one input".into()),
+            (self.output.is_none(), "name the output".into()),
+            (self.workers.is_some_and(|n| !(1..=1000).contains(&n)), "`--workers` must be from 1 to 1000".into()),
+            (self.max_attempts == Some(0), "`--max-attempts` must be at least 1".into()),
+            (self.split_size == Some(0), "`--split-size` must be at least 1".into()),
+            (self.task_timeout.is_some_and(|time| time.as_secs() == 0), "`--task-timeout` must be at least 1s".into()),
+            (self.reducers > Some(MAX_REDUCERS), format!("`--reducers` must be at most {MAX_REDUCERS}")),
+            (self.skip_bad > 1_000_000, "`--skip-bad` must be at most 1000000".into()),
+            (
+                self.encoding.as_deref().is_some_and(|name| !Reading::knows_encoding(name)),
+                "that `--encoding` is unknown; try utf-8, utf-16le, latin1, windows-1251, shift_jis or gbk".into(),
+            ),
+            (
+                has_cluster && (self.workers.is_some() || self.listen.is_some() || self.state.is_some()),
+                "a cluster has its own workers and state, so `--coordinator` takes no `--workers`, `--listen` or `--state`".into(),
+            ),
+            (
+                !self.has_local_workers() && (here.slots.is_some() || here.memory.is_some()),
+                "no task of this job runs here; give `--slots` and `--memory` to each `mr worker`".into(),
+            ),
+            (
+                self.is_to_stdout() && (self.state.is_some() || has_cluster),
+                "`-o -` goes with neither `--state` nor `--coordinator`; name an output folder".to_owned(),
+            ),
+        ];
+        rules
+            .into_iter()
+            .find(|(is_broken, _)| *is_broken)
+            .map_or(Ok(()), |(_, rule)| Err(RunError::Usage(rule)))
+    }
+
+    /// Whether every task runs on this machine.
+    pub(crate) fn is_local(&self) -> bool {
+        self.listen.is_none() && self.coordinator.is_empty()
+    }
+
+    pub(crate) fn has_local_workers(&self) -> bool {
+        self.is_local() || self.workers.is_some()
+    }
+
+    pub(crate) fn is_to_stdout(&self) -> bool {
+        self.output.as_ref().is_some_and(|output| output.as_os_str() == "-")
+    }
+}
+
+fn compressions() -> impl TypedValueParser<Value = Compression> {
+    PossibleValuesParser::new(["gzip", "zstd"])
+        .map(|name| if name == "gzip" { Compression::Gzip } else { Compression::Zstd })
+}
+
+fn parse_tagged(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=')
+        .map(|(tag, path)| (tag.into(), path.into()))
+        .ok_or("write TAG=PATH, as in users=users.csv")
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        [byte] if !b"\"\r\n\0".contains(byte) => Ok(*byte),
+        _ => Err("give one ASCII character other than a quote, or `tab`"),
+    }
+}

@@ -1,0 +1,156 @@
+//! From a user's options to a job that a coordinator can take.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use mr_core::{JobId, JobPlan};
+use mr_data::{Reading, Shape, Split};
+use mr_job::engine::counter;
+use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
+use mr_store::{BlobId, Destination, InputFile};
+
+use super::{Options, resume, side_files};
+use crate::{RunError, app, node};
+
+const MAX_MAPS: u64 = 1_000_000;
+/// A partition of this size is sorted within the processor's caches, and without spilling.
+const PARTITION: u64 = 32 << 20;
+/// The cores that are planned for when the workers are elsewhere.
+const CLUSTER_CORES: u64 = 16;
+
+/// A job that is planned, but has touched nothing yet.
+pub(super) struct Draft {
+    pub(super) code: Code,
+    pub(super) inputs: Vec<InputFile>,
+    pub(super) tags: Vec<String>,
+    pub(super) reading: Reading,
+    pub(super) side_files: Vec<SideFile>,
+    pub(super) splits: Vec<Split>,
+    reducers: u32,
+    is_sampled: bool,
+    blobs: Vec<Bytes>,
+}
+
+impl Draft {
+    /// `names` has the names to show for files that hold what came from a pipe.
+    pub(super) fn new(
+        mut code: Code,
+        shape: &Shape,
+        options: &Options,
+        names: &HashMap<PathBuf, PathBuf>,
+    ) -> Result<Self, RunError> {
+        let untagged = options.inputs.iter().map(|path| (String::new(), path.clone()));
+        let (tags, paths): (Vec<_>, Vec<_>) = untagged.chain(options.tagged.iter().cloned()).unzip();
+        let mut inputs = mr_store::list(&paths)?;
+        for input in &mut inputs {
+            input.name = names.get(&input.name).unwrap_or(&input.name).clone();
+        }
+        let (side_files, mut blobs) = side_files::read(&options.files)?;
+        if !options.coordinator.is_empty() && code.version != app::RELEASE {
+            let program = app::program()?;
+            code.executable =
+                Some(Executable { blob: BlobId::of(&program), platform: Executable::this_platform() });
+            blobs.push(program.into());
+        }
+        let reading = Reading {
+            encoding: options.encoding.clone(),
+            delimiter: options.delimiter,
+            skip_lines: options.skip_lines,
+        };
+        let slots = options.resources.slots.map(|slots| slots * options.workers.unwrap_or(1));
+        let cores = slots.unwrap_or(node::cores().max(options.workers.unwrap_or(0))) as u64;
+        let cores = if options.is_local() { cores.max(1) } else { CLUSTER_CORES };
+        let splits = splits(&inputs, &reading, shape, options, cores)?;
+        let reducers = options.reducers.or(shape.reducers).unwrap_or_else(|| reducers(&inputs, cores));
+        Ok(Self {
+            code,
+            inputs,
+            tags,
+            reading,
+            side_files,
+            splits,
+            reducers,
+            is_sampled: shape.is_sampled,
+            blobs,
+        })
+    }
+
+    /// Stages the output, unless this is the `earlier` job again, which has done that.
+    pub(super) fn commit(
+        self,
+        options: &Options,
+        earlier: Option<JobSpec>,
+    ) -> Result<(JobSpec, Submission), RunError> {
+        let spec = match earlier {
+            Some(earlier) => resume::same_job(&self, options, earlier)?,
+            None => {
+                let (id, output) = (JobId(fastrand::u64(..)), options.output.clone().unwrap_or_default());
+                let files = if self.reducers > 0 { self.reducers as usize } else { self.splits.len() };
+                let (prefix, digits) = options.naming.unwrap_or(("mr-out-", 1));
+                let digits = digits.max(files.saturating_sub(1).to_string().len());
+                JobSpec {
+                    id,
+                    destination: Destination::prepare(output, id.0, options.overwrite, &self.inputs)?,
+                    code: self.code,
+                    inputs: self.inputs,
+                    tags: self.tags,
+                    reading: self.reading,
+                    splits: self.splits,
+                    reducers: self.reducers,
+                    skip_bad: options.skip_bad,
+                    side_files: self.side_files,
+                    origin: std::env::current_dir().ok().filter(|_| options.is_local()).map(Into::into),
+                    naming: Naming { prefix: prefix.into(), digits, compression: options.compress },
+                }
+            }
+        };
+        let defaults = JobPlan::new(spec.id, &spec.code.name, 0, spec.reducers);
+        let plan = JobPlan {
+            map_weights: spec.splits.iter().map(|split| split.size().max(1)).collect(),
+            sample: self.is_sampled && spec.reducers > 1 && !spec.splits.is_empty(),
+            max_attempts: options.max_attempts.unwrap_or(defaults.max_attempts),
+            backups: !options.no_backups,
+            task_timeout: options
+                .task_timeout
+                .map_or(defaults.task_timeout, |time| time.as_millis().min(1 << 48) as u64),
+            counter_limit: (spec.skip_bad > 0).then(|| (counter::SKIPPED.to_owned(), spec.skip_bad)),
+            spec: spec.encode(),
+            ..defaults
+        };
+        Ok((spec, Submission { plan, blobs: self.blobs }))
+    }
+}
+
+fn splits(
+    inputs: &[InputFile],
+    reading: &Reading,
+    shape: &Shape,
+    options: &Options,
+    cores: u64,
+) -> Result<Vec<Split>, RunError> {
+    let total: u64 = inputs.iter().map(|input| Split::cost(input.len)).sum();
+    // A few tasks for each core keep all busy to the end. The slack leaves equal files uncut.
+    let default = (total / (4 * cores) * 9 / 8).clamp(256 << 10, 128 << 20).max(total / (MAX_MAPS / 4));
+    let size = if options.whole_files { 1 } else { options.split_size.map_or(default, |size| size as u64) };
+    let can_cut = |input: &InputFile| {
+        !options.whole_files && reading.can_cut(&input.name.to_string_lossy(), shape.feed)
+    };
+    let files: Vec<_> = inputs.iter().map(|input| (input.len, can_cut(input))).collect();
+    let cuts: u64 =
+        files.iter().map(|&(len, can_cut)| if can_cut { len / size } else { (len >= size).into() }).sum();
+    if cuts > MAX_MAPS {
+        return Err(RunError::Usage(format!(
+            "that makes over {MAX_MAPS} map tasks; pass a larger `--split-size`"
+        )));
+    }
+    Ok(Split::plan(files, size))
+}
+
+fn reducers(inputs: &[InputFile], cores: u64) -> u32 {
+    let text_size = |input: &InputFile| {
+        input.len * if Reading::is_compressed(&input.name.to_string_lossy()) { 4 } else { 1 }
+    };
+    let total: u64 = inputs.iter().map(text_size).sum();
+    total.div_ceil(PARTITION).next_multiple_of(cores).min(total.div_ceil(1 << 20)).clamp(1, 1000) as u32
+}

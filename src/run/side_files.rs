@@ -1,0 +1,65 @@
+//! Reads the scripts and side data that each worker gets.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use mr_protocol::SideFile;
+use mr_store::BlobId;
+
+use crate::RunError;
+use crate::error::cannot;
+
+/// The coordinator holds them in memory.
+const MAX_BYTES: u64 = 512 << 20;
+const MAX_DEPTH: usize = 32;
+
+/// Each path is delivered under its last name; a folder with all that it holds.
+pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<SideFile>, Vec<Bytes>), RunError> {
+    let mut found = Found { files: Vec::new(), blobs: Vec::new(), room: MAX_BYTES };
+    for (index, path) in paths.iter().enumerate().filter(|(index, path)| !paths[..*index].contains(path)) {
+        let Some(name) = path.file_name() else {
+            return Err(RunError::Usage(format!("`--file {}` must end in a name", path.display())));
+        };
+        if let Some(other) = paths[..index].iter().find(|other| other.file_name() == Some(name)) {
+            let [a, b] = [other, path].map(|path| path.display());
+            return Err(RunError::Usage(format!(
+                "the side files {a} and {b} have one name; rename one, or pass their folders"
+            )));
+        }
+        found.add(path, name.as_ref()).map_err(cannot(format!("read the side file {}", path.display())))?;
+    }
+    Ok((found.files, found.blobs))
+}
+
+struct Found {
+    files: Vec<SideFile>,
+    blobs: Vec<Bytes>,
+    room: u64,
+}
+
+impl Found {
+    fn add(&mut self, path: &Path, name: &Path) -> std::io::Result<()> {
+        let metadata = fs::metadata(path)?;
+        if name.components().count() > MAX_DEPTH {
+            return Err(std::io::Error::other(format!(
+                "its folders nest over {MAX_DEPTH} deep, or its links form a loop"
+            )));
+        } else if metadata.is_dir() {
+            let mut names = fs::read_dir(path)?
+                .map(|entry| Ok(entry?.file_name()))
+                .collect::<std::io::Result<Vec<_>>>()?;
+            names.sort();
+            return names.iter().try_for_each(|entry| self.add(&path.join(entry), &name.join(entry)));
+        }
+        let too_large =
+            || std::io::Error::other("side files may be 512 MiB in all; make large data an input");
+        self.room = self.room.checked_sub(metadata.len()).ok_or_else(too_large)?;
+        let bytes = fs::read(path)?;
+        let is_executable = metadata.permissions().mode() & 0o111 != 0;
+        self.files.push(SideFile { name: name.into(), blob: BlobId::of(&bytes), is_executable });
+        self.blobs.push(bytes.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Files as people have them.
+
+use std::fs;
+use std::io::Write;
+
+use crate::harness::{MR, Sandbox, names};
+
+fn compress(extension: &str, text: &[u8]) -> Vec<u8> {
+    match extension {
+        "gz" => {
+            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+            encoder.write_all(text).unwrap();
+            encoder.finish().unwrap()
+        }
+        "bz2" => {
+            let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
+            encoder.write_all(text).unwrap();
+            encoder.finish().unwrap()
+        }
+        _ => zstd::encode_all(text, 0).unwrap(),
+    }
+}
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(to_bytes).collect()
+}
+
+#[test]
+fn line_ends_and_marks_give_the_plain_result_at_any_split_size() {
+    let sandbox = Sandbox::new();
+    let forms = [
+        "b\r\né\r\na\r\n".into(),
+        "b\né\na".into(),
+        "\u{feff}b\né\na\n".into(),
+        utf16("\u{feff}b\r\né\r\na\r\n", u16::to_le_bytes),
+        utf16("\u{feff}b\né\na", u16::to_be_bytes),
+    ];
+    for form in forms {
+        sandbox.write("in", &form);
+        for size in [1, 2, 3, 5, 99] {
+            assert_eq!(
+                sandbox.job(&format!("sort in --split-size {size} --reducers 2")),
+                "a\nb\né\n",
+                "{form:?} {size}"
+            );
+        }
+        assert_eq!(sandbox.job("grep ^[ab]$ in"), "b\na\n");
+    }
+}
+
+#[test]
+fn a_lone_return_is_data_and_files_are_not_joined() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/1", "a\rb\nc");
+    sandbox.write("in/2", "d\n");
+    assert_eq!(sandbox.job("sort in"), "a\rb\nc\nd\n");
+}
+
+#[test]
+fn other_encodings_pass_as_bytes_or_need_naming() {
+    let sandbox = Sandbox::new();
+    sandbox.write("latin", b"tea\ncaf\xe9\n");
+    sandbox.mr("run sort latin -o sorted").succeeds();
+    assert_eq!(sandbox.output_bytes("sorted"), b"caf\xe9\ntea\n");
+    sandbox.job_fails("wc latin --split-size 3", &["latin, line 2", "--encoding"]);
+    assert_eq!(sandbox.job("wc latin --encoding latin1"), "café 1\ntea 1\n");
+    sandbox.write("wide", utf16("some words", u16::to_le_bytes));
+    sandbox.job_fails("wc wide", &["wide", "--encoding utf-16le"]);
+    assert_eq!(sandbox.job("wc wide --encoding utf-16le"), "some 1\nwords 1\n");
+}
+
+#[test]
+fn empty_inputs_succeed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("empty", "");
+    fs::create_dir(sandbox.path("nothing")).unwrap();
+    for job in ["wc", "sort --reducers 3", "grep x", "sum --key a --value b"] {
+        assert_eq!(sandbox.job(&format!("{job} empty empty")), "");
+        assert_eq!(sandbox.job(&format!("{job} nothing")), "");
+    }
+}
+
+#[test]
+fn a_long_line_is_read_whole_and_one_past_the_limit_is_refused() {
+    let sandbox = Sandbox::new();
+    let line = "x".repeat(50_000_000);
+    sandbox.write("long", format!("y\n{line}\nw\n"));
+    assert!(sandbox.job("sort long --memory 16M") == format!("w\n{line}\ny\n"));
+    fs::File::options()
+        .write(true)
+        .open(sandbox.write("endless", "first\n"))
+        .unwrap()
+        .set_len(300 << 20)
+        .unwrap();
+    sandbox.job_fails("grep first endless --whole-files", &["endless", "byte 6", "256 MiB"]);
+}
+
+#[test]
+fn compressed_files_give_all_their_members_or_an_error() {
+    let sandbox = Sandbox::new();
+    for extension in ["gz", "zst", "bz2"] {
+        let members =
+            [compress(extension, b"b\r\n"), compress(extension, "a\n".repeat(999).as_bytes())].concat();
+        for name in [format!("in.{extension}"), "unnamed".into()] {
+            sandbox.write(&name, &members);
+            assert_eq!(sandbox.job(&format!("wc {name} --split-size 7")), "a 999\nb 1\n");
+        }
+        let name = format!("bad.{extension}");
+        let flipped: Vec<u8> =
+            members.iter().enumerate().map(|(at, byte)| byte ^ u8::from(at == 0)).collect();
+        for bad in [&members[..members.len() - 3], &flipped] {
+            sandbox.write(&name, bad);
+            sandbox.job_fails(&format!("wc {name}"), &[&name, "damaged"]);
+        }
+    }
+}
+
+#[test]
+fn compressed_output_is_the_next_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "b\na\n");
+    for (format, name) in [("gzip", "mr-out-0.gz"), ("zstd", "mr-out-0.zst")] {
+        sandbox.mr(&format!("run sort in -o {format} --compress {format}")).succeeds();
+        assert_eq!(names(&sandbox.path(format)), ["_SUCCESS", name]);
+        assert_eq!(sandbox.job(&format!("sort {format}")), "a\nb\n");
+    }
+}
+
+#[test]
+fn folders_patterns_links_and_odd_names() {
+    let sandbox = Sandbox::new();
+    for name in ["in/a.txt", "in/deep/é [1]$.txt", "in/.hidden", "in/_meta/b.txt"] {
+        sandbox.write(name, "word\n");
+    }
+    std::os::unix::fs::symlink("in/a.txt", sandbox.path("link")).unwrap();
+    assert_eq!(sandbox.job("index in link"), "word 3 in/a.txt,in/deep/é [1]$.txt,link\n");
+    assert_eq!(sandbox.job("index in/*.txt"), "word 1 in/a.txt\n");
+    sandbox.job_fails("index in/*.csv", &["in/*.csv"]);
+}
+
+#[test]
+fn pipes_are_read() {
+    let sandbox = Sandbox::new();
+    let mut shell = sandbox.command("bash", "-c");
+    sandbox.spawn(shell.args([r#"echo one two | "$0" run index - <(echo two) -o out"#, MR])).succeeds();
+    assert!(sandbox.output("out").starts_with("one 1 -\ntwo 2 -,/dev/fd/"));
+    sandbox.assert_tidy();
+}
+
+#[test]
+fn a_file_that_changes_during_the_job_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "before\n");
+    let mut run = sandbox.mr("run wc in -o out --listen 127.0.0.1:0");
+    run.says("waiting for workers");
+    sandbox.write("in", "after!\n");
+    let _worker = sandbox.mr(&format!("worker --coordinator {}", run.address()));
+    run.fails(1, &["/in changed"]);
+}
+
+#[test]
+fn small_files_share_tasks_and_keep_their_names() {
+    let sandbox = Sandbox::new();
+    (0..3000)
+        .for_each(|n| drop(sandbox.write(&format!("in/{n}"), if n == 1234 { "all rare" } else { "all" })));
+    let run = mr::Run::new(mr::jobs::Index).input(sandbox.path("in")).output(sandbox.path("out"));
+    assert!(run.slots(2).run().unwrap().status.maps.total() < 20);
+    assert!(sandbox.output("out").starts_with("all 3000 ") && sandbox.output("out").ends_with("in/1234\n"));
+}

@@ -1,0 +1,144 @@
+//! Tables, for `sum` and for users' jobs.
+
+use std::fs;
+
+use mr::{Emit, Feed, Input, Job, Output, Result, Values};
+use serde::Deserialize;
+
+use crate::harness::Sandbox;
+
+const SUM: &str = "sum --key 1 --value 2";
+const BY_NAME: &str = "sum --key city --value amount";
+
+#[test]
+fn quoted_fields_survive_any_split_size_and_read_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "\"Lyon, FR\",3\n\"two\nlines\",4\n\"a\tb\",\"5\"\n");
+    let expected = "Lyon, FR\t3\na\\tb\t5\ntwo\\nlines\t4\n";
+    for size in [1, 7, 99] {
+        assert_eq!(sandbox.job(&format!("{SUM} in.csv --split-size {size}")), expected);
+    }
+    assert_eq!(sandbox.mr(&format!("run {SUM} out -o -")).succeeds().stdout(), expected);
+}
+
+#[test]
+fn each_file_has_its_own_header_in_any_case_and_order() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.CSV", "\u{feff} City ,AMOUNT\r\nOslo,0.1\r\n\r\n,\r\nOslo ,\r\nRome, 4 \r\n");
+    sandbox.write("in/b.tsv", "\n\namount\tcity\n0.2\tOslo\n-3\tRome\n1e3\tRome\n");
+    for size in [1, 5, 99] {
+        assert_eq!(sandbox.job(&format!("{BY_NAME} in --split-size {size}")), "Oslo\t0.3\nRome\t1001\n");
+    }
+    let options = mr::jobs::SumOptions { key: "city".into(), value: "amount".into(), header: false };
+    let run = mr::Run::new(mr::jobs::Sum::new(options).unwrap()).input(sandbox.path("in"));
+    assert_eq!(run.output(sandbox.path("counted")).run().unwrap().counter("empty values"), 1);
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_the_option_that_cures_it() {
+    let sandbox = Sandbox::new();
+    for (text, job, cure) in [
+        ("a;1\n", SUM, "--delimiter ';'"),
+        ("city;amount\na;1\n", BY_NAME, "--delimiter ';'"),
+        ("Sales of May\ncity,amount\na,1\n", BY_NAME, "--skip-lines"),
+        ("city,amount\na,1\n", SUM, "--header"),
+        ("0,1,2\na,1,7\n", "sum --key 1 --value 2 --header", "--skip-lines 1"),
+    ] {
+        sandbox.write("in.csv", text);
+        sandbox.job_fails(&format!("{job} in.csv"), &["in.csv", cure]);
+        let cure = cure.replace('\'', "") + if cure == "--skip-lines" { " 1" } else { "" };
+        assert_eq!(sandbox.job(&format!("{} in.csv {cure}", job.replace(" --header", ""))), "a\t1\n");
+    }
+}
+
+#[test]
+fn a_row_that_would_be_misread_fails_with_its_line() {
+    let sandbox = Sandbox::new();
+    for (text, words) in [
+        (&b"a,1\nb,\"1,5\"\n"[..], ["line 2", "decimal comma"]),
+        (b"a,1\n\nb,1,000\n", ["line 3", "b,1,000"]),
+        (b"a,1\ncaf\xe9,2\n", ["line 2", "--encoding"]),
+        (b"a,1\n\"b,2\nc,3\n", ["byte 4", "never closes"]),
+        (b"a,1,x\rb,2,y\r", ["in.csv", "old Macs"]),
+        (b"a,9e35\na,9e35\n", ["\"a\"", "overflows"]),
+    ] {
+        sandbox.write("in.csv", text);
+        sandbox.job_fails(&format!("{SUM} in.csv"), &words);
+    }
+}
+
+#[test]
+fn a_number_may_be_the_name_of_a_column() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "city,2023,2024\nOslo,1,2\n");
+    assert_eq!(sandbox.job("sum --key city --value 2024 in.csv"), "Oslo\t2\n");
+}
+
+#[test]
+fn bad_rows_are_skipped_up_to_a_total_and_listed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\t1\na\toops\na\t2\nb\n");
+    for reducers in [0, 1] {
+        let job = format!("{SUM} in --split-size 9 --reducers {reducers}");
+        sandbox.job_fails(&format!("{job} --skip-bad 1"), &["--skip-bad"]);
+        assert_eq!(sandbox.job(&format!("{job} --skip-bad 2")), ["a\t1\na\t2\n", "a\t3\n"][reducers]);
+        let lists = crate::harness::names(&sandbox.path("out/_skipped"));
+        let listed: String = lists
+            .iter()
+            .map(|name| fs::read_to_string(sandbox.path("out/_skipped").join(name)).unwrap())
+            .collect();
+        let places: Vec<_> = listed.lines().map(|line| line.split('\t').next().unwrap()).collect();
+        assert_eq!(places, ["in, line 2", "in, line 4"]);
+    }
+}
+
+#[derive(Deserialize)]
+struct Sale<'a> {
+    city: &'a str,
+    unit_price: u32,
+    discount: Option<u32>,
+}
+
+struct Takings(Feed);
+
+impl Job for Takings {
+    type Key = str;
+    type Value = u32;
+
+    fn feed(&self) -> Feed {
+        self.0
+    }
+
+    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        let mut add = |sale: Sale<'_>| out.emit(sale.city, sale.unit_price - sale.discount.unwrap_or(0));
+        if self.0 == Feed::JsonLines {
+            input.json().map(add)
+        } else {
+            input.rows(|row| row.parse().map(&mut add))
+        }
+    }
+
+    fn reduce(&self, city: &str, prices: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        out.row((city, prices.sum::<u32>()))
+    }
+}
+
+#[test]
+fn users_jobs_read_csv_and_json_lines_into_their_types() {
+    let csv =
+        |text: &str| mr::test(Takings(Feed::Table { header: true }), text).map_err(|error| error.to_string());
+    assert_eq!(
+        csv("Discount,Unit Price, CITY\n,5,\"Lyon, FR\"\n1, 3 ,\"Lyon, FR\"\n").unwrap(),
+        "Lyon, FR\t7\n"
+    );
+    assert!(
+        csv("city,unit_price\nOslo,1\nRome,two\n")
+            .unwrap_err()
+            .starts_with("input.csv, line 3: column \"unit_price\"")
+    );
+    assert!(csv("city,price\nOslo,1\n").unwrap_err().contains("missing field `unit_price`"));
+
+    let json = |text: &str| mr::test(Takings(Feed::JsonLines), text).map_err(|error| error.to_string());
+    assert_eq!(json("{\"city\":\"Oslo\",\"unit_price\":2}\r\n\r\n").unwrap(), "Oslo\t2\n");
+    assert!(json("\n{\"city\":").unwrap_err().contains(", line 2: "));
+}
