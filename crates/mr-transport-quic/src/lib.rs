@@ -1,1 +1,78 @@
-//! The mr transport over QUIC.
+//! The mr transport over QUIC. All streams to one address share one connection.
+//!
+//! ```
+//! use mr_transport::{Secret, Transport};
+//! use mr_transport_quic::QuicTransport;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> mr_transport::Result<()> {
+//! let transport = QuicTransport::new(&Secret::random());
+//! let mut listener = transport.listen("127.0.0.1:0").await?;
+//! let mut client = transport.connect(listener.address()).await?;
+//! client.sender.send("hello").await?;
+//! assert_eq!(listener.accept().await?.receiver.recv::<String>().await?, "hello");
+//! transport.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod connection;
+mod probe;
+mod roster;
+mod server;
+mod settings;
+mod stream;
+
+use std::fmt;
+use std::sync::Arc;
+
+use mr_transport::{Error, Listener, Result, Secret, Stream, Transport, async_trait, net};
+
+use crate::client::Client;
+use crate::roster::Roster;
+use crate::settings::Settings;
+
+/// Streams over QUIC, to and from the holders of one secret.
+///
+/// The runtime does here what the kernel does for TCP, so it must keep running for data to move, and
+/// a process should call [`Transport::shutdown`] before it exits.
+pub struct QuicTransport {
+    settings: Settings,
+    client: Client,
+    roster: Arc<Roster>,
+}
+
+impl QuicTransport {
+    /// A transport that talks only to peers that hold `secret`. It opens no socket until it is used.
+    pub fn new(secret: &Secret) -> Self {
+        let settings = Settings::new(secret);
+        let roster = Arc::new(Roster::default());
+        Self { client: Client::new(settings.clone(), roster.clone()), settings, roster }
+    }
+}
+
+#[async_trait]
+impl Transport for QuicTransport {
+    async fn listen(&self, address: &str) -> Result<Listener> {
+        let failed = |cause| Error::listen(address, cause);
+        let socket = net::bind(address, socket2::Type::DGRAM).await?;
+        let endpoint = self.settings.endpoint(socket, quinn::Side::Server).map_err(failed)?;
+        let bound = endpoint.local_addr().map_err(failed)?;
+        Ok(Listener::spawn(bound.to_string(), |queue| server::serve(endpoint, self.roster.clone(), queue)))
+    }
+
+    async fn connect(&self, address: &str) -> Result<Stream> {
+        net::dial(address, |peer| self.client.open(peer)).await
+    }
+
+    async fn shutdown(&self) {
+        self.roster.close().await;
+    }
+}
+
+impl fmt::Debug for QuicTransport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("QuicTransport").finish_non_exhaustive()
+    }
+}

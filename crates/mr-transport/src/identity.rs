@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustls::client::Resumption;
 use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::{cipher_suite, default_provider};
+use rustls::crypto::ring::cipher_suite;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::server::WebPkiClientVerifier;
 use rustls::version::TLS13;
@@ -52,7 +52,9 @@ impl Identity {
         let roots = Arc::new(roots);
         // AES-128 is the fastest of the suites, and QUIC needs it for its first packets anyway.
         let cipher_suites = vec![cipher_suite::TLS13_AES_128_GCM_SHA256];
-        let provider = Arc::new(CryptoProvider { cipher_suites, ..default_provider() });
+        #[allow(deprecated, reason = "only because ring has no post-quantum key exchange")]
+        let ring = rustls::crypto::ring::default_provider();
+        let provider = Arc::new(CryptoProvider { cipher_suites, ..ring });
 
         let mut client = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&TLS13])?

@@ -67,7 +67,8 @@ impl Sender {
     /// Ends this direction cleanly, and returns once all that was sent is delivered, so that the
     /// process may exit. The peer need not have read it, and can still send.
     ///
-    /// A frozen peer can make this wait, so give it a timeout on the way out.
+    /// A frozen peer can make this wait, so give it a timeout on the way out. A peer that has gone may
+    /// not make it fail: only a reply proves that the peer acted on what was sent.
     pub async fn close(&mut self) -> Result<()> {
         let closed = match std::mem::replace(&mut self.outlet, Outlet::Closed) {
             Outlet::Frames(mut frames) => frames.close().await,

@@ -1,0 +1,69 @@
+//! An established connection, watched for the death of its peer.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mr_transport::net;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::probe::Probe;
+
+/// How long a peer may be silent before its port is probed, and then the time between probes.
+const SILENCE: Duration = Duration::from_millis(500);
+
+/// Shared by its streams. It closes when the last owner drops it.
+pub(crate) struct Connection {
+    pub(crate) quic: quinn::Connection,
+    pub(crate) peer: SocketAddr,
+    vanished: Arc<AtomicBool>,
+    _watch: AbortOnDropHandle<()>,
+}
+
+impl Connection {
+    pub(crate) fn new(quic: quinn::Connection) -> Self {
+        let peer = net::canonical(quic.remote_address());
+        let vanished = Arc::new(AtomicBool::new(false));
+        let watch = tokio::spawn(watch(quic.clone(), peer, vanished.clone()));
+        Self { quic, peer, vanished, _watch: AbortOnDropHandle::new(watch) }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.quic.close_reason().is_none()
+    }
+
+    /// Puts why the connection ended, if it has, in place of quinn's "connection lost".
+    pub(crate) fn explain(&self, error: impl Into<io::Error>) -> io::Error {
+        let reason = match self.quic.close_reason() {
+            None => return error.into(),
+            Some(_) if self.vanished.load(Ordering::Acquire) => "its process is gone",
+            Some(quinn::ConnectionError::ApplicationClosed(_)) => "it has shut down",
+            Some(quinn::ConnectionError::LocallyClosed) => "this process is shutting down",
+            Some(reason) => return reason.into(),
+        };
+        io::Error::new(io::ErrorKind::ConnectionAborted, reason)
+    }
+}
+
+/// Closes the connection once the peer's port is closed: a killed process says no goodbye.
+async fn watch(quic: quinn::Connection, peer: SocketAddr, vanished: Arc<AtomicBool>) {
+    let mut heard = 0;
+    while tokio::time::timeout(SILENCE, quic.closed()).await.is_err() {
+        while std::mem::replace(&mut heard, quic.stats().udp_rx.datagrams) == heard
+            && quic.close_reason().is_none()
+            && let Ok(probe) = Probe::new(peer).await
+        {
+            // A NAT or firewall in front of a distant client may refuse a probe while the client lives.
+            let is_local = peer.ip().is_loopback() || probe.local_ip().is_ok_and(|ip| ip == peer.ip());
+            if quic.side().is_server() && !is_local {
+                return;
+            }
+            if probe.is_refused(SILENCE).await {
+                vanished.store(true, Ordering::Release);
+                return quic.close(0u32.into(), b"");
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! How quinn and its sockets are tuned.
+
+use std::io;
+use std::net::UdpSocket;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mr_transport::{Identity, Secret};
+use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::{
+    AckFrequencyConfig, ClientConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig, Side,
+    TokioRuntime, TransportConfig, VarInt,
+};
+use quinn_proto::HashedConnectionIdGenerator;
+use ring::hmac;
+
+/// quinn gives the kernel ten packets at once, and together they must fit one UDP datagram.
+const MAX_PACKET: u16 = 6550;
+
+/// What a stream may hold unread. A connection has no limit of its own, as that would let a few
+/// stalled streams stop all the others.
+const STREAM_WINDOW: u32 = 2 << 20;
+
+/// What a connection may hold that the peer has not acknowledged.
+const SEND_WINDOW: u64 = 4 << 20;
+
+/// Holds a full send window while the runtime is busy. Linux caps it at `net.core.rmem_max`.
+const SOCKET_BUFFER: usize = 4 << 20;
+
+const MAX_STREAMS: u32 = 1024;
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
+
+/// Far above a lease, so that the scheduler decides when a silent worker is lost.
+const IDLE_TIMEOUT_MS: u32 = 60_000;
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    secret: Secret,
+    client: ClientConfig,
+    server: ServerConfig,
+}
+
+impl Settings {
+    pub(crate) fn new(secret: &Secret) -> Self {
+        const SUITE: &str = "an identity offers the cipher suite that QUIC starts with";
+        let identity = Identity::new(secret);
+        let transport = Arc::new(transport());
+        let mut client =
+            ClientConfig::new(Arc::new(QuicClientConfig::try_from(identity.client).expect(SUITE)));
+        client.transport_config(transport.clone());
+        let mut server =
+            ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(identity.server).expect(SUITE)));
+        // quinn's defaults let peers that have proved nothing fill 100 MiB.
+        server.transport_config(transport).max_incoming(4096).incoming_buffer_size_total(1 << 20);
+        Self { secret: secret.clone(), client, server }
+    }
+
+    pub(crate) fn endpoint(&self, socket: socket2::Socket, side: Side) -> io::Result<Endpoint> {
+        // Some systems refuse a size above their limit. Smaller buffers only cost speed.
+        let _ = socket.set_recv_buffer_size(SOCKET_BUFFER);
+        let _ = socket.set_send_buffer_size(SOCKET_BUFFER);
+        let socket = UdpSocket::from(socket);
+
+        // With the keys of its predecessor on this address, a restarted process can reset that one's
+        // connections, which would otherwise wait for their idle timeout.
+        let key =
+            |purpose| io::Result::Ok(self.secret.derive_key(&format!("{purpose} {}", socket.local_addr()?)));
+        let id_key = u64::from_le_bytes(key("quic connection ids")?.as_chunks().0[0]);
+        let mut config =
+            EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, &key("quic resets")?)));
+        config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
+        config.max_udp_payload_size(MAX_PACKET).map_err(io::Error::other)?;
+
+        let server = side.is_server().then(|| self.server.clone());
+        let mut endpoint = Endpoint::new(config, server, socket, Arc::new(TokioRuntime))?;
+        endpoint.set_default_client_config(self.client.clone());
+        Ok(endpoint)
+    }
+}
+
+fn transport() -> TransportConfig {
+    let mut discovery = MtuDiscoveryConfig::default();
+    // A burst of losses can pass for a smaller MTU, so look again soon.
+    discovery.upper_bound(MAX_PACKET).black_hole_cooldown(Duration::from_secs(2));
+
+    // Fewer acknowledgements save CPU, and closing a stream waits for the last one.
+    let mut acks = AckFrequencyConfig::default();
+    acks.ack_eliciting_threshold(VarInt::from_u32(9)).max_ack_delay(Some(Duration::from_millis(1)));
+
+    let mut config = TransportConfig::default();
+    config
+        .max_concurrent_bidi_streams(MAX_STREAMS.into())
+        .max_concurrent_uni_streams(VarInt::from_u32(0))
+        .datagram_receive_buffer_size(None)
+        .stream_receive_window(STREAM_WINDOW.into())
+        .send_window(SEND_WINDOW)
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        // With the default, a lost first packet costs a second.
+        .initial_rtt(Duration::from_millis(30))
+        .mtu_discovery_config(Some(discovery))
+        .ack_frequency_config(Some(acks));
+    config
+}
