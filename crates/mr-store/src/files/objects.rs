@@ -1,0 +1,58 @@
+//! Small files that appear whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+
+use super::{Files, make_all, parent, sync_folder};
+use crate::error::Context;
+use crate::store::{Inputs, Objects};
+use crate::{Error, Lock, Result};
+
+impl Objects for Files {
+    fn make_folder(&self, folder: &Path) -> Result<PathBuf> {
+        let folder = path::absolute(folder).context("find", folder)?;
+        make_all(&folder)?;
+        Ok(folder)
+    }
+
+    fn lock(&self, folder: &Path) -> Result<Lock> {
+        // Locking the folder itself leaves no file behind.
+        let lock = File::open(folder).and_then(Lock::try_new).context("lock", folder)?;
+        lock.ok_or_else(|| Error::Locked { path: folder.into() })
+    }
+
+    fn get(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        fs::read(path).if_found("read", path)
+    }
+
+    fn put_new(&self, path: &Path, bytes: &[u8]) -> Result<bool> {
+        // A draft's name extends the final one, so that what a crash leaves can be recognised.
+        let mut draft = tempfile::Builder::new()
+            .prefix(path.file_name().unwrap_or_default())
+            .suffix(".draft")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(parent(path))
+            .context("create", path)?;
+        let file = draft.as_file_mut();
+        file.write_all(bytes).and_then(|()| file.sync_all()).context("write", path)?;
+        let created = match draft.persist_noclobber(path) {
+            Ok(_) => true,
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => false,
+            Err(failure) => return Err(failure.error).context("create", path),
+        };
+        // Also if it existed: it may be the caller's own, from a try that failed at this step.
+        sync_folder(parent(path))?;
+        Ok(created)
+    }
+
+    fn names(&self, folder: &Path, prefix: &str, after: &str) -> Result<Vec<String>> {
+        let names = self.children(folder)?.into_iter().filter_map(|child| child.name.into_string().ok());
+        Ok(names.filter(|name| name.starts_with(prefix) && name.as_str() > after).collect())
+    }
+
+    fn delete(&self, paths: &[PathBuf]) -> Result<()> {
+        paths.iter().try_for_each(|path| fs::remove_file(path).if_found("delete", path).map(drop))
+    }
+}

@@ -1,0 +1,129 @@
+//! The bytes of one record of the journal.
+
+const MAGIC: [u8; 4] = *b"MRJL";
+const FORMAT: u32 = 1;
+
+/// What the journal stores for its caller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// A batch that follows the entries before it.
+    Batch(Vec<u8>),
+    /// A snapshot that replaces the entries before it.
+    Snapshot(Vec<u8>),
+}
+
+/// One file of the journal, decoded. Integers are little-endian.
+///
+/// | Bytes | Field |
+/// | --- | --- |
+/// | 4 | `MRJL` |
+/// | 4 | The format, 1 |
+/// | 8 | The checksum: the start of the BLAKE3 hash of all that follows |
+/// | 8 | The record's number, from 1 |
+/// | 8 | The writer's random id |
+/// | 8 + 8 | The number and checksum of the record that it follows, or zeros |
+/// | 1 | The kind: 0 for a batch, 1 for a snapshot, 2 for the end of a journal being removed |
+/// | The rest | The caller's bytes |
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub(super) link: Link,
+    pub(super) parent: Link,
+    pub(super) entry: Option<Entry>,
+}
+
+/// Why a file of the journal cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordError {
+    /// It is cut short, or its bytes are not the ones that were written.
+    #[error("is damaged")]
+    Damaged,
+    /// Something refers to it, but it is not there.
+    #[error("is missing")]
+    Missing,
+    /// It has this newer format.
+    #[error("has journal format {0}, and this release reads only format {FORMAT}")]
+    NewerFormat(u32),
+}
+
+impl RecordError {
+    pub(crate) fn advice(self) -> &'static str {
+        match self {
+            Self::Damaged | Self::Missing => "restore it, or start afresh with an empty --state",
+            Self::NewerFormat(_) => "use the release of mr that wrote it",
+        }
+    }
+}
+
+/// Names one record exactly: another writer's record of the same number has another checksum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Link {
+    pub number: u64,
+    pub checksum: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Batch = 0,
+    Snapshot = 1,
+    End = 2,
+}
+
+impl Record {
+    /// Decodes a whole file. It does no I/O, and no input makes it panic.
+    pub fn decode(mut bytes: &[u8]) -> Result<Self, RecordError> {
+        if take(&mut bytes)? != MAGIC {
+            return Err(RecordError::Damaged);
+        }
+        match u32::from_le_bytes(take(&mut bytes)?) {
+            FORMAT => {}
+            0 => return Err(RecordError::Damaged),
+            newer => return Err(RecordError::NewerFormat(newer)),
+        }
+        let stated = u64::from_le_bytes(take(&mut bytes)?);
+        let body = bytes;
+        let mut field = || take(&mut bytes).map(u64::from_le_bytes);
+        let (number, _writer) = (field()?, field()?);
+        let parent = Link { number: field()?, checksum: field()? };
+        let entry = match take(&mut bytes)? {
+            [0] => Some(Entry::Batch(bytes.to_vec())),
+            [1] => Some(Entry::Snapshot(bytes.to_vec())),
+            [2] => None,
+            _ => return Err(RecordError::Damaged),
+        };
+        if parent.number >= number || checksum(body) != stated {
+            return Err(RecordError::Damaged);
+        }
+        Ok(Self { link: Link { number, checksum: stated }, parent, entry })
+    }
+
+    /// The record's place in the journal.
+    pub fn number(&self) -> u64 {
+        self.link.number
+    }
+
+    /// What it stores, unless it marks the end of a journal.
+    pub fn entry(&self) -> Option<&Entry> {
+        self.entry.as_ref()
+    }
+}
+
+pub(super) fn encode(number: u64, writer: u64, parent: Link, kind: Kind, payload: &[u8]) -> (Link, Vec<u8>) {
+    let fields = [number, writer, parent.number, parent.checksum].map(u64::to_le_bytes);
+    let mut bytes =
+        [&MAGIC[..], &FORMAT.to_le_bytes(), &[0; 8], fields.as_flattened(), &[kind as u8], payload].concat();
+    let checksum = checksum(&bytes[16..]);
+    bytes[8..16].copy_from_slice(&checksum.to_le_bytes());
+    (Link { number, checksum }, bytes)
+}
+
+fn checksum(body: &[u8]) -> u64 {
+    let hash = blake3::hash(body);
+    u64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], RecordError> {
+    let (field, rest) = bytes.split_first_chunk().ok_or(RecordError::Damaged)?;
+    *bytes = rest;
+    Ok(*field)
+}
