@@ -14,9 +14,9 @@ pub struct TaskState {
     pub location: Location,
     pub runners: Vec<Runner>,
     pub tried: bool,
-    /// How often its output was found damaged. Unlike `trouble`, a success does not clear this,
+    /// The attempts whose output was found damaged. Unlike `trouble`, a success does not clear this,
     /// since each round of a loop of damaged fetches holds a success.
-    pub damaged: u32,
+    pub damaged: Vec<AttemptId>,
     /// Boxed because few tasks have any.
     pub trouble: Option<Box<Trouble>>,
 }

@@ -25,21 +25,21 @@ impl Scheduler {
             return;
         }
         if fault == FetchFault::Damaged || source.worker == reducer.worker {
-            self.damaged(job, map, source.worker);
+            self.damaged(job, map, source);
         } else {
             self.unreachable(job, source.worker, reducer.worker);
         }
     }
 
-    fn damaged(&mut self, id: JobId, map: u32, holder: WorkerId) {
+    fn damaged(&mut self, id: JobId, map: u32, Source { worker: holder, attempt }: Source) {
         self.notify(Notice::Damaged { job: id, map, holder });
         let task = Task::Map(map);
         self.steer_away(id, task, holder);
         let job = self.job(id);
         job.relocate(task, Location::Nowhere);
         let attempts = job.update(task, |state| {
-            state.damaged += 1;
-            state.damaged
+            state.damaged.push(attempt);
+            state.damaged.len() as u32
         });
         if attempts >= job.plan.max_attempts.max(DAMAGE_PER_MAP) {
             return self.stop(id, JobError::Task { task, attempts, cause: Cause::OutputDamaged });

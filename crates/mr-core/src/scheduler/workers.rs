@@ -28,6 +28,7 @@ impl Scheduler {
         let Some(job) = self.jobs.get_mut(&offer.job) else { return };
         let Some(state) = job.task(task) else { return };
         if !state.location.is_available()
+            && !state.damaged.contains(&offer.attempt)
             && state.winner.as_ref().is_some_and(|win| win.digest == offer.digest)
         {
             job.relocate(task, Location::Held(Source { worker, attempt: offer.attempt }));
