@@ -157,7 +157,7 @@ impl<'a> Oracle<'a> {
             Err(JobError::CounterLimit { total, limit, .. }) => {
                 ensure!(total > limit, "job {job} failed for a counter within its limit");
             }
-            Err(error @ JobError::Publish(_)) => return Err(format!("job {job} made up a failure: {error}")),
+            Err(error) => return Err(format!("job {job} made up a failure: {error}")),
         }
         Ok(())
     }
