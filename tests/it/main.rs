@@ -1,10 +1,17 @@
 //! The integration tests, in one binary. Those that need outside programs are ignored by default.
 
 mod books;
+mod chaos;
+mod cluster;
 mod command_line;
 mod examples;
+mod faults;
 mod harness;
+mod hosts;
 mod inputs;
+mod lab;
 mod library;
 mod reference;
+mod resume;
+mod stage;
 mod tables;

@@ -1,0 +1,228 @@
+//! A standing cluster.
+
+use std::time::Instant;
+
+use mr_core::{JobId, JobPlan, Phase, Status};
+use mr_protocol::{Client, Cluster, Code, Executable, JobSpec, Naming, Submission};
+use rustix::process::Signal;
+
+use crate::harness::{Process, names, until};
+use crate::stage::{Stage, children, over_both, spare_address};
+
+impl Stage {
+    fn stock(&self, arguments: &str) -> Process {
+        self.mr(&format!("{arguments} --transport {}", self.transport))
+    }
+
+    fn coordinator(&self, address: &str) -> Process {
+        self.stock(&format!("coordinator --listen {address} --state state"))
+    }
+
+    fn ask<T>(&self, addresses: &str, call: impl AsyncFnOnce(Client) -> T) -> T {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let secret = "s".repeat(32).parse().unwrap();
+            let transport: std::sync::Arc<dyn mr_transport::Transport> = match self.transport {
+                "tcp" => std::sync::Arc::new(mr_transport_tcp::TcpTransport::new(&secret)),
+                _ => std::sync::Arc::new(mr_transport_quic::QuicTransport::new(&secret)),
+            };
+            call(Client(Cluster { transport, addresses: addresses.split(',').map(String::from).collect() }))
+                .await
+        })
+    }
+
+    fn status(&self, addresses: &str) -> Status {
+        self.ask(addresses, async |client| client.status().await.unwrap())
+    }
+}
+
+#[test]
+fn jobs_share_the_slots_and_one_failure_touches_no_other() {
+    over_both(|stage| {
+        let address = spare_address();
+        let (_coordinator, on) = (stage.coordinator(&address), format!("--coordinator {address}"));
+        stage.hold("map");
+        let ids = ["first", "second"]
+            .map(|name| stage.run(&format!("{on} -o {name} --detach")).succeeds().stdout().trim().to_owned());
+        let _worker = stage.spawn(&mut stage.puppet(&format!("worker {on} --slots 4")));
+        stage.await_calls("start map", 4);
+        // The job that was ready first may have taken every slot, and each that frees up goes to the other.
+        (0..2).for_each(|map| stage.hold(format!("map-{}", map + 2)));
+        (4..8).for_each(|map| stage.hold(format!("map-{map}")));
+        stage.release("map");
+        until("even shares", || {
+            stage.status(&address).jobs.iter().all(|job| job.maps.running == 2).then_some(())
+        });
+
+        stage.stock(&format!("cancel {} {on}", ids[0])).succeeds();
+        stage.stock(&format!("cancel 123 {on}")).fails(1, &["no job"]);
+        (2..8).for_each(|map| stage.release(format!("map-{map}")));
+        let _stock = stage.stock(&format!("worker {on}"));
+        stage.write("bad", b"\xff");
+        stage.stock(&format!("run wc bad -o third {on}")).fails(1, &["bad, line 1"]);
+        let phases = [Phase::Cancelled, Phase::Succeeded, Phase::Failed];
+        until("the ends", || {
+            stage.status(&address).jobs.iter().map(|job| job.phase).eq(phases).then_some(())
+        });
+        stage.assert_answer_in("second");
+        assert!(stage.stock(&format!("status {} {on}", ids[1])).succeeds().stdout().contains(&ids[1]));
+        until("a tidy folder", || (names(&stage.path("")) == ["bad", "in", "second", "state"]).then_some(()));
+    });
+}
+
+#[test]
+fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
+    over_both(|stage| {
+        let address = spare_address();
+        let _coordinator = stage.coordinator(&address);
+        let mut worker = stage.stock(&format!("worker --coordinator {address} --slots 1"));
+        stage.hold("reduce");
+        let run = stage.run(&format!("--coordinator {address}"));
+        let hosted = stage.await_calls("start reduce", 1)[0];
+        assert_eq!(children(&worker)[0].as_raw_pid() as u32, hosted);
+
+        worker.signal(Signal::TERM);
+        worker.says("draining");
+        let _other = stage.stock(&format!("worker --coordinator {address} --slots 1 --dir ../other"));
+        stage.release("reduce");
+        stage.assert_answer(run);
+        worker.succeeds();
+        assert_eq!(stage.calls("start").len(), 18);
+        stage.assert_tidy();
+    });
+}
+
+#[test]
+fn a_program_for_another_platform_is_refused_by_name() {
+    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let (_coordinator, worker) =
+        (stage.coordinator(&address), stage.stock(&format!("worker --coordinator {address}")));
+    worker.says("joined");
+    let executable = Some(Executable { blob: mr_store::BlobId::of(b""), platform: "riscv64-plan9".into() });
+    let spec = JobSpec {
+        id: JobId(1),
+        code: Code { name: "theirs".into(), options: Vec::new(), version: "1".into(), executable },
+        inputs: mr_store::list(&[stage.path("in/0")]).unwrap(),
+        tags: vec![String::new()],
+        reading: Default::default(),
+        splits: vec![Default::default()],
+        reducers: 0,
+        skip_bad: 0,
+        side_files: Vec::new(),
+        origin: None,
+        destination: mr_store::Destination::prepare(stage.path("out"), 1, false, &[]).unwrap(),
+        naming: Naming { prefix: "mr-out-".into(), digits: 1, compression: None },
+    };
+    let plan = JobPlan { spec: spec.encode(), ..JobPlan::new(spec.id, "theirs", 1, 0) };
+    let ended = stage.ask(&address, async |client| {
+        client.submit(&Submission { plan, blobs: vec![Default::default()] }).await.unwrap();
+        client.watch(spec.id, |_| {}).await.unwrap()
+    });
+    let error = ended.outcome.unwrap().unwrap_err().to_string();
+    assert!(
+        error.contains("built for riscv64-plan9") && error.contains(&Executable::this_platform()),
+        "{error}"
+    );
+}
+
+/// Runs the job on two coordinators up to a held reducer, and gives the leader first.
+fn with_standby(stage: &Stage) -> (String, [Process; 4]) {
+    let (first, second) = (spare_address(), spare_address());
+    let (both, leader) = (format!("{first},{second}"), stage.coordinator(&first));
+    leader.says("leading");
+    let standby = stage.coordinator(&second);
+    standby.says("standing by");
+    stage.hold("reduce-6");
+    let (worker, run) = (stage.worker(&both), stage.run(&format!("--coordinator {both}")));
+    stage.await_calls("start reduce-6", 1);
+    // A job is confirmed once it is in the journal, and so is all that came before it.
+    stage.stock(&format!("run wc in -o later --coordinator {both} --detach")).succeeds();
+    (both, [leader, standby, worker, run])
+}
+
+#[test]
+fn a_standby_takes_over_and_finished_tasks_are_not_redone() {
+    over_both(|stage| {
+        let (_, [leader, _standby, _worker, run]) = with_standby(stage);
+        drop(leader);
+        let killed = Instant::now();
+        stage.await_calls("start reduce-6", 2);
+        println!("work went on over {} after {:.1?}", stage.transport, killed.elapsed());
+        stage.release("reduce-6");
+        stage.assert_answer(run);
+        assert_eq!((stage.calls("start map").len(), stage.calls("start reduce").len()), (8, 11));
+    });
+}
+
+#[test]
+fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
+    over_both(|stage| {
+        let (both, [frozen, standby, _worker, run]) = with_standby(stage);
+        let oldest =
+            names(&stage.path("state")).into_iter().find(|name| name.starts_with("journal-")).unwrap();
+        frozen.signal(Signal::STOP);
+        standby.says("leading");
+        stage.release("reduce-6");
+        stage.assert_answer(run);
+        let _stock = stage.stock(&format!("worker --coordinator {both}"));
+        until("a compaction", || {
+            stage
+                .stock(&format!("run wc in -o more --overwrite --split-size 50 --coordinator {both}"))
+                .succeeds();
+            (!stage.path("state").join(&oldest).exists()).then_some(())
+        });
+        frozen.signal(Signal::CONT);
+        frozen.says("standing by");
+        drop(standby);
+        stage.assert_answer_in("out");
+        let status = until("the old leader", || stage.ask(&both, async |client| client.status().await.ok()));
+        assert_eq!(status.jobs.iter().find(|job| job.phase == Phase::Failed), None);
+        stage.stock(&format!("run wc in -o last --coordinator {both}")).succeeds();
+        stage.assert_answer_in("last");
+    });
+}
+
+#[test]
+#[ignore = "starts a hundred processes"]
+fn a_job_finishes_on_a_hundred_workers() {
+    let stage = Stage::new("quic");
+    (8..100).for_each(|file| drop(stage.write(&format!("in/{file}"), "")));
+    stage.hold("map");
+    let run = stage.run("--workers 100 --slots 1 --no-backups");
+    assert_eq!(std::collections::BTreeSet::from_iter(stage.await_calls("start map", 100)).len(), 100);
+    stage.release("map");
+    stage.assert_answer(run);
+    stage.assert_tidy();
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn memory_scratch_and_journal_stay_bounded_over_ten_thousand_jobs() {
+    let (stage, address) = (Stage::new("quic"), spare_address());
+    let servers = [stage.coordinator(&address), stage.stock(&format!("worker --coordinator {address}"))];
+    let resident_kib = |process: &Process| {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
+        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+    };
+    let after = |jobs: usize| {
+        let submit = |lane| {
+            (0..jobs / 8).for_each(|_| {
+                drop(
+                    stage
+                        .stock(&format!("run wc in -o out{lane} --overwrite -q --coordinator {address}"))
+                        .succeeds(),
+                )
+            })
+        };
+        std::thread::scope(|scope| (0..8).for_each(|lane| drop(scope.spawn(move || submit(lane)))));
+        servers.each_ref().map(resident_kib)
+    };
+    let (early, late) = (after(3000), after(7000));
+    let records = names(&stage.path("state")).len();
+    println!(
+        "KiB of coordinator and worker after 3,000 jobs: {early:?}; after 10,000: {late:?}; {records} journal files"
+    );
+    assert!(early.iter().zip(late).all(|(early, late)| late < early + 16_000) && records < 600);
+    until("empty scratch", || {
+        (names(&stage.scratch().join(&names(&stage.scratch())[0])).len() == 1).then_some(())
+    });
+}
