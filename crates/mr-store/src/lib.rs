@@ -44,6 +44,8 @@ mod lock;
 mod part;
 mod path_bytes;
 mod pattern;
+#[cfg(feature = "s3")]
+mod s3;
 mod store;
 
 pub use destination::Destination;

@@ -21,6 +21,9 @@ pub(crate) fn of(path: &Path) -> Result<(&'static dyn Store, &Path)> {
     let reason = match (scheme, rest.strip_prefix(b"://")) {
         (_, None) => return Ok((&Files, path)),
         (b"file", Some(local @ [b'/', ..])) => return Ok((&Files, Path::new(OsStr::from_bytes(local)))),
+        #[cfg(feature = "s3")]
+        (b"s3", _) => return Ok((&crate::s3::S3, path)),
+        #[cfg(not(feature = "s3"))]
         (b"s3", _) => "this build has no s3:// support; build it with the cargo feature `s3`",
         _ => "only local paths, file:/// and s3:// are supported",
     };

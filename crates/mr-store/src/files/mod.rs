@@ -1,5 +1,7 @@
 //! The store of local and network file systems.
 
+#[cfg(test)]
+mod crash_tests;
 mod inputs;
 mod objects;
 mod outputs;

@@ -1,0 +1,169 @@
+//! The journal: durability, damage, election and fencing.
+
+use std::fs;
+
+use mr_store::{Entry, Error, Journal, Record, RecordError};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::place::Place;
+
+on_both_stores!(
+    a_leader_that_wakes_after_compaction_is_superseded,
+    one_of_many_contenders_is_elected,
+    a_torn_last_record_is_harmless_but_earlier_damage_is_not,
+    removal_touches_nothing_else,
+);
+
+fn open(place: &Place) -> (Journal, Vec<Entry>) {
+    Journal::open(&place.root).unwrap()
+}
+
+fn batch(text: &str) -> Entry {
+    Entry::Batch(text.into())
+}
+
+fn record(number: u64) -> String {
+    format!("journal-{number:016}")
+}
+
+fn journal_of(place: &Place, batches: &[&str]) -> Journal {
+    let mut journal = open(place).0;
+    batches.iter().for_each(|batch| journal.append(batch.as_bytes()).unwrap());
+    journal
+}
+
+fn a_leader_that_wakes_after_compaction_is_superseded(place: &Place) {
+    let mut frozen = journal_of(place, &["a"]);
+    let mut standby = open(place).0;
+    let mut leader = journal_of(place, &["takeover"]);
+    leader.compact(b"all").unwrap();
+    leader.append(b"b").unwrap();
+    assert_eq!(place.names(), [record(3), record(4)]);
+
+    assert_fails!(frozen.append(b"stale"), Error::Superseded { .. });
+    assert_fails!(frozen.compact(b"stale"), Error::Superseded { .. });
+    // As if it had died between writing and noticing.
+    place.write(&record(2), "stale");
+    let expected = [Entry::Snapshot("all".into()), batch("b")];
+    assert_eq!(standby.read_new().unwrap(), expected);
+    assert_eq!(standby.read_new().unwrap(), []);
+    assert_eq!(open(place).1, expected);
+}
+
+fn one_of_many_contenders_is_elected(place: &Place) {
+    for round in 1..=10 {
+        let contenders = [(); 4].map(|()| open(place).0);
+        let threads = contenders.map(|mut journal| std::thread::spawn(move || journal.append(b"me")));
+        let losses: Vec<_> = threads.into_iter().filter_map(|thread| thread.join().unwrap().err()).collect();
+        assert!(
+            losses.len() == 3 && losses.iter().all(|loss| matches!(loss, Error::Superseded { .. })),
+            "{losses:?}"
+        );
+        assert_eq!(open(place).1.len(), round);
+    }
+}
+
+fn a_torn_last_record_is_harmless_but_earlier_damage_is_not(place: &Place) {
+    journal_of(place, &["a", "b"]);
+    place.write(&record(2), &place.read(&record(2))[..20]);
+    journal_of(place, &["c"]);
+    assert_eq!(open(place).1, [batch("a"), batch("c")]);
+
+    let damaged = place.write(&record(1), "garbage");
+    assert_fails!(Journal::open(&place.root), Error::Journal { path, problem: RecordError::Damaged } if path == damaged);
+}
+
+fn removal_touches_nothing_else(place: &Place) {
+    let others = ["blob-notes", "journal-notes", "notes"];
+    others.iter().for_each(|name| drop(place.write(name, "mine")));
+    let mut frozen = journal_of(place, &["a"]);
+    let journal = journal_of(place, &["b"]);
+    let blobs = journal.blobs();
+    let [script, deleted] = [b"script", b"delete"].map(|bytes| blobs.put(bytes).unwrap());
+    assert_eq!(blobs.put(b"script").unwrap(), script);
+    assert_eq!(blobs.get(script).unwrap(), b"script");
+    blobs.delete(deleted).unwrap();
+    assert_fails!(blobs.get(deleted), Error::Journal { problem: RecordError::Missing, .. });
+
+    journal.remove().unwrap();
+    assert_fails!(frozen.append(b"stale"), Error::Superseded { .. });
+    assert_eq!(place.names(), others);
+}
+
+#[test]
+fn a_gap_and_a_newer_format_are_named() {
+    let place = Place::local();
+    journal_of(&place, &["a", "b", "c"]);
+    fs::remove_file(place.path(&record(2))).unwrap();
+    assert_fails!(Journal::open(&place.root), Error::Journal { path, problem: RecordError::Missing } if path.ends_with(record(2)));
+    place.write(&record(4), b"MRJL\x02\0\0\0");
+    assert_fails!(Journal::open(&place.root), Error::Journal { problem: RecordError::NewerFormat(2), .. });
+}
+
+#[test]
+fn a_damaged_snapshot_is_not_taken_for_an_empty_journal() {
+    let place = Place::local();
+    journal_of(&place, &["a"]).compact(b"all").unwrap();
+    place.write(&record(2), "garbage");
+    assert_fails!(Journal::open(&place.root), Error::Journal { problem: RecordError::Damaged, .. });
+}
+
+#[test]
+fn no_cut_or_flipped_bit_goes_unnoticed() {
+    let place = Place::local();
+    journal_of(&place, &["payload"]);
+    let bytes = place.read(&record(1));
+    assert_eq!(Record::decode(&bytes).unwrap().entry(), Some(&batch("payload")));
+    for bit in 0..bytes.len() * 8 {
+        let mut flipped = bytes.clone();
+        flipped[bit / 8] ^= 1 << (bit % 8);
+        assert!(Record::decode(&flipped).is_err() && Record::decode(&bytes[..bit / 8]).is_err());
+    }
+}
+
+#[test]
+fn a_second_run_is_locked_out() {
+    let place = Place::local();
+    let lock = Journal::lock(place.path("state")).unwrap();
+    assert_fails!(Journal::lock(place.path("state")), Error::Locked { .. });
+    drop(lock);
+    assert!(Journal::lock(place.path("state")).is_ok());
+}
+
+fn apply(log: &mut Vec<Entry>, entry: Entry) {
+    if matches!(entry, Entry::Snapshot(_)) {
+        log.clear();
+    }
+    log.push(entry);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn exactly_the_writers_that_have_read_everything_can_write(steps in prop::collection::vec((0..3usize, 0..4u8), 1..40)) {
+        let place = Place::local();
+        let mut writers = [(); 3].map(|()| open(&place));
+        let mut log = Vec::new();
+        for (index, (writer, action)) in steps.into_iter().enumerate() {
+            let (journal, seen) = &mut writers[writer];
+            let bytes = vec![index as u8];
+            let (written, entry) = match action {
+                0 => (journal.append(&bytes), Entry::Batch(bytes)),
+                1 => (journal.compact(&bytes), Entry::Snapshot(bytes)),
+                _ => {
+                    journal.read_new().unwrap().into_iter().for_each(|entry| apply(seen, entry));
+                    prop_assert_eq!(&*seen, &log);
+                    continue;
+                }
+            };
+            prop_assert_eq!(written.is_ok(), *seen == log);
+            if written.is_ok() {
+                apply(&mut log, entry.clone());
+                apply(seen, entry);
+            }
+        }
+        prop_assert_eq!(open(&place).1, log);
+    }
+}
