@@ -1,7 +1,14 @@
 //! The conformance suite, and the guards against peers that do not speak the protocol.
 
-use mr_transport::conformance;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mr_transport::{Error, Identity, Listener, Secret, Transport, conformance};
 use mr_transport_quic::QuicTransport;
+use quinn::crypto::rustls::QuicClientConfig;
+use quinn::rustls::client::ResolvesClientCert;
+use quinn::rustls::sign::CertifiedKey;
+use quinn::rustls::{ClientConfig, SignatureScheme};
 
 #[tokio::test]
 async fn conforms_on_one_thread() {
@@ -11,4 +18,102 @@ async fn conforms_on_one_thread() {
 #[tokio::test(flavor = "multi_thread")]
 async fn conforms_on_many_threads() {
     conformance::check_network(QuicTransport::new).await;
+}
+
+#[tokio::test]
+async fn clients_without_the_secret_are_refused() {
+    let secret = Secret::random();
+    let transport = QuicTransport::new(&secret);
+    let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
+    let endpoint = quinn::Endpoint::client(([127, 0, 0, 1], 0).into()).unwrap();
+    for config in strangers(&secret) {
+        let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(config).unwrap()));
+        let connecting =
+            endpoint.connect_with(config, listener.address().parse().unwrap(), Identity::SERVER_NAME);
+        let end = match connecting.unwrap().await {
+            Ok(connection) => connection.closed().await,
+            Err(end) => end,
+        };
+        assert!(matches!(end, quinn::ConnectionError::ConnectionClosed(_)), "{end}");
+    }
+    assert_next_stream_is_ours(&transport, &mut listener).await;
+}
+
+#[tokio::test]
+async fn garbage_does_not_hold_up_others() {
+    let transport = QuicTransport::new(&Secret::random());
+    let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
+    let socket = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    for byte in 0..=u8::MAX {
+        let mut packet = vec![byte; 1 + 6 * usize::from(byte)];
+        // Past the first byte, this is the version that a real first packet has.
+        packet.splice(1..1, [0, 0, 0, 1]);
+        socket.send_to(&packet, listener.address()).await.unwrap();
+    }
+    assert_next_stream_is_ours(&transport, &mut listener).await;
+}
+
+#[tokio::test]
+async fn shutdown_tells_peers_and_stops_listeners() {
+    let secret = Secret::random();
+    let (leaving, staying) = (QuicTransport::new(&secret), QuicTransport::new(&secret));
+    let mut listener = leaving.listen("127.0.0.1:0").await.unwrap();
+    let mut client = staying.connect(listener.address()).await.unwrap();
+    let _server = listener.accept().await.unwrap();
+    leaving.shutdown().await;
+    let error = client.receiver.recv_bytes().await.unwrap_err();
+    assert!(
+        matches!(error, Error::Broken { .. }) && error.to_string().ends_with("it has shut down"),
+        "{error}"
+    );
+    assert!(matches!(listener.accept().await, Err(Error::Stopped { .. })));
+}
+
+#[tokio::test]
+async fn a_frozen_peer_is_not_taken_for_a_dead_one() {
+    let secret = Secret::random();
+    let transport = QuicTransport::new(&secret);
+    let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
+    let address = listener.address().to_owned();
+    let freeze = async move {
+        let mut stream = QuicTransport::new(&secret).connect(&address).await.unwrap();
+        // Blocks the whole runtime, for several probes.
+        std::thread::sleep(Duration::from_secs(2));
+        stream.sender.send("awake").await.unwrap();
+        stream.sender.close().await.unwrap();
+    };
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let peer = tokio::task::spawn_blocking(move || runtime().block_on(freeze));
+    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "awake");
+    peer.await.unwrap();
+}
+
+#[derive(Debug)]
+struct NoCertificate;
+
+impl ResolvesClientCert for NoCertificate {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        None
+    }
+
+    fn has_certs(&self) -> bool {
+        false
+    }
+}
+
+/// Clients that accept the server, so that only the server can refuse: one with no certificate, and
+/// one with that of another secret.
+fn strangers(secret: &Secret) -> [ClientConfig; 2] {
+    let foreign = Identity::new(&Secret::random()).client.client_auth_cert_resolver.clone();
+    [Arc::new(NoCertificate), foreign].map(|certificate| {
+        let mut config = ClientConfig::clone(&Identity::new(secret).client);
+        config.client_auth_cert_resolver = certificate;
+        config
+    })
+}
+
+async fn assert_next_stream_is_ours(transport: &dyn Transport, listener: &mut Listener) {
+    let mut client = transport.connect(listener.address()).await.unwrap();
+    client.sender.send("ours").await.unwrap();
+    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "ours");
 }

@@ -1,7 +1,15 @@
 //! The conformance suite, and the guards against peers that do not speak the protocol.
 
-use mr_transport::conformance;
+use std::sync::Arc;
+
+use mr_transport::{Identity, Listener, Secret, Transport, conformance};
 use mr_transport_tcp::TcpTransport;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::client::ResolvesClientCert;
+use tokio_rustls::rustls::sign::CertifiedKey;
+use tokio_rustls::rustls::{ClientConfig, SignatureScheme};
 
 #[tokio::test]
 async fn conforms_on_one_thread() {
@@ -11,4 +19,68 @@ async fn conforms_on_one_thread() {
 #[tokio::test(flavor = "multi_thread")]
 async fn conforms_on_many_threads() {
     conformance::check_network(TcpTransport::new).await;
+}
+
+#[tokio::test]
+async fn clients_without_the_secret_are_refused() {
+    let secret = Secret::random();
+    let transport = TcpTransport::new(&secret);
+    let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
+    for config in strangers(&secret) {
+        let tcp = TcpStream::connect(listener.address()).await.unwrap();
+        let name = Identity::SERVER_NAME.try_into().unwrap();
+        let mut tls = TlsConnector::from(Arc::new(config)).connect(name, tcp).await.unwrap();
+        let error = tls.read_u8().await.unwrap_err();
+        assert!(error.to_string().contains("alert"), "{error}");
+    }
+    assert_next_stream_is_ours(&transport, &mut listener).await;
+}
+
+#[tokio::test]
+async fn garbage_and_silence_do_not_hold_up_others() {
+    let transport = TcpTransport::new(&Secret::random());
+    let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
+    let mut garbage = TcpStream::connect(listener.address()).await.unwrap();
+    garbage.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+    let mut reply = Vec::new();
+    garbage.read_to_end(&mut reply).await.unwrap();
+    assert!(reply.len() <= 7, "at most an alert comes back");
+
+    // More than the listener lets handshake at once.
+    let mut silent = Vec::new();
+    for _ in 0..270 {
+        silent.push(TcpStream::connect(listener.address()).await.unwrap());
+    }
+    assert_next_stream_is_ours(&transport, &mut listener).await;
+    assert_eq!(silent[0].read(&mut [0]).await.unwrap(), 0, "the oldest made room");
+}
+
+#[derive(Debug)]
+struct NoCertificate;
+
+impl ResolvesClientCert for NoCertificate {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        None
+    }
+
+    fn has_certs(&self) -> bool {
+        false
+    }
+}
+
+/// Clients that accept the server, so that only the server can refuse: one with no certificate, and
+/// one with that of another secret.
+fn strangers(secret: &Secret) -> [ClientConfig; 2] {
+    let foreign = Identity::new(&Secret::random()).client.client_auth_cert_resolver.clone();
+    [Arc::new(NoCertificate), foreign].map(|certificate| {
+        let mut config = ClientConfig::clone(&Identity::new(secret).client);
+        config.client_auth_cert_resolver = certificate;
+        config
+    })
+}
+
+async fn assert_next_stream_is_ours(transport: &dyn Transport, listener: &mut Listener) {
+    let mut client = transport.connect(listener.address()).await.unwrap();
+    client.sender.send("ours").await.unwrap();
+    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "ours");
 }
