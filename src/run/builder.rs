@@ -117,7 +117,7 @@ impl Run {
     /// Runs the job under any executor. Dropping the future cancels it.
     pub async fn run_async(self) -> Result<Summary, RunError> {
         let ((_keep, stop), (done, result)) = (oneshot::channel(), oneshot::channel());
-        self.spawn(stop, |result| done.send(result))?;
+        self.spawn(stop, |result| drop(done.send(result)))?;
         result.await.unwrap_or(Err(RunError::Cancelled))
     }
 

@@ -88,8 +88,8 @@ impl Run {
         };
         let planned = options.clone();
         let (spec, submission, state, locks) = blocking(move || {
-            let (state, earlier, lock) = resume::open(&planned)?;
-            let (spec, submission) = draft.commit(&planned, earlier)?;
+            let (mut state, lock) = resume::open(&planned)?.unzip();
+            let (spec, submission) = draft.commit(&planned, state.as_mut())?;
             let is_tied = planned.state.is_none() && planned.coordinator.is_empty();
             let tie = is_tied.then(|| spec.destination.tie_to_process()).transpose()?;
             Ok::<_, RunError>((spec, submission, state, lock.into_iter().chain(tie).collect()))

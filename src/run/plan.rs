@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use bytes::Bytes;
+use mr_coordinator::State;
 use mr_core::{JobId, JobPlan};
 use mr_data::{Reading, Shape, Split};
 use mr_job::engine::counter;
@@ -76,16 +77,17 @@ impl Draft {
         })
     }
 
-    /// Stages the output, unless this is the `earlier` job again, which has done that.
+    /// Stages the output, unless the journal holds this job, which has done that.
     pub(super) fn commit(
         self,
         options: &Options,
-        earlier: Option<JobSpec>,
+        state: Option<&mut State>,
     ) -> Result<(JobSpec, Submission), RunError> {
-        let spec = match earlier {
+        let spec = match state.as_deref().and_then(State::last_job) {
             Some(earlier) => resume::same_job(&self, options, earlier)?,
             None => {
-                let (id, output) = (JobId(fastrand::u64(..)), options.output.clone().unwrap_or_default());
+                let id = state.map_or_else(|| Ok(JobId(fastrand::u64(..))), State::reserve_id)?;
+                let output = options.output.clone().unwrap_or_default();
                 let files = if self.reducers > 0 { self.reducers as usize } else { self.splits.len() };
                 let (prefix, digits) = options.naming.unwrap_or(("mr-out-", 1));
                 let digits = digits.max(files.saturating_sub(1).to_string().len());

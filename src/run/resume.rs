@@ -10,13 +10,11 @@ use super::Options;
 use super::plan::Draft;
 use crate::RunError;
 
-/// The journal, if the run has one, with the job that it holds and the lock on it.
-pub(super) fn open(options: &Options) -> Result<(Option<State>, Option<JobSpec>, Option<Lock>), RunError> {
-    let Some(path) = &options.state else { return Ok((None, None, None)) };
+/// The journal, if the run has one, with the lock on it.
+pub(super) fn open(options: &Options) -> Result<Option<(State, Lock)>, RunError> {
+    let Some(path) = &options.state else { return Ok(None) };
     let lock = Journal::lock(path)?;
-    let state = State::open(path)?;
-    let earlier = state.last_job();
-    Ok((Some(state), earlier, Some(lock)))
+    Ok(Some((State::open(path)?, lock)))
 }
 
 /// Gives `earlier` back if the user asks for the same result from the same files.

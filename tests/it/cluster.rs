@@ -175,7 +175,7 @@ fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
         drop(standby);
         stage.assert_answer_in("out");
         let status = until("the old leader", || stage.ask(&both, async |client| client.status().await.ok()));
-        assert_eq!(status.jobs.iter().find(|job| job.phase == Phase::Failed), None);
+        assert_eq!((status.jobs[0].name.as_str(), status.jobs[0].phase), ("puppet", Phase::Succeeded));
         stage.stock(&format!("run wc in -o last --coordinator {both}")).succeeds();
         stage.assert_answer_in("last");
     });
@@ -205,13 +205,11 @@ fn memory_scratch_and_journal_stay_bounded_over_ten_thousand_jobs() {
     };
     let after = |jobs: usize| {
         let submit = |lane| {
-            (0..jobs / 8).for_each(|_| {
-                drop(
-                    stage
-                        .stock(&format!("run wc in -o out{lane} --overwrite -q --coordinator {address}"))
-                        .succeeds(),
-                )
-            })
+            for _ in 0..jobs / 8 {
+                stage
+                    .stock(&format!("run wc in -o out{lane} --overwrite -q --coordinator {address}"))
+                    .succeeds();
+            }
         };
         std::thread::scope(|scope| (0..8).for_each(|lane| drop(scope.spawn(move || submit(lane)))));
         servers.each_ref().map(resident_kib)

@@ -22,10 +22,10 @@ impl<'a> Hosts<'a> {
         let name = format!("mr-test-{:x}-", fastrand::u32(..));
         let hosts = Self { stage, name: name.clone(), count };
         shell(&format!(
-            "ip netns add {name}0; ip -n {name}0 link add br type bridge; ip -n {name}0 link set br up
+            "ip netns add {name}0; ip -n {name}0 link add name hub type bridge; ip -n {name}0 link set dev hub up
              for n in $(seq {count}); do
-                 ip netns add {name}$n; ip -n {name}0 link add port$n type veth peer eth netns {name}$n
-                 ip -n {name}0 link set port$n master br up; ip -n {name}$n address add 10.77.0.$n/24 dev eth
+                 ip netns add {name}$n; ip -n {name}0 link add port$n type veth peer name eth netns {name}$n
+                 ip -n {name}0 link set port$n master hub up; ip -n {name}$n address add 10.77.0.$n/24 dev eth
                  ip -n {name}$n link set eth up; ip -n {name}$n link set lo up
              done"
         ));
@@ -88,7 +88,7 @@ fn three_machines_run_a_job_with_and_without_a_shared_disk_over_lossy_links() {
             stage.await_calls("start map", 2);
             stage.release("map");
             stage.assert_answer(run);
-            workers.iter_mut().filter(|_| loss == 0).for_each(|worker| drop(worker.succeeds()));
+            workers.iter_mut().filter(|_| loss == 0).for_each(|worker| _ = worker.succeeds());
         });
     }
 }
@@ -113,7 +113,9 @@ fn a_worker_that_joined_over_loopback_is_reached_from_other_machines() {
 #[test]
 #[ignore = "needs root"]
 fn partitions_leave_the_answer_unchanged() {
-    for (rule, notice) in [("ip saddr 10.77.0.3", "cannot reach worker 10.77.0.2"), ("iif eth", "is silent")]
+    let from_everyone = [(2, "iif eth"), (1, "ip saddr 10.77.0.2")];
+    for (cuts, notice) in
+        [(&[(2, "ip saddr 10.77.0.3")][..], "cannot reach worker 10.77.0.2"), (&from_everyone, "is silent")]
     {
         over_both(|stage| {
             let hosts = Hosts::new(stage, 3);
@@ -121,7 +123,7 @@ fn partitions_leave_the_answer_unchanged() {
             let run = hosts.puppet(1, "", &stage.job(&format!("{LISTEN} --no-backups")));
             let _holder = hosts.puppet(2, "", WORKER);
             stage.await_calls("start reduce", 1);
-            hosts.drop_packets(2, rule);
+            cuts.iter().for_each(|(host, rule)| hosts.drop_packets(*host, rule));
             let _other = hosts.puppet(3, "", WORKER);
             run.says(notice);
             stage.release("reduce");
@@ -142,12 +144,16 @@ fn a_full_scratch_disk_moves_the_task_and_a_full_output_disk_is_named() {
             .mr(1, small, "run sort lines -o out --memory 1M")
             .fails(1, &["scratch", "No space left", "--dir"]);
 
-        let mut run =
-            hosts.mr(1, "", &format!("run sort lines -o out {LISTEN} --reducers 1 --split-size 300K -v"));
-        let _roomy = hosts.mr(3, "", WORKER);
-        let _full = hosts.mr(2, small, &format!("{WORKER} --memory 1M"));
+        stage.write("in/8", "many ".repeat(100_000));
+        stage.hold("map-0");
+        let mut run = hosts.puppet(1, "", &stage.job(&format!("{LISTEN} --no-backups")));
+        let _roomy = hosts.puppet(3, "", WORKER);
+        stage.await_calls("start map-0", 1);
+        let _full = hosts.puppet(2, small, &format!("{WORKER} --memory 1M"));
+        run.says("set aside");
+        stage.release("map-0");
         run.succeeds();
-        assert!(stage.output("out") == lines);
+        assert!(stage.output("out").contains("many 100000\n") && stage.output("out").contains("zh 8\n"));
 
         let disk = "mkdir disk; mount -t tmpfs -o size=1m disk disk; \"$@\" || { ls -A disk; exit 1; }; exit";
         let mut run = hosts.mr(1, disk, "run sort lines -o disk/out");

@@ -155,7 +155,7 @@ fn a_file_that_changes_during_the_job_is_named() {
     run.says("waiting for workers");
     sandbox.write("in", "after!\n");
     let _worker = sandbox.mr(&format!("worker --coordinator {}", run.address()));
-    run.fails(1, &["/in changed"]);
+    run.fails(1, &["input in changed"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A one-job coordinator that is killed and started again with `--state`.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use rustix::process::Signal;
 
@@ -31,7 +32,10 @@ fn await_start(stage: &Stage, reducer: u32) {
 }
 
 fn records(stage: &Stage) -> Vec<String> {
-    names(&stage.path("state")).into_iter().filter(|name| name.starts_with("journal-")).collect()
+    names(&stage.path("state"))
+        .into_iter()
+        .filter(|name| name.starts_with("journal-") && !name.ends_with(".draft"))
+        .collect()
 }
 
 #[test]
@@ -102,12 +106,13 @@ fn a_torn_last_record_is_harmless_and_earlier_damage_is_an_error() {
 }
 
 #[test]
-fn one_state_serves_one_run_at_a_time() {
+fn a_state_is_private_and_serves_one_run_at_a_time() {
     let stage = Stage::new("quic");
     stage.hold("map");
     let run = stage.run("--state state");
     stage.await_calls("start map", 1);
     stage.run("--state state").fails(1, &["in use"]);
+    assert_eq!(fs::metadata(stage.path("state")).unwrap().mode() & 0o777, 0o700);
     stage.release("map");
     stage.assert_answer(run);
 }

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::driver::Command;
 use crate::job::Job;
-use crate::workers::Link;
+use crate::roster::Link;
 use crate::{blocking, relay};
 
 const UPDATES: Duration = Duration::from_millis(200);

@@ -8,8 +8,8 @@ mod connection;
 mod driver;
 mod job;
 mod relay;
+mod roster;
 mod state;
-mod workers;
 
 use std::path::PathBuf;
 

@@ -1,6 +1,6 @@
 //! The scheduler's entries in a journal: reading them back, standing by, and writing in batches.
 //!
-//! A batch is the byte 1, its format, and a list of entries in postcard. A leader with nothing to
+//! A batch is its format, 1, a list of entries, and perhaps a reserved job id, all in postcard. A leader with nothing to
 //! write appends an empty batch each second, which is how a standby knows that it lives.
 
 use std::path::{Path, PathBuf};
@@ -28,6 +28,7 @@ pub struct State {
     path: PathBuf,
     journal: Journal,
     pub(crate) entries: Vec<Entry>,
+    reserved: Option<JobId>,
     is_new: bool,
 }
 
@@ -50,8 +51,13 @@ impl State {
     /// Opens or starts the journal in a folder or under an `s3://` prefix. It blocks.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let (journal, stored) = Journal::open(path)?;
-        let mut state =
-            Self { path: path.to_owned(), journal, entries: Vec::new(), is_new: stored.is_empty() };
+        let mut state = Self {
+            path: path.to_owned(),
+            journal,
+            entries: Vec::new(),
+            reserved: None,
+            is_new: stored.is_empty(),
+        };
         state.replay(stored)?;
         Ok(state)
     }
@@ -67,6 +73,19 @@ impl State {
             }
             _ => None,
         })
+    }
+
+    /// An id for a new job, made durable before its output is staged. So a run that is killed before
+    /// it submits gets the same id again, and finds its staging. It blocks.
+    pub fn reserve_id(&mut self) -> Result<JobId, Error> {
+        let is_unused = |id: &JobId| {
+            !self.entries.iter().any(|entry| matches!(entry, Entry::Ended { job, .. } if job == id))
+        };
+        if let Some(id) = self.reserved.filter(is_unused) {
+            return Ok(id);
+        }
+        let id = JobId(fastrand::u64(..));
+        Ok(self.journal.append(&encode(&[], Some(id))).map(|()| id)?)
     }
 
     /// Deletes the journal at `path`, and nothing else there. It blocks.
@@ -89,8 +108,11 @@ impl State {
             }
             let (mr_store::Entry::Snapshot(bytes) | mr_store::Entry::Batch(bytes)) = record;
             let readable = |entry: &Entry| !matches!(entry, Entry::Submitted { plan, .. } if JobSpec::decode(plan).is_none());
-            match postcard::from_bytes::<(u8, Vec<Entry>)>(&bytes) {
-                Ok((FORMAT, entries)) if entries.iter().all(readable) => self.entries.extend(entries),
+            match postcard::from_bytes::<(u8, Vec<Entry>, Option<JobId>)>(&bytes) {
+                Ok((FORMAT, entries, reserved)) if entries.iter().all(readable) => {
+                    self.entries.extend(entries);
+                    self.reserved = reserved.or(self.reserved);
+                }
                 _ => return Err(Error::Newer(self.path.clone())),
             }
         }
@@ -126,7 +148,7 @@ impl State {
     /// Whether the leader wrote anything, or nothing if this coordinator has taken over.
     fn poll(&mut self, take_over: bool) -> Result<Option<bool>, Error> {
         if take_over {
-            return Ok(self.journal.append(&encode(&[])).map(|()| None)?);
+            return Ok(self.journal.append(&encode(&[], None)).map(|()| None)?);
         }
         let new = self.journal.read_new()?;
         let heard = !new.is_empty();
@@ -167,8 +189,8 @@ impl State {
     }
 }
 
-fn encode(entries: &[Entry]) -> Vec<u8> {
-    postcard::to_stdvec(&(FORMAT, entries)).expect("entries are plain data")
+fn encode(entries: &[Entry], reserved: Option<JobId>) -> Vec<u8> {
+    postcard::to_stdvec(&(FORMAT, entries, reserved)).expect("entries are plain data")
 }
 
 fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<u64>> {
@@ -187,7 +209,7 @@ fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<
             Write::Delete(blob) => unused.push(blob),
         }
     }
-    let bytes = encode(&entries);
+    let bytes = encode(&entries, None);
     if is_snapshot {
         journal.compact(&bytes)?
     } else {

@@ -21,7 +21,7 @@ pub trait Job: Send + Sync + Sized + 'static {
 
     /// Folds a later value of a key into an earlier one before `reduce` sees them, which saves
     /// most of the shuffle. It runs any number of times, so it must be associative.
-    const COMBINE: Option<fn(&mut Self::Value, Self::Value)> = None;
+    const COMBINE: Option<Combine<Self::Value>> = None;
 
     /// How keys are shared among the reducers.
     const PARTITION: Partition<Self> = Partition::Hash;
@@ -70,6 +70,9 @@ pub trait Job: Send + Sync + Sized + 'static {
         groups.for_each(|key, values| self.reduce(key, values, out))
     }
 }
+
+/// Folds a later value into an earlier one.
+pub type Combine<V> = fn(&mut V, V);
 
 /// The piece of input that each call of [`Job::map`] gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,7 +37,7 @@ pub use context::{Context, FileInfo, TaskInfo};
 pub use error::{BadRecord, Fatal};
 pub use groups::{Groups, Values};
 pub use input::{Input, Inputs, Row};
-pub use job::{Emit, Feed, Job, Partition};
+pub use job::{Combine, Emit, Feed, Job, Partition};
 pub use key::{AsField, AsKey, Field, Key};
 pub use output::{Cell, Cells, Output};
 pub use text::{Span, lines, words};

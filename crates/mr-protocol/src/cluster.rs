@@ -43,7 +43,7 @@ impl Cluster {
     async fn knock(&self, address: &str, except: Option<u64>) -> Result<Leader, Error> {
         for round in 1u64.. {
             // Starting afresh beats a handshake's own backoff, but a slow link needs its turn too.
-            let patience = Duration::from_secs(if round % 4 == 0 { 4 } else { 1 });
+            let patience = Duration::from_secs(if round % 3 == 0 { round.min(10) } else { 1 });
             let greeted = timeout(patience, async {
                 let mut stream = self.transport.connect(address).await?;
                 Ok::<_, Error>(Leader { id: greet(&mut stream).await?, stream, address: address.to_owned() })

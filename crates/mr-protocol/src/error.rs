@@ -50,7 +50,6 @@ pub fn failure_of(error: &io::Error) -> Failure {
         return failure.clone();
     }
     let inside = mr_store::Error::inside(error);
-    let is_retryable =
-        inside.map_or(error.kind() != io::ErrorKind::InvalidData, mr_store::Error::is_retryable);
+    let is_retryable = inside.is_none_or(mr_store::Error::is_retryable);
     Failure::new(if is_retryable { FailureKind::Retryable } else { FailureKind::Fatal }, error.to_string())
 }

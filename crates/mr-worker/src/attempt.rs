@@ -1,6 +1,7 @@
 //! One attempt, from its assignment to its outcome.
 
 use std::collections::HashMap;
+use std::io::ErrorKind::InvalidData;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mr_core::{Assignment, Failure, FailureKind, Outcome, Output, Partition, Progress, Task, WorkerId};
@@ -125,7 +126,11 @@ fn outcome_of(error: Error) -> Outcome {
         Error::Job { .. } | Error::Cancelled | Error::Shuffle(_) => {
             (FailureKind::Retryable, error.to_string())
         }
-        Error::Input { source, .. } | Error::Output(source) => (failure_of(source).kind, error.to_string()),
+        // The store's own errors name their files.
+        Error::Input { source, .. } if source.kind() == InvalidData => {
+            (FailureKind::Fatal, error.to_string())
+        }
+        Error::Input { source, .. } | Error::Output(source) => (failure_of(source).kind, source.to_string()),
         Error::Scratch { .. } | Error::Damaged => (FailureKind::Worker, error.to_string()),
     };
     message.truncate(message.floor_char_boundary(MAX_MESSAGE));

@@ -141,7 +141,7 @@ impl Worker {
 
     /// Ends the worker as a crash would, leaving its map outputs for a successor.
     pub fn abandon(mut self) {
-        self.keep_scratch = true;
+        self.keep_scratch = !self.shared.shelf.offers().is_empty();
         // Dropped outputs would remove their files.
         std::mem::forget(self.shared.clone());
     }
@@ -156,7 +156,7 @@ impl Worker {
         while let Some(found) = leader {
             leader = match Session::run(shared, found, &bound, &mut jobs).await? {
                 End::Exit => None,
-                End::Replaced(successor) => Some(successor),
+                End::Replaced(successor) => Some(*successor),
                 End::Lost { is_standing } => {
                     self.wait_for_leader((!is_standing).then_some(shared.config.grace)).await?
                 }

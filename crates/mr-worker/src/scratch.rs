@@ -1,4 +1,7 @@
-//! A worker's own folder. It holds a locked marker, which tells others whether the worker lives.
+//! A worker's own folder. A lock on a file in it tells others whether the worker lives.
+//!
+//! The folder is marked by its sticky bit, which it has from the instant that it is made until it is
+//! gone, so a worker that is killed at any moment leaves nothing that a successor would not touch.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -9,7 +12,8 @@ use mr_core::{AttemptId, JobId, Offer};
 use mr_data::Body;
 
 const PREFIX: &str = "mr-worker-";
-const MARKER: &str = "mr-scratch.lock";
+const LOCK: &str = "mr-scratch.lock";
+const MARKED: u32 = 0o1700;
 const BODY: &str = ".body";
 
 pub(crate) struct Scratch {
@@ -22,14 +26,16 @@ impl Scratch {
     pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
         fs::create_dir_all(dir)?;
         let dir = dir.canonicalize()?;
-        let folder = tempfile::Builder::new()
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(&dir)?;
-        // The marker is locked before it has its name, so that nobody takes this folder for a dead one.
-        let marker = tempfile::NamedTempFile::new_in(&folder)?;
-        marker.as_file().lock()?;
-        let scratch = Self { _lock: marker.persist(folder.path().join(MARKER))?, path: folder.keep() };
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(PREFIX).permissions(Permissions::from_mode(MARKED));
+        let mut tries = 3;
+        let scratch = loop {
+            // Before it is locked, another worker may take it for a dead one's.
+            match Self::lock(builder.tempdir_in(&dir)?.keep(), true) {
+                Err(_) if tries > 0 => tries -= 1,
+                locked => break locked?,
+            }
+        };
         let adopted =
             fs::read_dir(dir)?.flatten().filter_map(|entry| Self::of_the_dead(&entry)).flat_map(|dead| {
                 let outputs: Vec<_> = fs::read_dir(&dead.path)
@@ -45,11 +51,18 @@ impl Scratch {
         Ok((scratch, adopted))
     }
 
+    fn lock(path: PathBuf, is_marked: bool) -> io::Result<Self> {
+        let lock = File::options().write(true).create(is_marked).truncate(false).open(path.join(LOCK))?;
+        lock.try_lock()?;
+        // Whoever held the lock a moment ago has removed the folder.
+        fs::metadata(&path).map(|_| Self { path, _lock: lock })
+    }
+
+    /// Where a file system has no sticky bit, the lock's file is the mark.
     fn of_the_dead(entry: &fs::DirEntry) -> Option<Self> {
         let metadata = entry.file_name().to_str()?.starts_with(PREFIX).then(|| entry.metadata())?.ok()?;
         let is_ours = metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw();
-        let lock = is_ours.then(|| File::options().write(true).open(entry.path().join(MARKER)))?.ok()?;
-        lock.try_lock().ok().map(|()| Self { path: entry.path(), _lock: lock })
+        is_ours.then(|| Self::lock(entry.path(), metadata.mode() & 0o1777 == MARKED))?.ok()
     }
 
     fn adopt(&self, file: &fs::DirEntry) -> Option<(Offer, Body)> {
@@ -89,6 +102,8 @@ impl Scratch {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::DirBuilderExt;
+
     use super::*;
 
     #[test]
@@ -100,8 +115,17 @@ mod tests {
         let dead = Scratch::claim(dir.path()).unwrap().0.path;
         fs::write(dead.join("1-0-1.body"), "cut short").unwrap();
 
+        let unborn = dir.path().join("mr-worker-unborn");
+        fs::DirBuilder::new().mode(MARKED).create(&unborn).unwrap();
+
         let (new, adopted) = Scratch::claim(dir.path()).unwrap();
-        assert!(adopted.is_empty() && alive.path.exists() && unmarked.exists() && !dead.exists());
+        assert!(
+            adopted.is_empty()
+                && alive.path.exists()
+                && unmarked.exists()
+                && !dead.exists()
+                && !unborn.exists()
+        );
         assert_eq!(fs::metadata(new.path()).unwrap().mode() & 0o777, 0o700);
         assert_eq!(fs::read_dir(new.path()).unwrap().count(), 1);
     }

@@ -27,7 +27,7 @@ const DESPAIR: u32 = 48;
 
 pub(crate) enum End {
     Exit,
-    Replaced(Leader),
+    Replaced(Box<Leader>),
     Lost { is_standing: bool },
 }
 
@@ -109,7 +109,7 @@ impl<'a> Session<'a> {
                     is_draining = true;
                     session.outbox.push(FromWorker::Drain);
                 }
-                found = &mut successor => return Ok(End::Replaced(found?)),
+                found = &mut successor => return Ok(End::Replaced(Box::new(found?))),
             }
             if (unanswered >= DOUBT) == successor.is_terminated() {
                 successor.set(if unanswered >= DOUBT {

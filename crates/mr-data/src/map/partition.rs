@@ -26,7 +26,7 @@ impl<'a, J: Job> Partitioner<'a, J> {
     pub(crate) fn partition(&mut self, key: Span<'_, [u8]>) -> Result<usize, Error> {
         Ok(match J::PARTITION {
             Partition::Hash => {
-                ((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.reducers) >> 32) as usize
+                (((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.reducers)) >> 32) as usize
             }
             Partition::Range => self.ranges.find(group::<J>(key)),
             Partition::By(partition) => {

@@ -13,7 +13,10 @@ use crate::{Error, Lock, Result};
 impl Objects for Files {
     fn make_folder(&self, folder: &Path) -> Result<PathBuf> {
         let folder = path::absolute(folder).context("find", folder)?;
-        make_all(&folder)?;
+        if make_all(&folder)? > 0 {
+            // It will hold copies of side files, which may be private. Not every file system has modes.
+            let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        }
         Ok(folder)
     }
 

@@ -8,6 +8,7 @@ use crate::store::{self, Store, nonce};
 use crate::{Error, Result};
 
 const PREFIX: &str = "journal-";
+const PROBE: &str = "probe-";
 const DIGITS: usize = 16;
 
 #[derive(Clone)]
@@ -24,7 +25,7 @@ impl Folder {
 
     /// Some object stores accept the condition on a write and ignore it, which would let two lead.
     pub(super) fn check_conditional_writes(&self) -> Result<()> {
-        let probe = self.path.join(format!("probe-{:016x}", nonce()));
+        let probe = self.path.join(format!("{PROBE}{:016x}", nonce()));
         let overwritten = self.store.put_new(&probe, b"1").and_then(|_| self.store.put_new(&probe, b"2"));
         let deleted = self.store.delete(&[probe]);
         if overwritten? {
@@ -33,6 +34,11 @@ impl Folder {
             return Err(Error::Unsupported { path: self.path.clone(), reason: reason.into() });
         }
         deleted
+    }
+
+    /// Deletes the probes of processes that were killed in that check.
+    pub(super) fn delete_probes(&self) -> Result<()> {
+        self.delete(PROBE, 16, |id| u64::from_str_radix(id, 16).is_ok())
     }
 
     pub(super) fn record_path(&self, number: u64) -> PathBuf {

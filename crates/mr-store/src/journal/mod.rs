@@ -111,6 +111,7 @@ impl Journal {
     pub fn remove(mut self) -> Result<()> {
         self.write(Kind::End, &[])?;
         self.blobs().delete_all()?;
+        self.folder.delete_probes()?;
         self.folder.delete_before(self.head)?;
         self.folder.delete_before(self.head + 1)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mr_core::{FetchFault, Outcome, Source, WorkerId};
@@ -33,6 +33,8 @@ pub(crate) struct Fetcher<'a> {
     extents: std::vec::IntoIter<Extent>,
     checker: Checker,
     next_map: usize,
+    /// The map of the last chunk that was handed over, and how many of its chunks were.
+    delivered: (usize, usize),
     pub(crate) bytes: u64,
 }
 
@@ -47,7 +49,17 @@ impl<'a> Fetcher<'a> {
     pub(crate) fn new(attempt: &'a Attempt) -> Self {
         let (at, checker) = (Cursor { attempt, map: 0 }, Checker::new(0));
         let (streams, extents) = Default::default();
-        Self { at, asked: 0, streams, local: None, extents, checker, next_map: 0, bytes: 0 }
+        Self {
+            at,
+            asked: 0,
+            streams,
+            local: None,
+            extents,
+            checker,
+            next_map: 0,
+            delivered: (0, 0),
+            bytes: 0,
+        }
     }
 
     /// Asks the holders of the next maps for them all at once, which hides the round trips.
@@ -108,7 +120,28 @@ impl<'a> Fetcher<'a> {
 }
 
 impl Shuffle for Fetcher<'_> {
+    /// A connection that breaks gets one more try, since giving a holder up costs all of its outputs.
     fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        let start = Instant::now();
+        let chunk = self.read_chunk().or_else(|error| {
+            if start.elapsed() > PATIENCE * TICK / 2 || self.at.attempt.context.check().is_err() {
+                return Err(error);
+            }
+            let (map, chunks) = self.delivered;
+            (self.asked, self.next_map, self.extents) = (map, map, Default::default());
+            self.streams.clear();
+            (0..chunks).try_for_each(|_| self.read_chunk().map(drop))?;
+            self.read_chunk()
+        })?;
+        self.delivered =
+            (self.at.map, if self.at.map == self.delivered.0 { self.delivered.1 + 1 } else { 1 });
+        self.bytes += chunk.as_ref().map_or(0, Bytes::len) as u64;
+        Ok(chunk)
+    }
+}
+
+impl Fetcher<'_> {
+    fn read_chunk(&mut self) -> Result<Option<Bytes>, Error> {
         let extent = loop {
             match self.extents.next() {
                 Some(extent) => break extent,
@@ -121,7 +154,6 @@ impl Shuffle for Fetcher<'_> {
             (reader, _) => reader.as_ref().and_then(|reader| reader.read(extent).ok()).unwrap_or_default(),
         };
         self.checker.check(extent, &chunk).map_err(|_| self.at.fail(FetchFault::Damaged))?;
-        self.bytes += chunk.len() as u64;
         Ok(Some(chunk))
     }
 }

@@ -30,9 +30,9 @@ impl Link {
 }
 
 #[derive(Default)]
-pub(crate) struct Workers(pub(crate) HashMap<WorkerId, Link>);
+pub(crate) struct Roster(pub(crate) HashMap<WorkerId, Link>);
 
-impl Workers {
+impl Roster {
     pub(crate) fn send(&self, worker: WorkerId, message: ToWorker) {
         self.0.get(&worker).into_iter().zip([message]).for_each(|(link, message)| link.send(message));
     }
