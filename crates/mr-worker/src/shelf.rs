@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::time::{Duration, Instant};
 
 use mr_core::{AttemptId, JobId, Offer};
 use mr_data::Body;
 
 /// An output this small is written at once: that costs less than the chance to lose it.
 const SMALL: u64 = 256 << 10;
+/// A larger one waits this long, so a job that is over by then never pays for the copy.
+const DELAY: Duration = Duration::from_secs(2);
 
 type Outputs = HashMap<(JobId, AttemptId), (Offer, Arc<Body>)>;
 
 pub(crate) struct Shelf {
     outputs: Mutex<Outputs>,
-    behind: Option<mpsc::Sender<Weak<Body>>>,
+    behind: Option<mpsc::Sender<(Instant, Weak<Body>)>>,
 }
 
 impl Shelf {
@@ -28,7 +31,7 @@ impl Shelf {
         // Without a copy on disk a successor only has to run the map again.
         match &self.behind {
             Some(_) if body.size() <= SMALL => drop(body.save(|| true)),
-            Some(writer) => drop(writer.send(Arc::downgrade(body))),
+            Some(writer) => drop(writer.send((Instant::now(), Arc::downgrade(body)))),
             None => {}
         }
     }
@@ -55,14 +58,12 @@ impl Shelf {
     }
 }
 
-/// The writer takes only the processor time that tasks leave over.
-fn spawn_writer() -> mpsc::Sender<Weak<Body>> {
-    let (sender, bodies) = mpsc::channel::<Weak<Body>>();
+fn spawn_writer() -> mpsc::Sender<(Instant, Weak<Body>)> {
+    let (sender, bodies) = mpsc::channel::<(Instant, Weak<Body>)>();
     std::thread::spawn(move || {
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19);
-        for body in bodies.iter().filter_map(|body| body.upgrade()) {
-            let _ = body.save(|| Arc::strong_count(&body) > 1);
+        for (made, body) in bodies {
+            std::thread::sleep(DELAY.saturating_sub(made.elapsed()));
+            let _ = body.upgrade().map(|body| body.save(|| Arc::strong_count(&body) > 1));
         }
     });
     sender
