@@ -54,6 +54,11 @@ impl<'a> Inputs<'a> {
         Self { source, context, feed }
     }
 
+    /// The running attempt.
+    pub fn context(&self) -> &'a Context {
+        self.context
+    }
+
     /// Calls `map` for each piece of each file.
     #[inline]
     pub fn for_each(&mut self, mut map: impl FnMut(Input<'_>) -> Result<()>) -> Result<()> {
