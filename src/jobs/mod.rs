@@ -3,6 +3,7 @@
 mod grep;
 mod index;
 mod sort;
+pub(crate) mod stream;
 mod sum;
 mod wc;
 
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 pub use grep::{Grep, GrepOptions};
 pub use index::Index;
 pub use sort::Sort;
+pub use stream::{ShellCommand, Stream, StreamOptions};
 pub use sum::{Sum, SumOptions};
 pub use wc::WordCount;
 
@@ -27,6 +29,7 @@ pub(crate) fn builtin() -> App {
         .about("Sort lines in byte order, across the output files in name order")
         .job_with("grep", Grep::new)
         .job_with("sum", Sum::new)
+        .job_with("stream", Stream::new)
 }
 
 /// Writes a tab or a line end within a field as `\t`, `\n` or `\r`, so that it reads back as one field.

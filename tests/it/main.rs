@@ -14,4 +14,5 @@ mod library;
 mod reference;
 mod resume;
 mod stage;
+mod stream;
 mod tables;
