@@ -48,7 +48,10 @@ impl App {
 
     /// A program with the jobs of `mr` itself.
     pub fn with_builtin_jobs() -> Self {
-        jobs::builtin()
+        let app = jobs::builtin();
+        #[cfg(feature = "hadoop")]
+        let app = crate::hadoop::add_job(app);
+        app
     }
 
     /// Adds a job.

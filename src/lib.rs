@@ -29,6 +29,8 @@
 mod app;
 mod cli;
 mod error;
+#[cfg(feature = "hadoop")]
+mod hadoop;
 pub mod jobs;
 mod node;
 mod records;

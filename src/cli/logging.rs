@@ -39,7 +39,7 @@ pub(super) fn print_error(error: &dyn std::error::Error) {
 }
 
 /// Escapes what a terminal would obey, since messages quote file names and users' data.
-pub(super) fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let escape = |c: char| {
         if c.is_control() && !"\n\t".contains(c) { c.escape_debug().collect() } else { c.to_string() }
     };

@@ -1,8 +1,8 @@
 //! The command line.
 
 mod coordinator;
-mod logging;
-mod run;
+pub(crate) mod logging;
+pub(crate) mod run;
 mod signals;
 mod status;
 mod worker;
@@ -43,6 +43,9 @@ enum Command {
     Status(status::Args),
     /// End a job on a cluster
     Cancel(status::CancelArgs),
+    /// Run a Hadoop Streaming job as it is, without Hadoop
+    #[cfg(feature = "hadoop")]
+    Hadoop(crate::hadoop::Args),
 }
 
 pub(crate) fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
@@ -53,6 +56,8 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
     let command = Cli::command()
         .name("mr")
         .mut_subcommand("run", |command| command.subcommands(app.jobs.iter().map(run::command)));
+    #[cfg(feature = "hadoop")]
+    let (command, arguments) = crate::hadoop::adapt(&app, command, arguments);
     let parsed = command
         .try_get_matches_from(arguments)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
@@ -71,6 +76,8 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
             Command::Coordinator(args) => coordinator::main(args).await,
             Command::Status(args) => status::main(args).await,
             Command::Cancel(args) => status::cancel(args).await,
+            #[cfg(feature = "hadoop")]
+            Command::Hadoop(args) => crate::hadoop::main(app, args, &cli.verbosity).await,
         }
     });
     if let Err(error) = &result {

@@ -6,6 +6,8 @@ mod cluster;
 mod command_line;
 mod examples;
 mod faults;
+#[cfg(feature = "hadoop")]
+mod hadoop;
 mod harness;
 mod hosts;
 mod inputs;

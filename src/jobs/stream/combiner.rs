@@ -1,5 +1,7 @@
 //! Passes a map task's lines through the combiner, in sorted batches that fit the task's memory.
 
+use std::ops::Range;
+
 use super::script::{Feeder, Script};
 use super::workplace::Workplace;
 use super::{Format, Role, ShellCommand};
@@ -13,51 +15,52 @@ pub(super) struct Combiner<'a, F> {
     format: &'a F,
     reducers: u32,
     limit: usize,
-    records: Vec<u8>,
+    bytes: Vec<u8>,
     entries: Vec<Entry>,
 }
 
-/// A record's first bytes, which decide most comparisons, and where it is.
+/// A key's first bytes, which decide most comparisons, and where the key and its line are.
 struct Entry {
     prefix: u64,
-    start: u32,
-    line: u32,
-    end: u32,
+    key: Range<u32>,
+    line: Range<u32>,
 }
 
 impl<'a, F: Format> Combiner<'a, F> {
     pub(super) fn new(command: &'a ShellCommand, format: &'a F, place: &'a Workplace<'a>) -> Self {
         let (task, script) = (place.context.task(), Script::new(Role::Combiner, Some(command), place));
         let limit = (task.memory / 2).min(MAX_BATCH);
-        Self { script, format, reducers: task.reducers, limit, records: Vec::new(), entries: Vec::new() }
+        Self { script, format, reducers: task.reducers, limit, bytes: Vec::new(), entries: Vec::new() }
     }
 
-    /// Takes lines of the mapper. If they fill the batch, `emit` gets the combiner's records.
-    pub(super) fn add(&mut self, lines: &[u8], emit: &mut impl FnMut(Span<'_, [u8]>, u32)) -> Result<()> {
-        self.format.records(Role::Mapper, lines, self.reducers, |record, line| {
-            let (start, mut prefix) = (self.records.len() as u32, [0; 8]);
-            prefix.iter_mut().zip(record.get()).for_each(|(to, from)| *to = *from);
-            record.append_to(&mut self.records);
-            let (prefix, end) = (u64::from_be_bytes(prefix), self.records.len() as u32);
-            self.entries.push(Entry { prefix, start, line: start + line, end });
+    /// Takes lines of the mapper. If they fill the batch, `emit` gets the combiner's pairs.
+    pub(super) fn add(&mut self, lines: &[u8], emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
+        self.format.pairs(Role::Mapper, lines, self.reducers, |key, line| {
+            let (start, mut prefix) = (self.bytes.len() as u32, [0; 8]);
+            prefix.iter_mut().zip(key.get()).for_each(|(to, from)| *to = *from);
+            key.append_to(&mut self.bytes);
+            self.bytes.extend_from_slice(line);
+            let key = start..start + key.len() as u32;
+            let line = if line.is_empty() { key.clone() } else { key.end..self.bytes.len() as u32 };
+            self.entries.push(Entry { prefix: u64::from_be_bytes(prefix), key, line });
         });
-        let size = self.records.len() + size_of_val(&self.entries[..]);
+        let size = self.bytes.len() + size_of_val(&self.entries[..]);
         if size < self.limit { Ok(()) } else { self.flush(emit) }
     }
 
     /// Runs the combiner on the batch.
-    pub(super) fn flush(&mut self, emit: &mut impl FnMut(Span<'_, [u8]>, u32)) -> Result<()> {
-        let Self { script, format, reducers, records, entries, .. } = self;
-        let bytes = |start: u32, entry: &Entry| &records[start as usize..entry.end as usize];
-        entries.sort_unstable_by(|a, b| {
-            a.prefix.cmp(&b.prefix).then_with(|| bytes(a.start, a).cmp(bytes(b.start, b)))
-        });
+    pub(super) fn flush(&mut self, emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
+        let Self { script, format, reducers, bytes, entries, .. } = self;
+        let at = |range: &Range<u32>| &bytes[range.start as usize..range.end as usize];
+        // Equal keys keep their order, unless they are equal lines.
+        let rest = |entry: &Entry| (at(&entry.key), (entry.line != entry.key).then_some(entry.key.start));
+        entries.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(&rest(b))));
         let mut feeder = Feeder::new(script, |lines| {
-            format.records(Role::Combiner, lines, *reducers, &mut *emit);
+            format.pairs(Role::Combiner, lines, *reducers, &mut *emit);
             Ok(())
         });
-        entries.drain(..).for_each(|entry| feeder.push(bytes(entry.line, &entry)));
-        records.clear();
+        entries.drain(..).for_each(|entry| feeder.push(at(&entry.line)));
+        bytes.clear();
         feeder.finish()
     }
 }

@@ -1,7 +1,7 @@
 //! Lines whose first tab-separated fields are their key.
 //!
 //! Sorting whole lines sorts by key and then by value, as long as no byte of a key is less than the
-//! tab that ends it. So nearly every line is its own record, and only the others get a prefix.
+//! tab that ends it. So nearly every line is its own sort key, and the others are escaped.
 
 use memchr::memchr_iter;
 use xxhash_rust::xxh3::xxh3_64;
@@ -17,28 +17,27 @@ pub struct Fields {
 
 impl Format for Fields {
     #[inline]
-    fn records(&self, _: Role, lines: &[u8], _: u32, mut take: impl FnMut(Span<'_, [u8]>, u32)) {
-        let (is_plain, mut record) = (!has_low_byte(lines), Vec::new());
+    fn pairs(&self, _: Role, lines: &[u8], _: u32, mut take: impl FnMut(Span<'_, [u8]>, &[u8])) {
+        let (is_plain, mut key) = (!has_low_byte(lines), Vec::new());
         for line in crate::lines(lines) {
             if is_plain || !has_low_byte(leading(&line, self.key)) {
-                take(line, 0);
+                take(line, &[]);
                 continue;
             }
-            record.clear();
-            for &byte in leading(&line, self.key) {
+            key.clear();
+            let (fields, rest) = line.split_at(leading(&line, self.key).len());
+            for &byte in fields {
                 // No line holds a `\n`, which sorts just above the tab.
-                record.extend((byte < b'\t').then_some(b'\n').into_iter().chain([byte]));
+                key.extend((byte < b'\t').then_some(b'\n').into_iter().chain([byte]));
             }
-            record.extend(b"\t\0");
-            let prefix = record.len() as u32;
-            line.append_to(&mut record);
-            take(record[..].into(), prefix);
+            key.extend_from_slice(rest);
+            take(key[..].into(), &line);
         }
     }
 
     #[inline]
-    fn partition(&self, record: &[u8], reducers: u32) -> u32 {
-        (((xxh3_64(leading(record, self.partition)) >> 32) * u64::from(reducers)) >> 32) as u32
+    fn partition(&self, key: &[u8], reducers: u32) -> u32 {
+        (((xxh3_64(leading(key, self.partition)) >> 32) * u64::from(reducers)) >> 32) as u32
     }
 }
 
@@ -60,26 +59,27 @@ mod tests {
 
     proptest! {
         #[test]
-        fn records_sort_by_fields_and_partition_by_the_first(
+        fn pairs_sort_by_fields_and_partition_by_the_first(
             lines in vec("(aaaaaaaaaaaaaa)?[\0\u{8}\t\ta\u{b}]{0,5}", 0..30),
             key in 1..4usize,
             partition in 1..4usize,
         ) {
-            let (format, mut records) = (Fields { key, partition: partition.min(key) }, Vec::new());
+            let (format, mut pairs) = (Fields { key, partition: partition.min(key) }, Vec::new());
             for line in &lines {
-                format.records(Role::Mapper, format!("{line}\n").as_bytes(), 99, |record, at| {
-                    records.push((record.to_vec(), String::from_utf8(record[at as usize..].to_vec()).unwrap()));
+                format.pairs(Role::Mapper, format!("{line}\n").as_bytes(), 99, |key, given| {
+                    assert_eq!(if given.is_empty() { &key } else { given }, line.as_bytes());
+                    pairs.push((key.to_vec(), line));
                 });
             }
-            records.sort();
+            pairs.sort();
             let mut expected: Vec<_> = lines.iter().collect();
             expected.sort_by_key(|line| line.splitn(key + 1, '\t').collect::<Vec<_>>());
-            prop_assert_eq!(records.iter().map(|(_, line)| line).collect::<Vec<_>>(), expected);
+            prop_assert_eq!(pairs.iter().map(|(_, line)| *line).collect::<Vec<_>>(), expected);
 
             let mut reducers = std::collections::HashMap::new();
-            for (record, line) in &records {
+            for (key, line) in &pairs {
                 let fields: Vec<_> = line.split('\t').take(format.partition).collect();
-                let reducer = format.partition(record, 99);
+                let reducer = format.partition(key, 99);
                 prop_assert_eq!(*reducers.entry(fields).or_insert(reducer), reducer);
             }
         }

@@ -10,7 +10,7 @@ mod script;
 mod stderr;
 mod workplace;
 
-use std::io::Write;
+use serde_bytes::{ByteBuf, Bytes};
 
 pub use options::{ShellCommand, StreamOptions};
 
@@ -33,16 +33,17 @@ pub(crate) trait Format: Send + Sync + 'static {
     /// Whether the mapper runs even for a file without lines.
     const MAPS_EMPTY_FILES: bool = false;
 
-    /// Calls `take` with a record for each of `lines`, and the offset in it of the line that the next
-    /// script gets. What comes before that offset only decides the record's place in byte order.
-    fn records(&self, from: Role, lines: &[u8], reducers: u32, take: impl FnMut(Span<'_, [u8]>, u32));
+    /// Calls `take` for each of `lines`, with a key whose byte order is the line's order, and with the
+    /// line that the next script gets. That is left empty where the key is the line.
+    fn pairs(&self, from: Role, lines: &[u8], reducers: u32, take: impl FnMut(Span<'_, [u8]>, &[u8]));
 
-    /// The reducer that gets a record.
-    fn partition(&self, record: &[u8], reducers: u32) -> u32;
+    /// The reducer that gets such a key.
+    fn partition(&self, key: &[u8], reducers: u32) -> u32;
 
-    /// Writes what the job's last script printed.
-    fn write(&self, _from: Role, lines: &[u8], out: &mut Output) -> Result<()> {
-        Ok(out.write_all(lines)?)
+    /// Writes a line that the job's last script printed.
+    #[inline]
+    fn write(&self, _from: Role, line: &[u8], out: &mut Output) -> Result<()> {
+        out.row(line)
     }
 }
 
@@ -76,9 +77,9 @@ impl<F> Stream<F> {
 
 impl<F: Format> Job for Stream<F> {
     type Key = [u8];
-    type Value = u32;
+    type Value = ByteBuf;
     const PARTITION: Partition<Self> =
-        Partition::By(|job, record, reducers| job.format.partition(record, reducers));
+        Partition::By(|job, key, reducers| job.format.partition(key, reducers));
 
     fn feed(&self) -> Feed {
         Feed::Blocks
@@ -107,14 +108,12 @@ impl<F: Format> Job for Stream<F> {
         let place = Workplace::new(context, &self.options, true)?;
         let mut mapper = Script::new(Role::Mapper, mapper.as_ref(), &place);
         let mut combiner = combiner.as_ref().map(|command| Combiner::new(command, &self.format, &place));
+        let mut emit = |key: Span<'_, [u8]>, line: &[u8]| out.emit_ref(key, Bytes::new(line));
         let mut drain = |lines: &[u8]| {
             match &mut combiner {
-                Some(combiner) => combiner.add(lines, &mut |record, line| out.emit(record, line))?,
-                // Nothing is sorted, so many lines can pass as one record.
-                None if reducers == 0 => out.emit(lines, 0),
-                None => {
-                    self.format.records(Role::Mapper, lines, reducers, |record, line| out.emit(record, line))
-                }
+                Some(combiner) => combiner.add(lines, &mut emit)?,
+                None if reducers == 0 => crate::lines(lines).for_each(|line| emit(line, &[])),
+                None => self.format.pairs(Role::Mapper, lines, reducers, &mut emit),
             }
             Ok(())
         };
@@ -126,21 +125,25 @@ impl<F: Format> Job for Stream<F> {
             inputs.for_each_in_file(|input| mapper.write(input.bytes(), &mut drain))?;
             mapper.finish(&mut drain)?;
         }
-        combiner.map_or(Ok(()), |mut combiner| combiner.flush(&mut |record, line| out.emit(record, line)))
+        combiner.map_or(Ok(()), |mut combiner| combiner.flush(&mut emit))
     }
 
     /// Only a job without reducers comes here.
-    fn reduce(&self, lines: &[u8], _: Values<'_, Self>, out: &mut Output) -> Result<()> {
-        self.format.write(Role::Mapper, lines, out)
+    fn reduce(&self, line: &[u8], _: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        self.format.write(Role::Mapper, line, out)
     }
 
     fn reduce_task(&self, groups: &mut Groups<'_, Self>, out: &mut Output) -> Result<()> {
         let context = out.context().clone();
         let place = Workplace::new(&context, &self.options, false)?;
         let mut reducer = Script::new(Role::Reducer, self.options.reducer.as_ref(), &place);
-        let mut feeder = Feeder::new(&mut reducer, |lines| self.format.write(Role::Reducer, lines, out));
-        groups.for_each(|record, copies| {
-            copies.for_each(|line| feeder.push(&record[line as usize..]));
+        let mut feeder = Feeder::new(&mut reducer, |lines| {
+            crate::lines(lines).try_for_each(|line| self.format.write(Role::Reducer, &line, out))
+        });
+        groups.for_each(|key, mut lines| {
+            while let Some(line) = lines.next_ref::<&[u8]>() {
+                feeder.push(if line.is_empty() { key } else { line });
+            }
             Ok(())
         })?;
         feeder.finish()
