@@ -26,7 +26,12 @@ pub(super) fn judge(
     status: ExitStatus,
     stderr: &str,
 ) -> Result<()> {
-    let role = format!("{role:?}").to_lowercase();
+    let script = match role {
+        Role::Mapper => format!("the mapper `{command}`"),
+        Role::Combiner => format!("the combiner `{command}`"),
+        // The engine puts "the reducer" before it.
+        Role::Reducer => format!("`{command}`"),
+    };
     // A pipeline has the status of its last command, so only the shell's words tell of the others.
     let shell_said = |end: &str| {
         !command.contains("||") && stderr.lines().any(|line| line.starts_with(SHELL) && line.ends_with(end))
@@ -40,14 +45,14 @@ pub(super) fn judge(
     };
     if status.success() && unrunnable.is_none() {
         if !stderr.is_empty() {
-            tracing::info!("the {role} said: {stderr}");
+            tracing::info!("{script} said: {stderr}");
         }
         return Ok(());
     }
     let mut message = match status.code() {
-        Some(0) => format!("part of the {role} `{command}` did not run"),
-        Some(code) => format!("the {role} `{command}` exited with status {code}"),
-        None => format!("the {role} `{command}` was killed by {}", status.to_string().replace(':', "")),
+        Some(0) => format!("part of {script} did not run"),
+        Some(code) => format!("{script} exited with status {code}"),
+        None => format!("{script} was killed by {}", status.to_string().replace(':', "")),
     };
     stderr.lines().try_for_each(|line| write!(message, "\n  | {line}"))?;
     let with_carriage_return = programs(command).find(|program| has_carriage_return(&folder.join(program)));

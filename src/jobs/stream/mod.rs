@@ -3,6 +3,7 @@
 mod combiner;
 mod failure;
 mod fields;
+mod folders;
 mod group;
 mod options;
 mod process;
@@ -17,6 +18,7 @@ pub use options::{ShellCommand, StreamOptions};
 use crate::{Emit, Fatal, Feed, Groups, Input, Inputs, Job, Output, Partition, Result, Span, Values, ensure};
 use combiner::Combiner;
 use fields::Fields;
+use folders::Folders;
 use script::{Feeder, Script};
 use workplace::Workplace;
 
@@ -52,6 +54,7 @@ pub(crate) trait Format: Send + Sync + 'static {
 pub struct Stream<F = Fields> {
     options: StreamOptions,
     format: F,
+    folders: Folders,
 }
 
 impl Stream {
@@ -71,7 +74,7 @@ impl Stream {
 impl<F> Stream<F> {
     pub(crate) fn with_format(options: StreamOptions, format: F) -> Result<Self> {
         ensure!(options.commands().all(|text| !text.trim().is_empty()), "a command is empty");
-        Ok(Self { options, format })
+        Ok(Self { options, format, folders: Folders::default() })
     }
 }
 
@@ -105,7 +108,7 @@ impl<F: Format> Job for Stream<F> {
                 Fatal("a job without reducers runs only its mapper; pass `--reducers N`".into()).into()
             );
         }
-        let place = Workplace::new(context, &self.options, true)?;
+        let place = Workplace::new(context, &self.options, &self.folders, true)?;
         let mut mapper = Script::new(Role::Mapper, mapper.as_ref(), &place);
         let mut combiner = combiner.as_ref().map(|command| Combiner::new(command, &self.format, &place));
         let mut emit = |key: Span<'_, [u8]>, line: &[u8]| out.emit_ref(key, Bytes::new(line));
@@ -125,7 +128,10 @@ impl<F: Format> Job for Stream<F> {
             inputs.for_each_in_file(|input| mapper.write(input.bytes(), &mut drain))?;
             mapper.finish(&mut drain)?;
         }
-        combiner.map_or(Ok(()), |mut combiner| combiner.flush(&mut emit))
+        combiner.map_or(Ok(()), |mut combiner| combiner.flush(&mut emit))?;
+        drop(mapper);
+        self.folders.give_back(place.folder);
+        Ok(())
     }
 
     /// Only a job without reducers comes here.
@@ -135,7 +141,7 @@ impl<F: Format> Job for Stream<F> {
 
     fn reduce_task(&self, groups: &mut Groups<'_, Self>, out: &mut Output) -> Result<()> {
         let context = out.context().clone();
-        let place = Workplace::new(&context, &self.options, false)?;
+        let place = Workplace::new(&context, &self.options, &self.folders, false)?;
         let mut reducer = Script::new(Role::Reducer, self.options.reducer.as_ref(), &place);
         let mut feeder = Feeder::new(&mut reducer, |lines| {
             crate::lines(lines).try_for_each(|line| self.format.write(Role::Reducer, &line, out))
@@ -146,6 +152,9 @@ impl<F: Format> Job for Stream<F> {
             }
             Ok(())
         })?;
-        feeder.finish()
+        feeder.finish()?;
+        drop(reducer);
+        self.folders.give_back(place.folder);
+        Ok(())
     }
 }

@@ -60,7 +60,7 @@ impl<'a> Script<'a> {
     pub(super) fn finish(&mut self, drain: &mut Drain<'_>) -> Result<()> {
         let (Some(command), Some(process)) = (self.command, self.process.take()) else { return Ok(()) };
         let (status, stderr) = process.finish(drain)?;
-        failure::judge(self.role, command, self.place.folder(), status, &stderr)
+        failure::judge(self.role, command, &self.place.folder.path, status, &stderr)
     }
 }
 

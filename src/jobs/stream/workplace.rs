@@ -1,31 +1,28 @@
 //! The working folder and the environment of an attempt's scripts.
 
 use std::ffi::OsString;
-use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
-
-use tempfile::TempDir;
 
 use super::StreamOptions;
 use super::failure::SHELL;
-use super::options::words;
+use super::folders::{Folder, Folders};
 use crate::{Context, FileInfo, Result, anyhow};
-
-/// What the names of attempts' folders start with. They lie among the side files.
-const PREFIX: &str = ".mr-attempt-";
 
 pub(super) struct Workplace<'a> {
     pub(super) context: &'a Context,
-    folder: PathBuf,
+    pub(super) folder: Folder,
     environment: Vec<(String, OsString)>,
-    _root: TempDir,
 }
 
 impl<'a> Workplace<'a> {
-    pub(super) fn new(context: &'a Context, options: &StreamOptions, is_map: bool) -> Result<Self> {
-        let (root, folder) = furnish(context, options)
+    pub(super) fn new(
+        context: &'a Context,
+        options: &StreamOptions,
+        folders: &Folders,
+        is_map: bool,
+    ) -> Result<Self> {
+        let folder = folders
+            .take(context.task(), options)
             .map_err(|error| anyhow!("cannot make a working folder for the scripts: {error}"))?;
         let task = context.task();
         let job = format!("{}_0001", task.job);
@@ -47,19 +44,18 @@ impl<'a> Workplace<'a> {
         // A script can be named without `./`.
         let given = options.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.into());
         let mut path = given.or_else(|| std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into());
-        path.extend([":".as_ref(), folder.as_os_str()]);
+        path.extend([":".as_ref(), folder.path.as_os_str()]);
         environment.push(("PATH".into(), path));
-        Ok(Self { context, folder, environment, _root: root })
-    }
-
-    pub(super) fn folder(&self) -> &Path {
-        &self.folder
+        Ok(Self { context, folder, environment })
     }
 
     /// The shell that runs `command` here. A file's name reaches it in the environment alone.
     pub(super) fn shell(&self, command: &str, input: Option<&FileInfo>) -> Command {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command, SHELL]).current_dir(&self.folder).envs(self.environment.iter().cloned());
+        shell
+            .args(["-c", command, SHELL])
+            .current_dir(&self.folder.path)
+            .envs(self.environment.iter().cloned());
         // A script that runs `mr` must not find itself taken for a worker.
         shell.env_remove("MR_CHILD_WORKER");
         if let Some(FileInfo { name, tag }) = input {
@@ -67,41 +63,4 @@ impl<'a> Workplace<'a> {
         }
         shell
     }
-}
-
-/// Makes a folder with links to the side files and, on the user's own machine, to what the user's
-/// folder holds. So relative paths work, and yet no two attempts share a file that they create.
-fn furnish(context: &Context, options: &StreamOptions) -> io::Result<(TempDir, PathBuf)> {
-    let side_files = std::path::absolute(&context.task().folder)?;
-    let root = TempDir::with_prefix_in(PREFIX, &side_files)?;
-    let climb = options.commands().flat_map(words).map(|word| word.matches("../").count()).max();
-    let origins = context.task().origin.iter().flat_map(|origin| origin.ancestors());
-    let origins: Vec<_> = origins.take(1 + climb.unwrap_or(0)).collect();
-
-    let mut folder = root.path().to_owned();
-    folder.extend(origins.iter().rev().skip(1).filter_map(|origin| origin.file_name()));
-    fs::create_dir_all(&folder)?;
-    link_all(&side_files, &folder)?;
-    for (origin, mirror) in origins.iter().zip(folder.ancestors()) {
-        match link_all(origin, mirror) {
-            // A job needs no right to list the folder that it was started in.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
-            linked => linked?,
-        }
-    }
-    Ok((root, folder))
-}
-
-/// Names that `to` has already are left as they are.
-fn link_all(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(from)? {
-        let name = entry?.file_name();
-        if !name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && let Err(error) = symlink(from.join(&name), to.join(&name))
-            && error.kind() != io::ErrorKind::AlreadyExists
-        {
-            return Err(error);
-        }
-    }
-    Ok(())
 }
