@@ -41,7 +41,7 @@ has_ended() { [[ -z $(squeue -h -j "$job") ]]; }
 submit() {
     await is_idle
     install -o nobody /dev/null job.log
-    job=$("${as_nobody[@]}" sbatch --parsable --nodes=3 --output=job.log "$deploy/slurm/mr.sbatch" "$@")
+    job=$("${as_nobody[@]}" sbatch --parsable --nodes=3 --mem=2G --output=job.log "$deploy/slurm/mr.sbatch" "$@")
 }
 ends_with() {
     await has_ended

@@ -3,13 +3,12 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=4
-#SBATCH --mem=8G
 #SBATCH --no-kill
 #
 # Runs one job, with its coordinator on the first node and a worker on every node.
 # The arguments are those of `mr run`:
 #
-#     sbatch --nodes=8 mr.sbatch wc books -o counts
+#     sbatch --nodes=8 --mem=32G mr.sbatch wc books -o counts
 #
 # MR            the program, at the same path on every node [mr, from PATH]
 # MR_TRANSPORT  quic or tcp [quic]
