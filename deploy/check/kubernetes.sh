@@ -1,5 +1,6 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
 # Applies the manifests to an API server, then runs the pods' commands as processes. No container is started.
+# shellcheck source=common.sh
 . ../deploy/check/common.sh
 
 coordinators=(mr-coordinator-{0,1}.mr-coordinator)

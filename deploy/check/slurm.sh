@@ -1,5 +1,6 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
 # Runs the batch script on three Slurm nodes, of which only the first sees the job's files.
+# shellcheck source=common.sh
 . ../deploy/check/common.sh
 
 hosts node1 node2 node3

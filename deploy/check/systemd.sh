@@ -1,5 +1,6 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
 # Verifies the units, then runs their commands with the example settings. systemd itself is not started.
+# shellcheck source=common.sh
 . ../deploy/check/common.sh
 
 hosts
