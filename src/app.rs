@@ -6,10 +6,12 @@ use std::sync::{Arc, OnceLock};
 use clap::{ArgMatches, Args, Command};
 use mr_data::Runner;
 use mr_job::Job;
-use mr_protocol::Code;
+use mr_protocol::{Cluster, Code};
+use mr_transport::Transport;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::error::cannot;
+use crate::node::{self, Resources};
 use crate::{Run, RunError, jobs};
 
 /// What the built-in jobs have as their version.
@@ -124,9 +126,24 @@ impl App {
     /// A [`Run`] with child workers or on a cluster starts this same program as its workers. So a
     /// program that has such runs calls this first, on an app with all of its jobs.
     pub fn work_if_asked(&self) {
-        if crate::node::is_child() {
+        if node::is_child() {
             std::process::exit(crate::cli::exit_code(self.clone(), std::env::args_os().collect()).into());
         }
+    }
+
+    /// Works for the coordinator at an address of your own transport, as `mr worker` does, and returns
+    /// when that is done. Other workers fetch from this one at `listen`. See [`Run::listen_with`].
+    pub fn work(
+        &self,
+        transport: Arc<dyn Transport>,
+        coordinator: &str,
+        listen: &str,
+    ) -> Result<(), RunError> {
+        let (cluster, resources) =
+            (Cluster { transport, addresses: vec![coordinator.into()] }, Resources::default());
+        let config = node::worker_config(self.clone(), cluster, &resources.dir(), resources.share(1)?, None);
+        let config = mr_worker::Config { listen: Some(listen.into()), ..config };
+        node::block_on(async { Ok(mr_worker::Worker::new(config)?.run().await?) })
     }
 
     /// The job with these options, and its version.
@@ -162,13 +179,13 @@ fn encode(options: &impl Serialize) -> Result<Vec<u8>, RunError> {
 
 /// This program's executable.
 pub(crate) fn program() -> Result<Vec<u8>, RunError> {
-    crate::node::this_program().and_then(std::fs::read).map_err(cannot("read this program's executable"))
+    node::this_program().and_then(std::fs::read).map_err(cannot("read this program's executable"))
 }
 
 fn program_hash() -> Result<&'static str, String> {
     static HASH: OnceLock<Result<String, String>> = OnceLock::new();
     let hash = || {
-        let file = crate::node::this_program().and_then(std::fs::File::open)?;
+        let file = node::this_program().and_then(std::fs::File::open)?;
         Ok::<_, std::io::Error>(
             blake3::Hasher::new().update_reader(file)?.finalize().to_hex()[..16].to_owned(),
         )

@@ -26,6 +26,11 @@
 //! # Ok::<(), mr::RunError>(())
 //! ```
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/jobs.md")]
+mod manual {}
+
 mod app;
 mod cli;
 mod error;

@@ -1,11 +1,13 @@
 //! A run as a program sets it up.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use mr_data::Compression;
 use mr_job::Job;
+use mr_transport::Transport;
 use tokio::sync::oneshot;
 
 use super::{Options, Stop, Summary};
@@ -31,6 +33,8 @@ pub struct Run {
     pub(super) name: String,
     pub(super) job_options: Result<Vec<u8>, String>,
     pub(crate) options: Options,
+    /// What to listen with, in place of the transport that the options name.
+    pub(super) transport: Option<Arc<dyn Transport>>,
 }
 
 macro_rules! setters {
@@ -53,7 +57,7 @@ impl Run {
     }
 
     pub(crate) fn of(app: App, name: &str, job_options: Result<Vec<u8>, String>) -> Self {
-        Self { app, name: name.into(), job_options, options: Options::default() }
+        Self { app, name: name.into(), job_options, options: Options::default(), transport: None }
     }
 
     setters! {
@@ -105,6 +109,11 @@ impl Run {
         fn memory(o, bytes: usize) { o.resources.memory = Some(bytes) }
         /// Sets where scratch files go.
         fn dir(o, path: impl Into<PathBuf>) { o.resources.dir = Some(path.into()) }
+    }
+
+    /// Like [`listen`](Self::listen), over a transport of your own. Its workers call [`App::work`].
+    pub fn listen_with(self, transport: Arc<dyn Transport>, address: &str) -> Self {
+        Self { transport: Some(transport), ..self.listen(address) }
     }
 
     /// Runs the job and waits for it.

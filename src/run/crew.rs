@@ -31,7 +31,7 @@ pub(super) struct Crew {
 
 impl Crew {
     /// Binds the ports, or finds the cluster. It starts nothing.
-    pub(super) async fn open(options: &Options) -> Result<Self, RunError> {
+    pub(super) async fn open(options: &Options, own: Option<Arc<dyn Transport>>) -> Result<Self, RunError> {
         let memory = Arc::new(MemoryTransport::new());
         let mut crew = Self {
             cluster: Cluster { transport: memory.clone(), addresses: vec!["coordinator".into()] },
@@ -54,6 +54,10 @@ impl Crew {
             return Ok(crew);
         }
         crew.listeners.push(memory.listen("coordinator").await?);
+        if let (Some(transport), Some(address)) = (own, &options.listen) {
+            crew.listeners.push(transport.listen(address).await?);
+            return Ok(crew);
+        }
         let (secret, address) = match (&options.listen, options.workers) {
             (Some(address), _) => (Secret::load_or_create(&Secret::default_path()?)?, address.as_str()),
             (None, Some(_)) => (Secret::random(), "127.0.0.1:0"),
@@ -168,16 +172,21 @@ impl Crew {
     pub(super) async fn disband(mut self) {
         self.dismissal.cancel();
         while self.members.join_next().await.is_some() {}
-        self.cluster.transport.shutdown().await;
-        if let Some((transport, ..)) = self.network {
-            transport.shutdown().await;
-        }
+        self.hang_up().await;
     }
 
     /// Leaves as a crash would, so that a later run can resume.
     pub(super) async fn abandon(mut self) {
         self.members.shutdown().await;
+        self.hang_up().await;
         self.worker.and_then(Arc::into_inner).into_iter().for_each(Worker::abandon);
+    }
+
+    async fn hang_up(&self) {
+        self.cluster.transport.shutdown().await;
+        if let Some((transport, ..)) = &self.network {
+            transport.shutdown().await;
+        }
     }
 }
 

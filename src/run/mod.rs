@@ -10,7 +10,7 @@ mod spool;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mr_core::{Cause, JobError, JobStatus, Task};
 use mr_protocol::{Client, JobSpec, Update};
@@ -70,13 +70,13 @@ impl Run {
         is_detached: bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<Started, RunError> {
-        let Self { app, name, job_options, mut options } = self;
+        let Self { app, name, job_options, mut options, transport } = self;
         options.check()?;
         let job_options = job_options.map_err(RunError::Usage)?;
         let (runner, version) = app.build(&name, &job_options).map_err(RunError::Usage)?;
         let code = mr_protocol::Code { name, version, options: job_options, executable: None };
         let drafting = async {
-            let crew = Crew::open(&options).await?;
+            let crew = Crew::open(&options, transport).await?;
             let spool = Spool::fill(&mut options, is_detached).await?;
             let (options, names) = (options.clone(), spool.names());
             let draft = blocking(move || Draft::new(code, &runner.shape(), &options, &names)).await?;
@@ -130,11 +130,9 @@ impl Started {
                 Err(error) => error.into(),
             }
         };
-        let (mut has_said, hint) = (false, self.crew.hint().to_owned());
+        let (start, mut has_said, hint) = (Instant::now(), false, self.crew.hint().to_owned());
         let ended = client.watch(job, |update| {
-            if update.workers == 0
-                && update.now > update.job.started + 1000
-                && !std::mem::replace(&mut has_said, true)
+            if update.workers == 0 && start.elapsed().as_secs() > 0 && !std::mem::replace(&mut has_said, true)
             {
                 tracing::warn!("waiting for workers{hint}");
             }

@@ -15,6 +15,11 @@ fn anagrams_over_quic() {
 }
 
 #[test]
+fn a_transport_of_ones_own_conforms_and_carries_a_job() {
+    run(&Sandbox::new(), "unix_sockets", "");
+}
+
+#[test]
 fn visitors_and_their_join_with_users() {
     let sandbox = Sandbox::new();
     sandbox.write("visits", "a\t/z\t5\nb\t/x\t1\na\t/y\t3\nc\t/x\t9\n");

@@ -13,6 +13,7 @@ mod hosts;
 mod inputs;
 mod lab;
 mod library;
+mod manual;
 mod reference;
 mod resume;
 mod stage;
