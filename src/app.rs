@@ -35,6 +35,8 @@ pub struct App {
 pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) about: Option<String>,
+    /// What each example does, and its arguments.
+    pub(crate) examples: Vec<(String, String)>,
     /// Adds the job's own options to its command.
     pub(crate) augment: fn(Command) -> Command,
     /// Those options as parsed, in postcard.
@@ -62,6 +64,7 @@ impl App {
         self.add(Entry {
             name: name.into(),
             about: None,
+            examples: Vec::new(),
             augment: |command| command,
             encode: |_| Ok(Vec::new()),
             build: Arc::new(move |_| Ok(job.clone())),
@@ -82,6 +85,7 @@ impl App {
         self.add(Entry {
             name: name.into(),
             about: None,
+            examples: Vec::new(),
             augment: O::augment_args,
             encode: |matches| {
                 encode(&O::from_arg_matches(matches).map_err(|error| RunError::Usage(error.to_string()))?)
@@ -96,6 +100,15 @@ impl App {
     /// Describes the job that was added last, for `--help`.
     pub fn about(mut self, text: &str) -> Self {
         self.jobs.last_mut().into_iter().for_each(|job| job.about = Some(text.into()));
+        self
+    }
+
+    /// Adds an example to the `--help` of the job that was added last. `arguments` follow its name.
+    pub fn example(mut self, purpose: &str, arguments: &str) -> Self {
+        self.jobs
+            .last_mut()
+            .into_iter()
+            .for_each(|job| job.examples.push((purpose.into(), arguments.into())));
         self
     }
 

@@ -41,6 +41,7 @@ mod node;
 mod records;
 mod run;
 mod testing;
+mod view;
 
 pub use app::App;
 pub use clap;

@@ -1,13 +1,23 @@
-//! What goes to standard error.
+//! Log lines on standard error: a command's messages, a service's log, or JSON.
 
-use std::io::Write;
+use std::fmt::Debug;
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
-use clap::{ArgAction, Args};
-use tracing::level_filters::LevelFilter;
+use clap::{ArgAction, Args, ValueEnum};
+use console::style;
+use serde_json::{Map, Value};
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
-#[derive(Args)]
+use crate::view::{terminal, text};
+
+static CHOSEN: OnceLock<Verbosity> = OnceLock::new();
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Messages", about = None, long_about = None)]
 pub(crate) struct Verbosity {
     /// Say more; twice, every task
@@ -16,32 +26,112 @@ pub(crate) struct Verbosity {
     /// Say nothing but errors
     #[arg(short, long, global = true, conflicts_with = "verbose", display_order = 900)]
     pub(super) quiet: bool,
+    /// How to write messages; json is one object a line
+    #[arg(long, global = true, value_name = "FORMAT", value_enum, default_value_t, display_order = 900)]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Verbosity {
+    /// Whether standard error may hold more than log lines.
+    pub(super) fn is_for_people(&self) -> bool {
+        !self.quiet && self.log_format == Format::Text
+    }
+}
+
+/// What makes a child process, which shares this one's standard error, write there alike.
+pub(crate) fn inherited_flags() -> impl Iterator<Item = &'static str> {
+    let flags = CHOSEN.get().into_iter().flat_map(|chosen| {
+        [(chosen.quiet, "--quiet"), (chosen.log_format == Format::Json, "--log-format=json")]
+    });
+    flags.filter_map(|(is_set, flag)| is_set.then_some(flag))
 }
 
 /// A service says one level more than a command. What has the target `mr::user` is for both.
 pub(super) fn start(verbosity: &Verbosity, is_service: bool) {
-    let levels = [LevelFilter::WARN, LevelFilter::INFO, LevelFilter::DEBUG];
+    let levels = [Level::WARN, Level::INFO, Level::DEBUG];
     let level = levels[(usize::from(verbosity.verbose) + usize::from(is_service)).min(2)];
     let targets = match verbosity.quiet {
-        true => Targets::new().with_target("mr", LevelFilter::ERROR),
-        false => Targets::new().with_target("mr", level).with_target("mr::user", LevelFilter::INFO),
+        true => Targets::new().with_target("mr", Level::ERROR),
+        false => Targets::new().with_target("mr", level).with_target("mr::user", Level::INFO),
     };
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
+    let lines = match (CHOSEN.get_or_init(|| verbosity.clone()).log_format, is_service) {
+        (Format::Json, _) => Lines::Json,
+        (Format::Text, true) => Lines::Service,
+        (Format::Text, false) => Lines::Command,
+    };
     // A program that has set up its own logging keeps it.
     let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
 }
 
+/// The last word goes to standard error even where a program has its own logging.
 pub(super) fn print_error(error: &dyn std::error::Error) {
-    let _ = writeln!(std::io::stderr(), "error: {}", printable(&error.to_string()));
+    let is_json = CHOSEN.get().is_some_and(|chosen| chosen.log_format == Format::Json);
+    let fields = Fields(Map::from_iter([("message".into(), error.to_string().into())]));
+    if is_json { Lines::Json } else { Lines::Command }.write(Level::ERROR, fields);
 }
 
-/// Escapes what a terminal would obey, since messages quote file names and users' data.
-pub(crate) fn printable(text: &str) -> String {
-    let escape = |c: char| {
-        if c.is_control() && !"\n\t".contains(c) { c.escape_debug().collect() } else { c.to_string() }
-    };
-    text.chars().map(escape).collect()
+enum Lines {
+    Command,
+    Service,
+    Json,
+}
+
+impl Lines {
+    fn write(&self, level: Level, Fields(mut fields): Fields) {
+        let time = humantime::format_rfc3339_millis(SystemTime::now());
+        terminal::say(&match (self, level) {
+            (Self::Json, _) => {
+                fields.insert("time".into(), time.to_string().into());
+                fields.insert("level".into(), level.as_str().to_lowercase().into());
+                text::json(&fields)
+            }
+            (Self::Service, _) => format!("{time} {level:>5} {}", sentence(fields)),
+            (_, Level::ERROR) => {
+                format!("{} {}", style("error:").for_stderr().red().bold(), sentence(fields))
+            }
+            (_, Level::WARN) => {
+                format!("{} {}", style("warning:").for_stderr().yellow().bold(), sentence(fields))
+            }
+            _ => sentence(fields),
+        });
+    }
+}
+
+/// The message, and then the other fields as `name=value`.
+fn sentence(mut fields: Map<String, Value>) -> String {
+    let plain = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let message = fields.remove("message").map(plain);
+    let rest = fields.into_iter().map(|(name, value)| format!("{name}={}", plain(value)));
+    text::paragraph(&message.into_iter().chain(rest).collect::<Vec<_>>().join(" "))
+}
+
+impl<S: Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut fields = Fields(Map::new());
+        event.record(&mut fields);
+        self.write(*event.metadata().level(), fields);
+    }
+}
+
+struct Fields(Map<String, Value>);
+
+impl Visit for Fields {
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.0.insert(field.name().into(), value.into());
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.0.insert(field.name().into(), value.into());
+    }
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod coordinator;
+mod help;
 pub(crate) mod logging;
 pub(crate) mod run;
 mod signals;
@@ -11,6 +12,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+pub(crate) use logging::inherited_flags;
 
 use crate::node::{self, Child};
 use crate::{App, RunError};
@@ -46,16 +49,22 @@ enum Command {
     /// Run a Hadoop Streaming job as it is, without Hadoop
     #[cfg(feature = "hadoop")]
     Hadoop(crate::hadoop::Args),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub(crate) fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
     exit_code(app, arguments).into()
 }
 
+fn grammar(app: &App, program: &str) -> clap::Command {
+    let jobs = app.jobs.iter().map(|job| help::for_job(run::command(job), job, program));
+    help::for_program(Cli::command().mut_subcommand("run", |run| run.subcommands(jobs)), app, program)
+}
+
 pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
-    let command = Cli::command()
-        .name("mr")
-        .mut_subcommand("run", |command| command.subcommands(app.jobs.iter().map(run::command)));
+    let program = help::program_name(&arguments);
+    let command = grammar(&app, &program);
     #[cfg(feature = "hadoop")]
     let (command, arguments) = crate::hadoop::adapt(&app, command, arguments);
     let parsed = command
@@ -63,7 +72,10 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
-        Err(error) => return error.print().map_or(1, |()| error.exit_code() as u8),
+        Err(error) => {
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
     };
     logging::start(
         &cli.verbosity,
@@ -78,6 +90,7 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
             Command::Cancel(args) => status::cancel(args).await,
             #[cfg(feature = "hadoop")]
             Command::Hadoop(args) => crate::hadoop::main(app, args, &cli.verbosity).await,
+            Command::Completions { shell } => help::complete(shell, grammar(&app, &program)),
         }
     });
     if let Err(error) = &result {

@@ -1,11 +1,14 @@
 //! `mr run`.
 
+use std::time::Duration;
+
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use super::logging::Verbosity;
 use super::signals::Signals;
 use crate::app::Entry;
 use crate::run::{Options, Summary};
+use crate::view::{self, Document, Progress, terminal};
 use crate::{App, Run, RunError};
 
 /// The options that only the command line has.
@@ -43,20 +46,39 @@ pub(super) async fn main(app: App, matches: &ArgMatches, verbosity: &Verbosity) 
 pub(crate) async fn attend(
     run: Run,
     extras: &Extras,
-    _verbosity: &Verbosity,
+    verbosity: &Verbosity,
 ) -> Result<Option<Summary>, RunError> {
     let mut signals = Signals::catch()?;
+    let is_filter = run.options.is_to_stdout() && verbosity.verbose == 0;
     let mut started = run.launch(extras.detach, signals.next()).await?;
     if extras.detach {
-        println!("{}", started.spec.id);
+        let id = started.spec.id;
         started.detach().await;
-        return Ok(None);
+        return terminal::print(format!("{id}\n").as_bytes()).map(|()| None);
     }
-    let ended = started.wait(|_| {}, signals.next()).await;
-    let mut finishing = std::pin::pin!(started.finish(ended));
-    tokio::select! {
-        summary = &mut finishing => summary.map(Some),
+    let mut progress = match verbosity.is_for_people() && terminal::can_draw() {
+        true => Some(Progress::bars()),
+        false => (!is_filter).then(Progress::lines),
+    };
+    let ended =
+        started.wait(|update| progress.iter_mut().for_each(|it| it.show(update)), signals.next()).await;
+    progress.into_iter().for_each(|progress| progress.end(ended.as_ref().ok()));
+
+    let has_retried = ended.as_ref().is_ok_and(|job| job.retries > 0);
+    let snapshot = if has_retried { view::snapshot(&started.client).await } else { None };
+    let document = snapshot.map(|status| Document::of_run(&status, &started.spec));
+    let summary = tokio::select! {
+        summary = started.finish(ended) => summary,
         // Only a copy to standard output can take long now.
-        _ = async { signals.next().await; tokio::time::sleep(std::time::Duration::from_secs(1)).await } => Err(RunError::Cancelled),
+        _ = async { signals.next().await; tokio::time::sleep(Duration::from_secs(1)).await } => Err(RunError::Cancelled),
+    };
+    let summary = summary?;
+    if verbosity.is_for_people() && !is_filter {
+        terminal::say(&view::summary(&summary, document.as_ref()));
+    } else if !is_filter {
+        let (job, elapsed_ms) = (&summary.status, summary.elapsed.as_millis() as u64);
+        let output = summary.output.display();
+        tracing::info!(target: "mr::user", job = %job.id, %output, elapsed_ms, retries = job.retries, "finished");
     }
+    Ok(Some(summary))
 }

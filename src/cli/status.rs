@@ -5,12 +5,16 @@ use mr_protocol::Client;
 
 use crate::RunError;
 use crate::node::{self, Access};
+use crate::view::{self, Document, terminal, text};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Show only this job
+    /// Show only this job, with its counters and failures
     #[arg(value_parser = super::parse_job)]
     job: Option<JobId>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     access: Access,
 }
@@ -26,10 +30,13 @@ pub(super) struct CancelArgs {
 
 pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let status = ask(&args.access, async |client| client.status().await).await?;
-    for job in status.jobs.iter().filter(|job| args.job.is_none_or(|id| id == job.id)) {
-        println!("{}\t{}\t{:?}", job.id, super::logging::printable(&job.name), job.phase);
+    let document = Document::new(&status, args.job);
+    if let (Some(job), []) = (args.job, &document.jobs[..]) {
+        let unknown = format!("the coordinator knows no job {job}; `mr status` lists those that it does");
+        return Err(mr_protocol::Error::Refused(unknown).into());
     }
-    Ok(())
+    let shown = if args.json { text::json(&document) } else { view::tables(&document, args.job.is_some()) };
+    terminal::print(format!("{shown}\n").as_bytes())
 }
 
 pub(super) async fn cancel(args: CancelArgs) -> Result<(), RunError> {

@@ -75,7 +75,7 @@ pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
     }
     if !complaints.is_empty() {
         // Tools match these words from the first byte, so they cannot go out as one of our errors.
-        eprint!("{}", crate::cli::logging::printable(&complaints.concat()));
+        eprint!("{}", crate::view::text::printable(&complaints.concat()));
         std::process::exit(1);
     }
     Ok(())

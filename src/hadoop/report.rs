@@ -32,7 +32,7 @@ pub(super) fn describe(summary: &Summary, has_combiner: bool, output: &str) -> S
         table.extend(group.iter().map(|(_, name, total)| format!("\n\t\t{name}={total}")));
     }
     let now = humantime::format_rfc3339_seconds(SystemTime::now());
-    crate::cli::logging::printable(&format!(
+    crate::view::text::printable(&format!(
         "{now} INFO mapreduce.Job: Job job_{}_0001 completed successfully\n\
          {now} INFO mapreduce.Job: Counters: {}{table}\n\
          {now} INFO streaming.StreamJob: Output directory: {output}\n",

@@ -127,6 +127,7 @@ impl Child {
             .arg(&self.dir)
             .args(self.only.map(|job| format!("--only={job}")))
             .args(&self.arguments)
+            .args(crate::cli::inherited_flags())
             .env(MARK, "1")
             .stdin(Stdio::piped());
         command

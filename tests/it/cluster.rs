@@ -10,7 +10,7 @@ use crate::harness::{Process, names, until};
 use crate::stage::{Stage, children, over_both, spare_address};
 
 impl Stage {
-    fn stock(&self, arguments: &str) -> Process {
+    pub fn stock(&self, arguments: &str) -> Process {
         self.mr(&format!("{arguments} --transport {}", self.transport))
     }
 

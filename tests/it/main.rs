@@ -19,3 +19,4 @@ mod resume;
 mod stage;
 mod stream;
 mod tables;
+mod view;
