@@ -42,6 +42,8 @@ mod records;
 mod run;
 mod testing;
 mod view;
+#[cfg(feature = "web")]
+mod web;
 
 pub use app::App;
 pub use clap;

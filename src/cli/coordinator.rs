@@ -20,6 +20,10 @@ pub(super) struct Args {
     /// What to listen with
     #[arg(long, value_enum, default_value_t)]
     transport: Network,
+    /// Serve /metrics and /healthz at PORT or HOST:PORT, and a status page to this machine
+    #[cfg(feature = "web")]
+    #[arg(long, value_name = "ADDR")]
+    http: Option<String>,
 }
 
 pub(super) async fn main(args: Args) -> Result<(), RunError> {
@@ -27,9 +31,12 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let transport = args.transport.transport(&Secret::load_or_create(&Secret::default_path()?)?);
     let listener = transport.listen(&args.listen).await?;
     tracing::info!("listening on {}", listener.address());
+    let listeners = vec![listener];
+    #[cfg(feature = "web")]
+    let (listeners, _server) = with_page(listeners, args.http.as_deref()).await?;
     let stand = async {
         let state = blocking(move || State::open(&args.state)).await?;
-        Coordinator { listeners: vec![listener], state: Some(state) }.stand().await
+        Coordinator { listeners, state: Some(state) }.stand().await
     };
     let ended = tokio::select! {
         ended = stand => ended,
@@ -37,4 +44,23 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     };
     transport.shutdown().await;
     Ok(ended?)
+}
+
+/// The page asks the coordinator as any client does, but within this process.
+#[cfg(feature = "web")]
+async fn with_page(
+    mut listeners: Vec<mr_transport::Listener>,
+    address: Option<&str>,
+) -> Result<(Vec<mr_transport::Listener>, Option<crate::web::Server>), RunError> {
+    use mr_protocol::{Client, Cluster};
+    use mr_transport::{MemoryTransport, Transport};
+
+    let Some(address) = address else { return Ok((listeners, None)) };
+    let (server, memory) = (crate::web::Server::start(address).await?, MemoryTransport::new());
+    listeners.push(memory.listen("page").await?);
+    server.show(
+        Client(Cluster { transport: std::sync::Arc::new(memory), addresses: vec!["page".into()] }),
+        None,
+    );
+    Ok((listeners, Some(server)))
 }

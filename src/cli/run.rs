@@ -18,6 +18,9 @@ pub(crate) struct Extras {
     /// Print the job's id and leave it to the cluster
     #[arg(long, requires = "coordinator", help_heading = "Where it runs")]
     detach: bool,
+    #[cfg(feature = "web")]
+    #[command(flatten)]
+    web: crate::web::Options,
 }
 
 /// The job's own options come first, so that its arguments stand before the inputs.
@@ -50,12 +53,16 @@ pub(crate) async fn attend(
 ) -> Result<Option<Summary>, RunError> {
     let mut signals = Signals::catch()?;
     let is_filter = run.options.is_to_stdout() && verbosity.verbose == 0;
+    #[cfg(feature = "web")]
+    let audience = crate::web::Audience::gather(&extras.web).await?;
     let mut started = run.launch(extras.detach, signals.next()).await?;
     if extras.detach {
         let id = started.spec.id;
         started.detach().await;
         return terminal::print(format!("{id}\n").as_bytes()).map(|()| None);
     }
+    #[cfg(feature = "web")]
+    audience.show(&started.client, &started.spec);
     let mut progress = match verbosity.is_for_people() && terminal::can_draw() {
         true => Some(Progress::bars()),
         false => (!is_filter).then(Progress::lines),
@@ -67,6 +74,8 @@ pub(crate) async fn attend(
     let has_retried = ended.as_ref().is_ok_and(|job| job.retries > 0);
     let snapshot = if has_retried { view::snapshot(&started.client).await } else { None };
     let document = snapshot.map(|status| Document::of_run(&status, &started.spec));
+    #[cfg(feature = "web")]
+    audience.dismiss(&started.client, &started.spec).await;
     let summary = tokio::select! {
         summary = started.finish(ended) => summary,
         // Only a copy to standard output can take long now.

@@ -15,6 +15,8 @@ use mr_core::Status;
 use mr_protocol::{Client, Error};
 
 pub(crate) use document::Document;
+#[cfg(feature = "web")]
+pub(crate) use document::{phase_name, state_name};
 pub(crate) use progress::Progress;
 pub(crate) use summary::summary;
 pub(crate) use tables::tables;

@@ -1,6 +1,8 @@
 //! The integration tests, in one binary. Those that need outside programs are ignored by default.
 
 mod books;
+#[cfg(feature = "web")]
+mod browser;
 mod chaos;
 mod cluster;
 mod command_line;
@@ -20,3 +22,5 @@ mod stage;
 mod stream;
 mod tables;
 mod view;
+#[cfg(feature = "web")]
+mod web;

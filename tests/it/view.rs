@@ -6,7 +6,7 @@ use crate::harness::{MR, Sandbox, example, until};
 use crate::stage::Stage;
 
 #[track_caller]
-fn assert_says(text: &str, phrases: &[&str]) {
+pub fn assert_says(text: &str, phrases: &[&str]) {
     phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "no {phrase:?} in:\n{text}"));
 }
 

@@ -1,0 +1,116 @@
+//! `--http` and `--report`, without a browser.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::harness::{Process, Sandbox, names, until};
+use crate::stage::Stage;
+use crate::view::assert_says;
+
+pub fn python() -> Command {
+    Command::new(std::env::var_os("MR_PYTHON").unwrap_or("python3".into()))
+}
+
+struct Site {
+    address: String,
+    token: String,
+}
+
+impl Site {
+    fn of(process: &Process) -> Self {
+        let url = process.says("status page: http://");
+        let (address, token) = url.split_once("/?token=").unwrap();
+        Self { address: address.into(), token: token.into() }
+    }
+
+    /// The whole response to a request such as `GET /`.
+    fn ask(&self, request: &str) -> String {
+        let (mut socket, mut response) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        write!(socket, "{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        response
+    }
+
+    #[track_caller]
+    fn get(&self, path: &str) -> String {
+        let response = self.ask(&format!("GET {path}"));
+        assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+        response.split_once("\r\n\r\n").unwrap().1.into()
+    }
+
+    #[track_caller]
+    fn serves(&self, path: &str, text: &str) -> String {
+        until(text, || Some(self.get(path)).filter(|body| body.contains(text)))
+    }
+}
+
+#[test]
+fn the_page_is_read_only_and_needs_its_token() {
+    let stage = Stage::new("tcp");
+    let (run, _) = stage.listen("--http 127.0.0.1:0");
+    let site = Site::of(&run);
+    for path in ["/", "/status.json", "/?token=", &format!("/status.json?token={}0", site.token)] {
+        assert_says(&site.ask(&format!("GET {path}")), &["403 Forbidden"]);
+    }
+    assert_says(&site.ask(&format!("POST /?token={}", site.token)), &["405"]);
+    let page = site.ask(&format!("GET /?token={}", site.token));
+    assert_says(&page, &["200 OK", "content-security-policy: default-src 'none'", "no-referrer"]);
+    site.serves("/healthz", "ok: leading");
+    let document: Value =
+        serde_json::from_str(&site.get(&format!("/status.json?token={}", site.token))).unwrap();
+    assert_eq!(document["jobs"][0]["maps"]["idle"], 8);
+}
+
+#[test]
+fn a_standby_answers_that_it_does_not_lead() {
+    let stage = Stage::new("tcp");
+    let start = || stage.stock("coordinator --listen 127.0.0.1:0 --state state --http 0");
+    let leader = start();
+    Site::of(&leader).serves("/metrics", "mr_leading 1");
+    let standby = start();
+    standby.says("standing by");
+    let site = Site::of(&standby);
+    assert_eq!(site.get("/healthz"), "ok: not leading\n");
+    assert_says(&site.get("/metrics"), &["mr_leading 0"]);
+    assert_says(&site.ask(&format!("GET /status.json?token={}", site.token)), &["503"]);
+    drop(leader);
+    site.serves("/healthz", "ok: leading");
+}
+
+#[test]
+fn a_wrong_port_or_report_stops_the_run_before_it_starts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n");
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let run = |options: &str| sandbox.mr(&format!("run wc in -o out {options}"));
+    run(&format!("--http {}", taken.local_addr().unwrap())).fails(1, &["--http", "in use"]);
+    run("--http nonsense").fails(2, &["HOST:PORT"]);
+    run("--report in").fails(2, &[".html"]);
+    run("--report missing/report.html").fails(1, &["missing/report.html"]);
+    assert_eq!(names(&sandbox.path("")), ["in"]);
+}
+
+#[test]
+#[ignore = "needs prometheus_client"]
+fn prometheus_parses_the_metrics_which_hold_no_users_text() {
+    const PARSE: &str = "import sys
+from prometheus_client.parser import text_string_to_metric_families as parse
+for family in parse(sys.argv[1]):
+    assert family.type == 'gauge' and family.documentation
+    for sample in family.samples:
+        print(sample.name, *sample.labels.values(), float(sample.value))";
+    let stage = Stage::new("tcp");
+    stage.hold("map-7");
+    let (run, address) = stage.listen("--no-backups --http 0");
+    let _worker = stage.worker(&address);
+    let metrics = Site::of(&run).serves("/metrics", r#"mr_map_tasks{state="completed"} 7"#);
+    assert!(!["puppet", "127.0.0.1", "in/"].iter().any(|text| metrics.contains(text)), "{metrics}");
+    let parsed = stage.spawn(python().args(["-c", PARSE, &metrics])).succeeds().stdout();
+    assert_says(
+        &parsed,
+        &["mr_leading 1.0", "mr_jobs map 1.0", "mr_workers active 1.0", "mr_records read 7.0"],
+    );
+}
