@@ -57,6 +57,11 @@ impl Driver {
                 if self.workers.0.get(&worker).is_some_and(|link| !link.answers.is_empty()) {
                     tracing::warn!("lost worker {}", self.workers.name(worker));
                 }
+                // One that was told to go has exited, and is not shown as lost.
+                let only = self.workers.0.get(&worker).and_then(|link| link.only);
+                if self.is_over || only.is_some_and(|job| !self.jobs.contains_key(&job)) {
+                    self.handle(Event::Drain { worker });
+                }
                 self.handle(Event::Lost { worker });
                 self.act();
                 return drop(self.workers.0.remove(&worker));
