@@ -48,7 +48,9 @@ pub(super) fn attempts(
     for attempt in shown {
         let earlier = latest.insert((attempt.job, attempt.task), attempts.len());
         if let Some(earlier) = earlier.filter(|_| attempt.backup) {
-            attempts[earlier].straggler = true;
+            // A finished map gets a backup too when its holder falls silent.
+            let earlier = &mut attempts[earlier];
+            earlier.straggler |= earlier.ended.is_none_or(|ended| ended > attempt.started);
         }
         let median = lengths.get(&kind(attempt)).map(|lengths| lengths[(lengths.len() - 1) / 2]);
         attempts.push(Attempt {
@@ -106,11 +108,12 @@ mod tests {
             attempt(0, 100, Some(600), Succeeded, false),
             attempt(1, 900, Some(1400), Succeeded, true),
             attempt(1, 200, Some(1400), Cancelled, false),
+            attempt(0, 2000, Some(2500), Succeeded, true),
             attempt(2, 1000, None, Running, false),
         ];
         let attempts = attempts(&Status { now: 5000, timeline, ..Status::default() }, |_| true, &|_| None);
         let marks: Vec<_> =
             attempts.iter().map(|it| [it.retry, it.backup, it.straggler].map(u8::from)).collect();
-        assert_eq!(marks, [[0, 0, 0], [1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1]]);
+        assert_eq!(marks, [[0, 0, 0], [1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1], [0, 1, 0]]);
     }
 }

@@ -83,6 +83,7 @@ fn the_page_follows_a_job_through_the_death_of_a_worker() {
     page.ask(&format!("file://{}", stage.path("report.html").display()));
     assert_eq!(page.text("phase"), "succeeded");
     assert_says(&page.tips(), &["straggler\nlost, ", "in/7", "reduce 9"]);
+    assert_eq!(page.text("workers").matches("lost").count(), 1);
     assert_says(&page.text("counters"), &["mr.records_out\t208"]);
 }
 

@@ -13,7 +13,7 @@ function duration(millis) {
   const seconds = Math.floor(millis / 1000);
   const pair = (large, unit, small, subunit) => `${Math.floor(large)} ${unit}${small ? ` ${small} ${subunit}` : ""}`;
   if (seconds < 1) return `${Math.round(Math.max(millis, 0))} ms`;
-  if (seconds < 60) return `${Math.floor(millis / 100) / 10} s`;
+  if (seconds < 60) return `${Math.round(millis / 100) / 10} s`;
   if (seconds < 3600) return pair(seconds / 60, "min", seconds % 60, "s");
   return pair(seconds / 3600, "h", Math.floor(seconds / 60) % 60, "min");
 }

@@ -79,7 +79,8 @@ function showFailures(job, failures) {
 function showWorkers({ workers, now }, job) {
   const row = (worker) => {
     const state = element("span", "", pill(worker.state), worker.set_aside_by.includes(job?.id) ? " set aside" : "");
-    return [worker.name, state, `${worker.running} / ${worker.running + worker.free_slots}`, `${duration(now - worker.last_heard)} ago`];
+    const slots = worker.running + worker.free_slots;
+    return [worker.name, state, slots ? `${worker.running} / ${slots}` : "", `${duration(now - worker.last_heard)} ago`];
   };
   fillTable("workers", ["Worker", "State", "Busy", "Heard"], workers.map(row));
 }
