@@ -139,7 +139,9 @@ def measure(argv: list[str], out: Path) -> tuple[float, float]:
     os.sync()
     report = out.with_suffix(".time")
     start = time.perf_counter()
-    done = subprocess.run(["/usr/bin/time", "-f%M", "-o", report, *argv], capture_output=True, text=True)
+    done = subprocess.run(
+        ["/usr/bin/time", "-f%M", "-o", report, *argv], check=False, capture_output=True, text=True
+    )
     seconds = time.perf_counter() - start
     if done.returncode:
         sys.exit(f"{shlex.join(argv)} failed:\n{done.stderr[-2000:]}")

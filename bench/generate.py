@@ -124,6 +124,7 @@ DATASETS: dict[str, Callable[[np.random.Generator, int], Chunks]] = {
     "ordered": ordered,
     "visits": visits,
     "few-keys": partial(visits, keys=200),
+    "one-key": partial(visits, keys=1),
     "long-keys": partial(visits, key="customers/europe-west/by-address/{}/purchases"),
     "users": users,
     "links": links,

@@ -6,7 +6,6 @@ EXTRA is grep's pattern, or the folder of users for the join.
 import sys
 from pathlib import Path
 
-
 VISITORS = "select address, count(*), max(cents), min(page) from {} group by address"
 
 
@@ -24,7 +23,7 @@ def rank_pages(links: str) -> None:
             f" from links join (select source, coalesce(rank, {otherwise}) // degree as share"
             " from degrees left join ranks on page = source) using (source) group by target"
         )
-        unsettled = duckdb.sql(
+        unsettled = duckdb.execute(
             "select count(*) > 0 from next left join ranks using (page)"
             f" where abs(next.rank - coalesce(ranks.rank, {otherwise})) > next.rank // 100"
         ).fetchall()[0][0]
