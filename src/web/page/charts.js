@@ -91,7 +91,8 @@ function drawTimeline(job, attempts, { workers, now }) {
   const span = Math.max((job.ended ?? now) - from, 1);
   const xOf = (time) => 1 + ((time - from) / span) * (chart.width - 2);
 
-  const least = (span * 90) / chart.width;
+  // Ticks are no finer than their labels can tell apart.
+  const least = Math.max((span * 90) / chart.width, job.elapsed_ms / 60);
   const step = TICKS.map((tick) => tick * SECOND).find((tick) => tick >= least) ?? Math.ceil(least / 3.6e6) * 3.6e6;
   for (let age = Math.ceil((from - job.started) / step) * step; job.started + age <= from + span; age += step) {
     const [x, label] = [Math.round(xOf(job.started + age)), duration(age)];
