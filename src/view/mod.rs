@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use futures_util::future::select_ok;
 use mr_core::Status;
-use mr_protocol::{Client, Error};
+use mr_protocol::Client;
 
 pub(crate) use document::Document;
 #[cfg(feature = "web")]
@@ -29,7 +29,7 @@ pub(crate) async fn snapshot(client: &Client) -> Option<Status> {
     let knocks = client.0.addresses.iter().map(|address| {
         Box::pin(async move {
             let mut stream = client.0.transport.connect(address).await?;
-            Ok::<_, Error>(mr_protocol::greet(&mut stream).await?)
+            mr_protocol::greet(&mut stream).await
         })
     });
     let knocked = select_ok(knocks);
