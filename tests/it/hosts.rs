@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use crate::harness::{MR, Process, example, until};
+use crate::harness::{MR, Process, example};
 use crate::stage::{Stage, over_both};
 
 /// Host `n` has the address 10.77.0.n. The bridge is in a namespace too, which is host 0.
@@ -215,7 +215,9 @@ fn concurrent_jobs_from_s3_to_s3_outlive_the_leader_and_a_worker() {
     let mut runs = vec![hosts.puppet(6, "", &job("a")), hosts.puppet(6, "", &job("b"))];
     stage.await_calls("start reduce-7", 2);
     runs.push(hosts.mr(6, "", &format!("run wc {root}/in -o {root}/c {on} --split-size 100 --reducers 5")));
-    until("the third job", || (leader.stderr().matches("submitted").count() == 3).then_some(()));
+    crate::harness::until("the third job", || {
+        (leader.stderr().matches("submitted").count() == 3).then_some(())
+    });
     drop((leader, doomed));
     stage.release("reduce-7");
     for (run, name) in runs.iter_mut().zip(["a", "b", "c"]) {

@@ -12,7 +12,7 @@ use crate::key::{self, INLINE};
 use crate::memory::{Pages, prefetch};
 
 const BATCH: usize = 256;
-const FIRST_SLOTS: usize = 1024;
+const FIRST_SLOTS: usize = 2048;
 /// The top byte of a long key's tag, which no inline length has.
 const LONG: u64 = 0xff << 56;
 
@@ -164,7 +164,7 @@ impl<J: Job> Table<J> {
         // Small tables grow fast, since moving keys costs more there than the room does.
         let lens = [4, 2].map(|factor| factor * self.slots.len());
         let Some(len) =
-            lens.into_iter().find(|&len| len <= (2 * self.slots.len()).max(1 << 18) && self.fits(len))
+            lens.into_iter().find(|&len| len <= (2 * self.slots.len()).max(1 << 19) && self.fits(len))
         else {
             return false;
         };

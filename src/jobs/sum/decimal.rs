@@ -69,10 +69,12 @@ impl Decimal {
 
     #[inline(always)]
     pub(super) fn add(&mut self, other: Self) {
-        let ((a, a_scale), (b, b_scale)) = (self.parts(), other.parts());
-        let sum =
-            if a_scale == b_scale { Self::new(a + b, a_scale) } else { Self::add_rescaled(*self, other) };
-        *self = sum.unwrap_or(Self(OVERFLOW.into()));
+        // With one scale and a small sum, the packed forms add up as they are.
+        let sum = self.0.wrapping_add(other.0 & !63);
+        *self = match (self.0 ^ other.0) & 63 == 0 && i64::try_from(sum).is_ok() {
+            true => Self(sum),
+            false => Self::add_rescaled(*self, other).unwrap_or(Self(OVERFLOW.into())),
+        };
     }
 
     fn add_rescaled(a: Self, b: Self) -> Option<Self> {

@@ -93,7 +93,9 @@ impl Driver {
 
     pub(super) fn write(&self, write: Write) {
         // A writer that has failed reports that itself.
-        let _ = self.journal.as_ref().map(|journal| journal.send(write));
+        if let Some(journal) = &self.journal {
+            let _ = journal.send(write);
+        }
     }
 
     pub(super) fn written(&mut self, written: Written) {

@@ -121,7 +121,7 @@ impl<J: Job, P: Pairs> Route<'_, J, P> {
         } else {
             self.drain();
             self.trial = (0, 0);
-            self.bypass = if hit_rate < 0.25 { 32 * len } else { 0 };
+            self.bypass = if hit_rate < 0.25 { 128 * len } else { 0 };
         }
     }
 
