@@ -170,7 +170,7 @@ def compare(name: str, args: argparse.Namespace) -> list[dict[str, object]]:
         {
             "job": name,
             "engine": engine,
-            "seconds": statistics.median(seconds for seconds, _ in samples),
+            "seconds": round(statistics.median(seconds for seconds, _ in samples), 3),
             "runs": len(samples),
             "peak_mb": round(max(peak for _, peak in samples)),
         }

@@ -48,7 +48,7 @@ def run_duckdb(job: str, folder: Path, out: Path, extra: str) -> None:
         "index": "select word, count(*), string_agg(filename, ',' order by filename) from (select distinct"
         rf" unnest(regexp_extract_all(line, '\p{{L}}+')) word, filename from {lines}) group by word",
         "visitors": VISITORS.format(visits),
-        "join": f"select address, name, page, cents from {visits} join {users} using (address)",
+        "join": f"select address, name, page, cents from {visits} v join {users} u using (address)",
         "pagerank": "select * from ranks",
         "sort": f"select line from {lines} order by line",
         "grep": f"select line from {lines} where regexp_matches(line, '{extra}')",

@@ -75,7 +75,9 @@ pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
     }
     if !complaints.is_empty() {
         // Tools match these words from the first byte, so they cannot go out as one of our errors.
-        eprint!("{}", crate::view::text::printable(&complaints.concat()));
+        complaints
+            .iter()
+            .for_each(|line| crate::view::terminal::say(&crate::view::text::printable(line.trim_end())));
         std::process::exit(1);
     }
     Ok(())

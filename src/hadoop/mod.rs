@@ -96,7 +96,8 @@ pub(crate) async fn main(app: App, args: Args, verbosity: &Verbosity) -> Result<
         }
         ["fs", verb, ref operands @ ..] => fs::run(verb, operands),
         ["version"] => {
-            println!("Hadoop {VERSION}\nStreaming only, provided by {}", crate::app::RELEASE);
+            let version = format!("Hadoop {VERSION}\nStreaming only, provided by {}\n", crate::app::RELEASE);
+            crate::view::terminal::print(version.as_bytes())?;
             Ok(())
         }
         _ => Err(usage(format!("`hadoop {}` is not supported\n\n{EXAMPLE}", words.join(" ")))),

@@ -52,7 +52,7 @@ pub(super) async fn run(
         ..options(&arguments.properties)?
     };
     if let Some(summary) = attend(run, &Default::default(), verbosity).await? {
-        eprint!("{}", report::describe(&summary, has_combiner, output));
+        crate::view::terminal::say(report::describe(&summary, has_combiner, output).trim_end());
     }
     Ok(())
 }

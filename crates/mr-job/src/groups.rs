@@ -81,6 +81,11 @@ impl<'a, J: Job> Groups<'a, J> {
         Ok(context.check()?)
     }
 
+    /// Names the key that had the most values, for a job whose real keys are parts of the engine's.
+    pub fn set_heaviest(&mut self, key: Vec<u8>, values: u64) {
+        self.heaviest = (key, values);
+    }
+
     /// The key with the most values so far, and how many it had.
     pub fn heaviest(&self) -> Option<(String, u64)> {
         let (key, values) = &self.heaviest;

@@ -35,6 +35,10 @@ impl Format for Fields {
         }
     }
 
+    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        leading(key, self.key)
+    }
+
     #[inline]
     fn partition(&self, key: &[u8], reducers: u32) -> u32 {
         (((xxh3_64(leading(key, self.partition)) >> 32) * u64::from(reducers)) >> 32) as u32

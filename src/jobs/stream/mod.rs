@@ -9,6 +9,7 @@ mod options;
 mod process;
 mod script;
 mod stderr;
+mod tally;
 mod workplace;
 
 use serde_bytes::{ByteBuf, Bytes};
@@ -20,6 +21,7 @@ use combiner::Combiner;
 use fields::Fields;
 use folders::Folders;
 use script::{Feeder, Script};
+use tally::Tally;
 use workplace::Workplace;
 
 /// The part that a script plays.
@@ -41,6 +43,11 @@ pub(crate) trait Format: Send + Sync + 'static {
 
     /// The reducer that gets such a key.
     fn partition(&self, key: &[u8], reducers: u32) -> u32;
+
+    /// The part of such a key that the scripts take for their key.
+    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        key
+    }
 
     /// Writes a line that the job's last script printed.
     #[inline]
@@ -146,12 +153,17 @@ impl<F: Format> Job for Stream<F> {
         let mut feeder = Feeder::new(&mut reducer, |lines| {
             crate::lines(lines).try_for_each(|line| self.format.write(Role::Reducer, &line, out))
         });
+        let mut tally = Tally::default();
         groups.for_each(|key, mut lines| {
             while let Some(line) = lines.next_ref::<&[u8]>() {
                 feeder.push(if line.is_empty() { key } else { line });
+                tally.add(|| self.format.group(key));
             }
             Ok(())
         })?;
+        if let Some((key, lines)) = tally.heaviest {
+            groups.set_heaviest(key, lines);
+        }
         feeder.finish()?;
         drop(reducer);
         self.folders.give_back(place.folder);

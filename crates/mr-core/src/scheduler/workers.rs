@@ -27,7 +27,9 @@ impl Scheduler {
         let task = Task::Map(offer.map);
         let Some(job) = self.jobs.get_mut(&offer.job) else { return };
         let Some(state) = job.task(task) else { return };
-        if !state.location.is_available()
+        // A successor may join before its predecessor's death has been noticed.
+        let has_moved = state.location.source().is_some_and(|source| source.attempt == offer.attempt);
+        if (has_moved || !state.location.is_available())
             && !state.damaged.contains(&offer.attempt)
             && state.winner.as_ref().is_some_and(|win| win.digest == offer.digest)
         {

@@ -54,6 +54,14 @@ fn a_successors_offer_cancels_the_rerun_only_if_job_and_digest_match() {
 }
 
 #[test]
+fn an_offer_counts_before_the_death_of_its_maker_is_noticed() {
+    let (mut cluster, offer) = reducing(1, 1);
+    cluster.join(2, 1, &[offer]);
+    cluster.kill(1);
+    assert_eq!(cluster.tasks(), [(2, Reduce(0))]);
+}
+
+#[test]
 fn a_map_that_changes_restarts_every_reducer_also_after_recovery() {
     let (mut cluster, _) = reducing(3, 3);
     cluster.finish(2);

@@ -93,10 +93,14 @@ impl Sorter {
         entries.sort_unstable();
         // Stretches that are sorted up to a depth, with the ties in them still to settle.
         let mut stack: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), 0)];
+        let mut fetched = 0;
         while let Some((rest, depth)) = stack.pop() {
             let Some(tie) = first_tie(entries, rest.clone()) else { continue };
             stack.push((tie.end..rest.end, depth));
-            (tie.start..tie.end + AHEAD).for_each(|index| chunks.prefetch(entries.get(index), 1));
+            // Ties are often close together, so this also serves the next ones.
+            let ahead = fetched.max(tie.start)..tie.start + AHEAD;
+            fetched = if depth == 0 { ahead.end } else { fetched };
+            ahead.for_each(|index| chunks.prefetch(entries.get(index), 2));
             let depth = deepen(&mut entries[tie.clone()], chunks, depth + 7);
             stack.push((tie, depth));
         }
@@ -122,23 +126,34 @@ fn first_tie(entries: &[Entry], within: Range<usize>) -> Option<Range<usize>> {
     Some(start..start + len.count())
 }
 
-/// Sorts entries whose keys agree before `depth` by the first bytes in which any of them differ,
-/// and tells where those are.
+/// Sorts entries whose keys agree before `depth` by later bytes, and tells where those start.
 fn deepen(tie: &mut [Entry], chunks: &Chunks, mut depth: usize) -> usize {
-    loop {
-        for item in tie.iter_mut() {
-            *item = entry(key::prefix(chunks.key(*item), depth), *item as u64);
+    // Two or three keys mostly differ right away. More may share a long stretch, or be one key.
+    if tie.len() > 3 || depth > 21 {
+        let model = chunks.key(tie[0]).skip(depth).get();
+        let (mut shared, mut are_equal) = (model.len(), true);
+        for index in 1..tie.len() {
+            chunks.prefetch(tie.get(index + AHEAD), 3);
+            let key = chunks.key(tie[index]).skip(depth).get();
+            shared = key::shared_len(&model[..shared], key);
+            are_equal &= shared == model.len() && shared == key.len();
+            if shared < 7 && !are_equal {
+                shared = 0;
+                break;
+            }
         }
-        let first = prefix_of(tie[0]);
-        if !key::goes_on(first) || tie.iter().any(|&entry| prefix_of(entry) != first) {
-            tie.sort_unstable();
+        if are_equal {
+            tie.iter_mut().for_each(|item| *item = entry(0, *item as u64));
             return depth;
         }
-        let model = chunks.key(tie[0]).skip(depth).get();
-        let shared =
-            |len: usize, &entry: &Entry| key::shared_len(&model[..len], &chunks.key(entry).skip(depth));
-        depth += tie[1..].iter().fold(model.len(), shared);
+        depth += shared;
     }
+    for index in 0..tie.len() {
+        chunks.prefetch(tie.get(index + AHEAD), 2);
+        tie[index] = entry(key::prefix(chunks.key(tie[index]), depth), tie[index] as u64);
+    }
+    tie.sort_unstable();
+    depth
 }
 
 impl Sorted for Sorter {
