@@ -8,33 +8,33 @@ use mr::{Emit, Feed, Input, Job, Output, Result, Values, ensure};
 struct Join;
 
 impl Job for Join {
-    type Key = str;
-    /// Whether the row is a user's, and its other columns.
-    type Value = (bool, String);
+    type Key = [u8];
+    /// A user's name, or a visit's page and cents.
+    type Value = (String, Option<String>);
 
     fn feed(&self) -> Feed {
-        Feed::Blocks
+        Feed::Table { header: false }
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let is_user = input.file().tag == "users";
-        for line in input.text()?.lines() {
-            let (address, rest) = line.split_once('\t').unwrap_or((line, ""));
-            out.emit_ref(address, &(is_user, rest));
-        }
-        Ok(())
+        let is_visit = input.file().tag == "visits";
+        input.rows(|row| {
+            let cents = if is_visit { Some(row.text(2)?.get()) } else { None };
+            out.emit_ref(row.text(0)?, &(row.text(1)?.get(), cents));
+            Ok(())
+        })
     }
 
     /// Values come in the order of the inputs, so the users are known before their visits stream by.
-    fn reduce(&self, address: &str, mut rows: Values<'_, Self>, out: &mut Output) -> Result<()> {
+    fn reduce(&self, address: &[u8], mut rows: Values<'_, Self>, out: &mut Output) -> Result<()> {
         let (mut names, mut has_visits) = (Vec::new(), false);
-        while let Some((is_user, rest)) = rows.next_ref::<(bool, &str)>() {
-            if is_user {
-                ensure!(!has_visits, mr::Fatal("name the users before the visits".into()));
-                names.push(rest.to_owned());
-            } else {
+        while let Some((text, cents)) = rows.next_ref::<(&[u8], Option<&[u8]>)>() {
+            if let Some(cents) = cents {
                 has_visits = true;
-                names.iter().try_for_each(|name| out.row((address, name, rest)))?;
+                names.iter().try_for_each(|name| out.row((address, name, text, cents)))?;
+            } else {
+                ensure!(!has_visits, mr::Fatal("name the users before the visits".into()));
+                names.push(text.to_vec());
             }
         }
         Ok(())

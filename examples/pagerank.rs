@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use mr::{App, Emit, Feed, Input, Job, Output, Result, Run, Values};
+use mr::{App, Emit, Feed, Input, Inputs, Job, Output, Result, Run, Values};
 
 const START: u64 = 1_000_000_000;
 /// What a page gets without any link to it.
@@ -52,7 +52,6 @@ impl Round {
 impl Job for Round {
     type Key = u32;
     type Value = u64;
-    const COMBINE: Option<fn(&mut u64, u64)> = Some(|total, share| *total += share);
 
     fn feed(&self) -> Feed {
         Feed::Records
@@ -70,12 +69,26 @@ impl Job for Round {
         Ok(Some(Self { ranks, otherwise: FLOOR }))
     }
 
-    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        input.records(|(page, targets): (u32, Vec<u32>)| {
-            let share = self.rank(page) / targets.len() as u64;
-            targets.into_iter().for_each(|target| out.emit(target, share));
-            Ok(())
-        })
+    fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> Result<()> {
+        unreachable!("`map_task` reads the records")
+    }
+
+    /// Pages are numbered densely, so an array adds a task's shares up faster than a combiner.
+    fn map_task(&self, inputs: &mut Inputs<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        let mut received: Vec<Option<u64>> = Vec::new();
+        inputs.for_each(|input| {
+            input.records(|(page, targets): (u32, Vec<u32>)| {
+                let share = self.rank(page) / targets.len() as u64;
+                for target in targets.into_iter().map(|target| target as usize) {
+                    received.resize(received.len().max(target + 1), None);
+                    received[target] = Some(received[target].unwrap_or(0) + share);
+                }
+                Ok(())
+            })
+        })?;
+        let totals = received.into_iter().enumerate().filter_map(|(page, total)| Some((page as u32, total?)));
+        totals.for_each(|(page, total)| out.emit(page, total));
+        Ok(())
     }
 
     fn reduce(&self, page: &u32, shares: Values<'_, Self>, out: &mut Output) -> Result<()> {

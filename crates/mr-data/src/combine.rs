@@ -43,7 +43,7 @@ impl Tag {
 
     #[inline(always)]
     fn hash(self, seed: u64) -> u64 {
-        key::mix(if self.is_long() { 0 } else { self.0 } ^ seed, self.1.get() ^ 0x9e37_79b9_7f4a_7c15)
+        key::hash([if self.is_long() { 0 } else { self.0 } ^ seed, self.1.get()])
     }
 }
 
@@ -116,6 +116,12 @@ impl<J: Job> Table<J> {
             *home = (tag.hash(self.seed) >> shift) as usize;
             prefetch(slots, *home);
             prefetch(slots, *home + 1);
+        }
+        if !self.batch_keys.is_empty() {
+            for (held, _) in homes[..pairs].iter().filter_map(|&home| slots[home].as_ref()) {
+                prefetch(&self.long_keys, (held.0 >> 32) as usize);
+                prefetch(&self.long_keys, (held.0 >> 32) as usize + 63);
+            }
         }
         for (&home, (tag, value)) in homes.iter().zip(self.batch.drain(..)) {
             let mut index = home;
@@ -233,6 +239,21 @@ mod tests {
 
         fn reduce(&self, _: &[u8], _: Values<'_, Self>, _: &mut Output) -> Result<()> {
             unreachable!()
+        }
+    }
+
+    #[test]
+    fn consecutive_numbers_spread_as_well_as_any_keys() {
+        for width in [4, 8] {
+            let mut table = Table::<Concatenate>::new(1 << 30, 1);
+            for number in 0..100_000u64 {
+                if table.push(number.to_be_bytes()[8 - width..].into(), Vec::new()) {
+                    table.settle();
+                    assert!(!table.is_crowded() || table.make_room());
+                }
+            }
+            let longest_cluster = table.slots.split(Option::is_none).map(<[_]>::len).max();
+            assert!(longest_cluster < Some(25), "{longest_cluster:?}");
         }
     }
 

@@ -25,7 +25,7 @@ pub(crate) fn inline(key: Span<'_, [u8]>) -> [u64; 2] {
 
 /// Multiplies and folds, so that every bit of the input reaches the top bits.
 #[inline(always)]
-pub(crate) fn mix(a: u64, b: u64) -> u64 {
+fn mix(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
     product as u64 ^ (product >> 64) as u64
 }
@@ -36,7 +36,12 @@ pub(crate) fn stable_hash(key: Span<'_, [u8]>) -> u64 {
     if key.len() > INLINE {
         return xxhash_rust::xxh3::xxh3_64(&key);
     }
-    let [low, high] = inline(key);
+    hash(inline(key))
+}
+
+/// One round would leave keys that count up in a few tight clusters.
+#[inline(always)]
+pub(crate) fn hash([low, high]: [u64; 2]) -> u64 {
     mix(mix(low ^ 0x243f_6a88_85a3_08d3, high ^ 0x9319_8a2e_0370_7345), 0x9e37_79b9_7f4a_7c15)
 }
 

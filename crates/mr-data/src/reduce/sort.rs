@@ -16,7 +16,7 @@ use crate::{Error, key};
 type Entry = u128;
 
 /// How many entries ahead a record is prefetched.
-const AHEAD: usize = 16;
+const AHEAD: usize = 24;
 
 pub(super) struct Sorter {
     chunks: Chunks,
@@ -98,9 +98,9 @@ impl Sorter {
             let Some(tie) = first_tie(entries, rest.clone()) else { continue };
             stack.push((tie.end..rest.end, depth));
             // Ties are often close together, so this also serves the next ones.
-            let ahead = fetched.max(tie.start)..tie.start + AHEAD;
-            fetched = if depth == 0 { ahead.end } else { fetched };
-            ahead.for_each(|index| chunks.prefetch(entries.get(index), 2));
+            (fetched.max(tie.start)..tie.start + 4 * AHEAD)
+                .for_each(|index| chunks.prefetch(entries.get(index), 1));
+            fetched = fetched.max(tie.start + 4 * AHEAD);
             let depth = deepen(&mut entries[tie.clone()], chunks, depth + 7);
             stack.push((tie, depth));
         }
@@ -159,10 +159,12 @@ fn deepen(tie: &mut [Entry], chunks: &Chunks, mut depth: usize) -> usize {
 impl Sorted for Sorter {
     fn append_block(&mut self, block: &mut Vec<u8>) -> Result<(), Error> {
         let entries = &self.entries[..self.len];
-        let lines = (self.bytes / self.len.max(1) / 48 + 1).min(4);
+        let lines = (self.bytes / self.len.max(1) / 64 + 2).min(4);
         while block.len() < BLOCK && self.next < entries.len() {
             self.chunks.prefetch(entries.get(self.next + AHEAD), lines);
-            block.extend_from_slice(self.chunks.record(entries[self.next]).bytes);
+            let ((chunk, offset), record) =
+                (self.chunks.place(entries[self.next]), self.chunks.record(entries[self.next]));
+            Span::new(&chunk[offset..], record.bytes.len()).append_to(block);
             self.next += 1;
         }
         Ok(())

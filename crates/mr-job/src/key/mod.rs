@@ -97,6 +97,13 @@ macro_rules! unencoded {
 unencoded!(str: &str, String, &String, Cow<'_, str>);
 unencoded!([u8]: &[u8], Vec<u8>, &Vec<u8>, &str);
 
+impl AsKey<[u8]> for Span<'_, str> {
+    #[inline(always)]
+    fn encode<'a>(&'a self, _: &mut Vec<u8>) -> Span<'a, [u8]> {
+        self.to_bytes()
+    }
+}
+
 impl AsKey<str> for Span<'_, str> {
     #[inline(always)]
     fn encode<'a>(&'a self, _: &mut Vec<u8>) -> Span<'a, [u8]> {

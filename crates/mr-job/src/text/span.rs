@@ -88,13 +88,13 @@ impl Span<'_, [u8]> {
     /// Appends it to `out`; a short one without a call of `memcpy`.
     #[inline(always)]
     pub fn append_to(self, out: &mut Vec<u8>) {
-        if self.len() <= 16 {
-            let len = out.len() + self.len();
-            out.extend_from_slice(&self.window());
-            out.truncate(len);
-        } else {
-            out.extend_from_slice(self.get());
+        let len = out.len() + self.len();
+        match (self.len(), self.whole[self.start..].first_chunk::<64>()) {
+            (..=16, _) => out.extend_from_slice(&self.window()),
+            (..=64, Some(window)) => out.extend_from_slice(window),
+            _ => out.extend_from_slice(self.get()),
         }
+        out.truncate(len);
     }
 }
 
