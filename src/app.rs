@@ -14,9 +14,6 @@ use crate::error::cannot;
 use crate::node::{self, Resources};
 use crate::{Run, RunError, jobs};
 
-/// What the built-in jobs have as their version.
-pub(crate) const RELEASE: &str = concat!("mr ", env!("CARGO_PKG_VERSION"));
-
 type Build = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
 
 /// A program's jobs. [`run`](Self::run) gives it the whole command line of `mr`:

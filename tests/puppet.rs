@@ -99,5 +99,7 @@ impl Job for Puppet {
 }
 
 fn main() -> std::process::ExitCode {
+    let is_worker = std::env::args().any(|argument| argument == "worker");
+    assert!(!is_worker || std::env::var("PUPPET").unwrap_or_default() != "never-starts");
     mr::App::new().job_with("puppet", |puppet: Puppet| Ok(puppet)).run()
 }

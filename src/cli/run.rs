@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::logging::Verbosity;
 use super::signals::Signals;
@@ -30,7 +30,13 @@ pub(super) fn command(job: &Entry) -> Command {
         job.about.clone().map(Into::into).or(command.get_about().cloned()),
         command.get_long_about().cloned(),
     );
+    // A job's own letters outrank those of the options that every command has, as with `grep -v`.
+    let taken: Vec<_> = command.get_arguments().filter_map(Arg::get_short).collect();
+    let everywhere = Verbosity::augment_args(Command::new(""));
+    let outranked =
+        everywhere.get_arguments().filter(|arg| arg.get_short().is_some_and(|short| taken.contains(&short)));
     let command = Extras::augment_args(Options::augment_args(command));
+    let command = command.args(outranked.map(|arg| arg.clone().short(None)));
     let command = about.into_iter().fold(command, Command::about);
     long_about.into_iter().fold(command, Command::long_about)
 }

@@ -74,7 +74,12 @@ pub(super) async fn main(app: App, args: Args) -> Result<(), RunError> {
         let mut is_draining = false;
         loop {
             let order = tokio::select! {
-                stop = signals.next() => if stop == Stop::Suspend && !is_draining { Order::Drain } else { Order::Quit },
+                stop = signals.next() => match stop {
+                    // Ctrl-C reaches the parent too, which ends the job first and its children then.
+                    Stop::Cancel if node::is_child() => continue,
+                    Stop::Suspend if !is_draining => Order::Drain,
+                    _ => Order::Quit,
+                },
                 order = async { orders.as_mut()?.recv().await }, if orders.is_some() => {
                     is_orphan = order.is_none();
                     order.unwrap_or(Order::Quit)

@@ -96,7 +96,8 @@ pub(crate) async fn main(app: App, args: Args, verbosity: &Verbosity) -> Result<
         }
         ["fs", verb, ref operands @ ..] => fs::run(verb, operands),
         ["version"] => {
-            let version = format!("Hadoop {VERSION}\nStreaming only, provided by {}\n", crate::app::RELEASE);
+            let version =
+                format!("Hadoop {VERSION}\nStreaming only, provided by mr {}\n", env!("CARGO_PKG_VERSION"));
             crate::view::terminal::print(version.as_bytes())?;
             Ok(())
         }

@@ -51,7 +51,14 @@ pub(super) async fn run(
         resources: args.resources.clone(),
         ..options(&arguments.properties)?
     };
-    if let Some(summary) = attend(run, &Default::default(), verbosity).await? {
+    let attended = attend(run, &Default::default(), verbosity).await.map_err(|error| match error {
+        RunError::Store(mr_store::Error::OutputExists { .. }) => {
+            let cure = std::io::Error::other("it already exists; remove it with `hadoop fs -rm -r`");
+            crate::error::cannot(format!("write to the output {}", path_of(output).display()))(cure)
+        }
+        error => error,
+    });
+    if let Some(summary) = attended? {
         crate::view::terminal::say(report::describe(&summary, has_combiner, output).trim_end());
     }
     Ok(())

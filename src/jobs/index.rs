@@ -36,7 +36,7 @@ impl Job for Index {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(super::RELEASE)
+        Some(release!("index"))
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {

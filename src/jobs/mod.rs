@@ -1,5 +1,12 @@
 //! The built-in jobs. They use the public API alone, so they double as examples.
 
+/// A built-in job's version. It names the job too, since a program may add it under any name.
+macro_rules! release {
+    ($job:literal) => {
+        concat!($job, " of mr ", env!("CARGO_PKG_VERSION"))
+    };
+}
+
 mod grep;
 mod index;
 mod sort;
@@ -17,7 +24,6 @@ pub use sum::{Sum, SumOptions};
 pub use wc::WordCount;
 
 use crate::App;
-use crate::app::RELEASE;
 
 pub(crate) fn builtin() -> App {
     App::new()

@@ -15,7 +15,7 @@ impl Job for Sort {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(super::RELEASE)
+        Some(release!("sort"))
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {

@@ -15,7 +15,7 @@ impl Job for WordCount {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(super::RELEASE)
+        Some(release!("wc"))
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {

@@ -4,6 +4,7 @@
 //! parent is gone, and it exits.
 
 use std::io::{self, BufRead};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
@@ -23,6 +24,7 @@ use crate::error::cannot;
 const MARK: &str = "MR_CHILD_WORKER";
 /// A child that fails to start this often in a row is given up.
 const STARTS: u32 = 3;
+const SIGKILL: i32 = rustix::process::Signal::KILL.as_raw();
 
 /// What a parent tells its child.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,9 +71,9 @@ impl Child {
                 spawned => spawned.map_err(cannot(start()))?,
             };
             let mut stdin = child.stdin.take().expect("it is piped");
+            let is_told = stdin.write_all(format!("{}\n", self.secret.expose()).as_bytes()).await.is_ok();
             let command = async {
                 // A write fails only if the child has died, which the wait reports.
-                let _ = stdin.write_all(format!("{}\n", self.secret.expose()).as_bytes()).await;
                 if quit.run_until_cancelled(drain.cancelled()).await.is_some() {
                     let _ = stdin.write_all(b"drain\n").await;
                 }
@@ -90,16 +92,19 @@ impl Child {
                 },
             };
             let status = status.map_err(cannot(start()))?;
-            match status.code().and_then(|code| u8::try_from(code).ok()) {
-                Some(Self::DONE) => return Ok(()),
-                // 2 is wrong usage, and 127 a missing library.
-                Some(Self::FAILED | 2 | 127) if !quit.is_cancelled() && starts >= STARTS => {
-                    return Err(cannot(start())(io::Error::other(format!(
-                        "it ended with {status}; its log says why"
-                    ))));
-                }
-                Some(Self::FAILED | 2 | 127) => {}
-                _ => starts = 0,
+            let code = status.code().and_then(|code| u8::try_from(code).ok());
+            // One that left its secret unread never got as far as being a worker.
+            let is_unread = rustix::io::ioctl_fionread(&stdin).is_ok_and(|unread| unread > 0);
+            let is_broken =
+                code == Some(Self::FAILED) || (is_unread || !is_told) && status.signal() != Some(SIGKILL);
+            if code == Some(Self::DONE) {
+                return Ok(());
+            } else if !is_broken {
+                starts = 0;
+            } else if starts >= STARTS && !quit.is_cancelled() {
+                return Err(cannot(start())(io::Error::other(format!(
+                    "it ended with {status}; its log says why"
+                ))));
             }
             if quit.run_until_cancelled(sleep(Duration::from_millis(50))).await.is_none()
                 || drain.is_cancelled()

@@ -7,6 +7,7 @@ mod worker;
 
 pub(crate) use children::{Child, Order, is_child, orders, this_program};
 pub(crate) use machine::{Resources, cores};
+pub(crate) use mr_protocol::blocking;
 pub use network::Network;
 pub(crate) use network::{Access, load_secret};
 pub(crate) use worker::worker_config;
@@ -26,11 +27,4 @@ pub(crate) fn block_on<T>(main: impl Future<Output = Result<T, RunError>>) -> Re
     let result = runtime.block_on(main);
     runtime.shutdown_background();
     result
-}
-
-/// Runs a call that may wait for a disk, a pipe or a store.
-pub(crate) async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(call)
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

@@ -33,6 +33,8 @@ pub struct Run {
     pub(super) name: String,
     pub(super) job_options: Result<Vec<u8>, String>,
     pub(crate) options: Options,
+    /// Whether the job is a value, which nothing outside this process can build or recognise.
+    pub(super) is_bare: bool,
     /// What to listen with, in place of the transport that the options name.
     pub(super) transport: Option<Arc<dyn Transport>>,
 }
@@ -50,14 +52,21 @@ macro_rules! setters {
 
 impl Run {
     /// A run of this very value, in this process. Other processes can only build a job from its name
-    /// and options, so for them use [`App::start`].
+    /// and options, so for workers, a cluster or a journal use [`App::start`].
     pub fn new<J: Job>(job: J) -> Self {
         let name = std::any::type_name::<J>();
-        App::new().job(name, job).start(name)
+        Self { is_bare: true, ..App::new().job(name, job).start(name) }
     }
 
     pub(crate) fn of(app: App, name: &str, job_options: Result<Vec<u8>, String>) -> Self {
-        Self { app, name: name.into(), job_options, options: Options::default(), transport: None }
+        Self {
+            app,
+            name: name.into(),
+            job_options,
+            options: Options::default(),
+            transport: None,
+            is_bare: false,
+        }
     }
 
     setters! {

@@ -24,6 +24,9 @@ use crew::Crew;
 use plan::Draft;
 use spool::Spool;
 
+/// How long an interrupted user waits for a cluster to confirm.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// What a job that succeeded came to.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -70,8 +73,13 @@ impl Run {
         is_detached: bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<Started, RunError> {
-        let Self { app, name, job_options, mut options, transport } = self;
+        let Self { app, name, job_options, mut options, transport, is_bare } = self;
         options.check()?;
+        if is_bare && (!options.is_local() || options.workers.is_some() || options.state.is_some()) {
+            let cure = "for workers, a cluster or a journal, add the job to an `App` and call `start`";
+            return Err(RunError::Usage(format!("`Run::new` runs a job in this process only; {cure}")));
+        }
+        let mut stop = std::pin::pin!(stop);
         let job_options = job_options.map_err(RunError::Usage)?;
         let (runner, version) = app.build(&name, &job_options).map_err(RunError::Usage)?;
         let code = mr_protocol::Code { name, version, options: job_options, executable: None };
@@ -84,7 +92,7 @@ impl Run {
         };
         let (mut crew, spool, draft) = tokio::select! {
             drafted = drafting => drafted?,
-            _ = stop => return Err(RunError::Cancelled),
+            _ = &mut stop => return Err(RunError::Cancelled),
         };
         let planned = options.clone();
         let (spec, submission, state, locks) = blocking(move || {
@@ -97,7 +105,11 @@ impl Run {
         .await?;
         let submitted = async {
             let client = crew.start(app, &options, state)?;
-            crew.watch(client.submit(&submission)).await?.map(|()| client).map_err(RunError::from)
+            tokio::select! {
+                submitted = crew.watch(client.submit(&submission)) => submitted??,
+                _ = stop, if !options.coordinator.is_empty() => return Err(RunError::Cancelled),
+            }
+            Ok(client)
         };
         match submitted.await {
             Ok(client) => Ok(Started { client, spec, crew, spool, state: options.state, _locks: locks }),
@@ -120,15 +132,26 @@ impl Started {
         stop: impl Future<Output = Stop>,
     ) -> Result<JobStatus, RunError> {
         let (client, job, is_resumable) = (&self.client, self.spec.id, self.state.is_some());
+        let is_here = self.crew.coordinates();
+        let is_heard = |asked: &Result<(), _>| matches!(asked, Ok(()) | Err(mr_protocol::Error::Refused(_)));
         let interrupted = async {
             if stop.await == Stop::Suspend && is_resumable {
                 return RunError::Suspended;
             }
-            // A job that is past cancelling ends in a moment anyway.
-            match client.cancel(job).await {
-                Ok(()) | Err(mr_protocol::Error::Refused(_)) => std::future::pending().await,
-                Err(error) => error.into(),
+            if is_here {
+                let _ = client.cancel(job).await;
+            } else if !tokio::time::timeout(PATIENCE, client.cancel(job))
+                .await
+                .is_ok_and(|asked| is_heard(&asked))
+            {
+                let cure = format!("it may go on, so end it later with `mr cancel {job}`");
+                return mr_protocol::Error::Refused(format!(
+                    "no coordinator confirmed the job's end; {cure}"
+                ))
+                .into();
             }
+            // Cancelled or past cancelling, the job ends in a moment.
+            std::future::pending().await
         };
         let (start, mut has_said, hint) = (Instant::now(), false, self.crew.hint().to_owned());
         let ended = client.watch(job, |update| {

@@ -11,8 +11,6 @@ use crate::RunError;
 use crate::cli::parse_size;
 use crate::node::{Network, Resources};
 
-pub(crate) const MAX_REDUCERS: u32 = 50_000;
-
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
 #[group(skip)]
@@ -103,7 +101,6 @@ impl Options {
             (self.max_attempts == Some(0), "`--max-attempts` must be at least 1".into()),
             (self.split_size == Some(0), "`--split-size` must be at least 1".into()),
             (self.task_timeout.is_some_and(|time| time.as_secs() == 0), "`--task-timeout` must be at least 1s".into()),
-            (self.reducers > Some(MAX_REDUCERS), format!("`--reducers` must be at most {MAX_REDUCERS}")),
             (self.skip_bad > 1_000_000, "`--skip-bad` must be at most 1000000".into()),
             (
                 self.encoding.as_deref().is_some_and(|name| !Reading::knows_encoding(name)),

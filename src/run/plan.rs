@@ -12,8 +12,9 @@ use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 use mr_store::{BlobId, Destination, InputFile};
 
 use super::{Options, resume, side_files};
-use crate::{RunError, app, node};
+use crate::{App, RunError, app, node};
 
+const MAX_REDUCERS: u32 = 50_000;
 const MAX_MAPS: u64 = 1_000_000;
 /// A partition of this size is sorted within the processor's caches, and without spilling.
 const PARTITION: u64 = 32 << 20;
@@ -48,7 +49,7 @@ impl Draft {
             input.name = names.get(&input.name).unwrap_or(&input.name).clone();
         }
         let (side_files, mut blobs) = side_files::read(&options.files)?;
-        if !options.coordinator.is_empty() && code.version != app::RELEASE {
+        if !options.coordinator.is_empty() && App::with_builtin_jobs().load(&code).is_err() {
             let program = app::program()?;
             code.executable =
                 Some(Executable { blob: BlobId::of(&program), platform: Executable::this_platform() });
@@ -64,6 +65,13 @@ impl Draft {
         let cores = if options.is_local() { cores.max(1) } else { CLUSTER_CORES };
         let splits = splits(&inputs, &reading, shape, options, cores)?;
         let reducers = options.reducers.or(shape.reducers).unwrap_or_else(|| reducers(&inputs, cores));
+        if reducers > MAX_REDUCERS {
+            return Err(RunError::Usage(format!("`--reducers` must be at most {MAX_REDUCERS}")));
+        } else if reducers == 0 && shape.reducers != Some(0) && (shape.combines || shape.is_sampled) {
+            return Err(RunError::Usage(
+                "this job groups or sorts, so `--reducers` must be at least 1".into(),
+            ));
+        }
         Ok(Self {
             code,
             inputs,

@@ -23,7 +23,7 @@ pub(super) fn same_job(draft: &Draft, options: &Options, earlier: JobSpec) -> Re
         draft.inputs.iter().zip(&earlier.inputs).find(|(now, then)| now != then).map(|(now, _)| &now.name);
     let output = options.output.as_deref().unwrap_or(Path::new(""));
     let difference = if draft.code != earlier.code {
-        format!("other code or options ({} of {})", earlier.code.name, earlier.code.version)
+        format!("other code or options ({}, from {})", earlier.code.name, earlier.code.version)
     } else if let Some(name) = changed {
         format!("other input: {} is new or has changed", name.display())
     } else if draft.inputs.len() != earlier.inputs.len() || draft.tags != earlier.tags {

@@ -1,6 +1,7 @@
 //! Reads the scripts and side data that each worker gets.
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -56,7 +57,10 @@ impl Found {
         let too_large =
             || std::io::Error::other("side files may be 512 MiB in all; make large data an input");
         self.room = self.room.checked_sub(metadata.len()).ok_or_else(too_large)?;
-        let bytes = fs::read(path)?;
+        // A pipe tells no length.
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(metadata.len() + self.room + 1).read_to_end(&mut bytes)?;
+        self.room = (self.room + metadata.len()).checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
         let is_executable = metadata.permissions().mode() & 0o111 != 0;
         self.files.push(SideFile { name: name.into(), blob: BlobId::of(&bytes), is_executable });
         self.blobs.push(bytes.into());

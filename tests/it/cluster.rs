@@ -124,6 +124,17 @@ fn a_program_for_another_platform_is_refused_by_name() {
     );
 }
 
+#[test]
+fn ctrl_c_says_so_when_no_coordinator_hears_it() {
+    let (stage, address) = (Stage::new("quic"), spare_address());
+    let coordinator = stage.coordinator(&address);
+    let mut run = stage.stock(&format!("run wc in -o out --coordinator {address}"));
+    run.says("waiting for workers");
+    drop(coordinator);
+    run.signal(Signal::INT);
+    run.fails(1, &["may go on", "mr cancel"]);
+}
+
 /// Runs the job on two coordinators up to a held reducer, and gives the leader first.
 fn with_standby(stage: &Stage) -> (String, [Process; 4]) {
     let (first, second) = (spare_address(), spare_address());

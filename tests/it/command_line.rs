@@ -77,6 +77,7 @@ fn wrong_usage_exits_with_2_and_touches_nothing() {
         ("wc in.txt --memory lots", "256M"),
         ("wc in.txt --memory 256", "at least 1M"),
         ("wc in.txt --workers 0", "--workers"),
+        ("sort in.txt --reducers 0", "at least 1"),
         ("wc in.txt --slots 0", "--slots"),
         ("wc in.txt --split-size 0", "--split-size"),
         ("wc in.txt --reducers 99999999", "at most"),

@@ -180,6 +180,15 @@ fn a_task_that_kills_each_worker_fails_the_job_with_its_input() {
 }
 
 #[test]
+fn workers_that_never_start_fail_the_run() {
+    let stage = Stage::new("quic");
+    stage
+        .spawn(stage.puppet(&stage.job("--workers 2")).env("PUPPET", "never-starts"))
+        .fails(1, &["as a worker"]);
+    stage.assert_tidy();
+}
+
+#[test]
 fn a_worker_that_fails_everything_is_set_aside() {
     over_both(|stage| {
         stage.hold("map-0");

@@ -45,6 +45,7 @@ fn line_ends_and_marks_give_the_plain_result_at_any_split_size() {
             );
         }
         assert_eq!(sandbox.job("grep ^[ab]$ in"), "b\na\n");
+        assert_eq!(sandbox.job("grep -v ^[ab]$ in --verbose"), "é\n");
     }
 }
 
@@ -63,7 +64,11 @@ fn other_encodings_pass_as_bytes_or_need_naming() {
     sandbox.mr("run sort latin -o sorted").succeeds();
     assert_eq!(sandbox.output_bytes("sorted"), b"caf\xe9\ntea\n");
     sandbox.job_fails("wc latin --split-size 3", &["latin, line 2", "--encoding"]);
-    assert_eq!(sandbox.job("wc latin --encoding latin1"), "café 1\ntea 1\n");
+    assert_eq!(sandbox.job("wc latin --encoding latin-1"), "café 1\ntea 1\n");
+    assert_eq!(sandbox.job("wc latin --skip-bad 1"), "tea 1\n");
+    sandbox.job_fails("sort latin --encoding shift_jis", &["latin", "not Shift_JIS"]);
+    sandbox.write("cut", &utf16("\u{feff}words", u16::to_le_bytes)[..7]);
+    sandbox.job_fails("sort cut", &["cut", "not UTF-16LE"]);
     sandbox.write("wide", utf16("some words", u16::to_le_bytes));
     sandbox.job_fails("wc wide", &["wide", "--encoding utf-16le"]);
     assert_eq!(sandbox.job("wc wide --encoding utf-16le"), "some 1\nwords 1\n");
@@ -98,6 +103,8 @@ fn a_long_line_is_read_whole_and_one_past_the_limit_is_refused() {
 #[test]
 fn compressed_files_give_all_their_members_or_an_error() {
     let sandbox = Sandbox::new();
+    sandbox.write("in.xz", b"\xfd7zXZ\0\0\x04");
+    sandbox.job_fails("grep a in.xz", &["in.xz", "it is xz"]);
     for extension in ["gz", "zst", "bz2"] {
         let members =
             [compress(extension, b"b\r\n"), compress(extension, "a\n".repeat(999).as_bytes())].concat();

@@ -70,6 +70,7 @@ fn errors_and_panics_name_the_input() {
             .starts_with("reduce 0 failed on attempt 4: key \"poison\": the job's code panicked")
     );
     assert!(matches!(run(&sandbox, WordCount, "nowhere", "out").run(), Err(RunError::Store(_))));
+    assert!(matches!(run(&sandbox, WordCount, "in", "out").workers(2).run(), Err(RunError::Usage(_))));
     assert_eq!(names(&sandbox.path("")), ["in"]);
 }
 
@@ -172,4 +173,37 @@ fn the_first_typed_format_opens_and_damage_to_it_shows() {
         flipped[at] ^= 1;
         assert!(mr::test(Halves, flipped).is_err() && mr::test(Halves, &stored[..at]).is_err(), "byte {at}");
     }
+}
+
+/// Lists each letter's numbers from the keys themselves.
+struct Numbers;
+
+impl Job for Numbers {
+    type Key = (String, i8);
+    type Value = ();
+    const GROUP_BY: Option<usize> = Some(1);
+
+    fn map(&self, line: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        let (letter, number) = line.text()?.split_at(1);
+        out.emit((letter, number.parse::<i8>()?), ());
+        Ok(())
+    }
+
+    fn reduce(&self, (letter, _): &Self::Key, mut pairs: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        let (mut buffer, mut numbers) = (Default::default(), Vec::new());
+        while let Some(((_, number), ())) = pairs.next_with_key(&mut buffer) {
+            numbers.push(*number);
+        }
+        writeln!(out, "{letter} {numbers:?}")
+    }
+}
+
+#[test]
+fn each_value_of_a_group_has_its_own_key() {
+    assert_eq!(mr::test(Numbers, "b1\na10\na-3\na2\n").unwrap(), "a [-3, 2, 10]\nb [1]\n");
+}
+
+#[test]
+fn a_built_in_job_under_another_ones_name_is_not_taken_for_it() {
+    assert_ne!(WordCount.version(), mr::jobs::Index.version());
 }

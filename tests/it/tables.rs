@@ -60,11 +60,23 @@ fn a_row_that_would_be_misread_fails_with_its_line() {
         (b"a,1\ncaf\xe9,2\n", ["line 2", "--encoding"]),
         (b"a,1\n\"b,2\nc,3\n", ["byte 4", "never closes"]),
         (b"a,1,x\rb,2,y\r", ["in.csv", "old Macs"]),
+        (b"a,1,x\rb,2,y\r\n", ["in.csv", "old Macs"]),
+        (b"a,1,\"x\nb,2,y\nc,3,\"z\nd,4,w\n", ["byte 4", "not closed"]),
+        (b"a,1,5\nb,2\nc,3\n", ["line 1", "a,1,5"]),
         (b"a,9e35\na,9e35\n", ["\"a\"", "overflows"]),
     ] {
         sandbox.write("in.csv", text);
         sandbox.job_fails(&format!("{SUM} in.csv"), &words);
     }
+}
+
+#[test]
+fn a_file_of_one_line_must_have_the_named_columns_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "city,amount\n");
+    assert_eq!(sandbox.job(&format!("{BY_NAME} in.csv")), "");
+    sandbox.write("in.csv", "Oslo,100\n");
+    sandbox.job_fails(&format!("{BY_NAME} in.csv"), &["in.csv", "no column is named"]);
 }
 
 #[test]
@@ -78,10 +90,10 @@ fn a_number_may_be_the_name_of_a_column() {
 fn bad_rows_are_skipped_up_to_a_total_and_listed() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a\t1\na\toops\na\t2\nb\n");
-    for reducers in [0, 1] {
+    for reducers in [1, 3] {
         let job = format!("{SUM} in --split-size 9 --reducers {reducers}");
         sandbox.job_fails(&format!("{job} --skip-bad 1"), &["--skip-bad"]);
-        assert_eq!(sandbox.job(&format!("{job} --skip-bad 2")), ["a\t1\na\t2\n", "a\t3\n"][reducers]);
+        assert_eq!(sandbox.job(&format!("{job} --skip-bad 2")), "a\t3\n");
         let lists = crate::harness::names(&sandbox.path("out/_skipped"));
         let listed: String = lists
             .iter()

@@ -13,6 +13,7 @@ mod state;
 
 use std::path::PathBuf;
 
+use mr_protocol::blocking;
 use mr_transport::{Listener, Stream};
 use tokio_util::sync::CancellationToken;
 
@@ -72,14 +73,4 @@ impl Coordinator {
 
 async fn accept(listeners: &mut [Listener]) -> mr_transport::Result<Stream> {
     futures_util::future::select_all(listeners.iter_mut().map(|listener| Box::pin(listener.accept()))).await.0
-}
-
-/// Runs a call that may wait for a disk or a store.
-async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(call).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and drops this task next.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }

@@ -219,3 +219,31 @@ fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<
     unused.into_iter().try_for_each(|blob| journal.blobs().delete(blob))?;
     Ok(sequence)
 }
+
+#[cfg(test)]
+mod tests {
+    use mr_core::{Config, Phase, Scheduler};
+
+    use super::*;
+
+    /// `stored/journal-1` is what a job left that was killed after its maps. Never write it anew.
+    #[test]
+    fn a_journal_of_the_first_format_opens_whole() {
+        let copy = tempfile::tempdir().unwrap();
+        for file in
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/stored/journal-1")).unwrap().flatten()
+        {
+            std::fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+        }
+        let state = State::open(copy.path()).unwrap();
+        let spec = state.last_job().unwrap();
+        assert_eq!(
+            (spec.code.name.as_str(), spec.reducers, spec.describe_split(1)),
+            ("stream", 3, "two.txt".into())
+        );
+        assert_eq!(spec.naming.compression.map(|it| it.extension()), Some(".gz"));
+        assert_eq!(state.blobs().get(spec.side_files[0].blob).unwrap(), b"#!/bin/sh\ncat\n");
+        let job = Scheduler::recover(Config::default(), state.entries).job_status(spec.id).unwrap();
+        assert_eq!((job.phase, job.counters["mr.records_in"]), (Phase::Reduce, 2));
+    }
+}

@@ -1,7 +1,6 @@
 //! Runs a job's tasks. This is where its types are erased: once a task, never once a record.
 
 use std::any::Any;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
@@ -34,6 +33,8 @@ pub struct Shape {
     pub feed: Feed,
     /// Whether it partitions by range, and so starts with a sample.
     pub is_sampled: bool,
+    /// Whether it combines values.
+    pub combines: bool,
     /// The number of reducers that it asks for.
     pub reducers: Option<u32>,
     /// The version that it declares.
@@ -63,6 +64,7 @@ impl<J: Job> Runner for J {
         Shape {
             feed: self.feed(),
             is_sampled: matches!(J::PARTITION, Partition::Range),
+            combines: J::COMBINE.is_some(),
             reducers: self.reducers(),
             version: self.version().map(str::to_owned),
         }
@@ -85,16 +87,14 @@ impl<J: Job> Runner for J {
 
     fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error> {
         let reader = SplitReader::new(task, self.feed(), split, false);
-        let body = match task.context.task().reducers {
+        match task.context.task().reducers {
             0 => map(self, task, reader, Unshuffled::new(self, output(task)), Unshuffled::finish)
-                .map(|()| None)?,
+                .map(|()| None),
             reducers => {
                 let scatter = Scatter::new(task, Partitioner::new(self, reducers, ranges)?);
-                Some(map(self, task, reader, scatter, Scatter::finish)?)
+                map(self, task, reader, scatter, Scatter::finish).map(Some)
             }
-        };
-        list_skipped(task).map_err(Error::Output)?;
-        Ok(body)
+        }
     }
 
     fn run_reduce(&self, task: &Task, shuffle: &mut dyn Shuffle) -> Result<Option<(String, u64)>, Error> {
@@ -126,30 +126,19 @@ fn map<J: Job, P: Pairs, T>(
     let mapped = guard(&task.context, || {
         let mut emitter = Emitter::new(&task.context, pairs);
         job.map_task(&mut Inputs::new(&mut reader, &task.context, job.feed()), &mut emitter)?;
+        reader.finish()?;
         Ok(finish(emitter.finish())?)
     });
     mapped.map_err(|error| match error.downcast_ref::<Located>() {
         Some(located) => {
-            let [at, cause, line] = LineNumbers::new(task).describe(located);
+            let at = LineNumbers::new(task).describe(located.place);
             Error::Job {
-                message: format!("{at}: {cause}\n  {line}"),
+                message: format!("{at}: {located}\n  {}", located.excerpt),
                 fatal: located.is_bad_record() || is_fatal(&located.cause),
             }
         }
         None => explain(error, reader.name()),
     })
-}
-
-/// Writes a line for each record that was skipped: where it is, why it is bad, and the record.
-fn list_skipped(task: &Task) -> std::io::Result<()> {
-    let skipped = task.context.take_skipped();
-    if skipped.is_empty() {
-        return Ok(());
-    }
-    let (mut file, mut numbers) =
-        (std::io::BufWriter::new(task.outputs.create("_skipped")?), LineNumbers::new(task));
-    skipped.iter().try_for_each(|record| writeln!(file, "{}", numbers.describe(record).join("\t")))?;
-    file.into_inner()?.finish()
 }
 
 /// Runs job code. A fault of the engine outranks whatever that code made of it.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::error::Located;
+use crate::error::{Located, Skipped};
 use crate::{Error, Fatal, Result};
 
 const MAX_COUNTERS: usize = 1000;
@@ -84,12 +84,13 @@ pub struct Context {
 struct Notes {
     counters: BTreeMap<String, u64>,
     status: Option<String>,
-    skipped: Vec<Located>,
+    skipped: Vec<Skipped>,
     fault: Option<Error>,
 }
 
 impl Context {
     /// The context for one attempt of a task.
+    #[doc(hidden)]
     pub fn new(task: TaskInfo) -> Self {
         Self { task, ..Self::default() }
     }
@@ -130,6 +131,7 @@ impl Context {
     }
 
     /// Asks the attempt to stop.
+    #[doc(hidden)]
     pub fn cancel(&self) {
         self.stopped.store(true, Relaxed);
     }
@@ -142,27 +144,32 @@ impl Context {
     }
 
     /// The cause that was given to [`fail`](Self::fail).
+    #[doc(hidden)]
     pub fn take_fault(&self) -> Option<Error> {
         self.notes().fault.take()
     }
 
     /// The work reported so far.
+    #[doc(hidden)]
     pub fn progress(&self) -> u64 {
         self.progress.load(Relaxed)
     }
 
     /// The latest status text.
+    #[doc(hidden)]
     pub fn status(&self) -> Option<String> {
         self.notes().status.clone()
     }
 
     /// The counters so far.
+    #[doc(hidden)]
     pub fn counters(&self) -> BTreeMap<String, u64> {
         self.notes().counters.clone()
     }
 
     /// The bad records that were skipped since the last call.
-    pub fn take_skipped(&self) -> Vec<Located> {
+    #[doc(hidden)]
+    pub fn take_skipped(&self) -> Vec<Skipped> {
         std::mem::take(&mut self.notes().skipped)
     }
 
@@ -173,7 +180,12 @@ impl Context {
             return Err(record.into());
         }
         self.count(counter::SKIPPED, 1);
-        self.notes().skipped.push(record);
+        // Only its text is needed, and an error may hold a whole backtrace.
+        self.notes().skipped.push(Skipped {
+            cause: record.to_string(),
+            place: record.place,
+            excerpt: record.excerpt,
+        });
         Ok(())
     }
 

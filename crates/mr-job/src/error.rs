@@ -27,6 +27,17 @@ pub struct Place {
     pub lines: u64,
 }
 
+/// A bad record that was skipped.
+#[derive(Debug)]
+pub struct Skipped {
+    /// Where it is.
+    pub place: Place,
+    /// Its start.
+    pub excerpt: String,
+    /// Why it is bad.
+    pub cause: String,
+}
+
 /// An error of job code, with the line that it was working on.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause:#}")]

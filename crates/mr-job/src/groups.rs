@@ -49,12 +49,14 @@ pub struct Values<'a, J: Job> {
 
 impl<'a, J: Job> Groups<'a, J> {
     /// Groups the records of `blocks`.
+    #[doc(hidden)]
     pub fn new(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
         let (cursor, key, decoded, heaviest) = Default::default();
         Self { blocks, context, cursor, key, decoded, keys: 0, is_in_key: false, heaviest }
     }
 
     /// Makes each record of `blocks` a group of its own.
+    #[doc(hidden)]
     pub fn one_by_one(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
         Self { cursor: Cursor { one_by_one: true, ..Cursor::default() }, ..Self::new(blocks, context) }
     }
@@ -87,19 +89,22 @@ impl<'a, J: Job> Groups<'a, J> {
     }
 
     /// The key with the most values so far, and how many it had.
+    #[doc(hidden)]
     pub fn heaviest(&self) -> Option<(String, u64)> {
         let (key, values) = &self.heaviest;
         (*values > 0).then(|| (J::Key::describe(key), *values))
     }
 
     /// The key that `reduce` is working on, for a message.
+    #[doc(hidden)]
     pub fn current(&self) -> Option<String> {
         self.is_in_key.then(|| J::Key::describe(&self.key))
     }
 }
 
+/// The part of an encoded key that its group shares.
 #[inline(always)]
-fn group_of<J: Job>(key: &[u8]) -> &[u8] {
+pub fn group_of<J: Job>(key: &[u8]) -> &[u8] {
     J::GROUP_BY.map_or(key, |fields| J::Key::leading(key, fields))
 }
 

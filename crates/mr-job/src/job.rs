@@ -66,6 +66,7 @@ pub trait Job: Send + Sync + Sized + 'static {
     }
 
     /// Runs a whole reduce task. Override it to keep state from one key to the next.
+    /// A job without reducers never calls it.
     fn reduce_task(&self, groups: &mut Groups<'_, Self>, out: &mut Output) -> Result<()> {
         groups.for_each(|key, values| self.reduce(key, values, out))
     }

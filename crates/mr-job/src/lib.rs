@@ -45,8 +45,8 @@ pub use text::{Span, lines, words};
 /// The other side of the job API: what an engine needs to feed a job. Jobs never use it.
 pub mod engine {
     pub use crate::context::{Stopped, counter};
-    pub use crate::error::{Located, Place};
-    pub use crate::groups::Blocks;
+    pub use crate::error::{Located, Place, Skipped};
+    pub use crate::groups::{Blocks, group_of};
     pub use crate::input::{Block, Dialect, Source};
     pub use crate::output::{Files, Sink, Unwritten};
     pub use crate::record::{Record, Records, decode_value};

@@ -21,7 +21,9 @@ pub enum Error {
         ours: u32,
     },
     /// No coordinator answered as the leader in time.
-    #[error("no coordinator answers at {addresses}; check that it is running and has the same `--transport`")]
+    #[error(
+        "no coordinator answers at {addresses}; check that it is running with the same `--transport`, and name the leader too if it is a standby"
+    )]
     NoLeader {
         /// Where it was looked for.
         addresses: String,

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mr_transport::{Error, Identity, Listener, Secret, Transport, conformance};
+use mr_transport::conformance::{assert_next_stream_is_ours, strangers};
+use mr_transport::{Error, Identity, Secret, Transport, conformance};
 use mr_transport_quic::QuicTransport;
 use quinn::crypto::rustls::QuicClientConfig;
-use quinn::rustls::client::ResolvesClientCert;
-use quinn::rustls::sign::CertifiedKey;
-use quinn::rustls::{ClientConfig, SignatureScheme};
 
 #[tokio::test]
 async fn conforms_on_one_thread() {
@@ -86,34 +84,4 @@ async fn a_frozen_peer_is_not_taken_for_a_dead_one() {
     let peer = tokio::task::spawn_blocking(move || runtime().block_on(freeze));
     assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "awake");
     peer.await.unwrap();
-}
-
-#[derive(Debug)]
-struct NoCertificate;
-
-impl ResolvesClientCert for NoCertificate {
-    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        None
-    }
-
-    fn has_certs(&self) -> bool {
-        false
-    }
-}
-
-/// Clients that accept the server, so that only the server can refuse: one with no certificate, and
-/// one with that of another secret.
-fn strangers(secret: &Secret) -> [ClientConfig; 2] {
-    let foreign = Identity::new(&Secret::random()).client.client_auth_cert_resolver.clone();
-    [Arc::new(NoCertificate), foreign].map(|certificate| {
-        let mut config = ClientConfig::clone(&Identity::new(secret).client);
-        config.client_auth_cert_resolver = certificate;
-        config
-    })
-}
-
-async fn assert_next_stream_is_ours(transport: &dyn Transport, listener: &mut Listener) {
-    let mut client = transport.connect(listener.address()).await.unwrap();
-    client.sender.send("ours").await.unwrap();
-    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "ours");
 }

@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use mr_transport::{Identity, Listener, Secret, Transport, conformance};
+use mr_transport::conformance::{assert_next_stream_is_ours, strangers};
+use mr_transport::{Identity, Secret, Transport, conformance};
 use mr_transport_tcp::TcpTransport;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::client::ResolvesClientCert;
-use tokio_rustls::rustls::sign::CertifiedKey;
-use tokio_rustls::rustls::{ClientConfig, SignatureScheme};
 
 #[tokio::test]
 async fn conforms_on_one_thread() {
@@ -53,34 +51,4 @@ async fn garbage_and_silence_do_not_hold_up_others() {
     }
     assert_next_stream_is_ours(&transport, &mut listener).await;
     assert_eq!(silent[0].read(&mut [0]).await.unwrap(), 0, "the oldest made room");
-}
-
-#[derive(Debug)]
-struct NoCertificate;
-
-impl ResolvesClientCert for NoCertificate {
-    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        None
-    }
-
-    fn has_certs(&self) -> bool {
-        false
-    }
-}
-
-/// Clients that accept the server, so that only the server can refuse: one with no certificate, and
-/// one with that of another secret.
-fn strangers(secret: &Secret) -> [ClientConfig; 2] {
-    let foreign = Identity::new(&Secret::random()).client.client_auth_cert_resolver.clone();
-    [Arc::new(NoCertificate), foreign].map(|certificate| {
-        let mut config = ClientConfig::clone(&Identity::new(secret).client);
-        config.client_auth_cert_resolver = certificate;
-        config
-    })
-}
-
-async fn assert_next_stream_is_ours(transport: &dyn Transport, listener: &mut Listener) {
-    let mut client = transport.connect(listener.address()).await.unwrap();
-    client.sender.send("ours").await.unwrap();
-    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "ours");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::ErrorKind::InvalidData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mr_core::{Assignment, Failure, FailureKind, Outcome, Output, Partition, Progress, Task, WorkerId};
@@ -65,7 +66,9 @@ impl Attempt {
 
     /// Runs the task on this thread. A map that succeeds gives the body to keep.
     pub(crate) fn run(&self) -> (Outcome, Option<Arc<Body>>) {
-        match self.run_task() {
+        let panicked =
+            |_| Err(Error::Job { message: "the worker panicked; its log says where".into(), fatal: false });
+        match catch_unwind(AssertUnwindSafe(|| self.run_task())).unwrap_or_else(panicked) {
             Ok((output, body)) => (Outcome::Succeeded(output), body),
             Err(error) => (outcome_of(error), None),
         }

@@ -3,24 +3,24 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Component, Path};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mr_data::Runner;
 use mr_job::FileInfo;
-use mr_protocol::{Executable, JobSpec};
+use mr_protocol::{Executable, FromWorker, JobSpec};
 use mr_store::BlobId;
 use tempfile::TempDir;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::files::Relay;
 
-/// A job that this worker has taken on.
-pub(crate) enum Held {
-    /// It runs the job's tasks itself.
-    Loaded(Arc<Job>),
-    /// It runs the job's own program, which does. Dropping this ends it.
-    Hosted(AbortOnDropHandle<()>),
+/// Why a worker is not ready for a job.
+pub(crate) enum Unprepared {
+    /// It cannot run the job.
+    Refused(String),
+    /// The job's files stopped coming from the leader.
+    Interrupted(io::Error),
 }
 
 /// What getting ready comes to.
@@ -44,24 +44,29 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// It blocks. An error is the reason for refusing the job.
-    pub(crate) fn prepare(spec: Arc<JobSpec>, relay: &Relay) -> Result<Prepared, String> {
+    /// It blocks.
+    pub(crate) fn prepare(spec: Arc<JobSpec>, relay: &Relay) -> Result<Prepared, Unprepared> {
         let (config, scratch) = (&relay.shared.config, relay.shared.scratch.path());
-        let unwritten = |error| format!("cannot put the job's files in {}: {error}", scratch.display());
+        let unwritten = |error: io::Error| match error.kind() {
+            io::ErrorKind::ConnectionAborted => Unprepared::Interrupted(error),
+            _ => Unprepared::Refused(format!("cannot put the job's files in {}: {error}", scratch.display())),
+        };
+        let loaded = catch_unwind(AssertUnwindSafe(|| config.catalog.load(&spec.code)));
+        let loaded = loaded.unwrap_or_else(|_| Err("the code that builds the job panicked".into()));
         let folder = TempDir::with_prefix_in("job-", scratch).map_err(unwritten)?;
-        let runner = match (config.catalog.load(&spec.code), &spec.code.executable) {
+        let runner = match (loaded, &spec.code.executable) {
             (Ok(runner), _) => runner,
             (Err(_), Some(Executable { platform, blob })) if config.only.is_none() => {
                 let here = Executable::this_platform();
                 if *platform != here {
-                    return Err(format!(
+                    return Err(Unprepared::Refused(format!(
                         "the job's program is built for {platform}, and this worker runs on {here}"
-                    ));
+                    )));
                 }
                 deliver(relay, *blob, folder.path(), Path::new(PROGRAM), true).map_err(unwritten)?;
                 return Ok(Prepared::Foreign(folder));
             }
-            (Err(reason), _) => return Err(reason),
+            (Err(reason), _) => return Err(Unprepared::Refused(reason)),
         };
         for file in &spec.side_files {
             deliver(relay, file.blob, folder.path(), file.name.as_ref(), file.is_executable)
@@ -79,6 +84,10 @@ impl Job {
             folder,
             spec,
         }))
+    }
+
+    pub(crate) fn ready(&self) -> FromWorker {
+        FromWorker::Ready { job: self.spec.id, is_direct: self.sees_inputs && self.sees_output }
     }
 
     /// The job's code. The first attempt runs its setup, and any others wait for that.

@@ -8,13 +8,13 @@ mod address;
 mod attempt;
 mod files;
 mod job;
+mod jobs;
 mod links;
 mod scratch;
 mod session;
 mod shelf;
 mod shuffle;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +28,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use address::host_of;
 
+use jobs::Jobs;
 use links::Links;
 use scratch::Scratch;
 use session::{End, Session};
@@ -152,7 +153,7 @@ impl Worker {
         let listener = address::listen(&shared.config).await.map_err(mr_protocol::Error::from)?;
         let bound = listener.address().to_owned();
         let _server = AbortOnDropHandle::new(tokio::spawn(shuffle::serve(listener, shared.clone())));
-        let (mut jobs, mut leader) = (HashMap::new(), self.wait_for_leader(None).await?);
+        let (mut jobs, mut leader) = (Jobs::default(), self.wait_for_leader(None).await?);
         while let Some(found) = leader {
             leader = match Session::run(shared, found, &bound, &mut jobs).await? {
                 End::Exit => None,

@@ -7,16 +7,16 @@ use std::time::Duration;
 use futures_util::future::{Fuse, FusedFuture, FutureExt};
 use mr_core::{Assignment, AttemptId, Failure, FailureKind, JobId, Offer, Outcome, Task, WorkerId};
 use mr_data::Body;
-use mr_protocol::{FromWorker, JobSpec, Join, Leader, Request, ToWorker};
+use mr_protocol::{FromWorker, Join, Leader, Request, ToWorker};
 use mr_transport::Sender;
 use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::attempt::Attempt;
 use crate::files::Relay;
-use crate::job::{Held, Job, PROGRAM, Prepared};
+use crate::job::Unprepared;
+use crate::jobs::Jobs;
 use crate::{Error, Shared, address};
 
 const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -31,20 +31,15 @@ pub(crate) enum End {
     Lost { is_standing: bool },
 }
 
-/// What this worker's own threads have to say.
-enum Done {
-    Prepared(JobId, Result<Prepared, String>),
-    Attempt(AttemptId, Outcome, Option<Arc<Body>>),
-}
+/// What an attempt's thread ends with.
+type Done = (AttemptId, Outcome, Option<Arc<Body>>);
 
 pub(crate) struct Session<'a> {
     shared: &'a Arc<Shared>,
-    jobs: &'a mut HashMap<JobId, Held>,
-    /// The jobs that are being prepared.
-    pending: Vec<JobId>,
+    jobs: &'a mut Jobs,
     running: HashMap<AttemptId, Arc<Attempt>>,
     outbox: Vec<FromWorker>,
-    /// It holds at most one message for each attempt and job.
+    /// It holds at most one message for each attempt.
     done: mpsc::UnboundedSender<Done>,
     address: String,
     peer: String,
@@ -58,7 +53,7 @@ impl<'a> Session<'a> {
         shared: &'a Arc<Shared>,
         leader: Leader,
         bound: &str,
-        jobs: &'a mut HashMap<JobId, Held>,
+        jobs: &'a mut Jobs,
     ) -> Result<End, Error> {
         let Leader { stream, address, id } = leader;
         let config = &shared.config;
@@ -72,10 +67,10 @@ impl<'a> Session<'a> {
         };
         let (done, mut finished) = mpsc::unbounded_channel();
         let (peer, (mut sender, mut receiver)) = (stream.peer().to_owned(), stream.split());
-        let (pending, running, left) = Default::default();
+        let (running, left) = Default::default();
         let outbox = (0..config.slots).map(|_| FromWorker::Request).collect();
         let mut session =
-            Self { shared, jobs, pending, running, outbox, done, address, peer, is_standing: true, left };
+            Self { shared, jobs, running, outbox, done, address, peer, is_standing: true, left };
 
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -85,6 +80,7 @@ impl<'a> Session<'a> {
         while link.is_ok() && unanswered < DESPAIR {
             // A failed send shows at the receiver too, after what the leader said last.
             let _ = session.flush(&mut sender).await;
+            let hosts_none = session.jobs.hosts_none();
             tokio::select! {
                 message = receiver.recv() => match message {
                     Ok(ToWorker::Exit) => return Ok(End::Exit),
@@ -94,18 +90,21 @@ impl<'a> Session<'a> {
                     }
                     Err(error) => link = Err(error),
                 },
-                Some(done) = finished.recv() => {
-                    if let Some(reason) = session.note(done) {
-                        let _ = session.flush(&mut sender).await;
-                        let _ = tokio::time::timeout(HEARTBEAT, sender.close()).await;
-                        return Err(Error::Refused(reason));
+                Some(done) = finished.recv() => session.report(done),
+                news = session.jobs.next(shared) => match news {
+                    Ok(ready) => session.outbox.push(ready),
+                    Err((job, Unprepared::Refused(reason))) => session.refuse(job, reason, &mut sender).await?,
+                    Err((_, Unprepared::Interrupted(cause))) => {
+                        link = Err(mr_transport::Error::connect(&session.address, cause));
                     }
-                }
+                },
                 _ = heartbeat.tick() => {
                     unanswered += 1;
-                    session.outbox.push(FromWorker::Heartbeat(session.running.values().map(|attempt| attempt.progress()).collect()));
+                    let attempts = session.running.values().map(|attempt| attempt.progress());
+                    session.outbox.push(FromWorker::Heartbeat(attempts.collect()));
                 }
-                () = shared.drain.cancelled(), if !is_draining && session.hosts_none() => {
+                // Hosted programs drain on their own, and this worker must outlive them.
+                () = shared.drain.cancelled(), if !is_draining && hosts_none => {
                     is_draining = true;
                     session.outbox.push(FromWorker::Drain);
                 }
@@ -139,7 +138,10 @@ impl<'a> Session<'a> {
                 self.is_standing = is_standing;
                 self.retain(|job| jobs.contains(&job));
             }
-            ToWorker::Job(spec) => self.prepare(spec),
+            ToWorker::Job(spec) => {
+                let relay = self.relay(spec.id);
+                self.outbox.extend(self.jobs.take_on(spec, relay));
+            }
             ToWorker::Assign(assignment, peers) => self.start(assignment, peers),
             ToWorker::Cancel(attempt) => {
                 // Its thread may be in a call that never returns, so the slot does not wait for it.
@@ -154,8 +156,7 @@ impl<'a> Session<'a> {
     }
 
     fn retain(&mut self, keep: impl Fn(JobId) -> bool) {
-        self.pending.retain(|&job| keep(job));
-        let jobs: Vec<_> = self.jobs.extract_if(|&job, _| !keep(job)).collect();
+        let jobs = self.jobs.retain(&keep);
         let outputs = self.shared.shelf.retain(keep);
         // Removing large files takes longer than a heartbeat can wait.
         tokio::task::spawn_blocking(|| drop((jobs, outputs)));
@@ -165,30 +166,9 @@ impl<'a> Session<'a> {
         Relay { shared: self.shared.clone(), job, address: self.address.clone(), left: self.left.clone() }
     }
 
-    /// Hosted programs drain on their own, and this worker must outlive them.
-    fn hosts_none(&self) -> bool {
-        self.jobs.values().all(|held| !matches!(held, Held::Hosted(host) if !host.is_finished()))
-    }
-
-    fn prepare(&mut self, spec: Arc<JobSpec>) {
-        match self.jobs.get(&spec.id) {
-            Some(Held::Loaded(job)) => self
-                .outbox
-                .push(FromWorker::Ready { job: spec.id, is_direct: job.sees_inputs && job.sees_output }),
-            Some(Held::Hosted(_)) => {}
-            None => {
-                self.pending.push(spec.id);
-                let (relay, done) = (self.relay(spec.id), self.done.clone());
-                tokio::task::spawn_blocking(move || {
-                    drop(done.send(Done::Prepared(spec.id, Job::prepare(spec, &relay))))
-                });
-            }
-        }
-    }
-
     fn start(&mut self, assignment: Assignment, peers: Vec<(WorkerId, String)>) {
         // The scheduler assigns only jobs that this worker said it was ready for.
-        let Some(Held::Loaded(job)) = self.jobs.get(&assignment.job) else { return };
+        let Some(job) = self.jobs.loaded(assignment.job) else { return };
         let peers =
             peers.into_iter().map(|(worker, at)| (worker, address::reachable(at, &self.peer))).collect();
         let (id, name) = (assignment.attempt, assignment.task.to_string());
@@ -200,64 +180,40 @@ impl<'a> Session<'a> {
         let thread = std::thread::Builder::new().name(name).stack_size(8 << 20).spawn(move || {
             let _runtime = attempt.shared.runtime.enter();
             let (outcome, body) = attempt.run();
-            let _ = done.send(Done::Attempt(id, outcome, body));
+            let _ = done.send((id, outcome, body));
         });
         if let Err(error) = thread {
             let failure = Failure::new(FailureKind::Worker, format!("cannot start a thread: {error}"));
-            let _ = self.done.send(Done::Attempt(id, Outcome::Failed(failure), None));
+            let _ = self.done.send((id, Outcome::Failed(failure), None));
         }
     }
 
-    /// Gives the reason to leave, if this worker came for one job and cannot run it.
-    fn note(&mut self, done: Done) -> Option<String> {
-        match done {
-            Done::Attempt(id, outcome, body) => {
-                let assignment = &self.running.remove(&id)?.assignment;
-                if let (Task::Map(map), Some(body)) = (assignment.task, body) {
-                    self.shared
-                        .shelf
-                        .insert(Offer { job: assignment.job, map, attempt: id, digest: body.digest() }, body);
-                }
-                self.outbox.extend([FromWorker::Report(assignment.report(outcome)), FromWorker::Request]);
-            }
-            Done::Prepared(job, _) if !self.pending.contains(&job) => {}
-            Done::Prepared(id, Ok(Prepared::Loaded(job))) => {
-                let spec = job.spec.clone();
-                self.jobs.insert(id, Held::Loaded(job.into()));
-                self.prepare(spec);
-            }
-            Done::Prepared(job, Ok(Prepared::Foreign(folder))) => {
-                let (shared, done) = (self.shared, self.done.clone());
-                let hosted = shared.config.catalog.host(
-                    &folder.path().join(PROGRAM),
-                    job,
-                    folder.path(),
-                    shared.drain.clone(),
-                );
-                let host = tokio::spawn(async move {
-                    if let Err(reason) = hosted.await {
-                        let _ = done.send(Done::Prepared(job, Err(reason)));
-                    }
-                    drop(folder);
-                });
-                self.jobs.insert(job, Held::Hosted(AbortOnDropHandle::new(host)));
-            }
-            Done::Prepared(job, Err(reason)) => {
-                self.jobs.remove(&job);
-                self.outbox.push(FromWorker::Refuse(job, reason.clone()));
-                if !self.is_standing || self.shared.config.only.is_some() {
-                    return Some(reason);
-                }
-                tracing::warn!(%job, "refused: {reason}");
-            }
+    fn report(&mut self, (id, outcome, body): Done) {
+        let Some(attempt) = self.running.remove(&id) else { return };
+        if let (Task::Map(map), Some(body)) = (attempt.assignment.task, body) {
+            let offer = Offer { job: attempt.assignment.job, map, attempt: id, digest: body.digest() };
+            self.shared.shelf.insert(offer, body);
         }
-        None
+        self.outbox.extend([FromWorker::Report(attempt.assignment.report(outcome)), FromWorker::Request]);
+    }
+
+    /// A worker that came for this one job has nothing to stay for.
+    async fn refuse(&mut self, job: JobId, reason: String, sender: &mut Sender) -> Result<(), Error> {
+        self.outbox.push(FromWorker::Refuse(job, reason.clone()));
+        if self.is_standing && self.shared.config.only.is_none() {
+            tracing::warn!(%job, "refused: {reason}");
+            return Ok(());
+        }
+        let _ = self.flush(sender).await;
+        let _ = tokio::time::timeout(HEARTBEAT, sender.close()).await;
+        Err(Error::Refused(reason))
     }
 }
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
         self.running.values().for_each(|attempt| attempt.context.cancel());
+        self.jobs.stop_preparing();
         self.left.cancel();
         self.shared.links.clear();
     }

@@ -3,12 +3,14 @@
 mod pattern;
 mod sieve;
 
+use std::ops::Range;
+
 use clap::Args;
 use memchr::{memchr, memrchr};
 use regex_automata::meta::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Emit, Feed, Input, Inputs, Job, Output, Result, Values};
+use crate::{Emit, Feed, Input, Inputs, Job, Output, Result, Values, lines};
 use sieve::{Runs, Sieve};
 
 /// Keep the lines that match a regular expression
@@ -22,12 +24,16 @@ pub struct GrepOptions {
     /// Take the pattern as plain text
     #[arg(short = 'F', long)]
     pub fixed_strings: bool,
+    /// Keep the lines that do not match
+    #[arg(short = 'v', long)]
+    pub invert_match: bool,
 }
 
 /// Writes the matching lines, in the order of the input.
 pub struct Grep {
     regex: Regex,
     runs: Runs,
+    is_inverted: bool,
 }
 
 impl Grep {
@@ -35,11 +41,22 @@ impl Grep {
     pub fn new(options: GrepOptions) -> Result<Self> {
         let pattern = pattern::parse(&options)?;
         let regex = Regex::builder().configure(Regex::config().utf8_empty(false)).build_from_hir(&pattern)?;
-        Ok(Self { regex, runs: Runs::of(&pattern) })
+        Ok(Self { regex, runs: Runs::of(&pattern), is_inverted: options.invert_match })
+    }
+
+    fn search(&self, block: &[u8], sieve: Option<&Sieve>, out: &mut impl Emit<Self>) {
+        if !self.is_inverted {
+            return self.find_lines(block, sieve, |line| out.emit(&block[line], ()));
+        }
+        let (mut emit, mut from) = (|others: &[u8]| lines(others).for_each(|line| out.emit(line, ())), 0);
+        self.find_lines(block, sieve, |line| {
+            emit(&block[std::mem::replace(&mut from, line.end + 1)..line.start])
+        });
+        emit(block.get(from..).unwrap_or_default());
     }
 
     /// Searches the whole block, and looks for a line's ends only around a find.
-    fn search(&self, block: &[u8], sieve: Option<&Sieve>, out: &mut impl Emit<Self>) {
+    fn find_lines(&self, block: &[u8], sieve: Option<&Sieve>, mut take: impl FnMut(Range<usize>)) {
         let mut from = 0;
         while from < block.len() {
             let found = match sieve {
@@ -53,7 +70,7 @@ impl Grep {
             let start = memrchr(b'\n', &block[from..at]).map_or(from, |end| from + end + 1);
             let end = memchr(b'\n', &block[at..]).map_or(block.len(), |end| at + end);
             if sieve.is_none() || self.regex.is_match(&block[start..end]) {
-                out.emit(&block[start..end], ());
+                take(start..end);
             }
             from = end + 1;
         }
@@ -73,7 +90,7 @@ impl Job for Grep {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(super::RELEASE)
+        Some(release!("grep"))
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
@@ -110,12 +127,13 @@ mod tests {
         fn it_agrees_with_matching_each_line(
             pattern in r"(\^|\\A|\\b)?((a|b|é|\.|\[ab\]|\[\^a\]|\\s|\(a\|bb\)|\(ab\))(\*|\?|\+|\{2\}|\{1,2\})?){0,5}(\$|\\z)?",
             ignore_case: bool,
+            invert_match: bool,
             text in "(x{0,400}[abAé \n]{0,12}){0,9}",
         ) {
             let syntax = regex_automata::util::syntax::Config::new().case_insensitive(ignore_case);
             let plain = Regex::builder().syntax(syntax).build(&pattern).unwrap();
-            let expected: String = text.lines().filter(|line| plain.is_match(line)).flat_map(|line| [line, "\n"]).collect();
-            let job = Grep::new(GrepOptions { pattern, ignore_case, fixed_strings: false }).unwrap();
+            let expected: String = text.lines().filter(|line| plain.is_match(line) != invert_match).flat_map(|line| [line, "\n"]).collect();
+            let job = Grep::new(GrepOptions { pattern, ignore_case, fixed_strings: false, invert_match }).unwrap();
             prop_assert_eq!(crate::test(job, &text).unwrap(), expected);
         }
     }

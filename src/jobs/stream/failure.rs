@@ -13,9 +13,10 @@ use crate::{Error, Fatal, Result};
 /// The name under which the shell speaks, which tells its complaints from a script's.
 pub(super) const SHELL: &str = "mr-sh";
 
-const NOT_FOUND: &str = "a command was not found; check its name and its `#!` line, and send a script to \
+const NOT_FOUND: &str = "a command was not found; check its name, its `#!` line and its execute bit, and send a script to \
                          other machines with `--file`";
 const NOT_EXECUTABLE: &str = "a command is not executable; run `chmod +x` on it, or name its interpreter";
+const NO_FILE: &str = "on other machines a command finds only the files that `--file` sends";
 const NO_MATCH: &str = "grep exits with 1 when it finds nothing; write `grep PATTERN || [ $? = 1 ]`";
 
 /// `folder` is where the command ran.
@@ -67,6 +68,9 @@ pub(super) fn judge(
     let is_grep = |program: &str| program.ends_with("grep") || program == "rg";
     if status.code() == Some(1) && stderr.is_empty() && programs(command).any(is_grep) {
         write!(message, "\n{NO_MATCH}")?;
+    }
+    if stderr.contains("No such file") {
+        write!(message, "\n{NO_FILE}")?;
     }
     Err(Error::msg(message))
 }

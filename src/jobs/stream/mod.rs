@@ -100,7 +100,7 @@ impl<F: Format> Job for Stream<F> {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(super::RELEASE)
+        Some(release!("stream"))
     }
 
     fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> Result<()> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// The endings of files that an interpreter runs.
 const SCRIPT_TYPES: &str = "awk bash jar jl jq js lua mjs php pl py R r rb sed sh sql tcl ts";
 
-/// Run any programs as mapper and reducer, over lines of key<TAB>value
+/// Run any programs as mapper and reducer, over lines of a key, a tab and a value
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StreamOptions {
     /// A shell command that reads input lines and prints pairs [default: the lines are the pairs]

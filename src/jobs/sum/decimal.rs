@@ -59,7 +59,11 @@ impl Decimal {
                 _ => return None,
             }
         }
-        let scale: i64 = (digits > 0).then(|| digits - point.unwrap_or(digits) - exponent)?;
+        let mut scale: i64 = (digits > 0).then(|| digits - point.unwrap_or(digits) - exponent)?;
+        // A few zeros are kept, since numbers of one scale add up fastest.
+        while scale > 6 && units % 10 == 0 {
+            (units, scale) = (units / 10, scale - 1);
+        }
         let units = if text[0] == b'-' { -units } else { units };
         match u32::try_from(scale) {
             Ok(scale) => Self::new(units, scale),
@@ -141,6 +145,7 @@ mod tests {
     fn sums_are_exact() {
         assert_eq!(sum(&["0.1", "0.2", "-3", " 4 ", "1e3"]).unwrap(), "1001.3");
         assert_eq!(sum(&["+.50", "-5.E-1", "-0.0010"]).unwrap(), "-0.001");
+        assert_eq!(sum(&[&format!("0.{:030}", 0), "1e9"]).unwrap(), "1000000000");
         assert_eq!(sum(&["1.50", "1.50"]).unwrap(), "3");
         assert_eq!(sum(&["9223372036854775807", "1e30"]).unwrap(), "1000000000009223372036854775807");
     }

@@ -5,7 +5,7 @@ mod decimal;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::{BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Row, Values, ensure};
+use crate::{BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Values, ensure};
 use decimal::Decimal;
 
 /// Sum one column of a table for each value of another
@@ -63,7 +63,7 @@ impl Job for Sum {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(super::RELEASE)
+        Some(release!("sum"))
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
@@ -71,11 +71,8 @@ impl Job for Sum {
         input.rows(
             #[inline(always)]
             |row| {
-                let (Some(name), Some(number)) = (row.get(key), row.get(value)) else {
-                    return Err(too_narrow(row, key.max(value)));
-                };
-                // One key in two encodings would have two sums.
-                row.text(key)?;
+                // As text, since one key in two encodings would have two sums.
+                let (name, number) = (row.text(key)?.to_bytes(), row.text(value)?.to_bytes());
                 match Decimal::parse(number) {
                     Some(amount) => out.emit(name.trim(), amount),
                     None if number.trim().is_empty() => empty += 1,
@@ -96,23 +93,6 @@ impl Job for Sum {
         ensure!(!total.has_overflowed(), Fatal("the sum overflows: it needs more than 36 digits".into()));
         out.row((super::escape(key).as_ref(), total))
     }
-}
-
-#[cold]
-fn too_narrow(row: &Row<'_>, column: usize) -> Error {
-    let whole = row.get(0).filter(|_| row.width() == 1).map_or(&[][..], |field| field.get());
-    let delimiters = [(b'\t', "tab"), (b';', "';'"), (b',', ","), (b'|', "'|'"), (b' ', "space")];
-    let hint = delimiters
-        .iter()
-        .find(|(byte, _)| whole.contains(byte))
-        .map(|(_, name)| format!("`--delimiter {name}`, "));
-    BadRecord(format!(
-        "this row has no column {}, only {}; pass {}`--skip-lines N` for a title, or `--skip-bad N`",
-        column + 1,
-        row.width(),
-        hint.unwrap_or_default()
-    ))
-    .into()
 }
 
 #[cold]

@@ -114,7 +114,7 @@ impl Driver {
                 }
                 Some(_) = connections.join_next() => {}
                 Some(written) = writes.recv() => this.written(written?),
-                Some(Ok(chore)) = this.chores.join_next() => this.finish(chore),
+                Some(chore) = this.chores.join_next() => this.finish(chore.expect("no chore panics")),
                 () = dismissal.cancelled(), if dismissed.is_none() => dismissed = Some(Instant::now()),
                 Some(command) = commands.recv() => this.obey(command),
                 () = tokio::time::sleep_until(wake_at) => this.handle(Event::Tick),
@@ -137,7 +137,7 @@ impl Driver {
             })
             .await;
             self.jobs.insert(id, (job.into(), watch::Sender::new(())));
-            tracing::info!(job = %id, "resuming");
+            tracing::info!(target: "mr::user", "resuming job {id}; its finished tasks are kept");
             // A job that is being published may have no staging left to see.
             if let (Err(reason), false) = (seen, self.phase(id) == Some(Phase::Finishing)) {
                 self.handle(Event::Abort { job: id, reason });

@@ -102,21 +102,19 @@ impl BodyWriter {
     }
 
     pub(crate) fn finish(mut self) -> Result<Body, Error> {
-        let (mut index, mut table) = (Vec::new(), Vec::new());
-        let mut digest = xxhash_rust::xxh3::Xxh3::new();
-        for (partition, (checker, extents)) in (0..).zip(&self.partitions) {
-            let start = index.len();
-            index.extend(extents.iter().flat_map(|extent| extent.to_bytes()));
-            let (list, offset) = (&index[start..], self.len + start as u64);
-            table.extend(
-                Extent { offset, len: list.len() as u32, crc: Checker::new(partition).add(list) }.to_bytes(),
-            );
+        let (mut table, mut digest) = (Vec::new(), xxhash_rust::xxh3::Xxh3::new());
+        let partitions = self.partitions.len() as u32;
+        for (partition, (checker, extents)) in (0..).zip(std::mem::take(&mut self.partitions)) {
+            let list: Vec<u8> = extents.iter().flat_map(|extent| extent.to_bytes()).collect();
+            let crc = Checker::new(partition).add(&list);
+            table.extend(Extent { offset: self.len, len: list.len() as u32, crc }.to_bytes());
+            self.write(&list).map_err(|error| self.path.error(error))?;
             digest.update(&checker.0.to_le_bytes());
             digest.update(&extents.iter().map(|extent| u64::from(extent.len)).sum::<u64>().to_le_bytes());
         }
-        let (digest, partitions) = (digest.digest(), self.partitions.len() as u32);
-        let tail = [&index[..], &table, &digest.to_le_bytes(), &partitions.to_le_bytes(), &MAGIC].concat();
-        self.write(&tail).map_err(|error| self.path.error(error))?;
+        let digest = digest.digest();
+        table.extend(digest.to_le_bytes().into_iter().chain(partitions.to_le_bytes()).chain(MAGIC));
+        self.write(&table).map_err(|error| self.path.error(error))?;
         let memory = match self.store {
             Store::Memory(memory) => Some(memory.freeze()),
             Store::Disk(mut file) => file.flush().map(|()| None).map_err(|error| self.path.error(error))?,

@@ -74,8 +74,9 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
     #[inline(always)]
     fn emit_ref<V: Serialize + ?Sized>(&mut self, key: impl AsKey<J::Key>, value: &V) {
         if Route::<J, P>::COMBINES {
-            let owned =
-                postcard::to_stdvec(value).map_err(Error::from).and_then(|bytes| Ok(decode_value(&bytes)?));
+            self.key.clear();
+            let encoded = postcard::to_io(value, &mut self.key).map_err(Error::from);
+            let owned = encoded.and_then(|bytes| Ok(decode_value(bytes)?));
             return match owned {
                 Ok(value) => self.emit(key, value),
                 Err(error) => drop(self.route.context.fail(error)),

@@ -42,10 +42,9 @@ impl<'a, J: Job> Partitioner<'a, J> {
     }
 }
 
-/// The part of a key that its group shares.
 #[inline(always)]
 pub(super) fn group<J: Job>(key: Span<'_, [u8]>) -> Span<'_, [u8]> {
-    J::GROUP_BY.map_or(key, |fields| key.take(J::Key::leading(&key, fields).len()))
+    if J::GROUP_BY.is_some() { key.take(mr_job::engine::group_of::<J>(&key).len()) } else { key }
 }
 
 /// Sorted bounds, each the first key of a partition after the first.

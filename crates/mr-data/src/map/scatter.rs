@@ -22,7 +22,7 @@ impl<'a, J: Job> Scatter<'a, J> {
         let reducers = info.reducers as usize;
         // All buffers should fit in the cache, and each chunk should be worth a read or a frame.
         let chunk =
-            ((2 << 20) / reducers).clamp(32 << 10, 256 << 10).min(info.memory / 4 / reducers).max(256);
+            ((2 << 20) / reducers).clamp(32 << 10, 256 << 10).min(info.memory / 4 / reducers).max(1024);
         let body = BodyWriter::new(&task.scratch, info.reducers);
         Self { task, partitioner, buffers: vec![Records::default(); reducers], chunk, body }
     }

@@ -3,7 +3,8 @@
 use std::io::{self, BufReader, Cursor, ErrorKind::InvalidData, Read};
 
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::transcode::Transcoder;
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
@@ -14,11 +15,20 @@ pub(super) struct Decoded {
     pub(super) is_plain: bool,
     /// Whether it holds typed records.
     pub(super) is_typed: bool,
+    /// Its format, if that is a well-known one that holds no lines.
+    pub(super) foreign: Option<&'static str>,
     /// The length of the UTF-8 byte-order mark that `stream` has already passed.
     pub(super) offset: u64,
 }
 
 const EXTENSIONS: [&str; 3] = [".gz", ".zst", ".bz2"];
+const FOREIGN: [(&[u8], &str); 5] = [
+    (b"\xfd7zXZ\0", "xz"),
+    (b"PK\x03\x04", "a zip archive or a spreadsheet"),
+    (b"7z\xbc\xaf\x27\x1c", "7z"),
+    (b"\x04\x22\x4d\x18", "LZ4"),
+    (b"PAR1\x15", "Parquet"),
+];
 
 /// The name in lower case without a compression's extension, and that extension.
 pub(super) fn split_name(name: &str) -> (String, Option<&'static str>) {
@@ -56,18 +66,18 @@ pub(super) fn decode(stored: Stream, name: &str, encoding: Option<&'static Encod
         None => (head, stored),
     };
     let (is_plain, is_typed) = (compression.is_none(), mr_job::engine::is_typed(&head));
+    let foreign = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, format)| *format);
     let marked = Encoding::for_bom(&head);
     refuse_wide_text(&head, marked.is_none() && encoding.is_none())?;
     match marked.or(encoding.filter(|_| !is_typed).map(|encoding| (encoding, 0))) {
         Some((encoding, _)) if encoding != UTF_8 => {
-            let text =
-                DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).build(stream);
-            Ok(Decoded { stream: Box::new(text), is_plain: false, is_typed, offset: 0 })
+            let text = Transcoder::new(stream, encoding);
+            Ok(Decoded { stream: Box::new(text), is_plain: false, is_typed, foreign, offset: 0 })
         }
         utf8 => {
             let offset = utf8.map_or(0, |(_, mark)| mark);
             stream.read_exact(&mut [0; 3][..offset])?;
-            Ok(Decoded { stream, is_plain, is_typed, offset: offset as u64 })
+            Ok(Decoded { stream, is_plain, is_typed, foreign, offset: offset as u64 })
         }
     }
 }

@@ -12,13 +12,14 @@ use super::{Piece, Stored};
 use crate::Task;
 
 /// The largest file that a job may take whole, in bytes.
-pub const MAX_FILE: usize = 1 << 30;
+const MAX_FILE: usize = 1 << 30;
 /// How much of a file that cannot be split goes into a sample.
 const SAMPLE: u64 = 256 << 10;
 
 pub(super) struct FileReader {
     form: Form,
-    first_row: Vec<u8>,
+    first_rows: Vec<u8>,
+    is_header_unseen: bool,
     template: Block<'static>,
     /// Blocks that start here or later belong to another piece.
     end: u64,
@@ -79,12 +80,17 @@ impl FileReader {
         let has_header = feed == Feed::Table { header: true };
         let template =
             Block { file, dialect: task.reading.dialect(name, feed), has_header, ..Block::default() };
-        let (mut stream, mut first_row) = (text.stream, Vec::new());
+        let (mut stream, mut first_rows) = (text.stream, Vec::new());
         let form = match (feed, text.is_typed) {
             (Feed::Files, _) => Form::Whole { stream: Some(stream), buffer },
             (Feed::Records, is_typed) if !start_records(&mut stream, is_typed)? => return Ok(None),
             (Feed::Records, _) => Form::Records { stream, buffer, offset: 0 },
             (_, true) => return Err(invalid("it holds a job's typed records, and this job reads text")),
+            (_, false) if let Some(format) = text.foreign => {
+                return Err(invalid(format!(
+                    "it is {format}, and this job reads text; unpack or export it first"
+                )));
+            }
             (_, false) => {
                 let mut lines = Lines::new(stream, text.offset, template.dialect, buffer);
                 for _ in 0..task.reading.skip_lines {
@@ -93,7 +99,7 @@ impl FileReader {
                     }
                 }
                 if matches!(feed, Feed::Table { .. }) {
-                    first_row = read_first_row(&mut lines, template.dialect.delimiter, has_header)?;
+                    first_rows = read_first_rows(&mut lines, template.dialect.delimiter, has_header)?;
                 }
                 if piece.start > lines.offset {
                     let stream = stored(task, file, piece.start - 1, end, true)?;
@@ -103,7 +109,8 @@ impl FileReader {
                 Form::Lines(lines)
             }
         };
-        Ok(Some(Self { form, first_row, template, end }))
+        let is_header_unseen = has_header && is_first && !first_rows.is_empty();
+        Ok(Some(Self { form, first_rows, is_header_unseen, template, end }))
     }
 
     pub(super) fn next_block(&mut self) -> io::Result<Option<Block<'_>>> {
@@ -127,11 +134,13 @@ impl FileReader {
             }
             _ => return Ok(None),
         };
-        Ok((records > 0).then_some(Block {
+        // The job checks a header when it gets a block, so a file without rows gives an empty one.
+        let is_header_unseen = std::mem::take(&mut self.is_header_unseen);
+        Ok((records > 0 || is_header_unseen).then_some(Block {
             bytes,
             offset,
             records,
-            first_row: &self.first_row,
+            first_rows: &self.first_rows,
             ..self.template
         }))
     }
@@ -144,24 +153,20 @@ impl FileReader {
     }
 }
 
-/// The first row that is not empty. A header is passed; any other row is left to be read.
-fn read_first_row(lines: &mut Lines, delimiter: u8, is_header: bool) -> io::Result<Vec<u8>> {
-    loop {
-        let row = lines.peek_line()?;
-        if row.trim_ascii_end().contains(&b'\r') && !row.ends_with(b"\n") {
-            return Err(invalid(
-                "its lines end in `\\r` alone, as on old Macs; save it with `\\n` or `\\r\\n`",
-            ));
-        }
-        let is_empty = row.iter().all(|&byte| byte == delimiter || byte.is_ascii_whitespace());
-        let is_first = !is_empty || row.is_empty();
-        if !is_first || is_header {
-            lines.next_block(lines.offset + 1)?;
-        }
-        if is_first {
-            return Ok(row);
-        }
+/// A header, which is passed, or else some first rows, which are left to be read.
+fn read_first_rows(lines: &mut Lines, delimiter: u8, is_header: bool) -> io::Result<Vec<u8>> {
+    let is_empty = |row: &[u8]| row.iter().all(|&byte| byte == delimiter || byte.is_ascii_whitespace());
+    while let row @ [_, ..] = &lines.peek(1)?[..]
+        && is_empty(row)
+    {
+        lines.next_block(lines.offset + 1)?;
     }
+    let rows = lines.peek(if is_header { 1 } else { 4096 })?;
+    if rows.trim_ascii_end().contains(&b'\r') && !rows.trim_ascii_end().contains(&b'\n') {
+        return Err(invalid("its lines end in `\\r` alone, as on old Macs; save it with `\\n` or `\\r\\n`"));
+    }
+    lines.next_block(lines.offset + u64::from(is_header))?;
+    Ok(rows)
 }
 
 /// Passes the header of a typed file. A task that wrote no record left an empty file, which has none.

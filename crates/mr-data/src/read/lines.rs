@@ -8,7 +8,7 @@ use mr_job::engine::Dialect;
 use super::decode::{Stream, invalid};
 
 /// The longest line or row, in bytes.
-pub const MAX_LINE: usize = 256 << 20;
+const MAX_LINE: usize = 256 << 20;
 /// A block stays in the processor's second-level cache while it is checked and mapped.
 const BLOCK: usize = 128 << 10;
 /// How much is read when only one more line end is wanted.
@@ -51,6 +51,12 @@ impl Lines {
     /// The next lines that start before `end`, each ended by `\n` alone. It is empty at the end.
     pub(super) fn next_block(&mut self, end: u64) -> io::Result<&[u8]> {
         let len = self.measure(end)?;
+        if let Some(at) = stray_quote(&self.buffer[self.unread.start..][..len], self.dialect) {
+            let at = self.offset + at as u64;
+            return Err(invalid(format!(
+                "the quote at byte {at} is not closed within its field; close or remove it"
+            )));
+        }
         let block = self.take(len);
         let len = drop_returns(&mut self.buffer[block.clone()]);
         if len > 0 && self.buffer[block.start + len - 1] != b'\n' {
@@ -62,9 +68,9 @@ impl Lines {
         Ok(&self.buffer[block.start..][..len])
     }
 
-    /// A copy of the next line, which stays unread.
-    pub(super) fn peek_line(&mut self) -> io::Result<Vec<u8>> {
-        let len = self.measure(self.offset + 1)?;
+    /// A copy of the lines that start in the next `within` bytes, which stay unread.
+    pub(super) fn peek(&mut self, within: u64) -> io::Result<Vec<u8>> {
+        let len = self.measure(self.offset + within)?;
         let mut line = self.buffer[self.unread.start..][..len].to_vec();
         let len = drop_returns(&mut line);
         line.truncate(len);
@@ -150,6 +156,22 @@ fn unquoted(bytes: &[u8], dialect: Dialect) -> impl Iterator<Item = (usize, usiz
     })
 }
 
+/// A quote that takes in line ends and closes in the middle of a field. Two stray quotes look like
+/// that, and would make one field of all the rows between them.
+fn stray_quote(bytes: &[u8], dialect: Dialect) -> Option<usize> {
+    let (mut opened, mut last_end) = (0, None);
+    unquoted(bytes, dialect).find_map(|(start, end)| {
+        let after = bytes.get(start).filter(|_| last_end.replace(end).is_some());
+        let goes_on = after.is_some_and(|byte| ![b'"', b'\n', b'\r', dialect.delimiter].contains(byte));
+        if goes_on && bytes[opened..start].contains(&b'\n') {
+            return Some(opened);
+        } else if after != Some(&b'"') {
+            opened = end;
+        }
+        None
+    })
+}
+
 /// Turns each `\r\n` into `\n`, and tells the new length.
 fn drop_returns(bytes: &mut [u8]) -> usize {
     let Some(first) = memchr(b'\r', bytes) else { return bytes.len() };
@@ -206,6 +228,7 @@ mod tests {
                 match lines.next_block(lines.offset + 1) {
                     Ok([]) => break prop_assert_eq!(found, rows(text.as_bytes())),
                     Ok(row) => found.extend(rows(row)),
+                    Err(error) if error.to_string().contains("within its field") => break,
                     // An open quote swallows whatever is added.
                     Err(_) => break prop_assert_eq!(rows(format!("{text}\na").as_bytes()).len(), found.len() + 1),
                 }

@@ -1,21 +1,24 @@
 //! Reading a split: its files decoded and handed to the job in blocks.
 
+mod bad_rows;
 mod decode;
 mod file;
 mod lines;
 mod split;
+mod transcode;
 
 use std::io::{self, Read};
 
-use mr_job::engine::{Block, Dialect, Located, Source, Stopped, counter};
+use mr_job::engine::{Block, Dialect, Source, Stopped, counter};
 use mr_job::{Context, Feed};
 use serde::{Deserialize, Serialize};
 
-pub use file::{MAX_FILE, read_frames};
-pub use lines::MAX_LINE;
+pub(crate) use bad_rows::LineNumbers;
+pub use file::read_frames;
 pub use split::{Piece, Split};
 
 use crate::{Error, Task};
+use bad_rows::SkipList;
 use file::FileReader;
 
 /// The job's input files.
@@ -55,7 +58,10 @@ impl Reading {
     }
 
     fn encoding(&self) -> Option<&'static encoding_rs::Encoding> {
-        encoding_rs::Encoding::for_label_no_replacement(self.encoding.as_ref()?.as_bytes())
+        // Other tools write `latin-1` and `utf_8`.
+        let name = self.encoding.as_ref()?;
+        let spellings = [name.clone(), name.replace('_', "-"), name.replace(['_', '-'], "")];
+        spellings.iter().find_map(|label| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()))
     }
 
     fn dialect(&self, name: &str, feed: Feed) -> Dialect {
@@ -84,12 +90,25 @@ pub(crate) struct SplitReader<'a> {
     is_sample: bool,
     file: usize,
     reader: Option<FileReader>,
+    skipped: SkipList<'a>,
 }
 
 impl<'a> SplitReader<'a> {
     pub(crate) fn new(task: &'a Task, feed: Feed, split: &'a Split, is_sample: bool) -> Self {
         let file = split.0.first().map_or(0, |piece| piece.file as usize);
-        Self { task, feed, pieces: split.0.iter(), is_sample, file, reader: None }
+        Self {
+            task,
+            feed,
+            pieces: split.0.iter(),
+            is_sample,
+            file,
+            reader: None,
+            skipped: SkipList::new(task, is_sample),
+        }
+    }
+
+    pub(crate) fn finish(&mut self) -> Result<(), Error> {
+        self.skipped.finish().map_err(Error::Output)
     }
 
     /// The name of the file that is being read.
@@ -117,54 +136,12 @@ impl Source for SplitReader<'_> {
     fn next_block(&mut self) -> Result<Option<Block<'_>>, Stopped> {
         let (context, name) = (&self.task.context, self.name());
         context.check()?;
+        self.skipped.update().map_err(|error| context.fail(Error::Output(error)))?;
         let Some(reader) = &mut self.reader else { return Ok(None) };
         let block = reader.next_block().map_err(|error| fail(context, name, error))?;
         Ok(block.inspect(|block| {
             context.count(counter::RECORDS_IN, block.records);
             context.count(counter::BYTES_IN, block.bytes.len() as u64);
         }))
-    }
-}
-
-/// Says where lines are, by counting the line ends before them.
-pub(crate) struct LineNumbers<'a> {
-    task: &'a Task,
-    /// A file, a reader of it, and how many lines that has passed.
-    at: Option<(usize, lines::Lines, u64)>,
-}
-
-impl<'a> LineNumbers<'a> {
-    /// Further into a file than this, counting would take longer than anyone wants to wait.
-    const FURTHEST: u64 = 1 << 30;
-
-    pub(crate) fn new(task: &'a Task) -> Self {
-        Self { task, at: None }
-    }
-
-    /// The error with its file, its line's number and the line. Errors should come in input order.
-    pub(crate) fn describe(&mut self, error: &Located) -> [String; 3] {
-        let place = error.place;
-        let name = &self.task.context.task().files[place.file].name;
-        let at = match self.lines_before(place.file, place.offset) {
-            Some(before) => format!("{name}, line {}", before + place.lines + 1),
-            None => format!("{name}, line {} from byte {}", place.lines + 1, place.offset),
-        };
-        [at, error.to_string(), error.excerpt.clone()]
-    }
-
-    fn lines_before(&mut self, file: usize, offset: u64) -> Option<u64> {
-        if offset > Self::FURTHEST {
-            return None;
-        }
-        if !self.at.as_ref().is_some_and(|(at, lines, _)| *at == file && lines.offset <= offset) {
-            let text = file::decoded(self.task, file, offset, false).ok()?;
-            self.at =
-                Some((file, lines::Lines::new(text.stream, text.offset, Dialect::default(), Vec::new()), 0));
-        }
-        let (_, lines, count) = self.at.as_mut()?;
-        while let block @ [_, ..] = lines.next_block(offset).ok()? {
-            *count += bytecount::count(block, b'\n') as u64;
-        }
-        Some(*count)
     }
 }

@@ -24,13 +24,17 @@ pub(super) fn find(header: &[String], name: &str) -> Result<usize, String> {
     }
 }
 
+/// The start of a list of cures, if a row is one field that holds a likely delimiter.
+pub(super) fn delimiter_hint(only_field: Option<&[u8]>) -> String {
+    let delimiters = [(b'\t', "tab"), (b';', "';'"), (b',', ","), (b'|', "'|'"), (b' ', "space")];
+    let found = delimiters.iter().find(|(byte, _)| only_field.is_some_and(|field| field.contains(byte)));
+    found.map_or(String::new(), |(_, name)| format!("`--delimiter {name}`, or "))
+}
+
 fn describe(header: &[String]) -> String {
-    let hint = [(";", "';'"), (",", ","), ("\t", "tab"), ("|", "'|'")]
-        .into_iter()
-        .find(|(delimiter, _)| header.len() == 1 && header[0].contains(delimiter))
-        .map_or(String::new(), |(_, option)| format!("pass `--delimiter {option}`, or "));
+    let hint = delimiter_hint(if let [only] = header { Some(only.as_bytes()) } else { None });
     let shown: Vec<_> = header.iter().take(30).map(|name| &name[..name.floor_char_boundary(200)]).collect();
-    format!("the header is {shown:?}; {hint}pass `--skip-lines N` if N lines stand above the header")
+    format!("the header is {shown:?}; pass {hint}`--skip-lines N` if N lines stand above the header")
 }
 
 /// The header, with each name that matches a field of `T` spelled as that field.

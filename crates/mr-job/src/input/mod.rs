@@ -26,9 +26,9 @@ pub struct Block<'a> {
     pub records: u64,
     /// How a table's rows are written.
     pub dialect: Dialect,
-    /// The first row of a table's file.
-    pub first_row: &'a [u8],
-    /// Whether that row names the columns.
+    /// A table's header, or else some of the first rows of its file.
+    pub first_rows: &'a [u8],
+    /// Whether the table has a header.
     pub has_header: bool,
 }
 
@@ -50,6 +50,7 @@ pub struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// Hands out the blocks of `source` in the pieces that `feed` names.
+    #[doc(hidden)]
     pub fn new(source: &'a mut dyn Source, context: &'a Context, feed: Feed) -> Self {
         Self { source, context, feed }
     }
@@ -78,12 +79,20 @@ impl<'a> Inputs<'a> {
     pub fn for_each_in_file(&mut self, mut map: impl FnMut(Input<'_>) -> Result<()>) -> Result<()> {
         while let Some(block) = &self.source.next_block()? {
             let whole = Input { bytes: block.bytes, block, context: self.context };
-            if !matches!(self.feed, Feed::Lines | Feed::JsonLines) {
-                map(whole)?;
-                continue;
-            }
-            for line in lines(block.bytes).map(|line| line.get()) {
-                if self.feed == Feed::Lines || !line.trim_ascii().is_empty() {
+            // Only a block of one line can be skipped without losing its neighbours.
+            let line_end = match self.feed {
+                Feed::Lines | Feed::JsonLines => 0,
+                Feed::Blocks if self.context.task().skip_bad > 0 => 1,
+                _ => {
+                    map(whole)?;
+                    continue;
+                }
+            };
+            let mut start = 0;
+            for len in lines(block.bytes).map(|line| line.len()) {
+                let line = &block.bytes[start..][..len + line_end];
+                start += len + 1;
+                if self.feed != Feed::JsonLines || !line.trim_ascii().is_empty() {
                     map(Input { bytes: line, ..whole }).or_else(|error| whole.blame(line, error))?;
                 }
             }

@@ -78,8 +78,11 @@ impl<'a> Row<'a> {
 
     #[cold]
     fn text_of_invalid_block(&self, column: usize) -> Result<Span<'a, str>> {
-        let field =
-            self.get(column).ok_or_else(|| BadRecord(format!("this row has no column {}", column + 1)))?;
+        let field = self.get(column).ok_or_else(|| {
+            let (column, width) = (column + 1, self.width());
+            let hint = columns::delimiter_hint(self.get(0).filter(|_| width == 1).map(Span::get));
+            BadRecord(format!("this row has no column {column}, only {width}; pass {hint}`--skip-lines N` for a title, or `--skip-bad N`"))
+        })?;
         let text = str::from_utf8(field.get()).map_err(|_| BadRecord(super::NOT_UTF8.into()))?;
         Ok(Span::new(text, text.len()))
     }
@@ -102,20 +105,21 @@ impl<'a> Row<'a> {
 impl Input<'_> {
     /// The names of the table's columns, without the spaces around them.
     pub fn header(&self) -> Option<Vec<String>> {
-        self.block
-            .has_header
-            .then(|| self.first_row())
-            .map(|row| row.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
+        let row = self.block.has_header.then(|| self.first_rows().next().unwrap_or_default())?;
+        Some(row.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
     }
 
-    fn first_row(&self) -> ByteRecord {
-        self.block
-            .dialect
-            .reader(self.block.first_row)
-            .into_byte_records()
-            .flatten()
-            .next()
-            .unwrap_or_default()
+    fn first_rows(&self) -> impl Iterator<Item = ByteRecord> {
+        self.block.dialect.reader(self.block.first_rows).into_byte_records().flatten()
+    }
+
+    /// The width that most of the first rows have; of two that are as common, the lesser.
+    fn usual_width(&self) -> usize {
+        let mut widths: Vec<_> = self.first_rows().map(|row| row.len()).collect();
+        widths.sort_unstable_by(|a, b| b.cmp(a));
+        // A row of one field is more likely a title or junk than the rule.
+        let alike = widths.chunk_by(|a, b| a == b).max_by_key(|alike| (alike.len(), alike[0] > 1));
+        alike.map_or(0, |alike| alike[0])
     }
 
     /// The column with this name in the header, whatever its case, counted from 0.
@@ -130,12 +134,11 @@ impl Input<'_> {
         let Dialect { delimiter, quoted } = self.block.dialect;
         let mut parser = Parser { header: self.header(), ..Parser::default() };
         // An unquoted `1,5` shifts the columns after it, and shows only in the row's width.
-        let widths = match (self.block.has_header, quoted) {
-            (true, _) => 0..=self.first_row().len(),
-            (false, true) => self.first_row().len()..=self.first_row().len(),
-            (false, false) => 0..=usize::MAX,
+        let (least, most) = match (&parser.header, quoted) {
+            (Some(header), _) => (0, header.len()),
+            (None, true) => [self.usual_width(); 2].into(),
+            (None, false) => (0, usize::MAX),
         };
-        let (least, most) = widths.into_inner();
         let mut visit = {
             #[inline(always)]
             |text: &[u8], valid: Option<&str>, starts: &[usize], at: usize| {
@@ -195,9 +198,9 @@ impl Input<'_> {
 }
 
 #[cold]
-fn uneven(width: usize, first: usize) -> crate::Error {
+fn uneven(width: usize, usual: usize) -> crate::Error {
     BadRecord(format!(
-        "this row has {width} fields and the file's first has {first}; quote a field that holds the \
+        "this row has {width} fields and the table has {usual}; quote a field that holds the \
          delimiter, or pass `--skip-lines N` if N lines stand above the table"
     ))
     .into()

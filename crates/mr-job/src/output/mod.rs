@@ -51,6 +51,7 @@ pub struct Output {
 
 impl Output {
     /// The output of the attempt that `context` describes.
+    #[doc(hidden)]
     pub fn new(files: Arc<dyn Files>, context: Arc<Context>) -> Self {
         let (buffer, typed, sink, path, folders) = Default::default();
         Self { buffer, flush_at: BUFFER, typed, sink, path, folders, files, context }
@@ -120,6 +121,7 @@ impl Output {
     }
 
     /// Writes what is left and makes the files durable. The engine calls it.
+    #[doc(hidden)]
     pub fn finish(mut self) -> Result<(), Stopped> {
         // A task that wrote only to folders leaves no empty file beside them.
         if self.folders.is_empty() || !self.buffer.is_empty() || self.typed.0 > 0 {

@@ -46,8 +46,9 @@ impl<'a, T: ?Sized + Index<Range<usize>, Output = T>> Span<'a, T> {
 }
 
 impl<'a> Span<'a, str> {
+    /// The same span as bytes.
     #[inline(always)]
-    pub(crate) fn to_bytes(self) -> Span<'a, [u8]> {
+    pub fn to_bytes(self) -> Span<'a, [u8]> {
         Span::within(self.whole.as_bytes(), self.start, self.end)
     }
 }

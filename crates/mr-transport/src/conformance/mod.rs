@@ -9,9 +9,12 @@
 //! ```
 
 mod network;
+mod strangers;
 mod streams;
 
 use std::time::Duration;
+
+pub use strangers::{assert_next_stream_is_ours, strangers};
 
 use crate::{Listener, Secret, Stream, Transport};
 

@@ -1,6 +1,6 @@
 //! Reading and writing a job's files through the coordinator, by id.
 
-use std::io::{self, Read};
+use std::io::{self, ErrorKind::ConnectionAborted, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -62,7 +62,8 @@ impl Relay {
         step: impl Future<Output = Result<T, E>>,
     ) -> io::Result<T> {
         let result = self.shared.runtime.block_on(self.left.run_until_cancelled(step));
-        result.ok_or_else(|| io::Error::other("the coordinator was lost"))?.map_err(io::Error::other)
+        let result = result.ok_or_else(|| io::Error::new(ConnectionAborted, "the coordinator was lost"))?;
+        result.map_err(|error| io::Error::new(ConnectionAborted, error))
     }
 }
 
