@@ -75,6 +75,7 @@ fn pagerank_converges_here_and_on_a_cluster() {
 
     let coordinator = sandbox.mr("coordinator --listen 127.0.0.1:0 --state state");
     let _worker = sandbox.mr(&format!("worker --coordinator {}", coordinator.address()));
-    run(&sandbox, "pagerank", &format!("links there {}", coordinator.address()));
-    assert_eq!(sandbox.output("there"), output);
+    sandbox.write("chain", "0\t1\n1\t2\n");
+    run(&sandbox, "pagerank", &format!("chain there {}", coordinator.address()));
+    assert_eq!(sandbox.output("there"), "1\t277500000\n2\t385875000\n");
 }

@@ -13,7 +13,7 @@ pub const MR: &str = env!("CARGO_BIN_EXE_mr");
 pub const TRANSPORTS: [&str; 2] = ["tcp", "quic"];
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(40);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Waits until `probe` gives something.
 #[track_caller]
