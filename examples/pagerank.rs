@@ -143,7 +143,8 @@ fn main() -> Result<()> {
         let run = start("round").input(&links).output(&ranks).overwrite();
         let unsettled = if round > 1 { run.file(&ranks) } else { run }.run()?.counter("unsettled");
         eprintln!("round {round}: {unsettled} pages moved by over 1%");
-        if unsettled == 0 {
+        // Pages without links to them drop in the first round, and no reducer sees that.
+        if unsettled == 0 && round > 1 {
             break;
         }
     }

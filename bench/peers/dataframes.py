@@ -23,10 +23,13 @@ def rank_pages(links: str) -> None:
             f" from links join (select source, coalesce(rank, {otherwise}) // degree as share"
             " from degrees left join ranks on page = source) using (source) group by target"
         )
-        unsettled = duckdb.execute(
-            "select count(*) > 0 from next left join ranks using (page)"
-            f" where abs(next.rank - coalesce(ranks.rank, {otherwise})) > next.rank // 100"
-        ).fetchall()[0][0]
+        unsettled = (
+            duckdb.execute(
+                "select count(*) > 0 from next left join ranks using (page)"
+                f" where abs(next.rank - coalesce(ranks.rank, {otherwise})) > next.rank // 100"
+            ).fetchall()[0][0]
+            or otherwise == 10**9
+        )
         duckdb.sql("drop table ranks; alter table next rename to ranks")
         otherwise = 150000000
 

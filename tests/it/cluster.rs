@@ -46,8 +46,16 @@ fn jobs_share_the_slots_and_one_failure_touches_no_other() {
         let _worker = stage.spawn(&mut stage.puppet(&format!("worker {on} --slots 4")));
         stage.await_calls("start map", 4);
         // The job that was ready first may have taken every slot, and each that frees up goes to the other.
-        (0..2).for_each(|map| stage.hold(format!("map-{}", map + 2)));
-        (4..8).for_each(|map| stage.hold(format!("map-{map}")));
+        for id in &ids {
+            let (ready, mut is_ready) = tokio::sync::mpsc::unbounded_channel();
+            stage.ask(&address, async |client| {
+                let watching = client.watch(JobId(u64::from_str_radix(id, 16).unwrap()), |update| {
+                    _ = (update.workers > 0).then(|| ready.send(()));
+                });
+                tokio::select! { _ = watching => panic!("it is held"), _ = is_ready.recv() => {} }
+            });
+        }
+        (2..8).for_each(|map| stage.hold(format!("map-{map}")));
         stage.release("map");
         until("even shares", || {
             stage.status(&address).jobs.iter().all(|job| job.maps.running == 2).then_some(())

@@ -78,9 +78,13 @@ impl<'a> Session<'a> {
         let (mut unanswered, mut is_draining) = (0, false);
         let mut link = sender.feed(&Request::Join(join)).await;
         while link.is_ok() && unanswered < DESPAIR {
+            // Hosted programs drain on their own, and this worker must outlive them.
+            if !is_draining && shared.drain.is_cancelled() && session.jobs.hosts_none() {
+                is_draining = true;
+                session.outbox.push(FromWorker::Drain);
+            }
             // A failed send shows at the receiver too, after what the leader said last.
             let _ = session.flush(&mut sender).await;
-            let hosts_none = session.jobs.hosts_none();
             tokio::select! {
                 message = receiver.recv() => match message {
                     Ok(ToWorker::Exit) => return Ok(End::Exit),
@@ -103,11 +107,7 @@ impl<'a> Session<'a> {
                     let attempts = session.running.values().map(|attempt| attempt.progress());
                     session.outbox.push(FromWorker::Heartbeat(attempts.collect()));
                 }
-                // Hosted programs drain on their own, and this worker must outlive them.
-                () = shared.drain.cancelled(), if !is_draining && hosts_none => {
-                    is_draining = true;
-                    session.outbox.push(FromWorker::Drain);
-                }
+                () = shared.drain.cancelled(), if !shared.drain.is_cancelled() => {}
                 found = &mut successor => return Ok(End::Replaced(Box::new(found?))),
             }
             if (unanswered >= DOUBT) == successor.is_terminated() {
