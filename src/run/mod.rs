@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use mr_core::{Cause, JobError, JobStatus, Task};
+use mr_protocol::Error::Refused;
 use mr_protocol::{Client, JobSpec, Update};
 
 pub use builder::Run;
@@ -133,22 +134,15 @@ impl Started {
     ) -> Result<JobStatus, RunError> {
         let (client, job, is_resumable) = (&self.client, self.spec.id, self.state.is_some());
         let is_here = self.crew.coordinates();
-        let is_heard = |asked: &Result<(), _>| matches!(asked, Ok(()) | Err(mr_protocol::Error::Refused(_)));
         let interrupted = async {
             if stop.await == Stop::Suspend && is_resumable {
                 return RunError::Suspended;
             }
-            if is_here {
-                let _ = client.cancel(job).await;
-            } else if !tokio::time::timeout(PATIENCE, client.cancel(job))
-                .await
-                .is_ok_and(|asked| is_heard(&asked))
-            {
+            let patience = if is_here { Duration::MAX } else { PATIENCE };
+            let answer = tokio::time::timeout(patience, client.cancel(job)).await;
+            if !is_here && !matches!(answer, Ok(Ok(()) | Err(Refused(_)))) {
                 let cure = format!("it may go on, so end it later with `mr cancel {job}`");
-                return mr_protocol::Error::Refused(format!(
-                    "no coordinator confirmed the job's end; {cure}"
-                ))
-                .into();
+                return Refused(format!("no coordinator confirmed the job's end; {cure}")).into();
             }
             // Cancelled or past cancelling, the job ends in a moment.
             std::future::pending().await

@@ -54,13 +54,15 @@ impl Found {
             names.sort();
             return names.iter().try_for_each(|entry| self.add(&path.join(entry), &name.join(entry)));
         }
-        let too_large =
-            || std::io::Error::other("side files may be 512 MiB in all; make large data an input");
-        self.room = self.room.checked_sub(metadata.len()).ok_or_else(too_large)?;
-        // A pipe tells no length.
+        let room_after = |len: u64| {
+            let too_large = "side files may be 512 MiB in all; make large data an input";
+            self.room.checked_sub(len).ok_or_else(|| std::io::Error::other(too_large))
+        };
+        // A file is refused unread. A pipe tells no length, so it is read to just past the limit.
+        room_after(metadata.len())?;
         let mut bytes = Vec::new();
-        fs::File::open(path)?.take(metadata.len() + self.room + 1).read_to_end(&mut bytes)?;
-        self.room = (self.room + metadata.len()).checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
+        fs::File::open(path)?.take(self.room + 1).read_to_end(&mut bytes)?;
+        self.room = room_after(bytes.len() as u64)?;
         let is_executable = metadata.permissions().mode() & 0o111 != 0;
         self.files.push(SideFile { name: name.into(), blob: BlobId::of(&bytes), is_executable });
         self.blobs.push(bytes.into());

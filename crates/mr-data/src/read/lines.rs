@@ -159,9 +159,9 @@ fn unquoted(bytes: &[u8], dialect: Dialect) -> impl Iterator<Item = (usize, usiz
 /// A quote that takes in line ends and closes in the middle of a field. Two stray quotes look like
 /// that, and would make one field of all the rows between them.
 fn stray_quote(bytes: &[u8], dialect: Dialect) -> Option<usize> {
-    let (mut opened, mut last_end) = (0, None);
+    let mut opened = 0;
     unquoted(bytes, dialect).find_map(|(start, end)| {
-        let after = bytes.get(start).filter(|_| last_end.replace(end).is_some());
+        let after = bytes.get(start).filter(|_| start > 0);
         let goes_on = after.is_some_and(|byte| ![b'"', b'\n', b'\r', dialect.delimiter].contains(byte));
         if goes_on && bytes[opened..start].contains(&b'\n') {
             return Some(opened);
