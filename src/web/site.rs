@@ -113,8 +113,11 @@ async fn page() -> impl IntoResponse {
 
 async fn document(State(site): State<Arc<Site>>) -> Response {
     site.polled.send_replace(Some(Instant::now()));
+    let has_started = site.source.get().is_some();
     let Some(status) = site.snapshot().await else {
-        return (StatusCode::SERVICE_UNAVAILABLE, "not leading\n").into_response();
+        // Neither is a fault, and a browser would log an error status as one.
+        let state = if has_started { "Not leading" } else { "Starting" };
+        return (StatusCode::ACCEPTED, state).into_response();
     };
     let job = site.source.get().and_then(|(_, job)| job.clone());
     let json = blocking(move || {

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::Value;
 
-use crate::harness::until;
+use crate::harness::{MR, until};
 use crate::stage::Stage;
 use crate::view::assert_says;
 use crate::web::python;
@@ -85,6 +85,18 @@ fn the_page_follows_a_job_through_the_death_of_a_worker() {
     assert_says(&page.tips(), &["straggler\nlost, ", "in/7", "reduce 9"]);
     assert_eq!(page.text("workers").matches("lost").count(), 1);
     assert_says(&page.text("counters"), &["mr.records_out\t208"]);
+}
+
+#[test]
+#[ignore = "needs chromium and playwright"]
+fn a_page_that_opens_before_the_job_is_submitted_waits_for_it() {
+    let stage = Stage::new("tcp");
+    let mut command = stage.command(MR, "run wc - -o out --listen 127.0.0.1:0 --http 0");
+    let mut run = stage.spawn(command.stdin(Stdio::piped()));
+    let mut page = Browser::open(&run.says("status page: "));
+    page.shows("link", "Starting");
+    run.child.stdin.take().unwrap().write_all(b"word\n").unwrap();
+    page.shows("notes", "Waiting for workers");
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_standby_answers_that_it_does_not_lead() {
     let site = Site::of(&standby);
     assert_eq!(site.get("/healthz"), "ok: not leading\n");
     assert_says(&site.get("/metrics"), &["mr_leading 0"]);
-    assert_says(&site.ask(&format!("GET /status.json?token={}", site.token)), &["503"]);
+    assert_says(&site.ask(&format!("GET /status.json?token={}", site.token)), &["202", "Not leading"]);
     drop(leader);
     site.serves("/healthz", "ok: leading");
 }

@@ -118,9 +118,9 @@ async function poll() {
   const began = performance.now();
   try {
     const response = await fetch(`status.json${location.search}`);
-    if (response.ok) latest = await response.json();
-    const trouble = response.status === 403 ? "Restarted: open the new URL" : "Not leading";
-    $("link").textContent = response.ok ? "Live" : trouble;
+    if (response.status === 200) latest = await response.json();
+    const state = { 200: "Live", 403: "Restarted: open the new URL" }[response.status];
+    $("link").textContent = state ?? (await response.text());
   } catch {
     $("link").textContent = latest?.jobs.every((job) => job.ended !== null) ? "Ended" : "Not connected";
   }
