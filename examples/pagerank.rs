@@ -52,6 +52,7 @@ impl Round {
 impl Job for Round {
     type Key = u32;
     type Value = u64;
+    const COMBINE: Option<fn(&mut u64, u64)> = Some(|total, share| *total += share);
 
     fn feed(&self) -> Feed {
         Feed::Records
@@ -73,21 +74,22 @@ impl Job for Round {
         unreachable!("`map_task` reads the records")
     }
 
-    /// Pages are numbered densely, so an array adds a task's shares up faster than a combiner.
+    /// Pages are numbered densely, so an array adds a task's shares up faster than the combiner.
     fn map_task(&self, inputs: &mut Inputs<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let mut received: Vec<Option<u64>> = Vec::new();
+        let mut received = vec![0; self.ranks.len()];
         inputs.for_each(|input| {
             input.records(|(page, targets): (u32, Vec<u32>)| {
                 let share = self.rank(page) / targets.len() as u64;
                 for target in targets.into_iter().map(|target| target as usize) {
-                    received.resize(received.len().max(target + 1), None);
-                    received[target] = Some(received[target].unwrap_or(0) + share);
+                    if target >= received.len() {
+                        received.resize(target + 1, 0);
+                    }
+                    received[target] += share;
                 }
                 Ok(())
             })
         })?;
-        let totals = received.into_iter().enumerate().filter_map(|(page, total)| Some((page as u32, total?)));
-        totals.for_each(|(page, total)| out.emit(page, total));
+        (0..).zip(received).filter(|(_, total)| *total > 0).for_each(|(page, total)| out.emit(page, total));
         Ok(())
     }
 

@@ -11,8 +11,12 @@ use postcard::ser_flavors::Size;
 use crate::key::{self, INLINE};
 use crate::memory::{Pages, prefetch};
 
-const BATCH: usize = 256;
-const FIRST_SLOTS: usize = 2048;
+const BATCH: usize = 1024;
+const LONG_BATCH: usize = 128;
+/// How many pairs ahead a slot is prefetched.
+const AHEAD: usize = 128;
+/// Half of these must hold a batch of each kind.
+const FIRST_SLOTS: usize = 4096;
 /// The top byte of a long key's tag, which no inline length has.
 const LONG: u64 = 0xff << 56;
 
@@ -26,9 +30,10 @@ impl Tag {
         Self(low, NonZeroU64::new(high).unwrap_or(NonZeroU64::MAX))
     }
 
-    fn store(key: &[u8], hash: u64, store: &mut Vec<u8>) -> Self {
+    #[inline(always)]
+    fn store(key: Span<'_, [u8]>, hash: u64, store: &mut Vec<u8>) -> Self {
         let tag = Self::new([(store.len() as u64) << 32 | key.len() as u64, hash | LONG]);
-        store.extend_from_slice(key);
+        key.append_to(store);
         tag
     }
 
@@ -37,8 +42,14 @@ impl Tag {
         self.1.get() >= LONG
     }
 
-    fn long_key(self, store: &[u8]) -> &[u8] {
-        &store[(self.0 >> 32) as usize..][..self.0 as u32 as usize]
+    #[inline(always)]
+    fn offset(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    #[inline(always)]
+    fn long_key(self, store: &[u8]) -> Span<'_, [u8]> {
+        Span::new(&store[self.offset()..], self.0 as u32 as usize)
     }
 
     #[inline(always)]
@@ -47,8 +58,10 @@ impl Tag {
     }
 }
 
+type Slot<V> = Option<(Tag, V)>;
+
 pub(crate) struct Table<J: Job> {
-    slots: Pages<Option<(Tag, J::Value)>>,
+    slots: Pages<Slot<J::Value>>,
     /// A hash shifted by this is a slot's index.
     shift: u32,
     seed: u64,
@@ -57,7 +70,9 @@ pub(crate) struct Table<J: Job> {
     /// An estimate of the memory that the values own.
     owned: usize,
     memory: usize,
+    /// The waiting pairs with short keys, and those with long ones.
     batch: Vec<(Tag, J::Value)>,
+    long_batch: Vec<(Tag, J::Value)>,
     batch_keys: Vec<u8>,
 }
 
@@ -74,6 +89,7 @@ impl<J: Job> Table<J> {
             owned: 0,
             memory,
             batch: Vec::with_capacity(BATCH),
+            long_batch: Vec::new(),
             batch_keys: Vec::new(),
         }
     }
@@ -85,69 +101,80 @@ impl<J: Job> Table<J> {
     /// Queues a pair. If it returns true, [`settle`](Self::settle) must come before the next.
     #[inline(always)]
     pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
-        if key.len() > INLINE {
-            return self.push_long(&key, value);
-        }
-        self.queue(Tag::new(key::inline(key)), value)
-    }
-
-    #[inline(never)]
-    fn push_long(&mut self, key: &[u8], value: J::Value) -> bool {
-        let tag = Tag::store(key, xxhash_rust::xxh3::xxh3_64(key), &mut self.batch_keys);
-        self.queue(tag, value) || self.batch_keys.len() > 64 << 10
-    }
-
-    #[inline(always)]
-    fn queue(&mut self, tag: Tag, value: J::Value) -> bool {
         if std::mem::needs_drop::<J::Value>() {
             // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
             self.owned += 16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);
         }
-        self.batch.push((tag, value));
-        self.batch.len() == BATCH || std::mem::needs_drop::<J::Value>() && self.owned > self.memory
+        let is_full = if key.len() > INLINE {
+            self.push_long(key, value)
+        } else {
+            self.batch.push((Tag::new(key::inline(key)), value));
+            self.batch.len() == BATCH
+        };
+        is_full || std::mem::needs_drop::<J::Value>() && self.owned > self.memory
     }
 
-    /// Folds the queued pairs into the table, and tells how many they were.
+    #[inline(never)]
+    fn push_long(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
+        let tag = Tag::store(key, xxhash_rust::xxh3::xxh3_64(&key), &mut self.batch_keys);
+        self.long_batch.push((tag, value));
+        self.is_long_batch_full()
+    }
+
+    fn is_long_batch_full(&self) -> bool {
+        self.long_batch.len() == LONG_BATCH || self.batch_keys.len() > 64 << 10
+    }
+
+    /// Folds queued pairs into the table, and tells how many they were.
     pub(crate) fn settle(&mut self) -> usize {
+        self.settle_short() + if self.is_long_batch_full() { self.settle_long() } else { 0 }
+    }
+
+    #[inline(never)]
+    fn settle_short(&mut self) -> usize {
         let Some(combine) = J::COMBINE else { return 0 };
-        let (slots, shift, pairs) = (&mut *self.slots, self.shift, self.batch.len());
-        let mut homes = [0; BATCH];
+        let (slots, shift, seed, pairs) = (&mut *self.slots, self.shift, self.seed, self.batch.len());
+        let mut homes = [0; AHEAD];
         for (home, (tag, _)) in homes.iter_mut().zip(&self.batch) {
-            *home = (tag.hash(self.seed) >> shift) as usize;
-            prefetch(slots, *home);
-            prefetch(slots, *home + 1);
+            *home = fetch(slots, key::hash([tag.0 ^ seed, tag.1.get()]) >> shift);
         }
-        if !self.batch_keys.is_empty() {
-            for (held, _) in homes[..pairs].iter().filter_map(|&home| slots[home].as_ref()) {
-                prefetch(&self.long_keys, (held.0 >> 32) as usize);
-                prefetch(&self.long_keys, (held.0 >> 32) as usize + 63);
+        let (mut rest, mut turn, mut added) = (self.batch.drain(..), 0, 0);
+        while let Some((tag, value)) = rest.next() {
+            let home = homes[turn % AHEAD];
+            if let Some((later, _)) = rest.as_slice().get(AHEAD - 1) {
+                homes[turn % AHEAD] = fetch(slots, key::hash([later.0 ^ seed, later.1.get()]) >> shift);
+            }
+            turn += 1;
+            match probe(slots, home, |held| (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0) {
+                Some((_, total)) => combine(total, value),
+                empty => (*empty, added) = (Some((tag, value)), added + 1),
             }
         }
-        for (&home, (tag, value)) in homes.iter().zip(self.batch.drain(..)) {
-            let mut index = home;
-            loop {
-                match &mut slots[index] {
-                    Some((held, total))
-                        if (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0 && !tag.is_long() =>
-                    {
-                        break combine(total, value);
-                    }
-                    Some((held, total))
-                        if tag.is_long()
-                            && held.1 == tag.1
-                            && held.long_key(&self.long_keys) == tag.long_key(&self.batch_keys) =>
-                    {
-                        break combine(total, value);
-                    }
-                    Some(_) => {}
-                    empty => {
-                        let keep =
-                            || Tag::store(tag.long_key(&self.batch_keys), tag.1.get(), &mut self.long_keys);
-                        *empty = Some((tag.is_long().then(keep).unwrap_or(tag), value));
-                        break self.len += 1;
-                    }
+        self.len += added;
+        pairs
+    }
+
+    #[inline(never)]
+    fn settle_long(&mut self) -> usize {
+        let Some(combine) = J::COMBINE else { return 0 };
+        let (slots, pairs) = (&mut *self.slots, self.long_batch.len());
+        let mut homes = [0; LONG_BATCH];
+        for (home, (tag, _)) in homes.iter_mut().zip(&self.long_batch) {
+            *home = fetch(slots, tag.hash(self.seed) >> self.shift);
+        }
+        for (&home, (tag, _)) in homes.iter().zip(&self.long_batch) {
+            if let Some((held, _)) = probe(slots, home, |held| held.1 == tag.1) {
+                prefetch(&self.long_keys, held.offset(), 2);
+            }
+        }
+        for (home, (tag, value)) in homes.into_iter().zip(self.long_batch.drain(..)) {
+            let key = tag.long_key(&self.batch_keys);
+            match probe(slots, home, |held| held.1 == tag.1 && *held.long_key(&self.long_keys) == *key) {
+                Some((_, total)) => combine(total, value),
+                empty => {
+                    *empty = Some((Tag::store(key, tag.1.get(), &mut self.long_keys), value));
+                    self.len += 1;
                 }
-                index = (index + 1) & (slots.len() - 1);
             }
         }
         self.batch_keys.clear();
@@ -161,7 +188,7 @@ impl<J: Job> Table<J> {
     }
 
     fn fits(&self, more_slots: usize) -> bool {
-        let slots = (self.slots.len() + more_slots) * size_of::<Option<(Tag, J::Value)>>();
+        let slots = (self.slots.len() + more_slots) * size_of::<Slot<J::Value>>();
         slots + 2 * self.long_keys.len() + self.owned <= self.memory && self.long_keys.len() < 1 << 30
     }
 
@@ -176,41 +203,60 @@ impl<J: Job> Table<J> {
         };
         let mut old = std::mem::replace(&mut self.slots, Pages::filled(len, || None));
         self.shift = 64 - len.ilog2();
-        take_all(&mut old, |(tag, value)| {
-            let mut index = (tag.hash(self.seed) >> self.shift) as usize;
-            while self.slots[index].is_some() {
-                index = (index + 1) & (len - 1);
-            }
-            self.slots[index] = Some((tag, value));
+        take_all(&mut old, &[], |(tag, value)| {
+            let home = (tag.hash(self.seed) >> self.shift) as usize;
+            *probe(&mut self.slots, home, |_| false) = Some((tag, value));
         });
         true
     }
 
-    /// Hands over every pair, in no useful order, and leaves the table empty.
-    pub(crate) fn drain(&mut self, mut take: impl FnMut(Span<'_, [u8]>, J::Value)) {
-        self.settle();
-        take_all(&mut self.slots, |(tag, value)| {
+    /// Hands over every pair, in no useful order, and leaves the table empty. It tells how many
+    /// were still queued.
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(Span<'_, [u8]>, J::Value)) -> usize {
+        let pairs = self.settle_short() + self.settle_long();
+        take_all(&mut self.slots, &self.long_keys, |(tag, value)| {
             let inline = [tag.0, tag.1.get()].map(u64::to_le_bytes);
             let key = match tag.is_long() {
-                true => tag.long_key(&self.long_keys).into(),
+                true => tag.long_key(&self.long_keys),
                 false => Span::new(inline.as_flattened(), usize::from(inline[1][7]) - 1),
             };
             take(key, value);
         });
         self.long_keys.clear();
         (self.len, self.owned) = (0, 0);
+        pairs
     }
+}
+
+/// Starts to load the slots where a probe from `home` will look, and gives that index back.
+#[inline(always)]
+fn fetch<T>(slots: &[T], home: u64) -> usize {
+    prefetch(slots, home as usize, 2);
+    home as usize
+}
+
+/// The first slot from `index` on that is empty or whose tag matches.
+#[inline(always)]
+fn probe<V>(slots: &mut [Slot<V>], mut index: usize, matches: impl Fn(Tag) -> bool) -> &mut Slot<V> {
+    while slots[index].as_ref().is_some_and(|(held, _)| !matches(*held)) {
+        index = (index + 1) & (slots.len() - 1);
+    }
+    &mut slots[index]
 }
 
 /// Empties the slots. Half are empty at random, so a branch on each would often be mispredicted.
 #[inline(always)]
-fn take_all<T>(slots: &mut [Option<T>], mut take: impl FnMut(T)) {
+fn take_all<V>(slots: &mut [Slot<V>], long_keys: &[u8], mut take: impl FnMut((Tag, V))) {
     let mut full = [0; 256];
     for slots in slots.chunks_mut(256) {
         let mut count = 0;
         for (index, slot) in slots.iter().enumerate() {
             full[count % 256] = index as u8;
             count += usize::from(slot.is_some());
+        }
+        if !long_keys.is_empty() {
+            let tags = full[..count].iter().filter_map(|&index| slots[usize::from(index)].as_ref());
+            tags.filter(|(tag, _)| tag.is_long()).for_each(|(tag, _)| prefetch(long_keys, tag.offset(), 2));
         }
         full[..count].iter().filter_map(|&index| slots[usize::from(index)].take()).for_each(&mut take);
     }

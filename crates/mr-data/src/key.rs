@@ -16,11 +16,18 @@ static KEEP: [[u64; 2]; 16] = {
     masks
 };
 
+/// The key's first bytes, at most `most` and [`INLINE`], padded with zeros. The first is the lowest.
+#[inline(always)]
+pub(crate) fn start(key: Span<'_, [u8]>, most: usize) -> u128 {
+    let [low, high] = KEEP[key.len().min(most) % 16];
+    u128::from_le_bytes(key.window()) & (u128::from(high) << 64 | u128::from(low))
+}
+
 /// A key of up to [`INLINE`] bytes, padded with zeros. The top byte is its length plus one.
 #[inline(always)]
 pub(crate) fn inline(key: Span<'_, [u8]>) -> [u64; 2] {
-    let (window, keep) = (u128::from_le_bytes(key.window()), KEEP[key.len() % 16]);
-    [window as u64 & keep[0], (window >> 64) as u64 & keep[1] | (key.len() as u64 + 1) << 56]
+    let bytes = start(key, usize::MAX);
+    [bytes as u64, (bytes >> 64) as u64 | (key.len() as u64 + 1) << 56]
 }
 
 /// Multiplies and folds, so that every bit of the input reaches the top bits.
@@ -50,14 +57,7 @@ pub(crate) fn hash([low, high]: [u64; 2]) -> u64 {
 #[inline(always)]
 pub(crate) fn prefix(key: Span<'_, [u8]>, depth: usize) -> u64 {
     let rest = key.skip(depth);
-    let bytes = u128::from_le_bytes(rest.window()) as u64 & KEEP[rest.len().min(7)][0];
-    bytes.swap_bytes() | rest.len().min(8) as u64
-}
-
-/// Whether keys that share this prefix may still differ.
-#[inline(always)]
-pub(crate) fn goes_on(prefix: u64) -> bool {
-    prefix as u8 == 8
+    (start(rest, 7) as u64).swap_bytes() | rest.len().min(8) as u64
 }
 
 /// How many bytes `a` and `b` share at their start.
@@ -85,7 +85,7 @@ pub(crate) mod tests {
         fn prefixes_compare_as_keys_do(a in keys(), b in keys(), depth in 0..50usize) {
             let depth = depth.min(shared_len(&a, &b));
             let (x, y) = (prefix(a[..].into(), depth), prefix(b[..].into(), depth));
-            prop_assert!(x.cmp(&y) == a.cmp(&b) || x == y && goes_on(x));
+            prop_assert!(x.cmp(&y) == a.cmp(&b) || x == y && x as u8 == 8);
         }
 
         #[test]

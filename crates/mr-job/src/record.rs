@@ -59,7 +59,9 @@ impl Records {
                 _ => room[2..][..key_len].copy_from_slice(&key),
             }
             let slot = room[2 + key_len..].first_chunk_mut().expect("there is room for the longest of both");
-            if let Ok(value_len) = postcard::serialize_with_flavor(value, Short(slot, 0)) {
+            let mut serializer = postcard::Serializer { output: Short(slot, 0) };
+            if value.serialize(&mut serializer).is_ok() {
+                let value_len = serializer.output.1;
                 room[..2].copy_from_slice(&[key_len as u8, value_len as u8]);
                 self.len += 2 + key_len + value_len;
                 return Ok(());
@@ -111,8 +113,10 @@ impl Records {
 /// Decodes a record's value.
 #[inline(always)]
 pub fn decode_value<'a, V: Deserialize<'a>>(bytes: &'a [u8]) -> Result<V, crate::Fatal> {
-    match postcard::take_from_bytes(bytes) {
-        Ok((value, [])) => Ok(value),
+    // Unlike `take_from_bytes`, this is inlined.
+    let mut deserializer = postcard::Deserializer::from_bytes(bytes);
+    match (V::deserialize(&mut deserializer), deserializer.finalize()) {
+        (Ok(value), Ok([])) => Ok(value),
         _ => Err(undecodable::<V>()),
     }
 }

@@ -6,7 +6,8 @@
 
 use std::io::{self, ErrorKind::InvalidData, Read, Write};
 
-use serde::Deserialize;
+use postcard::ser_flavors::Flavor;
+use serde::{Deserialize, Serialize};
 
 use crate::{Fatal, Result};
 
@@ -45,6 +46,37 @@ pub(crate) fn write_frame(out: &mut dyn Write, count: u32, records: &[u8]) -> io
     out.write_all(records)
 }
 
+/// Appends a record to those of a frame.
+#[inline]
+pub(crate) fn append<T: Serialize + ?Sized>(record: &T, records: &mut Vec<u8>) -> postcard::Result<()> {
+    record.serialize(&mut postcard::Serializer { output: Append(records) })
+}
+
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        // Most calls bring a varint, for which a call of memcpy would be most of the cost.
+        match bytes.len() {
+            ..=5 => bytes.iter().for_each(|&byte| self.0.push(byte)),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
 /// Replaces `records` with those of the next frame and tells how many they are: none at the end.
 pub fn read_frame(file: &mut dyn Read, records: &mut Vec<u8>) -> io::Result<u32> {
     let damaged = || io::Error::new(InvalidData, "its records are damaged or cut short");
@@ -66,15 +98,14 @@ pub fn read_frame(file: &mut dyn Read, records: &mut Vec<u8>) -> io::Result<u32>
 /// Calls `visit` on each of the `count` records of a frame.
 #[inline]
 pub fn each_record<'a, T: Deserialize<'a>>(
-    mut rest: &'a [u8],
+    records: &'a [u8],
     count: u64,
     mut visit: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let other_type = || Fatal(format!("its records are not of type `{}`", std::any::type_name::<T>()));
+    let mut rest = postcard::Deserializer::from_bytes(records);
     for _ in 0..count {
-        let record;
-        (record, rest) = postcard::take_from_bytes(rest).map_err(|_| other_type())?;
-        visit(record)?;
+        visit(T::deserialize(&mut rest).map_err(|_| other_type())?)?;
     }
-    if rest.is_empty() { Ok(()) } else { Err(other_type().into()) }
+    if matches!(rest.finalize(), Ok([])) { Ok(()) } else { Err(other_type().into()) }
 }

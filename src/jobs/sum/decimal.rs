@@ -1,5 +1,7 @@
 //! Exact decimal numbers of up to 36 digits, in 16 bytes.
 
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Cell, Span};
@@ -8,6 +10,7 @@ const MAX_SCALE: u32 = 36;
 const LIMIT: u128 = 10u128.pow(36);
 /// The scale that marks an overflow, which every later sum keeps.
 const OVERFLOW: u32 = 63;
+const WIDE: i32 = i32::MIN;
 
 /// A whole number of units in the upper 122 bits, and in the lower 6 how many of its digits follow the point.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -88,20 +91,46 @@ impl Decimal {
     }
 }
 
-/// Most numbers fit 64 bits, whose varint is much quicker than a wide one.
+/// Four bytes, which are much quicker than a varint. A number that needs more follows [`WIDE`].
 impl Serialize for Decimal {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let low = self.0 as i64;
-        (low, (i128::from(low) != self.0).then_some((self.0 >> 64) as i64)).serialize(serializer)
+        let narrow = i32::try_from(self.0).unwrap_or(WIDE);
+        let mut parts = serializer.serialize_tuple(5)?;
+        for byte in narrow.to_le_bytes() {
+            parts.serialize_element(&byte)?;
+        }
+        if narrow == WIDE {
+            parts.serialize_element(&self.0)?;
+        }
+        parts.end()
     }
 }
 
 impl<'de> Deserialize<'de> for Decimal {
     #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (low, high) = <(i64, Option<i64>)>::deserialize(deserializer)?;
-        Ok(Self(high.map_or(low.into(), |high| i128::from(high) << 64 | i128::from(low as u64))))
+        deserializer.deserialize_tuple(5, Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Decimal {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("a decimal number")
+    }
+
+    #[inline(always)]
+    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Self, A::Error> {
+        let (mut bytes, missing) = ([0; 4], || A::Error::invalid_length(0, &self));
+        for byte in &mut bytes {
+            *byte = parts.next_element()?.ok_or_else(missing)?;
+        }
+        match i32::from_le_bytes(bytes) {
+            WIDE => parts.next_element()?.map(Self).ok_or_else(missing),
+            narrow => Ok(Self(narrow.into())),
+        }
     }
 }
 

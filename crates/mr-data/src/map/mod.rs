@@ -128,8 +128,7 @@ impl<J: Job, P: Pairs> Route<'_, J, P> {
 
     fn drain(&mut self) {
         let Some(table) = &mut self.table else { return };
-        self.emitted += table.settle();
-        table.drain(|key, value| {
+        self.emitted += table.drain(|key, value| {
             if let Err(error) = self.pairs.push(key, &value) {
                 self.context.fail(error);
             }

@@ -89,10 +89,15 @@ impl<T> Drop for Pages<T> {
     }
 }
 
-/// Starts to load `slice[index]` into the cache. An index past the end does nothing useful.
+/// Starts to load `lines` cache lines, from `slice[index]` on. Those past its end do no harm.
 #[inline(always)]
-pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
-    let address = slice.as_ptr().wrapping_add(index);
+pub(crate) fn prefetch<T>(slice: &[T], index: usize, lines: usize) {
+    (0..lines)
+        .for_each(|line| prefetch_line(slice.as_ptr().wrapping_add(index).wrapping_byte_add(64 * line)));
+}
+
+#[inline(always)]
+fn prefetch_line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults or changes memory, and every x86-64 has SSE.
     unsafe {

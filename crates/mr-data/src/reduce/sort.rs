@@ -1,9 +1,8 @@
 //! Sorts records in memory without moving them.
 //!
 //! Each record has an entry: a prefix of its key above its place. Sorting the entries as numbers
-//! sorts by prefix and keeps the order of arrival. Entries that tie get later bytes of their keys.
-
-use std::ops::Range;
+//! sorts by prefix and keeps the order of arrival. Entries that tie get later bytes of their keys,
+//! but only just before they are handed out, so that a record is loaded into the cache once.
 
 use bytes::Bytes;
 use mr_job::Span;
@@ -13,34 +12,45 @@ use super::{BLOCK, Sorted};
 use crate::memory::{Pages, prefetch};
 use crate::{Error, key};
 
+/// From the top: [`WIDTH`] bytes of a key, how many it has from there up to one more (4 bits), a
+/// page (20 bits), and an offset in that page (16 bits).
 type Entry = u128;
 
+const WIDTH: usize = 11;
+const PLACE_BITS: u32 = 36;
+const MAX_PAGES: usize = 1 << 20;
+/// Every record starts within this many bytes of its page's start.
+const PAGE: usize = 1 << 16;
 /// How many entries ahead a record is prefetched.
-const AHEAD: usize = 24;
+const AHEAD: usize = 32;
 
 pub(super) struct Sorter {
-    chunks: Chunks,
+    pages: RecordPages,
     entries: Pages<Entry>,
     len: usize,
     bytes: usize,
     memory: usize,
-    /// How many entries were handed out.
+    /// How many entries were handed out, prefetched, and put in their final order.
     next: usize,
+    fetched: usize,
+    settled: usize,
+    /// Where each tie ends that is being settled, and the depth of its entries' prefixes.
+    ties: Vec<(usize, usize)>,
 }
 
 #[derive(Default)]
-struct Chunks(Vec<Bytes>);
+struct RecordPages(Vec<Bytes>);
 
-impl Chunks {
+impl RecordPages {
     #[inline(always)]
     fn place(&self, entry: Entry) -> (&[u8], usize) {
-        (&self.0[(entry >> 32) as u32 as usize], entry as u32 as usize)
+        (&self.0[entry as usize / PAGE % MAX_PAGES], entry as usize % PAGE)
     }
 
     #[inline(always)]
     fn record(&self, entry: Entry) -> Record<'_> {
-        let (chunk, offset) = self.place(entry);
-        Record::parse(&chunk[offset..]).expect("it parsed when it was added")
+        let (page, offset) = self.place(entry);
+        Record::parse(&page[offset..]).expect("it parsed when it was added")
     }
 
     #[inline(always)]
@@ -50,8 +60,8 @@ impl Chunks {
 
     #[inline(always)]
     fn prefetch(&self, entry: Option<&Entry>, lines: usize) {
-        if let Some((chunk, offset)) = entry.map(|&entry| self.place(entry)) {
-            (0..lines).for_each(|line| prefetch(chunk, offset + 64 * line));
+        if let Some((page, offset)) = entry.map(|&entry| self.place(entry)) {
+            prefetch(page, offset, lines);
         }
     }
 }
@@ -59,113 +69,125 @@ impl Chunks {
 impl Sorter {
     pub(super) fn new(memory: usize) -> Self {
         let entries = Pages::zeroed(memory / size_of::<Entry>());
-        Self { chunks: Chunks::default(), entries, len: 0, bytes: 0, memory, next: 0 }
+        let (pages, ties) = Default::default();
+        Self { pages, entries, len: 0, bytes: 0, memory, next: 0, fetched: 0, settled: 0, ties }
     }
 
     /// Whether `chunk` fits, even if its records are as small as can be. The first always does.
     pub(super) fn has_room(&self, chunk: &[u8]) -> bool {
         let entries = self.len + chunk.len().min(1 << 20) / 2;
-        self.len == 0 || self.bytes + chunk.len() + entries * size_of::<Entry>() <= self.memory
+        let fits = self.bytes + chunk.len() + entries * size_of::<Entry>() <= self.memory;
+        self.len == 0 || fits && self.pages.0.len() + chunk.len() / PAGE < MAX_PAGES
     }
 
-    pub(super) fn add(&mut self, chunk: Bytes) -> Result<(), Error> {
+    pub(super) fn add(&mut self, mut chunk: Bytes) -> Result<(), Error> {
         let most = self.len + chunk.len() / 2;
         if most > self.entries.len() {
             let mut larger = Pages::zeroed(most);
             larger[..self.len].copy_from_slice(&self.entries[..self.len]);
             self.entries = larger;
         }
-        let (entries, place) = (&mut self.entries[self.len..], (self.chunks.0.len() as u64) << 32);
-        let (mut offset, mut count) = (0, 0);
-        while offset < chunk.len() {
-            let Some(record) = Record::parse(&chunk[offset..]) else { return Err(Error::Damaged) };
-            entries[count] = entry(key::prefix(record.key, 0), place | offset as u64);
-            (offset, count) = (offset + record.bytes.len(), count + 1);
+        while !chunk.is_empty() {
+            let (entries, page) = (&mut self.entries[self.len..], self.pages.0.len() * PAGE);
+            let (mut offset, mut count) = (0, 0);
+            while offset < chunk.len().min(PAGE) {
+                let Some(record) = Record::parse(&chunk[offset..]) else { return Err(Error::Damaged) };
+                entries[count] = entry(record.key, (page + offset) as Entry);
+                (offset, count) = (offset + record.bytes.len(), count + 1);
+            }
+            self.len += count;
+            self.bytes += offset + size_of::<Bytes>();
+            self.pages.0.push(chunk.split_to(offset));
         }
-        self.len += count;
-        self.bytes += chunk.len() + size_of::<Bytes>();
-        self.chunks.0.push(chunk);
         Ok(())
     }
 
     pub(super) fn sort(&mut self) {
-        let (entries, chunks) = (&mut self.entries[..self.len], &self.chunks);
-        entries.sort_unstable();
-        // Stretches that are sorted up to a depth, with the ties in them still to settle.
-        let mut stack: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), 0)];
-        let mut fetched = 0;
-        while let Some((rest, depth)) = stack.pop() {
-            let Some(tie) = first_tie(entries, rest.clone()) else { continue };
-            stack.push((tie.end..rest.end, depth));
-            // Ties are often close together, so this also serves the next ones.
-            (fetched.max(tie.start)..tie.start + 4 * AHEAD)
-                .for_each(|index| chunks.prefetch(entries.get(index), 1));
-            fetched = fetched.max(tie.start + 4 * AHEAD);
-            let depth = deepen(&mut entries[tie.clone()], chunks, depth + 7);
-            stack.push((tie, depth));
+        self.entries[..self.len].sort_unstable();
+    }
+
+    /// Puts at least one more entry in its final order, and stops soon after `AHEAD` more.
+    fn settle(&mut self) {
+        let (entries, start) = (&mut self.entries[..self.len], self.settled);
+        let lines = (self.bytes / self.len / 64 + 2).min(4);
+        while self.settled < entries.len().min(start + AHEAD) {
+            let (at, (end, depth)) = (self.settled, self.ties.last().copied().unwrap_or((entries.len(), 0)));
+            let tied = entries[at..end].iter().take_while(|&&entry| are_tied(entries[at], entry)).count();
+            let until = at + tied.min(AHEAD) + AHEAD;
+            (self.fetched.max(at)..until).for_each(|index| self.pages.prefetch(entries.get(index), lines));
+            self.fetched = self.fetched.max(until);
+            if tied < 2 {
+                self.settled += 1;
+            } else if let Some(depth) = deepen(&mut entries[at..at + tied], &self.pages, depth + WIDTH) {
+                self.ties.push((at + tied, depth));
+            } else {
+                self.settled += tied;
+            }
+            while self.ties.pop_if(|(end, _)| *end == self.settled).is_some() {}
         }
     }
 }
 
+/// The entry for the record at the place in the low bits of `place`, with the start of `key`.
 #[inline(always)]
-fn entry(prefix: u64, place: u64) -> Entry {
-    Entry::from(prefix) << 64 | Entry::from(place)
+fn entry(key: Span<'_, [u8]>, place: Entry) -> Entry {
+    let bytes = key::start(key, WIDTH).swap_bytes();
+    bytes | (key.len().min(WIDTH + 1) as Entry) << PLACE_BITS | place & ((1 << PLACE_BITS) - 1)
 }
 
+/// Whether two entries' prefixes are equal, and their keys go on.
 #[inline(always)]
-fn prefix_of(entry: Entry) -> u64 {
-    (entry >> 64) as u64
+fn are_tied(a: Entry, b: Entry) -> bool {
+    ((a ^ b) >> PLACE_BITS == 0) & ((a >> PLACE_BITS) as usize % 16 > WIDTH)
 }
 
-/// The first entries in `within` whose prefixes are equal and whose keys may not be.
-fn first_tie(entries: &[Entry], within: Range<usize>) -> Option<Range<usize>> {
-    let tied = |pair: &[Entry]| (prefix_of(pair[0]) == prefix_of(pair[1])) & key::goes_on(prefix_of(pair[0]));
-    let start = within.start + entries[within.clone()].windows(2).position(tied)?;
-    let len =
-        entries[start..within.end].iter().take_while(|&&entry| prefix_of(entry) == prefix_of(entries[start]));
-    Some(start..start + len.count())
-}
-
-/// Sorts entries whose keys agree before `depth` by later bytes, and tells where those start.
-fn deepen(tie: &mut [Entry], chunks: &Chunks, mut depth: usize) -> usize {
-    // Two or three keys mostly differ right away. More may share a long stretch, or be one key.
-    if tie.len() > 3 || depth > 21 {
-        let model = chunks.key(tie[0]).skip(depth).get();
+/// Sorts entries whose keys agree before `depth` by later bytes. If that leaves any to settle, it
+/// tells where those bytes start.
+fn deepen(tie: &mut [Entry], pages: &RecordPages, mut depth: usize) -> Option<usize> {
+    // Few keys mostly differ right away. More may share a long stretch, or be one key.
+    if tie.len() > AHEAD || depth > WIDTH {
+        let model = pages.key(tie[0]).skip(depth).get();
         let (mut shared, mut are_equal) = (model.len(), true);
         for index in 1..tie.len() {
-            chunks.prefetch(tie.get(index + AHEAD), 3);
-            let key = chunks.key(tie[index]).skip(depth).get();
+            pages.prefetch(tie.get(index + AHEAD), 3);
+            let key = pages.key(tie[index]).skip(depth).get();
             shared = key::shared_len(&model[..shared], key);
             are_equal &= shared == model.len() && shared == key.len();
-            if shared < 7 && !are_equal {
+            if shared < WIDTH && !are_equal {
                 shared = 0;
                 break;
             }
         }
         if are_equal {
-            tie.iter_mut().for_each(|item| *item = entry(0, *item as u64));
-            return depth;
+            return None;
         }
         depth += shared;
     }
+    let mut longest = 0;
     for index in 0..tie.len() {
-        chunks.prefetch(tie.get(index + AHEAD), 2);
-        tie[index] = entry(key::prefix(chunks.key(tie[index]), depth), tie[index] as u64);
+        pages.prefetch(tie.get(index + AHEAD), 2);
+        let rest = pages.key(tie[index]).skip(depth);
+        (tie[index], longest) = (entry(rest, tie[index]), longest.max(rest.len()));
     }
     tie.sort_unstable();
-    depth
+    (longest > WIDTH).then_some(depth)
 }
 
 impl Sorted for Sorter {
     fn append_block(&mut self, block: &mut Vec<u8>) -> Result<(), Error> {
-        let entries = &self.entries[..self.len];
-        let lines = (self.bytes / self.len.max(1) / 64 + 2).min(4);
-        while block.len() < BLOCK && self.next < entries.len() {
-            self.chunks.prefetch(entries.get(self.next + AHEAD), lines);
-            let ((chunk, offset), record) =
-                (self.chunks.place(entries[self.next]), self.chunks.record(entries[self.next]));
-            Span::new(&chunk[offset..], record.bytes.len()).append_to(block);
-            self.next += 1;
+        while block.len() < BLOCK && self.next < self.len {
+            if self.next == self.settled {
+                self.settle();
+            }
+            let entries = &self.entries[..self.settled];
+            while block.len() < BLOCK && self.next < entries.len() {
+                // The records of a long tie have left the cache again.
+                self.pages.prefetch(entries.get(self.next + 2 * AHEAD), 3);
+                let ((page, offset), record) =
+                    (self.pages.place(entries[self.next]), self.pages.record(entries[self.next]));
+                Span::new(&page[offset..], record.bytes.len()).append_to(block);
+                self.next += 1;
+            }
         }
         Ok(())
     }

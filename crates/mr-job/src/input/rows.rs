@@ -2,10 +2,14 @@
 
 use csv::ByteRecord;
 use serde::Deserialize;
+use wide::u8x16;
 
 use super::{Input, columns};
-use crate::text::{equal_to, marks};
+use crate::text::sparse_marks;
 use crate::{BadRecord, Fatal, Result, Span};
+
+/// Fields are found for this many bytes at a time.
+const STRETCH: usize = 4096;
 
 /// How a table's rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,19 +76,18 @@ impl<'a> Row<'a> {
     pub fn text(&self, column: usize) -> Result<Span<'a, str>> {
         match (self.valid, self.starts.get(column..).and_then(|starts| starts.first_chunk())) {
             (Some(text), Some(&[start, next])) => Ok(Span::within(text, start, next - 1)),
-            _ => self.text_of_invalid_block(column),
+            _ => self.text_of_invalid_block(column).map(|text| Span::new(text, text.len())),
         }
     }
 
     #[cold]
-    fn text_of_invalid_block(&self, column: usize) -> Result<Span<'a, str>> {
+    fn text_of_invalid_block(&self, column: usize) -> Result<&'a str> {
         let field = self.get(column).ok_or_else(|| {
             let (column, width) = (column + 1, self.width());
             let hint = columns::delimiter_hint(self.get(0).filter(|_| width == 1).map(Span::get));
             BadRecord(format!("this row has no column {column}, only {width}; pass {hint}`--skip-lines N` for a title, or `--skip-bad N`"))
         })?;
-        let text = str::from_utf8(field.get()).map_err(|_| BadRecord(super::NOT_UTF8.into()))?;
-        Ok(Span::new(text, text.len()))
+        Ok(str::from_utf8(field.get()).map_err(|_| BadRecord(super::NOT_UTF8.into()))?)
     }
 
     /// The row as a serde type, which may borrow from it. Spaces around fields are dropped. Under a
@@ -143,12 +146,13 @@ impl Input<'_> {
             #[inline(always)]
             |text: &[u8], valid: Option<&str>, starts: &[usize], at: usize| {
                 let mut row = Row { text, valid, starts, parser: &mut parser };
+                let is_blank = |byte: u8| byte == delimiter || byte.is_ascii_whitespace();
                 let filled_from = |column: usize| {
                     let fields = &text[starts[column]..starts[starts.len() - 1] - 1];
-                    fields.iter().any(|&byte| byte != delimiter && !byte.is_ascii_whitespace())
+                    !fields.iter().copied().all(is_blank)
                 };
                 let result = match row.width() {
-                    _ if !filled_from(0) => Ok(()),
+                    _ if is_blank(text[starts[0]]) && !filled_from(0) => Ok(()),
                     width if width < least || width > most && filled_from(most) => Err(uneven(width, most)),
                     _ => map(&mut row),
                 };
@@ -158,19 +162,21 @@ impl Input<'_> {
         if quoted && memchr::memchr(b'"', self.bytes).is_some() {
             return self.quoted_rows(&mut visit);
         }
-        let (bytes, valid, mut starts) = (self.bytes, self.text().ok(), vec![0]);
-        let mut ends = marks(bytes, |_, chunk| equal_to(chunk, delimiter) | equal_to(chunk, b'\n'));
-        let mut next = 1;
-        while ends.append(&mut starts, 1) {
-            let mut first = 0;
-            for (last, &start) in starts.iter().enumerate().skip(next) {
-                if bytes.get(start - 1) == Some(&b'\n') {
-                    visit(bytes, valid, &starts[first..=last], starts[first])?;
+        let (bytes, valid, mut starts, mut len) = (self.bytes, self.text().ok(), vec![0], 1);
+        for offset in (0..bytes.len()).step_by(STRETCH) {
+            let (mut first, next) = (0, len);
+            len = field_starts(bytes, offset, delimiter, &mut starts, len);
+            let found = &starts[..len];
+            for last in next..len {
+                if bytes.get(found[last] - 1) == Some(&b'\n') {
+                    visit(bytes, valid, &found[first..last + 1], found[first])?;
                     first = last;
                 }
             }
-            starts.drain(..first);
-            next = starts.len();
+            if first > 0 {
+                starts.copy_within(first..len, 0);
+                len -= first;
+            }
         }
         Ok(())
     }
@@ -195,6 +201,15 @@ impl Input<'_> {
         }
         Ok(())
     }
+}
+
+/// Appends where the fields start that follow the stretch at `offset`, and tells the new length.
+#[inline(never)]
+fn field_starts(bytes: &[u8], offset: usize, delimiter: u8, starts: &mut Vec<usize>, len: usize) -> usize {
+    let stretch = &bytes[offset..bytes.len().min(offset + STRETCH)];
+    starts.resize(starts.len().max(len + stretch.len() + 8), 0);
+    let ends_field = |lane: u8x16| lane.simd_eq(u8x16::splat(delimiter)) | lane.simd_eq(u8x16::splat(b'\n'));
+    sparse_marks(stretch, ends_field, offset + 1, starts, len)
 }
 
 #[cold]

@@ -15,6 +15,16 @@ pub trait Field: Default + Send + 'static {
 pub trait AsField<F> {
     /// Appends the encoded field.
     fn write(&self, out: &mut Vec<u8>);
+
+    /// Encodes the field as a whole key into the empty `out`, padded for [`Span::window`], and tells
+    /// its length.
+    #[doc(hidden)]
+    #[inline]
+    fn write_padded(&self, out: &mut Vec<u8>) -> usize {
+        self.write(out);
+        out.extend_from_slice(&[0; 16]);
+        out.len() - 16
+    }
 }
 
 /// A number is the big-endian bytes of an unsigned one that has the same order.
@@ -38,6 +48,13 @@ macro_rules! number {
             #[inline]
             fn write(&self, out: &mut Vec<u8>) {
                 out.extend_from_slice(&<$bits>::to_be_bytes(($to)(*self)));
+            }
+
+            /// In one store, since a load that spans two must wait for both.
+            #[inline]
+            fn write_padded(&self, out: &mut Vec<u8>) -> usize {
+                out.extend_from_slice(&u128::from(<$bits>::swap_bytes(($to)(*self))).to_le_bytes());
+                size_of::<$bits>()
             }
         }
     };

@@ -77,9 +77,7 @@ impl<F: Field + Debug> Key for F {
 impl<F: Field, T: AsField<F>> AsKey<F> for T {
     #[inline]
     fn encode<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Span<'a, [u8]> {
-        self.write(buffer);
-        let len = buffer.len();
-        buffer.extend_from_slice(&[0; 16]);
+        let len = self.write_padded(buffer);
         Span::new(buffer, len)
     }
 }

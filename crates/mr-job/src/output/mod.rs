@@ -81,7 +81,7 @@ impl Output {
     #[inline]
     pub fn record<T: Serialize + ?Sized>(&mut self, record: &T) -> Result<()> {
         let start = self.buffer.len();
-        postcard::to_io(record, &mut self.buffer).map_err(|error| self.context.fail(error))?;
+        typed::append(record, &mut self.buffer).map_err(|error| self.context.fail(error))?;
         self.typed = (self.typed.0 + 1, self.typed.1 + self.buffer.len() - start);
         Ok(self.flush_if_full()?)
     }

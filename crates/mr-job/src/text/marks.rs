@@ -50,17 +50,6 @@ pub(crate) struct Marks<'a, C> {
 }
 
 impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
-    /// Appends the positions in the next few strips, each plus `add`, unless the text has ended.
-    #[inline(never)]
-    pub(crate) fn append(&mut self, positions: &mut Vec<usize>, add: usize) -> bool {
-        let (start, stop) = (self.end, self.bytes.len().min(self.end + 16 * STRIP));
-        while self.end <= stop {
-            let (base, count) = (self.end + add, self.gather());
-            positions.extend(self.found[..count].iter().map(|&at| base + usize::from(at)));
-        }
-        self.end > start
-    }
-
     /// Gathers the next strip's positions and tells how many there are.
     #[inline]
     fn gather(&mut self) -> usize {
@@ -101,4 +90,38 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Iterator for Marks<'_, C> {
         self.next += 1;
         Some(self.end - STRIP + usize::from(self.found[(self.next - 1) % STRIP]))
     }
+}
+
+/// Appends to the first `len` of `positions` those in `bytes` whose byte passes `test`, each plus
+/// `add`, and tells the new length. This is quicker than [`marks`] where they are far apart.
+#[inline(always)]
+pub(crate) fn sparse_marks(
+    bytes: &[u8],
+    test: impl Fn(u8x16) -> u8x16,
+    add: usize,
+    positions: &mut [usize],
+    mut len: usize,
+) -> usize {
+    let (chunks, rest) = bytes.as_chunks();
+    let mut append = |chunk: usize, mut bits: u64| {
+        let (base, mut at) = (add + 64 * chunk, len);
+        len += bits.count_ones() as usize;
+        loop {
+            for position in &mut positions[at..at + 8] {
+                *position = base + (bits | 1 << 63).trailing_zeros() as usize;
+                bits &= bits.wrapping_sub(1);
+            }
+            at += 8;
+            if bits == 0 {
+                break;
+            }
+        }
+    };
+    chunks.iter().enumerate().for_each(|(index, chunk)| append(index, mask(chunk, &test)));
+    if !rest.is_empty() {
+        let mut padded = [0; 64];
+        padded[..rest.len()].copy_from_slice(rest);
+        append(chunks.len(), mask(&padded, &test) & !(u64::MAX << rest.len()));
+    }
+    len
 }
