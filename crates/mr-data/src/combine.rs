@@ -11,12 +11,12 @@ use postcard::ser_flavors::Size;
 use crate::key::{self, INLINE};
 use crate::memory::{Pages, prefetch};
 
-const BATCH: usize = 1024;
+const BATCH: usize = 768;
 const LONG_BATCH: usize = 128;
 /// How many pairs ahead a slot is prefetched.
 const AHEAD: usize = 128;
 /// Half of these must hold a batch of each kind.
-const FIRST_SLOTS: usize = 4096;
+const FIRST_SLOTS: usize = 2048;
 /// The top byte of a long key's tag, which no inline length has.
 const LONG: u64 = 0xff << 56;
 
