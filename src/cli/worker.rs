@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mr_core::JobId;
+use mr_protocol::Guest;
 use mr_worker::{Config, Worker};
 
 use super::signals::Signals;
@@ -24,9 +24,9 @@ pub(super) struct Args {
     /// How long to wait for the coordinator of a one-job run to come back
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, default_value = "30s")]
     grace: Duration,
-    /// The one job that a child worker is for
-    #[arg(long, hide = true, value_parser = super::parse_job)]
-    only: Option<JobId>,
+    /// The errand of a program that a worker has started
+    #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Guest>(json))]
+    guest: Option<Guest>,
     /// Whether a child worker that loses its parent leaves its map outputs for a successor
     #[arg(long, hide = true)]
     resumable: bool,
@@ -57,7 +57,7 @@ pub(super) async fn main(app: App, args: Args) -> Result<(), RunError> {
         dir: dir.clone(),
         slots,
         memory,
-        only: None,
+        guest: None,
         arguments,
     };
     let config = node::worker_config(app, cluster.clone(), &dir, (slots, memory), Some(hosted));
@@ -65,7 +65,7 @@ pub(super) async fn main(app: App, args: Args) -> Result<(), RunError> {
         listen: args.listen,
         advertise: args.advertise,
         grace: args.grace,
-        only: args.only,
+        guest: args.guest,
         ..config
     })?;
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use mr_core::JobId;
+use mr_protocol::Guest;
 use mr_transport::Secret;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -42,7 +42,7 @@ pub(crate) struct Child {
     pub(crate) dir: PathBuf,
     pub(crate) slots: usize,
     pub(crate) memory: usize,
-    pub(crate) only: Option<JobId>,
+    pub(crate) guest: Option<Guest>,
     /// More arguments for `worker`.
     pub(crate) arguments: Vec<String>,
 }
@@ -130,7 +130,7 @@ impl Child {
             ])
             .args(["--slots", &self.slots.to_string(), "--memory", &self.memory.to_string(), "--dir"])
             .arg(&self.dir)
-            .args(self.only.map(|job| format!("--only={job}")))
+            .args(self.guest.map(|guest| format!("--guest={}", serde_json::json!(guest))))
             .args(&self.arguments)
             .args(crate::cli::inherited_flags())
             .env(MARK, "1")

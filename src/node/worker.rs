@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use mr_core::JobId;
 use mr_data::Runner;
-use mr_protocol::{Cluster, Code};
+use mr_protocol::{Cluster, Code, Guest};
 use mr_worker::{Catalog, Config};
 use tokio_util::sync::CancellationToken;
 
@@ -33,7 +32,7 @@ pub(crate) fn worker_config(
         advertise: None,
         write_behind: true,
         grace: Duration::from_secs(30),
-        only: None,
+        guest: None,
     }
 }
 
@@ -50,14 +49,14 @@ impl Catalog for Jobs {
     fn host(
         &self,
         program: &Path,
-        job: JobId,
+        guest: Guest,
         dir: &Path,
         drain: CancellationToken,
     ) -> BoxFuture<'static, Result<(), String>> {
         let child = self.template.clone().map(|child| Child {
             program: program.into(),
             dir: dir.into(),
-            only: Some(job),
+            guest: Some(guest),
             ..child
         });
         Box::pin(async move {

@@ -110,7 +110,7 @@ impl Crew {
                         dir,
                         slots,
                         memory,
-                        only: None,
+                        guest: None,
                         arguments,
                     };
                     for _ in 0..count {

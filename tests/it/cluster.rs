@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use mr_core::{JobId, JobPlan, Phase, Status};
+use mr_core::{JobId, JobPlan, Phase, Status, WorkerState, WorkerStatus};
 use mr_protocol::{Client, Cluster, Code, Executable, JobSpec, Naming, Submission};
 use rustix::process::Signal;
 
@@ -33,6 +33,27 @@ impl Stage {
     fn status(&self, addresses: &str) -> Status {
         self.ask(addresses, async |client| client.status().await.unwrap())
     }
+
+    /// Waits until there are this many jobs, and a worker is ready for each.
+    fn await_crews(&self, address: &str, count: usize) {
+        let jobs = until("the jobs", || Some(self.status(address).jobs).filter(|jobs| jobs.len() == count));
+        for job in jobs {
+            let (ready, mut is_ready) = tokio::sync::mpsc::unbounded_channel();
+            self.ask(address, async |client| {
+                let watching =
+                    client.watch(job.id, |update| _ = (update.workers > 0).then(|| ready.send(())));
+                tokio::select! { _ = watching => panic!("it is held"), _ = is_ready.recv() => {} }
+            });
+        }
+    }
+
+    /// Waits until the leader has heard of this many workers, and counts none of them as gone.
+    pub fn await_workers(&self, addresses: &str, count: usize) {
+        let is_here = |worker: &&WorkerStatus| worker.state == WorkerState::Active;
+        until("workers", || {
+            (self.status(addresses).workers.iter().filter(is_here).count() >= count).then_some(())
+        });
+    }
 }
 
 #[test]
@@ -46,15 +67,7 @@ fn jobs_share_the_slots_and_one_failure_touches_no_other() {
         let _worker = stage.spawn(&mut stage.puppet(&format!("worker {on} --slots 4")));
         stage.await_calls("start map", 4);
         // The job that was ready first may have taken every slot, and each that frees up goes to the other.
-        for id in &ids {
-            let (ready, mut is_ready) = tokio::sync::mpsc::unbounded_channel();
-            stage.ask(&address, async |client| {
-                let watching = client.watch(JobId(u64::from_str_radix(id, 16).unwrap()), |update| {
-                    _ = (update.workers > 0).then(|| ready.send(()));
-                });
-                tokio::select! { _ = watching => panic!("it is held"), _ = is_ready.recv() => {} }
-            });
-        }
+        stage.await_crews(&address, 2);
         (2..8).for_each(|map| stage.hold(format!("map-{map}")));
         stage.release("map");
         until("even shares", || {
@@ -65,6 +78,7 @@ fn jobs_share_the_slots_and_one_failure_touches_no_other() {
         stage.stock(&format!("cancel 123 {on}")).fails(1, &["no job"]);
         (2..8).for_each(|map| stage.release(format!("map-{map}")));
         let _stock = stage.stock(&format!("worker {on}"));
+        stage.await_workers(&address, 2);
         stage.write("bad", b"\xff");
         stage.stock(&format!("run wc bad -o third {on}")).fails(1, &["bad, line 1"]);
         let phases = [Phase::Cancelled, Phase::Succeeded, Phase::Failed];
@@ -94,9 +108,30 @@ fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
         stage.release("reduce");
         stage.assert_answer(run);
         worker.succeeds();
-        assert_eq!(stage.calls("start").len(), 18);
+        stage.assert_calls("start", 18);
         stage.assert_tidy();
     });
+}
+
+#[test]
+fn users_programs_share_their_workers_slots() {
+    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let (_coordinator, on) = (stage.coordinator(&address), format!("--coordinator {address}"));
+    let _worker = stage.stock(&format!("worker {on} --slots 2"));
+    stage.hold("map");
+    let mut runs = ["first", "second"].map(|name| stage.run(&format!("{on} -o {name} --no-backups")));
+    stage.await_crews(&address, 2);
+    stage.await_calls("start map", 2);
+    (2..8).for_each(|map| stage.hold(format!("map-{map}")));
+    stage.release("map");
+    until("a slot for each", || {
+        let running = Vec::from_iter(stage.status(&address).jobs.iter().map(|job| job.maps.running));
+        assert!(running.iter().sum::<u32>() <= 2, "{running:?}");
+        (running == [1, 1]).then_some(())
+    });
+    (2..8).for_each(|map| stage.release(format!("map-{map}")));
+    runs.iter_mut().for_each(|run| _ = run.succeeds());
+    ["first", "second"].iter().for_each(|name| stage.assert_answer_in(name));
 }
 
 #[test]
@@ -183,6 +218,7 @@ fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
         stage.release("reduce-6");
         stage.assert_answer(run);
         let _stock = stage.stock(&format!("worker --coordinator {both}"));
+        stage.await_workers(&both, 2);
         until("a compaction", || {
             stage
                 .stock(&format!("run wc in -o more --overwrite --split-size 50 --coordinator {both}"))
@@ -195,6 +231,7 @@ fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
         stage.assert_answer_in("out");
         let status = until("the old leader", || stage.ask(&both, async |client| client.status().await.ok()));
         assert_eq!((status.jobs[0].name.as_str(), status.jobs[0].phase), ("puppet", Phase::Succeeded));
+        stage.await_workers(&both, 2);
         stage.stock(&format!("run wc in -o last --coordinator {both}")).succeeds();
         stage.assert_answer_in("last");
     });

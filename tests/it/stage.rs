@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
-use crate::harness::{Process, Sandbox, TRANSPORTS, example, sorted, until};
+use crate::harness::{Process, Sandbox, TRANSPORTS, example, names, sorted, until};
 
 pub struct Stage {
     sandbox: Sandbox,
@@ -53,8 +53,10 @@ pub fn children(parent: &Process) -> Vec<Pid> {
     lists.concat().split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
 }
 
+/// A process shows as dead once its first thread is, when others may still hold its locks.
 pub fn has_exited(pid: Pid) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().count();
+    threads < 2 && fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
 }
 
 impl Stage {
@@ -122,6 +124,15 @@ impl Stage {
     #[track_caller]
     pub fn await_calls(&self, note: &str, count: usize) -> Vec<u32> {
         until(note, || Some(self.calls(note)).filter(|calls| calls.len() >= count))
+    }
+
+    /// There were this many calls; or more, if the machine stalled so long that a worker passed for silent.
+    #[track_caller]
+    pub fn assert_calls(&self, note: &str, count: usize) {
+        let log = |name: &String| fs::read_to_string(self.path("../logs").join(name)).unwrap();
+        let has_stalled = names(&self.path("../logs")).iter().any(|name| log(name).contains("is silent"));
+        let calls = self.calls(note).len();
+        assert!(calls == count || calls > count && has_stalled, "{calls} calls of {note:?}, not {count}");
     }
 
     #[track_caller]

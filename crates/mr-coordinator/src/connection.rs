@@ -102,7 +102,7 @@ impl Connection {
         let Self { stream: Stream { sender, receiver, .. }, driver, serial } = self;
         let (worker, serial, (outbox, mut orders)) = (join.worker, *serial, mpsc::unbounded_channel());
         let link =
-            Link { serial, address: join.address, only: join.only, outbox, answers: Default::default() };
+            Link { serial, address: join.address, guest: join.guest, outbox, answers: Default::default() };
         let _ = driver.send(Command::Join(worker, link, join.outputs)).await;
         let listen = async {
             loop {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use mr_core::{JobId, Notice, WorkerId};
-use mr_protocol::ToWorker;
+use mr_protocol::{Guest, ToWorker};
 use tokio::sync::mpsc;
 
 /// One connection of a worker. Dropping it closes the connection.
@@ -11,7 +11,7 @@ pub(crate) struct Link {
     /// Tells this connection from an earlier one of the same worker.
     pub(crate) serial: u64,
     pub(crate) address: String,
-    pub(crate) only: Option<JobId>,
+    pub(crate) guest: Option<Guest>,
     /// It holds at most a few messages for each of the worker's slots, heartbeats and jobs.
     pub(crate) outbox: mpsc::UnboundedSender<ToWorker>,
     /// Whether it is ready for a job, or why not.
@@ -20,7 +20,7 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn is_for(&self, job: JobId) -> bool {
-        self.only.is_none_or(|only| only == job)
+        self.guest.is_none_or(|guest| guest.job == job)
     }
 
     pub(crate) fn send(&self, message: ToWorker) {
@@ -53,7 +53,7 @@ impl Roster {
     pub(crate) fn end(&mut self, job: JobId, is_last: bool) {
         for link in self.0.values_mut().filter(|link| link.is_for(job)) {
             link.answers.remove(&job);
-            link.send(if is_last || link.only.is_some() { ToWorker::Exit } else { ToWorker::Forget(job) });
+            link.send(if is_last || link.guest.is_some() { ToWorker::Exit } else { ToWorker::Forget(job) });
         }
     }
 

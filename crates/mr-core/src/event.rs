@@ -31,6 +31,15 @@ pub enum Event {
         /// The map outputs that it holds. Those that match a winner's digest spare reruns.
         outputs: Vec<Offer>,
     },
+    /// A worker that has joined runs on another's slots, as a second process on one machine does.
+    /// Each of its attempts then takes one of the host's parked requests too, while the host is
+    /// present. A host cannot itself be a guest.
+    Share {
+        /// The guest.
+        worker: WorkerId,
+        /// The worker whose slots they are. It may join later.
+        host: WorkerId,
+    },
     /// Lets a worker that has joined run the tasks of a job that has been submitted.
     Admit {
         /// The worker.

@@ -102,7 +102,7 @@ pub struct WorkerStatus {
     pub state: WorkerState,
     /// Its running attempts.
     pub running: u32,
-    /// Its parked requests.
+    /// Its parked requests, less those that guests have taken. A guest shows none.
     pub free_slots: u32,
     /// When it last said anything.
     pub last_heard: Millis,

@@ -10,6 +10,10 @@ pub struct Worker {
     pub attempts: Vec<Attempt>,
     /// Its parked requests.
     pub requests: u32,
+    /// The worker on whose slots it runs.
+    pub host: Option<WorkerId>,
+    /// How busy those slots are, if it can take another attempt.
+    pub load: Option<usize>,
     pub last_heard: Millis,
     /// The number of the last event from it, which orders what one millisecond cannot.
     pub last_event: u64,
@@ -29,11 +33,6 @@ pub struct Attempt {
 }
 
 impl Worker {
-    /// How busy it is, if it can take another attempt.
-    pub fn load(&self) -> Option<usize> {
-        (self.requests > 0 && !self.silent).then_some(self.attempts.len())
-    }
-
     pub fn position(&self, attempt: AttemptId) -> Option<usize> {
         self.attempts.iter().position(|running| running.shown.attempt == attempt)
     }
@@ -48,7 +47,7 @@ impl Worker {
                 (false, false) => WorkerState::Active,
             },
             running: self.attempts.len() as u32,
-            free_slots: self.requests,
+            free_slots: 0,
             last_heard: self.last_heard,
             set_aside_by: Vec::new(),
         }

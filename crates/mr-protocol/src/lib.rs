@@ -14,7 +14,7 @@ pub use client::Client;
 pub use cluster::{Cluster, Leader};
 pub use error::{Error, Remote, failure_of};
 pub use greeting::{answer, greet};
-pub use messages::{Fetch, FromWorker, Join, Request, ToWorker, Update};
+pub use messages::{Fetch, FromWorker, Guest, Join, Request, ToWorker, Update};
 pub use spec::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 
 /// Runs a call that may wait for a disk, a pipe or a store, away from the runtime's threads.

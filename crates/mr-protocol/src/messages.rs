@@ -58,10 +58,21 @@ pub struct Join {
     pub worker: WorkerId,
     /// Where other workers can fetch from it.
     pub address: String,
-    /// The one job that it is for, if it was started for one.
-    pub only: Option<JobId>,
+    /// Its errand, if another worker started it.
+    pub guest: Option<Guest>,
     /// The map outputs that it holds.
     pub outputs: Vec<Offer>,
+}
+
+/// A user's program that a worker has started for one job.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Guest {
+    /// The job.
+    pub job: JobId,
+    /// That worker, on whose slots it runs.
+    pub host: WorkerId,
+    /// The bytes of the host's memory for map outputs that it was lent.
+    pub pool: usize,
 }
 
 /// What a worker tells its coordinator.

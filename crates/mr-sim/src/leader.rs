@@ -123,7 +123,10 @@ impl World<'_> {
         if let Event::Join { worker, .. } = event {
             leader.links.insert(worker, link);
             let jobs = Vec::from_iter(leader.scheduler.plans().map(|plan| plan.id));
+            // Every third machine runs on the slots of the one before it.
+            let host = (link.machine % 3 == 2).then(|| self.machines[link.machine - 1].worker).flatten();
             self.handle(link.leader, event)?;
+            host.into_iter().try_for_each(|host| self.handle(link.leader, Event::Share { worker, host }))?;
             return jobs.into_iter().try_for_each(|job| self.admit(link.leader, worker, job));
         }
         if !leader.links.values().any(|&open| open == link) {

@@ -56,7 +56,7 @@ impl Job {
         let folder = TempDir::with_prefix_in("job-", scratch).map_err(unwritten)?;
         let runner = match (loaded, &spec.code.executable) {
             (Ok(runner), _) => runner,
-            (Err(_), Some(Executable { platform, blob })) if config.only.is_none() => {
+            (Err(_), Some(Executable { platform, blob })) if config.guest.is_none() => {
                 let here = Executable::this_platform();
                 if *platform != here {
                     return Err(Unprepared::Refused(format!(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use mr_core::JobId;
-use mr_protocol::{FromWorker, JobSpec};
+use mr_protocol::{FromWorker, Guest, JobSpec};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Shared;
@@ -61,10 +61,12 @@ impl Jobs {
                 }
                 Ok(Prepared::Foreign(folder)) => {
                     let program = folder.path().join(PROGRAM);
+                    let loan = shared.pool.lend_half();
+                    let guest = Guest { job: id, host: shared.id, pool: loan.size() };
                     let hosted =
-                        shared.config.catalog.host(&program, id, folder.path(), shared.drain.clone());
+                        shared.config.catalog.host(&program, guest, folder.path(), shared.drain.clone());
                     *held = Held::Hosted(self.hosts.spawn(async move {
-                        let _kept = folder;
+                        let _kept = (folder, loan);
                         (id, hosted.await)
                     }));
                 }

@@ -20,9 +20,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use mr_core::{JobId, WorkerId};
+use mr_core::WorkerId;
 use mr_data::{Pool, Runner};
-use mr_protocol::{Cluster, Code, Leader};
+use mr_protocol::{Cluster, Code, Guest, Leader};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -44,7 +44,7 @@ pub trait Catalog: Send + Sync + 'static {
     fn host(
         &self,
         program: &Path,
-        job: JobId,
+        guest: Guest,
         dir: &Path,
         drain: CancellationToken,
     ) -> BoxFuture<'static, Result<(), String>>;
@@ -71,8 +71,8 @@ pub struct Config {
     pub write_behind: bool,
     /// How long it waits for the coordinator of a one-job run to come back.
     pub grace: Duration,
-    /// The one job that it is for, if it was started for one.
-    pub only: Option<JobId>,
+    /// Its errand, if another worker started it.
+    pub guest: Option<Guest>,
 }
 
 /// Why a worker ended early.
@@ -124,7 +124,7 @@ impl Worker {
             Scratch::claim(&config.dir).map_err(|cause| Error::Scratch { dir: config.dir.clone(), cause })?;
         let shared = Shared {
             id: WorkerId(fastrand::u64(..)),
-            pool: Pool::new(config.memory / 2),
+            pool: Pool::new(config.guest.map_or(config.memory / 2, |guest| guest.pool)),
             shelf: Shelf::new(adopted, config.write_behind),
             links: Links::new(config.cluster.transport.clone()),
             drain: CancellationToken::new(),

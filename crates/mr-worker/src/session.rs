@@ -62,7 +62,7 @@ impl<'a> Session<'a> {
         let join = Join {
             worker: shared.id,
             address: advertised,
-            only: config.only,
+            guest: config.guest,
             outputs: shared.shelf.offers(),
         };
         let (done, mut finished) = mpsc::unbounded_channel();
@@ -122,7 +122,7 @@ impl<'a> Session<'a> {
             "{}",
             link.map_or_else(|error| error.to_string(), |()| format!("{} is silent", session.address))
         );
-        Ok(End::Lost { is_standing: session.is_standing && config.only.is_none() })
+        Ok(End::Lost { is_standing: session.is_standing && config.guest.is_none() })
     }
 
     async fn flush(&mut self, sender: &mut Sender) -> mr_transport::Result<()> {
@@ -200,7 +200,7 @@ impl<'a> Session<'a> {
     /// A worker that came for this one job has nothing to stay for.
     async fn refuse(&mut self, job: JobId, reason: String, sender: &mut Sender) -> Result<(), Error> {
         self.outbox.push(FromWorker::Refuse(job, reason.clone()));
-        if self.is_standing && self.shared.config.only.is_none() {
+        if self.is_standing && self.shared.config.guest.is_none() {
             tracing::warn!(%job, "refused: {reason}");
             return Ok(());
         }

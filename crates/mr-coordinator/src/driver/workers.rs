@@ -22,11 +22,16 @@ impl Driver {
         });
         let jobs = self.jobs.values().filter(|(job, _)| link.is_for(job.spec.id));
         jobs.for_each(|(job, _)| link.send(ToWorker::Job(job.spec.clone())));
-        if self.is_over || link.only.is_some_and(|job| !self.jobs.contains_key(&job)) {
+        if self.is_dismissed(&link) {
             link.send(ToWorker::Exit);
         }
         self.handle(Event::Join { worker, name: link.address.clone(), outputs });
+        link.guest.into_iter().for_each(|guest| self.handle(Event::Share { worker, host: guest.host }));
         self.workers.0.insert(worker, link);
+    }
+
+    fn is_dismissed(&self, link: &Link) -> bool {
+        self.is_over || link.guest.is_some_and(|guest| !self.jobs.contains_key(&guest.job))
     }
 
     pub(super) fn hear(&mut self, worker: WorkerId, message: Option<FromWorker>) {
@@ -58,8 +63,7 @@ impl Driver {
                     tracing::warn!("lost worker {}", self.workers.name(worker));
                 }
                 // One that was told to go has exited, and is not shown as lost.
-                let only = self.workers.0.get(&worker).and_then(|link| link.only);
-                if self.is_over || only.is_some_and(|job| !self.jobs.contains_key(&job)) {
+                if self.workers.0.get(&worker).is_some_and(|link| self.is_dismissed(link)) {
                     self.handle(Event::Drain { worker });
                 }
                 self.handle(Event::Lost { worker });

@@ -7,6 +7,7 @@ mod fetches;
 mod heartbeats;
 mod jobs;
 mod recovery;
+mod slots;
 mod view;
 mod workers;
 
@@ -37,6 +38,8 @@ pub struct Scheduler {
 
     jobs: BTreeMap<JobId, Job>,
     workers: BTreeMap<WorkerId, Worker>,
+    /// For each host, present or not, the workers that run on its slots.
+    guests: BTreeMap<WorkerId, BTreeSet<WorkerId>>,
     draining: BTreeSet<WorkerId>,
     /// When to look at each worker next. Heartbeats do not move these: a check that comes early does.
     deadlines: BTreeSet<(Millis, WorkerId)>,
@@ -69,6 +72,7 @@ impl Scheduler {
             persisted: 0,
             jobs: BTreeMap::new(),
             workers: BTreeMap::new(),
+            guests: BTreeMap::new(),
             draining: BTreeSet::new(),
             deadlines: BTreeSet::new(),
             grace: recovery::Grace::Over,
@@ -92,6 +96,7 @@ impl Scheduler {
             Event::Cancel { job } => self.stop(job, JobError::Cancelled),
             Event::Abort { job, reason } => self.stop(job, JobError::Aborted(reason)),
             Event::Join { worker, name, outputs } => self.join(worker, name, outputs),
+            Event::Share { worker, host } => self.share(worker, host),
             Event::Admit { worker, job, preferred } => self.admit(worker, job, preferred),
             Event::Request { worker } => self.request(worker),
             Event::Heartbeat { worker, attempts } => self.heartbeat(worker, attempts),

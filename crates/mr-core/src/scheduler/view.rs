@@ -16,7 +16,8 @@ impl Scheduler {
         jobs.sort_by_key(|job| job.started);
         let present = self.workers.iter().map(|(&id, worker)| {
             let jobs = self.jobs.values().filter(|job| job.crew.is_set_aside(id));
-            WorkerStatus { set_aside_by: jobs.map(|job| job.plan.id).collect(), ..worker.status(id) }
+            let set_aside_by = jobs.map(|job| job.plan.id).collect();
+            WorkerStatus { set_aside_by, free_slots: self.free_slots(id), ..worker.status(id) }
         });
         Status {
             now: self.now,

@@ -16,6 +16,7 @@ impl Scheduler {
         self.departed.retain(|departed| departed.id != id);
         self.workers
             .insert(id, Worker { name, last_heard: self.now, last_event: self.event, ..Worker::default() });
+        self.update_worker(id, |_| {});
         self.watch(id, self.config.silence);
         self.begin_grace();
         for offer in outputs {
@@ -42,25 +43,8 @@ impl Scheduler {
         if let (Some(worker), Some(job)) = (self.workers.get(&id), self.jobs.get_mut(&job))
             && !worker.draining
         {
-            job.crew.admit(id, preferred, worker.load());
+            job.crew.admit(id, preferred, worker.load);
         }
-    }
-
-    pub(super) fn request(&mut self, id: WorkerId) {
-        if self.hear(id).is_some() {
-            self.update_worker(id, |worker| worker.requests = worker.requests.saturating_add(1));
-        }
-    }
-
-    /// Changes a worker in a way that bears on whether, and how soon, it gets a task.
-    pub(super) fn update_worker<R>(&mut self, id: WorkerId, change: impl FnOnce(&mut Worker) -> R) -> R {
-        let worker = self.workers.get_mut(&id).expect("only present workers change");
-        let old_load = worker.load();
-        let result = change(worker);
-        if worker.load() != old_load {
-            self.jobs.values_mut().for_each(|job| job.crew.set_load(id, worker.load()));
-        }
-        result
     }
 
     /// Renews a worker's lease, if it has one.
@@ -153,7 +137,8 @@ impl Scheduler {
         let worker = self.workers.remove(&id).expect("only present workers leave");
         self.deadlines.remove(&(worker.deadline, id));
         self.draining.remove(&id);
-        self.departed.push(WorkerStatus { state, free_slots: 0, ..worker.status(id) });
+        self.departed.push(WorkerStatus { state, ..worker.status(id) });
+        self.unshare(id, worker.host);
         for job in self.jobs.values_mut() {
             job.crew.dismiss(id);
             job.relocate_held(id, |_| Location::Nowhere);

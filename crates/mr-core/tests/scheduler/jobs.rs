@@ -23,6 +23,27 @@ fn jobs_share_slots_and_a_cancelled_one_gives_its_share_back() {
 }
 
 #[test]
+fn guests_share_their_hosts_slots_fairly() {
+    let mut cluster = Cluster::recover(Vec::new());
+    let host = WorkerId(1);
+    (1..=3).for_each(|worker| cluster.join(worker, 3, &[]));
+    (2..=3).for_each(|guest| cluster.send(Event::Share { worker: WorkerId(guest), host }));
+    for id in 1..=3 {
+        cluster.send(Event::Submit(JobPlan::new(JobId(id), "job", 9, 0)));
+        cluster.send(Event::Admit { worker: WorkerId(id), job: JobId(id), preferred: false });
+    }
+    let workers = |cluster: &Cluster| Vec::from_iter(cluster.running.iter().map(|(worker, _)| *worker));
+    assert_eq!(workers(&cluster), [1, 1, 1]);
+    (0..3).for_each(|_| _ = cluster.report(1, success(0)));
+    assert_eq!(workers(&cluster), [2, 3, 1]);
+    assert!(cluster.scheduler.status().workers.iter().all(|worker| worker.free_slots == 0));
+    cluster.kill(2);
+    assert_eq!(workers(&cluster), [3, 1, 3]);
+    cluster.kill(1);
+    assert_eq!(workers(&cluster), [3, 3, 3]);
+}
+
+#[test]
 fn a_job_waits_for_a_worker_that_is_admitted() {
     let mut cluster = Cluster::recover(Vec::new());
     cluster.join(1, 1, &[]);

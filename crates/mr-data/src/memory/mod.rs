@@ -17,6 +17,13 @@ impl Pool {
         Self(Arc::new(AtomicUsize::new(bytes)))
     }
 
+    /// Sets half of what is free aside, for another process.
+    pub fn lend_half(&self) -> Share {
+        let mut share = self.share();
+        while !share.grow(self.0.load(Relaxed) / 2) {}
+        share
+    }
+
     pub(crate) fn share(&self) -> Share {
         Share { pool: self.clone(), bytes: 0 }
     }
@@ -24,12 +31,17 @@ impl Pool {
 
 /// A part of a pool, which goes back when it is dropped.
 #[derive(Debug)]
-pub(crate) struct Share {
+pub struct Share {
     pool: Pool,
     bytes: usize,
 }
 
 impl Share {
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.bytes
+    }
+
     /// Takes `bytes` more, if the pool has them.
     pub(crate) fn grow(&mut self, bytes: usize) -> bool {
         let granted = self.pool.0.try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes)).is_ok();
