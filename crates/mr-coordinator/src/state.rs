@@ -4,6 +4,7 @@
 //! write appends an empty batch each second, which is how a standby knows that it lives.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -173,7 +174,7 @@ impl State {
                 if writes.iter().any(|write| matches!(write, Write::Snapshot(_))) { 0 } else { batches + 1 };
             let result;
             (journal, result) = blocking(move || {
-                let result = commit(&mut journal, writes);
+                let result = commit(&mut journal, writes, patience);
                 (journal, result)
             })
             .await;
@@ -193,7 +194,7 @@ fn encode(entries: &[Entry], reserved: Option<JobId>) -> Vec<u8> {
     postcard::to_stdvec(&(FORMAT, entries, reserved)).expect("entries are plain data")
 }
 
-fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<u64>> {
+fn commit(journal: &mut Journal, writes: Vec<Write>, patience: Duration) -> mr_store::Result<Option<u64>> {
     let (mut entries, mut sequence, mut is_snapshot, mut unused) = (Vec::new(), None, false, Vec::new());
     for write in writes {
         match write {
@@ -203,7 +204,8 @@ fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<
             }
             Write::Snapshot(snapshot) => (entries, is_snapshot) = (snapshot, true),
             Write::Put(blob) => {
-                let id = journal.blobs().put(&blob)?;
+                let blobs = journal.blobs();
+                let id = keeping_alive(journal, patience, move || blobs.put(&blob))??;
                 unused.retain(|&unused| unused != id);
             }
             Write::Delete(blob) => unused.push(blob),
@@ -220,11 +222,38 @@ fn commit(journal: &mut Journal, writes: Vec<Write>) -> mr_store::Result<Option<
     Ok(sequence)
 }
 
+/// Does something slow, such as storing a program, without passing for dead meanwhile.
+fn keeping_alive<T: Send>(
+    journal: &mut Journal,
+    patience: Duration,
+    work: impl FnOnce() -> T + Send,
+) -> mr_store::Result<T> {
+    let (running, ended) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let working = scope.spawn(move || (work(), drop(running)).0);
+        while ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
+            journal.append(&encode(&[], None))?;
+        }
+        Ok(working.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use mr_core::{Config, Phase, Scheduler};
 
     use super::*;
+
+    #[test]
+    fn a_standby_hears_a_leader_that_is_storing_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let [mut leader, mut standby] = [(); 2].map(|()| State::open(folder.path()).unwrap());
+        let until_heard = move || {
+            std::iter::repeat_with(|| standby.poll(false).unwrap()).find(|&heard| heard != Some(false))
+        };
+        let heard = keeping_alive(&mut leader.journal, Duration::from_millis(1), until_heard);
+        assert_eq!(heard.unwrap(), Some(Some(true)));
+    }
 
     /// `stored/journal-1` is what a job left that was killed after its maps. Never write it anew.
     #[test]

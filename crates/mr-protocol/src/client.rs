@@ -11,7 +11,7 @@ use crate::{Cluster, Error, Leader, Request, Submission, Update};
 
 /// Long enough for a standby to take over.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// A watched job's leader may be away for this long.
+/// A leader that has been reached may be away for this long.
 const OUTAGE: Duration = Duration::from_secs(300);
 /// A leader that sends no update for this long may have been replaced.
 const SILENCE: Duration = Duration::from_secs(3);
@@ -53,8 +53,8 @@ impl Client {
 
     /// Every request can be repeated, so one that a leader's end cuts short goes to the next.
     async fn ask<T: DeserializeOwned>(&self, request: &Request, blobs: &[Bytes]) -> Result<T, Error> {
-        for _ in 0..3 {
-            let mut leader = self.0.find_leader_within(PATIENCE).await?;
+        for patience in [PATIENCE, OUTAGE, OUTAGE] {
+            let mut leader = self.0.find_leader_within(patience).await?;
             let answer = async {
                 send(&mut leader, request, blobs).await?;
                 self.reply(&mut leader).await

@@ -82,9 +82,7 @@ impl Driver {
             Chore::Tidied(id) => {
                 let ended = self.jobs.remove(&id);
                 let unused = ended.iter().flat_map(|(job, _)| job.blobs.keys());
-                let unused =
-                    unused.filter(|blob| self.jobs.values().all(|(job, _)| !job.blobs.contains_key(blob)));
-                unused.for_each(|&blob| self.write(Write::Delete(blob)));
+                unused.filter(|id| self.blob(id).is_none()).for_each(|&id| self.write(Write::Delete(id)));
                 self.is_over = !self.is_standing;
                 self.workers.end(id, self.is_over);
             }

@@ -127,9 +127,11 @@ impl Driver {
         let specs: Vec<_> = self.scheduler.plans().filter_map(JobSpec::decode).collect();
         for spec in specs {
             let (id, blobs) = (spec.id, blobs.clone());
+            let known: Vec<_> = spec.blobs().map(|blob| (blob, self.blob(&blob).cloned())).collect();
             let (job, seen) = blocking(move || {
-                let contents: Result<Vec<_>, _> =
-                    spec.blobs().map(|blob| blobs.get(blob).map(Bytes::from)).collect();
+                let load =
+                    |(id, known): (_, Option<_>)| known.map_or_else(|| blobs.get(id).map(Bytes::from), Ok);
+                let contents: Result<Vec<_>, _> = known.into_iter().map(load).collect();
                 let missing = contents.as_ref().err().map(ToString::to_string);
                 let job = Job::new(spec, contents.unwrap_or_default());
                 let seen = missing.map_or_else(|| job.check(), Err);
@@ -144,6 +146,11 @@ impl Driver {
             }
         }
         Ok(())
+    }
+
+    /// A file that a running job needs.
+    fn blob(&self, id: &mr_store::BlobId) -> Option<&Bytes> {
+        self.jobs.values().find_map(|(job, _)| job.blobs.get(id))
     }
 
     fn phase(&self, job: JobId) -> Option<Phase> {

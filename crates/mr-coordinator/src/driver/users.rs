@@ -21,7 +21,8 @@ impl Driver {
             }
             let (maps, reducers) = (plan.map_weights.len(), plan.reducers);
             tracing::info!(job = %plan.id, maps, reducers, "submitted {:?}", plan.name);
-            job.blobs.values().for_each(|blob| self.write(Write::Put(blob.clone())));
+            let new = job.blobs.iter().filter(|(id, _)| self.blob(id).is_none());
+            new.for_each(|(_, blob)| self.write(Write::Put(blob.clone())));
             self.workers.of(plan.id).for_each(|(_, link)| link.send(ToWorker::Job(job.spec.clone())));
             self.jobs.insert(plan.id, (job.into(), watch::Sender::new(())));
         }
