@@ -10,6 +10,9 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 const WATCH: &str =
     r#"while read -r line; do group=$line; done; [ -z "$group" ] || kill -s KILL -- "-$group""#;
 
+/// Holds a command back until its watchdog knows of it, which an empty first line of input says.
+pub(super) const GATE: &str = "read -r _ || exit;";
+
 /// A shell that kills a group if this process dies. It watches one group at a time.
 pub(super) struct Watchdog {
     shell: Child,
@@ -70,5 +73,17 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         let _ = self.kill();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_whose_gate_never_opens_does_not_run() {
+        let mut shell = Command::new("/bin/sh");
+        let output = shell.args(["-c", &format!("{GATE} echo ran")]).stdin(Stdio::null()).output().unwrap();
+        assert!(!output.status.success() && output.stdout.is_empty());
     }
 }

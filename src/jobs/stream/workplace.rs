@@ -6,6 +6,7 @@ use std::process::Command;
 use super::StreamOptions;
 use super::failure::SHELL;
 use super::folders::{Folder, Folders};
+use super::group::GATE;
 use crate::{Context, FileInfo, Result, anyhow};
 
 pub(super) struct Workplace<'a> {
@@ -53,7 +54,7 @@ impl<'a> Workplace<'a> {
     pub(super) fn shell(&self, command: &str, input: Option<&FileInfo>) -> Command {
         let mut shell = Command::new("/bin/sh");
         shell
-            .args(["-c", command, SHELL])
+            .args(["-c", &format!("{GATE} {command}"), SHELL])
             .current_dir(&self.folder.path)
             .envs(self.environment.iter().cloned());
         // A script that runs `mr` must not find itself taken for a worker.
