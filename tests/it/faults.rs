@@ -71,7 +71,7 @@ fn a_restarted_worker_offers_its_predecessors_outputs() {
 fn damaged_outputs_are_made_again_and_no_reducer_pays() {
     over_both(|stage| {
         stage.hold("reduce");
-        let (run, address) = stage.listen("--max-attempts 2");
+        let (run, address) = stage.listen("--max-attempts 2 --no-backups -v");
         let first = stage.worker(&address);
         stage.await_calls("start reduce", 1);
         drop(first);
@@ -80,8 +80,8 @@ fn damaged_outputs_are_made_again_and_no_reducer_pays() {
         bytes[700] ^= 4;
         fs::write(&bodies[0], &bytes).unwrap();
         fs::write(&bodies[1], &bytes[..900]).unwrap();
-        let holder = stage.worker(&address);
-        holder.says("joined");
+        let _holder = stage.worker(&address);
+        until("its offers", || (run.stderr().matches(" joined").count() > 1).then_some(()));
         let _other = stage.worker(&address);
         stage.release("reduce");
         run.says("missing or damaged");
@@ -213,10 +213,8 @@ fn a_straggler_gets_a_backup() {
         stage.release("map");
         let _quick = stage.worker(&address);
         stage.assert_answer(run);
-        assert_eq!(
-            (stage.calls("start map-0").len(), stage.calls("end").contains(&slow.child.id())),
-            (2, false)
-        );
+        stage.assert_calls("start map-0", 2);
+        assert!(!stage.calls("end").contains(&slow.child.id()));
     });
 }
 
@@ -255,10 +253,10 @@ fn a_worker_waits_for_its_coordinator_but_not_for_one_that_is_gone() {
 fn ctrl_c_leaves_nothing() {
     over_both(|stage| {
         stage.hold("reduce-9");
-        for (round, options) in ["", "--workers 2", "--workers 2 --state ../scratch"].into_iter().enumerate()
-        {
+        for options in ["", "--workers 2", "--workers 2 --state ../scratch"] {
+            let earlier = stage.calls("start reduce-9").len();
             let mut run = stage.run(&format!("--no-backups {options}"));
-            stage.await_calls("start reduce-9", round + 1);
+            stage.await_calls("start reduce-9", earlier + 1);
             let children = children(&run);
             run.signal(Signal::INT);
             run.fails(1, &["cancelled"]);

@@ -105,7 +105,7 @@ fn a_worker_that_joined_over_loopback_is_reached_from_other_machines() {
         stage.await_calls("start reduce", 2);
         stage.release("reduce");
         stage.assert_answer(run);
-        assert_eq!(stage.calls("start").len(), 18);
+        stage.assert_calls("start", 18);
     });
 }
 

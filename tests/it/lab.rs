@@ -27,7 +27,7 @@ fn job_count() {
         let (run, address) = stage.listen("");
         let _workers = [(); 4].map(|()| stage.worker_that("plods", &address));
         stage.assert_answer(run);
-        assert_eq!(stage.calls("start map").len(), 8);
+        stage.assert_calls("start map", 8);
     });
 }
 

@@ -52,7 +52,7 @@ pub async fn check(transport: &dyn Transport, mut address: impl FnMut() -> Strin
 /// Checks all that [`check`] does, then secrets and addresses, of a transport over IP that `new`
 /// makes. All traffic stays on the loopback interface.
 pub async fn check_network<T: Transport + 'static>(new: fn(&Secret) -> T) {
-    check(&new(&Secret::random()), || "127.0.0.1:0".to_owned()).await;
+    check(&new(&Secret::random()), network::spare_address).await;
     run!(network:
         a_wrong_secret_is_named_and_refused,
         bad_addresses_are_named,

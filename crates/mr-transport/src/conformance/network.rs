@@ -1,6 +1,7 @@
 //! Checks that hold for a transport over IP.
 
-use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::hash::{BuildHasher, RandomState};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -74,7 +75,7 @@ pub(super) async fn what_was_closed_survives_an_exit<T: Transport + 'static>(new
 pub(super) async fn a_killed_peer_is_noticed_and_its_successor_reached<T: Transport + 'static>(new: New<T>) {
     let secret = Secret::random();
     let transport = new(&secret);
-    let first = Server::start(new(&secret), "127.0.0.1:0").await;
+    let first = Server::start(new(&secret), &spare_address()).await;
     let address = first.address.clone();
     let mut stream = first.call(&transport).await;
     first.kill().await;
@@ -86,6 +87,13 @@ pub(super) async fn a_killed_peer_is_noticed_and_its_successor_reached<T: Transp
     expect_broken(&mut successor).await;
     let refused = timeout(PROMPTLY, transport.connect(&address)).await.expect("a closed port is noticed");
     assert!(matches!(refused, Err(Error::Unreachable { .. })));
+}
+
+/// A free address. Its port is below those that a system hands out, so it stays free once it is closed.
+pub(super) fn spare_address() -> String {
+    let draw = || format!("127.0.0.1:{}", 10_000 + RandomState::new().hash_one(()) % 20_000);
+    let is_free = |address: &String| TcpListener::bind(address).is_ok() && UdpSocket::bind(address).is_ok();
+    std::iter::repeat_with(draw).take(100).find(is_free).expect("some port is free")
 }
 
 async fn expect_broken(stream: &mut Stream) {
