@@ -1,5 +1,6 @@
 //! Reading a split: its files decoded and handed to the job in blocks.
 
+mod ahead;
 mod bad_rows;
 mod decode;
 mod file;
@@ -13,6 +14,7 @@ use mr_job::engine::{Block, Dialect, Source, Stopped, counter};
 use mr_job::{Context, Feed};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use ahead::Ahead;
 pub(crate) use bad_rows::LineNumbers;
 pub use file::read_frames;
 pub use split::{Piece, Split};
