@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
+use mr_worker::Folder;
 
 use super::Options;
 use crate::RunError;
@@ -15,7 +15,7 @@ use crate::node::blocking;
 
 #[derive(Default)]
 pub(super) struct Spool {
-    folder: Option<TempDir>,
+    folder: Option<Folder>,
     /// What the user typed for each file here.
     names: HashMap<PathBuf, PathBuf>,
     is_to_stdout: bool,
@@ -39,10 +39,7 @@ impl Spool {
                 "a job that outlives this process cannot read a pipe; save it to a file".into(),
             ));
         }
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("mr-spool-").permissions(fs::Permissions::from_mode(0o700));
-        let folder = fs::create_dir_all(&dir).and_then(|()| builder.tempdir_in(&dir));
-        let folder = folder.map_err(cannot(format!("make a folder in {}", dir.display())))?;
+        let folder = Folder::new(&dir).map_err(cannot(format!("make a folder in {}", dir.display())))?;
         let mut names = HashMap::new();
         for (index, path) in pipes.into_iter().enumerate() {
             let copy = folder.path().join(index.to_string());

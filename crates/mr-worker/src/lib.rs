@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use address::host_of;
+pub use scratch::Folder;
 
 use jobs::Jobs;
 use links::Links;

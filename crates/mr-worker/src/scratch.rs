@@ -21,21 +21,46 @@ pub(crate) struct Scratch {
     _lock: File,
 }
 
+/// A private folder that is removed when it is dropped, or by the next worker if its process is killed.
+pub struct Folder(Scratch);
+
+impl Folder {
+    /// Makes one in `dir`. It blocks.
+    pub fn new(dir: &Path) -> io::Result<Self> {
+        Scratch::make(dir).map(Self)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.0.remove();
+    }
+}
+
 impl Scratch {
-    /// Makes a folder in `dir`, and moves the finished map outputs of dead workers into it.
-    pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
+    fn make(dir: &Path) -> io::Result<Self> {
         fs::create_dir_all(dir)?;
         let dir = dir.canonicalize()?;
         let mut builder = tempfile::Builder::new();
         builder.prefix(PREFIX).permissions(Permissions::from_mode(MARKED));
         let mut tries = 3;
-        let scratch = loop {
+        loop {
             // Before it is locked, another worker may take it for a dead one's.
             match Self::lock(builder.tempdir_in(&dir)?.keep(), true) {
                 Err(_) if tries > 0 => tries -= 1,
-                locked => break locked?,
+                locked => return locked,
             }
-        };
+        }
+    }
+
+    /// Makes a folder in `dir`, and moves the finished map outputs of dead workers into it.
+    pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
+        let scratch = Self::make(dir)?;
         let adopted =
             fs::read_dir(dir)?.flatten().filter_map(|entry| Self::of_the_dead(&entry)).flat_map(|dead| {
                 let outputs: Vec<_> = fs::read_dir(&dead.path)
