@@ -100,6 +100,11 @@ impl Job for Puppet {
 
 fn main() -> std::process::ExitCode {
     let is_worker = std::env::args().any(|argument| argument == "worker");
-    assert!(!is_worker || std::env::var("PUPPET").unwrap_or_default() != "never-starts");
-    mr::App::new().job_with("puppet", |puppet: Puppet| Ok(puppet)).run()
+    let vice = std::env::var("PUPPET").unwrap_or_default();
+    assert!(!is_worker || vice != "never-starts");
+    let build = move |puppet: Puppet| {
+        assert_ne!(vice, "panics");
+        Ok(puppet)
+    };
+    mr::App::new().job_with("puppet", build).run()
 }

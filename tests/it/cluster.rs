@@ -1,12 +1,14 @@
 //! A standing cluster.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use mr_core::{JobId, JobPlan, Phase, Status, WorkerState, WorkerStatus};
-use mr_protocol::{Client, Cluster, Code, Executable, JobSpec, Naming, Submission};
+use mr_protocol::{Client, Cluster, Code, Executable, JobSpec, Naming, Request, Submission, ToWorker};
+use mr_transport::Transport;
 use rustix::process::Signal;
 
-use crate::harness::{Process, names, until};
+use crate::harness::{MR, Process, names, until};
 use crate::stage::{Stage, children, over_both, spare_address};
 
 impl Stage {
@@ -21,9 +23,9 @@ impl Stage {
     fn ask<T>(&self, addresses: &str, call: impl AsyncFnOnce(Client) -> T) -> T {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let secret = "s".repeat(32).parse().unwrap();
-            let transport: std::sync::Arc<dyn mr_transport::Transport> = match self.transport {
-                "tcp" => std::sync::Arc::new(mr_transport_tcp::TcpTransport::new(&secret)),
-                _ => std::sync::Arc::new(mr_transport_quic::QuicTransport::new(&secret)),
+            let transport: Arc<dyn Transport> = match self.transport {
+                "tcp" => Arc::new(mr_transport_tcp::TcpTransport::new(&secret)),
+                _ => Arc::new(mr_transport_quic::QuicTransport::new(&secret)),
             };
             call(Client(Cluster { transport, addresses: addresses.split(',').map(String::from).collect() }))
                 .await
@@ -134,14 +136,10 @@ fn users_programs_share_their_workers_slots() {
     ["first", "second"].iter().for_each(|name| stage.assert_answer_in(name));
 }
 
-#[test]
-fn a_program_for_another_platform_is_refused_by_name() {
-    let (stage, address) = (Stage::new("tcp"), spare_address());
-    let (_coordinator, worker) =
-        (stage.coordinator(&address), stage.stock(&format!("worker --coordinator {address}")));
-    worker.says("joined");
-    let executable = Some(Executable { blob: mr_store::BlobId::of(b""), platform: "riscv64-plan9".into() });
-    let spec = JobSpec {
+/// A job whose program is an empty file.
+fn program_job(stage: &Stage, platform: String) -> JobSpec {
+    let executable = Some(Executable { blob: mr_store::BlobId::of(b""), platform });
+    JobSpec {
         id: JobId(1),
         code: Code { name: "theirs".into(), options: Vec::new(), version: "1".into(), executable },
         inputs: mr_store::list(&[stage.path("in/0")]).unwrap(),
@@ -154,7 +152,56 @@ fn a_program_for_another_platform_is_refused_by_name() {
         origin: None,
         destination: mr_store::Destination::prepare(stage.path("out"), 1, false, &[]).unwrap(),
         naming: Naming { prefix: "mr-out-".into(), digits: 1, compression: None },
-    };
+    }
+}
+
+/// The test plays the coordinator, and hangs up on each request for the job's program.
+#[tokio::test]
+async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
+    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let spec = Arc::new(program_job(&stage, Executable::this_platform()));
+    let transport = mr_transport_tcp::TcpTransport::new(&"s".repeat(32).parse().unwrap());
+    let mut listener = transport.listen(&address).await.unwrap();
+    let worker = stage.stock(&format!("worker --coordinator {address}"));
+    let (mut sessions, mut deliveries) = (Vec::new(), 0);
+    while deliveries < 2 {
+        let accepted = tokio::time::timeout(Duration::from_secs(120), listener.accept()).await;
+        let mut stream = accepted.expect("the worker asks again").unwrap();
+        let _ = mr_protocol::answer(&mut stream, 1).await;
+        match stream.receiver.recv().await {
+            Ok(Request::Join(_)) => {
+                stream.sender.send(&ToWorker::Job(spec.clone())).await.unwrap();
+                sessions.push(stream);
+            }
+            Ok(Request::Blob(..)) => deliveries += 1,
+            _ => {}
+        }
+    }
+    assert!(!worker.stderr().contains("refused"));
+}
+
+#[test]
+fn a_program_that_never_starts_fails_its_job_under_the_next_leader_too() {
+    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let first = stage.coordinator(&address);
+    let mut command = stage.command(MR, &format!("worker --coordinator {address} --transport tcp"));
+    let worker = stage.spawn(command.env("PUPPET", "never-starts"));
+    let mut run = stage.run(&format!("--coordinator {address}"));
+    worker.says("refused");
+    // A job is confirmed once it is in the journal, and so is all that came before it.
+    stage.stock(&format!("run wc in -o later --coordinator {address} --detach")).succeeds();
+    drop(first);
+    let _second = stage.coordinator(&address);
+    run.fails(1, &["cannot run the job", "as a worker"]);
+}
+
+#[test]
+fn a_program_for_another_platform_is_refused_by_name() {
+    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let (_coordinator, worker) =
+        (stage.coordinator(&address), stage.stock(&format!("worker --coordinator {address}")));
+    worker.says("joined");
+    let spec = program_job(&stage, "riscv64-plan9".into());
     let plan = JobPlan { spec: spec.encode(), ..JobPlan::new(spec.id, "theirs", 1, 0) };
     let ended = stage.ask(&address, async |client| {
         client.submit(&Submission { plan, blobs: vec![Default::default()] }).await.unwrap();

@@ -3,12 +3,13 @@
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use mr_transport::Transport;
 use rustix::process::Signal;
 
-use crate::harness::{names, sorted, until};
+use crate::harness::{MR, names, sorted, until};
 use crate::stage::{Stage, children, has_exited, over_both, spare_address};
 
 /// The map outputs in the one scratch folder.
@@ -265,6 +266,25 @@ fn ctrl_c_leaves_nothing() {
             stage.assert_tidy();
         }
     });
+}
+
+#[test]
+fn the_next_run_removes_the_piped_input_of_one_that_was_killed() {
+    let stage = Stage::new("tcp");
+    let run = stage.spawn(stage.command(MR, "run wc - -o -").stdin(Stdio::piped()));
+    until("the saved input", || names(&stage.scratch()).pop());
+    drop(run);
+    stage.mr("run wc in -o out").succeeds();
+    stage.assert_tidy();
+}
+
+#[test]
+fn a_worker_that_panics_as_it_builds_the_job_says_so_and_the_job_goes_on() {
+    let stage = Stage::new("tcp");
+    let (run, address) = stage.listen("");
+    stage.worker_that("panics", &address).fails(1, &["the code that builds the job panicked"]);
+    let _sound = stage.worker(&address);
+    stage.assert_answer(run);
 }
 
 #[test]
