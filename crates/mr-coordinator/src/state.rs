@@ -37,7 +37,7 @@ pub struct State {
 pub(crate) enum Write {
     Entry(u64, Entry),
     Snapshot(Vec<Entry>),
-    Put(Bytes),
+    Put(BlobId, Bytes),
     Delete(BlobId),
 }
 
@@ -195,7 +195,8 @@ fn encode(entries: &[Entry], reserved: Option<JobId>) -> Vec<u8> {
 }
 
 fn commit(journal: &mut Journal, writes: Vec<Write>, patience: Duration) -> mr_store::Result<Option<u64>> {
-    let (mut entries, mut sequence, mut is_snapshot, mut unused) = (Vec::new(), None, false, Vec::new());
+    let (mut entries, mut sequence, mut is_snapshot) = (Vec::new(), None, false);
+    let (blobs, mut new, mut unused) = (journal.blobs(), Vec::new(), Vec::new());
     for write in writes {
         match write {
             Write::Entry(number, entry) => {
@@ -203,14 +204,14 @@ fn commit(journal: &mut Journal, writes: Vec<Write>, patience: Duration) -> mr_s
                 sequence = Some(number);
             }
             Write::Snapshot(snapshot) => (entries, is_snapshot) = (snapshot, true),
-            Write::Put(blob) => {
-                let blobs = journal.blobs();
-                let id = keeping_alive(journal, patience, move || blobs.put(&blob))??;
+            Write::Put(id, blob) => {
+                new.push(blob);
                 unused.retain(|&unused| unused != id);
             }
             Write::Delete(blob) => unused.push(blob),
         }
     }
+    keeping_alive(journal, patience, new, |blob| blobs.put(&blob).map(drop))?;
     let bytes = encode(&entries, None);
     if is_snapshot {
         journal.compact(&bytes)?
@@ -218,23 +219,30 @@ fn commit(journal: &mut Journal, writes: Vec<Write>, patience: Duration) -> mr_s
         journal.append(&bytes)?
     }
     // The append proved that this coordinator still leads, so no newer job can rely on these.
-    unused.into_iter().try_for_each(|blob| journal.blobs().delete(blob))?;
+    keeping_alive(journal, patience, unused, |id| blobs.delete(id))?;
     Ok(sequence)
 }
 
-/// Does something slow, such as storing a program, without passing for dead meanwhile.
+/// Does slow work on each item, such as storing a program, without passing for dead meanwhile.
 fn keeping_alive<T: Send>(
     journal: &mut Journal,
     patience: Duration,
-    work: impl FnOnce() -> T + Send,
-) -> mr_store::Result<T> {
+    items: Vec<T>,
+    work: impl FnMut(T) -> mr_store::Result<()> + Send,
+) -> mr_store::Result<()> {
+    if items.is_empty() {
+        return Ok(());
+    }
     let (running, ended) = std::sync::mpsc::channel::<()>();
     std::thread::scope(|scope| {
-        let working = scope.spawn(move || (work(), drop(running)).0);
+        let working = scope.spawn(move || {
+            let _running = running;
+            items.into_iter().try_for_each(work)
+        });
         while ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
             journal.append(&encode(&[], None))?;
         }
-        Ok(working.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        working.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
@@ -245,14 +253,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_standby_hears_a_leader_that_is_storing_a_file() {
+    fn a_standby_hears_a_leader_that_stores_many_files_though_each_is_quick() {
         let folder = tempfile::tempdir().unwrap();
         let [mut leader, mut standby] = [(); 2].map(|()| State::open(folder.path()).unwrap());
-        let until_heard = move || {
-            std::iter::repeat_with(|| standby.poll(false).unwrap()).find(|&heard| heard != Some(false))
+        let mut has_heard = false;
+        let listen = |()| {
+            has_heard = has_heard || standby.poll(false).unwrap() == Some(true);
+            Ok(())
         };
-        let heard = keeping_alive(&mut leader.journal, Duration::from_millis(1), until_heard);
-        assert_eq!(heard.unwrap(), Some(Some(true)));
+        keeping_alive(&mut leader.journal, Duration::from_millis(20), vec![(); 2_000_000], listen).unwrap();
+        assert!(has_heard);
     }
 
     /// `stored/journal-1` is what a job left that was killed after its maps. Never write it anew.

@@ -11,7 +11,7 @@ use crate::{Cluster, Error, Leader, Request, Submission, Update};
 
 /// Long enough for a standby to take over.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// A leader that has been reached may be away for this long.
+/// A leader that has heard of a job may be away for this long.
 const OUTAGE: Duration = Duration::from_secs(300);
 /// A leader that sends no update for this long may have been replaced.
 const SILENCE: Duration = Duration::from_secs(3);
@@ -23,17 +23,18 @@ pub struct Client(pub Cluster);
 impl Client {
     /// The scheduler's snapshot.
     pub async fn status(&self) -> Result<Status, Error> {
-        self.ask(&Request::Status, &[]).await
+        self.ask(&Request::Status, &[], PATIENCE).await
     }
 
     /// Ends a job, and returns once that is durable.
     pub async fn cancel(&self, job: JobId) -> Result<(), Error> {
-        self.ask(&Request::Cancel(job), &[]).await
+        self.ask(&Request::Cancel(job), &[], PATIENCE).await
     }
 
     /// Starts a job, and returns once that is durable. Submitting it again does no harm.
     pub async fn submit(&self, job: &Submission) -> Result<(), Error> {
-        self.ask(&Request::Submit { plan: job.plan.clone(), blobs: job.blobs.len() }, &job.blobs).await
+        self.ask(&Request::Submit { plan: job.plan.clone(), blobs: job.blobs.len() }, &job.blobs, OUTAGE)
+            .await
     }
 
     /// Waits for a job to end, and calls `progress` a few times a second until then.
@@ -52,8 +53,13 @@ impl Client {
     }
 
     /// Every request can be repeated, so one that a leader's end cuts short goes to the next.
-    async fn ask<T: DeserializeOwned>(&self, request: &Request, blobs: &[Bytes]) -> Result<T, Error> {
-        for patience in [PATIENCE, OUTAGE, OUTAGE] {
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        blobs: &[Bytes],
+        outage: Duration,
+    ) -> Result<T, Error> {
+        for patience in [PATIENCE, outage, outage] {
             let mut leader = self.0.find_leader_within(patience).await?;
             let answer = async {
                 send(&mut leader, request, blobs).await?;

@@ -22,7 +22,7 @@ impl Driver {
             let (maps, reducers) = (plan.map_weights.len(), plan.reducers);
             tracing::info!(job = %plan.id, maps, reducers, "submitted {:?}", plan.name);
             let new = job.blobs.iter().filter(|(id, _)| self.blob(id).is_none());
-            new.for_each(|(_, blob)| self.write(Write::Put(blob.clone())));
+            new.for_each(|(&id, blob)| self.write(Write::Put(id, blob.clone())));
             self.workers.of(plan.id).for_each(|(_, link)| link.send(ToWorker::Job(job.spec.clone())));
             self.jobs.insert(plan.id, (job.into(), watch::Sender::new(())));
         }
