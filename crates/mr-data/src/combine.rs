@@ -15,8 +15,8 @@ const BATCH: usize = 768;
 const LONG_BATCH: usize = 128;
 /// How many pairs ahead a slot is prefetched.
 const AHEAD: usize = 128;
-/// Half of these must hold a batch of each kind.
 const FIRST_SLOTS: usize = 2048;
+const _: () = assert!(BATCH + LONG_BATCH < FIRST_SLOTS / 2, "a probe must always find an empty slot");
 /// The top byte of a long key's tag, which no inline length has.
 const LONG: u64 = 0xff << 56;
 

@@ -16,7 +16,8 @@ static KEEP: [[u64; 2]; 16] = {
     masks
 };
 
-/// The key's first bytes, at most `most` and [`INLINE`], padded with zeros. The first is the lowest.
+/// The key's first `most` bytes, padded with zeros; the first is the lowest. The key or `most` must
+/// not be longer than [`INLINE`].
 #[inline(always)]
 pub(crate) fn start(key: Span<'_, [u8]>, most: usize) -> u128 {
     let [low, high] = KEEP[key.len().min(most) % 16];

@@ -13,19 +13,21 @@ use crate::memory::{Pages, prefetch};
 use crate::{Error, key};
 
 /// From the top: [`WIDTH`] bytes of a key, how many it has from there up to one more (4 bits), a
-/// page (20 bits), and an offset in that page (16 bits).
+/// stretch (20 bits), and an offset in that stretch (16 bits).
 type Entry = u128;
 
 const WIDTH: usize = 11;
 const PLACE_BITS: u32 = 36;
-const MAX_PAGES: usize = 1 << 20;
-/// Every record starts within this many bytes of its page's start.
-const PAGE: usize = 1 << 16;
+const MAX_STRETCHES: usize = 1 << 20;
+/// Every record starts within this many bytes of its stretch's start.
+const STRETCH: usize = 1 << 16;
+/// How many bytes of each key are compared in one pass, whose work the last key may undo.
+const PASS: usize = 256;
 /// How many entries ahead a record is prefetched.
 const AHEAD: usize = 32;
 
 pub(super) struct Sorter {
-    pages: RecordPages,
+    stretches: Stretches,
     entries: Pages<Entry>,
     len: usize,
     bytes: usize,
@@ -39,18 +41,18 @@ pub(super) struct Sorter {
 }
 
 #[derive(Default)]
-struct RecordPages(Vec<Bytes>);
+struct Stretches(Vec<Bytes>);
 
-impl RecordPages {
+impl Stretches {
     #[inline(always)]
     fn place(&self, entry: Entry) -> (&[u8], usize) {
-        (&self.0[entry as usize / PAGE % MAX_PAGES], entry as usize % PAGE)
+        (&self.0[entry as usize / STRETCH % MAX_STRETCHES], entry as usize % STRETCH)
     }
 
     #[inline(always)]
     fn record(&self, entry: Entry) -> Record<'_> {
-        let (page, offset) = self.place(entry);
-        Record::parse(&page[offset..]).expect("it parsed when it was added")
+        let (stretch, offset) = self.place(entry);
+        Record::parse(&stretch[offset..]).expect("it parsed when it was added")
     }
 
     #[inline(always)]
@@ -60,8 +62,8 @@ impl RecordPages {
 
     #[inline(always)]
     fn prefetch(&self, entry: Option<&Entry>, lines: usize) {
-        if let Some((page, offset)) = entry.map(|&entry| self.place(entry)) {
-            prefetch(page, offset, lines);
+        if let Some((stretch, offset)) = entry.map(|&entry| self.place(entry)) {
+            prefetch(stretch, offset, lines);
         }
     }
 }
@@ -69,15 +71,15 @@ impl RecordPages {
 impl Sorter {
     pub(super) fn new(memory: usize) -> Self {
         let entries = Pages::zeroed(memory / size_of::<Entry>());
-        let (pages, ties) = Default::default();
-        Self { pages, entries, len: 0, bytes: 0, memory, next: 0, fetched: 0, settled: 0, ties }
+        let (stretches, ties) = Default::default();
+        Self { stretches, entries, len: 0, bytes: 0, memory, next: 0, fetched: 0, settled: 0, ties }
     }
 
     /// Whether `chunk` fits, even if its records are as small as can be. The first always does.
     pub(super) fn has_room(&self, chunk: &[u8]) -> bool {
         let entries = self.len + chunk.len().min(1 << 20) / 2;
         let fits = self.bytes + chunk.len() + entries * size_of::<Entry>() <= self.memory;
-        self.len == 0 || fits && self.pages.0.len() + chunk.len() / PAGE < MAX_PAGES
+        self.len == 0 || fits && self.stretches.0.len() + chunk.len() / STRETCH < MAX_STRETCHES
     }
 
     pub(super) fn add(&mut self, mut chunk: Bytes) -> Result<(), Error> {
@@ -88,16 +90,16 @@ impl Sorter {
             self.entries = larger;
         }
         while !chunk.is_empty() {
-            let (entries, page) = (&mut self.entries[self.len..], self.pages.0.len() * PAGE);
+            let (entries, stretch) = (&mut self.entries[self.len..], self.stretches.0.len() * STRETCH);
             let (mut offset, mut count) = (0, 0);
-            while offset < chunk.len().min(PAGE) {
+            while offset < chunk.len().min(STRETCH) {
                 let Some(record) = Record::parse(&chunk[offset..]) else { return Err(Error::Damaged) };
-                entries[count] = entry(record.key, (page + offset) as Entry);
+                entries[count] = entry(record.key, (stretch + offset) as Entry);
                 (offset, count) = (offset + record.bytes.len(), count + 1);
             }
             self.len += count;
             self.bytes += offset + size_of::<Bytes>();
-            self.pages.0.push(chunk.split_to(offset));
+            self.stretches.0.push(chunk.split_to(offset));
         }
         Ok(())
     }
@@ -114,11 +116,12 @@ impl Sorter {
             let (at, (end, depth)) = (self.settled, self.ties.last().copied().unwrap_or((entries.len(), 0)));
             let tied = entries[at..end].iter().take_while(|&&entry| are_tied(entries[at], entry)).count();
             let until = at + tied.min(AHEAD) + AHEAD;
-            (self.fetched.max(at)..until).for_each(|index| self.pages.prefetch(entries.get(index), lines));
+            (self.fetched.max(at)..until)
+                .for_each(|index| self.stretches.prefetch(entries.get(index), lines));
             self.fetched = self.fetched.max(until);
             if tied < 2 {
                 self.settled += 1;
-            } else if let Some(depth) = deepen(&mut entries[at..at + tied], &self.pages, depth + WIDTH) {
+            } else if let Some(depth) = deepen(&mut entries[at..at + tied], &self.stretches, depth + WIDTH) {
                 self.ties.push((at + tied, depth));
             } else {
                 self.settled += tied;
@@ -143,34 +146,41 @@ fn are_tied(a: Entry, b: Entry) -> bool {
 
 /// Sorts entries whose keys agree before `depth` by later bytes. If that leaves any to settle, it
 /// tells where those bytes start.
-fn deepen(tie: &mut [Entry], pages: &RecordPages, mut depth: usize) -> Option<usize> {
-    // Few keys mostly differ right away. More may share a long stretch, or be one key.
+fn deepen(tie: &mut [Entry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
+    // Few keys mostly differ right away. More may share many bytes, or be one key.
     if tie.len() > AHEAD || depth > WIDTH {
-        let model = pages.key(tie[0]).skip(depth).get();
-        let (mut shared, mut are_equal) = (model.len(), true);
-        for index in 1..tie.len() {
-            pages.prefetch(tie.get(index + AHEAD), 3);
-            let key = pages.key(tie[index]).skip(depth).get();
-            shared = key::shared_len(&model[..shared], key);
-            are_equal &= shared == model.len() && shared == key.len();
-            if shared < WIDTH && !are_equal {
-                shared = 0;
-                break;
-            }
-        }
-        if are_equal {
-            return None;
-        }
-        depth += shared;
+        depth = skip_shared(tie, stretches, depth)?;
     }
     let mut longest = 0;
     for index in 0..tie.len() {
-        pages.prefetch(tie.get(index + AHEAD), 2);
-        let rest = pages.key(tie[index]).skip(depth);
+        stretches.prefetch(tie.get(index + AHEAD), 2);
+        let rest = stretches.key(tie[index]).skip(depth);
         (tie[index], longest) = (entry(rest, tie[index]), longest.max(rest.len()));
     }
     tie.sort_unstable();
     (longest > WIDTH).then_some(depth)
+}
+
+/// A depth from `depth` on before which all keys agree, unless they are all equal.
+fn skip_shared(tie: &[Entry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
+    loop {
+        let part = |entry| stretches.key(entry).skip(depth).take(PASS).get();
+        let model = part(tie[0]);
+        let (mut shared, mut are_equal) = (model.len(), true);
+        for index in 1..tie.len() {
+            stretches.prefetch(tie.get(index + AHEAD), 3);
+            let key = part(tie[index]);
+            shared = key::shared_len(&model[..shared], key);
+            are_equal &= shared == model.len() && shared == key.len();
+            if shared < WIDTH && !are_equal {
+                return Some(depth);
+            }
+        }
+        depth += shared;
+        if shared < PASS {
+            return (!are_equal).then_some(depth);
+        }
+    }
 }
 
 impl Sorted for Sorter {
@@ -182,10 +192,10 @@ impl Sorted for Sorter {
             let entries = &self.entries[..self.settled];
             while block.len() < BLOCK && self.next < entries.len() {
                 // The records of a long tie have left the cache again.
-                self.pages.prefetch(entries.get(self.next + 2 * AHEAD), 3);
-                let ((page, offset), record) =
-                    (self.pages.place(entries[self.next]), self.pages.record(entries[self.next]));
-                Span::new(&page[offset..], record.bytes.len()).append_to(block);
+                self.stretches.prefetch(entries.get(self.next + 2 * AHEAD), 3);
+                let ((stretch, offset), record) =
+                    (self.stretches.place(entries[self.next]), self.stretches.record(entries[self.next]));
+                Span::new(&stretch[offset..], record.bytes.len()).append_to(block);
                 self.next += 1;
             }
         }
@@ -196,7 +206,7 @@ impl Sorted for Sorter {
 #[cfg(test)]
 mod tests {
     use mr_job::engine::Records;
-    use proptest::{collection::vec, prelude::*};
+    use proptest::{collection::vec, prelude::*, sample::Index};
 
     use super::*;
 
@@ -206,16 +216,28 @@ mod tests {
         records.bytes().to_vec()
     }
 
+    /// Keys that differ around the depths at which the sorter changes its ways.
+    fn keys() -> impl Strategy<Value = Vec<u8>> {
+        let start = prop_oneof![Just(0), 8..12usize, 20..23usize, Just(265), Just(520), Just(3000)];
+        (start, key::tests::keys()).prop_map(|(start, end)| [vec![1; start], end].concat())
+    }
+
     proptest! {
         #[test]
-        fn it_agrees_with_a_stable_sort(mut pairs in vec((key::tests::keys(), any::<u8>()), 0..400), memory in 0..9999usize) {
-            let mut sorter = Sorter::new(memory);
-            pairs.chunks(7).for_each(|chunk| sorter.add(encode(chunk.iter()).into()).unwrap());
+        fn it_agrees_with_a_stable_sort(
+            keys in vec(keys(), 1..60),
+            picks in vec(any::<(Index, u8)>(), 0..400),
+            (memory, chunk) in (0..9999usize, 1..400usize),
+        ) {
+            let mut pairs = Vec::from_iter(picks.iter().map(|(key, value)| (key.get(&keys).clone(), *value)));
+            let (mut sorter, mut found, mut block) = (Sorter::new(memory), Vec::new(), Vec::new());
+            pairs.chunks(chunk).for_each(|chunk| sorter.add(encode(chunk.iter()).into()).unwrap());
             sorter.sort();
-            let mut found = Vec::new();
-            sorter.append_block(&mut found).unwrap();
+            while sorter.append_block(&mut block).is_ok() && !block.is_empty() {
+                found.append(&mut block);
+            }
             pairs.sort_by(|a, b| a.0.cmp(&b.0));
-            prop_assert_eq!(found, encode(pairs.iter()));
+            prop_assert!(found == encode(pairs.iter()));
         }
     }
 }

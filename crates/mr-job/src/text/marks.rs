@@ -1,4 +1,4 @@
-//! Finds the positions that a classifier marks, with no branch that depends on the text.
+//! Finds the positions that a classifier marks, with hardly a branch that depends on the text.
 
 use wide::u8x16;
 
@@ -93,7 +93,8 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Iterator for Marks<'_, C> {
 }
 
 /// Appends to the first `len` of `positions` those in `bytes` whose byte passes `test`, each plus
-/// `add`, and tells the new length. This is quicker than [`marks`] where they are far apart.
+/// `add`, and tells the new length. It needs room for eight more than it finds, and is quicker than
+/// [`marks`] where they are far apart.
 #[inline(always)]
 pub(crate) fn sparse_marks(
     bytes: &[u8],
