@@ -10,9 +10,6 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 const WATCH: &str =
     r#"while read -r line; do group=$line; done; [ -z "$group" ] || kill -s KILL -- "-$group""#;
 
-/// Holds a command back until its watchdog knows of it, which an empty first line of input says.
-pub(super) const GATE: &str = "read -r _ || exit;";
-
 /// A shell that kills a group if this process dies. It watches one group at a time.
 pub(super) struct Watchdog {
     shell: Child,
@@ -36,6 +33,14 @@ impl Drop for Watchdog {
     }
 }
 
+/// A shell for [`Group::start`], called `name`. It holds `command` back until a first line of input
+/// says that the watchdog knows of it.
+pub(super) fn gated_shell(command: &str, name: &str) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("read -r _ || exit; {command}"), name]);
+    shell
+}
+
 /// A process and all that it starts. Dropping this kills them.
 pub(super) struct Group {
     leader: Child,
@@ -44,12 +49,14 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) fn start(mut command: Command, watchdog: &Watchdog) -> io::Result<Self> {
+    /// Starts a [`gated_shell`], and opens its gate through `stdin`.
+    pub(super) fn start(mut shell: Command, mut stdin: &PipeWriter, watchdog: &Watchdog) -> io::Result<Self> {
         let mut orders = watchdog.orders.try_clone()?;
-        let leader = command.process_group(0).spawn()?;
+        let leader = shell.process_group(0).spawn()?;
         let told = orders.write_all(format!("{}\n", leader.id()).as_bytes());
         let group = Self { leader, orders: Some(orders) };
-        told.map(|()| group)
+        // `shell` still holds the other end, so this succeeds even if the process has ended.
+        told.and_then(|()| stdin.write_all(b"\n")).map(|()| group)
     }
 
     /// Whether the leader succeeded, once it has ended. It is not reaped, so its id stays the group's.
@@ -82,8 +89,7 @@ mod tests {
 
     #[test]
     fn a_command_whose_gate_never_opens_does_not_run() {
-        let mut shell = Command::new("/bin/sh");
-        let output = shell.args(["-c", &format!("{GATE} echo ran")]).stdin(Stdio::null()).output().unwrap();
+        let output = gated_shell("echo ran", "sh").stdin(Stdio::null()).output().unwrap();
         assert!(!output.status.success() && output.stdout.is_empty());
     }
 }

@@ -48,12 +48,9 @@ impl<'a> Process<'a> {
             .try_for_each(|end| ioctl_fionbio(end, true))?;
         let capacity = enlarge(&stdin).min(enlarge(&stdout));
         command.stdin(its_stdin).stdout(its_stdout).stderr(its_stderr);
-        let group = Group::start(command, watchdog)?;
-        // This opens the gate. It fails only if the shell has ended, which its status then explains.
-        let _ = (&stdin).write(b"\n");
         Ok(Self {
             context,
-            group,
+            group: Group::start(command, &stdin, watchdog)?,
             stdin: Some(stdin),
             stdout: Some(stdout),
             stderr: Some(stderr),

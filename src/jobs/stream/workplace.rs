@@ -6,7 +6,7 @@ use std::process::Command;
 use super::StreamOptions;
 use super::failure::SHELL;
 use super::folders::{Folder, Folders};
-use super::group::GATE;
+use super::group::gated_shell;
 use crate::{Context, FileInfo, Result, anyhow};
 
 pub(super) struct Workplace<'a> {
@@ -52,11 +52,8 @@ impl<'a> Workplace<'a> {
 
     /// The shell that runs `command` here. A file's name reaches it in the environment alone.
     pub(super) fn shell(&self, command: &str, input: Option<&FileInfo>) -> Command {
-        let mut shell = Command::new("/bin/sh");
-        shell
-            .args(["-c", &format!("{GATE} {command}"), SHELL])
-            .current_dir(&self.folder.path)
-            .envs(self.environment.iter().cloned());
+        let mut shell = gated_shell(command, SHELL);
+        shell.current_dir(&self.folder.path).envs(self.environment.iter().cloned());
         // A script that runs `mr` must not find itself taken for a worker.
         shell.env_remove("MR_CHILD_WORKER");
         if let Some(FileInfo { name, tag }) = input {
