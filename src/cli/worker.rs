@@ -24,7 +24,7 @@ pub(super) struct Args {
     /// How long to wait for the coordinator of a one-job run to come back
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, default_value = "30s")]
     grace: Duration,
-    /// The errand of a program that a worker has started
+    /// What a program that a worker has started is for
     #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Guest>(json))]
     guest: Option<Guest>,
     /// Whether a child worker that loses its parent leaves its map outputs for a successor

@@ -32,9 +32,9 @@ pub enum Event {
         outputs: Vec<Offer>,
     },
     /// A worker that has joined runs on another's slots, as a second process on one machine does.
-    /// Each of its attempts then takes one of the host's parked requests too, while the host is
-    /// present. A host cannot itself be a guest.
-    Share {
+    /// Each of its attempts then takes one of the host's parked requests too. While the host is
+    /// away, its guests together run no more than one of them asks for. A host cannot be a guest.
+    Guest {
         /// The guest.
         worker: WorkerId,
         /// The worker whose slots they are. It may join later.

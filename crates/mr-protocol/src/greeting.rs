@@ -7,7 +7,7 @@ use mr_transport::Stream;
 use crate::Error;
 
 /// Raise this with any change to a message or to the layout of shuffle data.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 /// Greets a listener, and gives the id that it answers with.
 pub async fn greet(stream: &mut Stream) -> Result<u64, Error> {
@@ -51,6 +51,7 @@ mod tests {
             stream
         };
         let (greeted, _stream) = tokio::join!(greet(&mut client), server);
-        assert!(greeted.unwrap_err().to_string().starts_with("old:1 speaks protocol 2 and this program 1"));
+        let expected = format!("old:1 speaks protocol {} and this program {PROTOCOL}", PROTOCOL + 1);
+        assert!(greeted.unwrap_err().to_string().starts_with(&expected));
     }
 }

@@ -58,7 +58,7 @@ pub struct Join {
     pub worker: WorkerId,
     /// Where other workers can fetch from it.
     pub address: String,
-    /// Its errand, if another worker started it.
+    /// What it is for, if another worker started it.
     pub guest: Option<Guest>,
     /// The map outputs that it holds.
     pub outputs: Vec<Offer>,

@@ -126,7 +126,7 @@ impl World<'_> {
             // Every third machine runs on the slots of the one before it.
             let host = (link.machine % 3 == 2).then(|| self.machines[link.machine - 1].worker).flatten();
             self.handle(link.leader, event)?;
-            host.into_iter().try_for_each(|host| self.handle(link.leader, Event::Share { worker, host }))?;
+            host.into_iter().try_for_each(|host| self.handle(link.leader, Event::Guest { worker, host }))?;
             return jobs.into_iter().try_for_each(|job| self.admit(link.leader, worker, job));
         }
         if !leader.links.values().any(|&open| open == link) {

@@ -15,7 +15,7 @@ use crate::job::{Job, PROGRAM, Prepared, Unprepared};
 pub(crate) struct Jobs {
     held: HashMap<JobId, Held>,
     preparing: JoinSet<(JobId, Result<Prepared, Unprepared>)>,
-    hosts: JoinSet<(JobId, Result<(), String>)>,
+    guests: JoinSet<(JobId, Result<(), String>)>,
 }
 
 enum Held {
@@ -46,7 +46,7 @@ impl Jobs {
         loop {
             let (id, prepared) = tokio::select! {
                 Some(prepared) = self.preparing.join_next() => prepared.expect("preparing catches panics"),
-                Some(ended) = self.hosts.join_next() => match ended {
+                Some(ended) = self.guests.join_next() => match ended {
                     Ok((id, Err(reason))) => (id, Err(Unprepared::Refused(reason))),
                     _ => continue,
                 },
@@ -65,7 +65,7 @@ impl Jobs {
                     let guest = Guest { job: id, host: shared.id, pool: loan.size() };
                     let hosted =
                         shared.config.catalog.host(&program, guest, folder.path(), shared.drain.clone());
-                    *held = Held::Hosted(self.hosts.spawn(async move {
+                    *held = Held::Hosted(self.guests.spawn(async move {
                         let _kept = (folder, loan);
                         (id, hosted.await)
                     }));
@@ -82,8 +82,8 @@ impl Jobs {
     pub(crate) fn retain(&mut self, keep: impl Fn(JobId) -> bool) -> Vec<Arc<Job>> {
         let ended = self.held.extract_if(|&job, _| !keep(job)).filter_map(|(_, held)| match held {
             Held::Loaded(job) => Some(job),
-            Held::Hosted(host) => {
-                host.abort();
+            Held::Hosted(guest) => {
+                guest.abort();
                 None
             }
             Held::Preparing => None,
@@ -98,6 +98,6 @@ impl Jobs {
     }
 
     pub(crate) fn hosts_none(&self) -> bool {
-        self.hosts.is_empty()
+        self.guests.is_empty()
     }
 }

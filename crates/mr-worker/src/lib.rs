@@ -72,7 +72,7 @@ pub struct Config {
     pub write_behind: bool,
     /// How long it waits for the coordinator of a one-job run to come back.
     pub grace: Duration,
-    /// Its errand, if another worker started it.
+    /// What it is for, if another worker started it.
     pub guest: Option<Guest>,
 }
 

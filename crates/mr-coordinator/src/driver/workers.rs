@@ -26,7 +26,7 @@ impl Driver {
             link.send(ToWorker::Exit);
         }
         self.handle(Event::Join { worker, name: link.address.clone(), outputs });
-        link.guest.into_iter().for_each(|guest| self.handle(Event::Share { worker, host: guest.host }));
+        link.guest.into_iter().for_each(|guest| self.handle(Event::Guest { worker, host: guest.host }));
         self.workers.0.insert(worker, link);
     }
 

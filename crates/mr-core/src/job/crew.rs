@@ -17,7 +17,7 @@ pub struct Crew {
 struct Seat {
     preferred: bool,
     set_aside: bool,
-    /// Its running attempts in all jobs, if it can take another.
+    /// The attempts of all jobs on the slots that it uses, if it can take another.
     load: Option<usize>,
     record: Record,
 }

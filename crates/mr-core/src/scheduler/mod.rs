@@ -96,7 +96,7 @@ impl Scheduler {
             Event::Cancel { job } => self.stop(job, JobError::Cancelled),
             Event::Abort { job, reason } => self.stop(job, JobError::Aborted(reason)),
             Event::Join { worker, name, outputs } => self.join(worker, name, outputs),
-            Event::Share { worker, host } => self.share(worker, host),
+            Event::Guest { worker, host } => self.lodge(worker, host),
             Event::Admit { worker, job, preferred } => self.admit(worker, job, preferred),
             Event::Request { worker } => self.request(worker),
             Event::Heartbeat { worker, attempts } => self.heartbeat(worker, attempts),

@@ -1,7 +1,5 @@
 //! Who has a free slot. A host and its guests together run no more attempts than the host asks for.
 
-use alloc::collections::BTreeSet;
-
 use super::Scheduler;
 use crate::{WorkerId, worker::Worker};
 
@@ -12,7 +10,7 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn share(&mut self, id: WorkerId, host: WorkerId) {
+    pub(super) fn lodge(&mut self, id: WorkerId, host: WorkerId) {
         let is_guest = |id| self.workers.get(&id).is_some_and(|worker| worker.host.is_some());
         let stands_alone = self.workers.contains_key(&id) && !is_guest(id) && !self.guests.contains_key(&id);
         if stands_alone && id != host && !is_guest(host) {
@@ -22,7 +20,7 @@ impl Scheduler {
     }
 
     /// Follows the removal of a worker, which may have been a host or a guest.
-    pub(super) fn unshare(&mut self, id: WorkerId, host: Option<WorkerId>) {
+    pub(super) fn dislodge(&mut self, id: WorkerId, host: Option<WorkerId>) {
         if let Some(host) = host
             && let Some(guests) = self.guests.get_mut(&host)
             && guests.remove(&id)
@@ -45,8 +43,7 @@ impl Scheduler {
     /// A worker's parked requests that no guest has taken. A guest has none but its host's.
     pub(super) fn free_slots(&self, id: WorkerId) -> u32 {
         let worker = &self.workers[&id];
-        let is_hosted = worker.host.is_some_and(|host| self.workers.contains_key(&host));
-        if is_hosted { 0 } else { worker.requests.saturating_sub(self.lent(id) as u32) }
+        if worker.host.is_some() { 0 } else { worker.requests.saturating_sub(self.lent(id) as u32) }
     }
 
     fn lent(&self, host: WorkerId) -> usize {
@@ -55,14 +52,12 @@ impl Scheduler {
 
     fn update_loads(&mut self, host: WorkerId) {
         let lent = self.lent(host);
-        // The guests of a host that is away have only their own requests to go by.
-        let (has_room, busy) = self
-            .workers
-            .get(&host)
-            .map_or((true, lent), |it| (it.requests as usize > lent, it.attempts.len() + lent));
-        for &id in self.guests.get(&host).into_iter().flat_map(BTreeSet::iter).chain([&host]) {
+        let own = self.workers.get(&host).map(|host| (host.requests as usize, host.attempts.len()));
+        for &id in self.guests.get(&host).into_iter().flatten().chain([&host]) {
             let Some(worker) = self.workers.get_mut(&id) else { continue };
-            let load = (has_room && worker.requests > 0 && !worker.silent).then_some(busy);
+            // While the host is away, a guest's own number of slots stands for the host's.
+            let (room, running) = own.unwrap_or((worker.requests as usize + worker.attempts.len(), 0));
+            let load = (room > lent && worker.requests > 0 && !worker.silent).then_some(running + lent);
             if core::mem::replace(&mut worker.load, load) != load {
                 self.jobs.values_mut().for_each(|job| job.crew.set_load(id, load));
             }

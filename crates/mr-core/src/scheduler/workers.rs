@@ -138,7 +138,7 @@ impl Scheduler {
         self.deadlines.remove(&(worker.deadline, id));
         self.draining.remove(&id);
         self.departed.push(WorkerStatus { state, ..worker.status(id) });
-        self.unshare(id, worker.host);
+        self.dislodge(id, worker.host);
         for job in self.jobs.values_mut() {
             job.crew.dismiss(id);
             job.relocate_held(id, |_| Location::Nowhere);

@@ -27,7 +27,7 @@ fn guests_share_their_hosts_slots_fairly() {
     let mut cluster = Cluster::recover(Vec::new());
     let host = WorkerId(1);
     (1..=3).for_each(|worker| cluster.join(worker, 3, &[]));
-    (2..=3).for_each(|guest| cluster.send(Event::Share { worker: WorkerId(guest), host }));
+    (2..=3).for_each(|guest| cluster.send(Event::Guest { worker: WorkerId(guest), host }));
     for id in 1..=3 {
         cluster.send(Event::Submit(JobPlan::new(JobId(id), "job", 9, 0)));
         cluster.send(Event::Admit { worker: WorkerId(id), job: JobId(id), preferred: false });
@@ -37,9 +37,9 @@ fn guests_share_their_hosts_slots_fairly() {
     (0..3).for_each(|_| _ = cluster.report(1, success(0)));
     assert_eq!(workers(&cluster), [2, 3, 1]);
     assert!(cluster.scheduler.status().workers.iter().all(|worker| worker.free_slots == 0));
-    cluster.kill(2);
-    assert_eq!(workers(&cluster), [3, 1, 3]);
     cluster.kill(1);
+    assert_eq!(workers(&cluster), [2, 3, 2]);
+    cluster.kill(2);
     assert_eq!(workers(&cluster), [3, 3, 3]);
 }
 
