@@ -130,6 +130,8 @@ fn a_command_that_cannot_run_is_named_and_not_retried() {
     for (command, cause) in [
         ("no-such-command", "was not found"),
         ("no-such-command | cat", "was not found"),
+        ("no-such-command | grep a || [ $? = 1 ]", "was not found"),
+        ("./plain.sh | cat || exit 1", "chmod +x"),
         ("./plain.sh", "chmod +x"),
         ("./plain.sh | cat", "chmod +x"),
         ("./dos.sh", "carriage return"),
@@ -139,6 +141,7 @@ fn a_command_that_cannot_run_is_named_and_not_retried() {
         start(&sandbox, &[&format!("echo >> tries; {command}")], "in").fails(1, &[command, cause]);
         assert_eq!(fs::read(tries).unwrap(), b"\n");
     }
+    assert_eq!(run(&sandbox, &["no-such-command -x >&2 || ./plain.sh || cat"], "in"), "a\n");
 }
 
 #[test]

@@ -35,7 +35,8 @@ pub(super) fn judge(
     };
     // A pipeline has the status of its last command, so only the shell's words tell of the others.
     let shell_said = |end: &str| {
-        !command.contains("||") && stderr.lines().any(|line| line.starts_with(SHELL) && line.ends_with(end))
+        let mut complaints = stderr.lines().filter(|line| line.starts_with(SHELL) && line.ends_with(end));
+        complaints.any(|line| !line.rsplit(": ").nth(1).is_some_and(|program| has_fallback(command, program)))
     };
     let unrunnable = match status.code() {
         Some(127) => Some(NOT_FOUND),
@@ -81,6 +82,12 @@ fn programs(command: &str) -> impl Iterator<Item = &str> {
         let is_preamble = |word: &str| word == "exec" || part.contains(&format!("{word}="));
         words(part).find(|word| !is_preamble(word) && !part.contains(&format!("={word}")))
     })
+}
+
+/// Whether `||` follows the program itself, so that the command sees its failure and handles it.
+fn has_fallback(command: &str, program: &str) -> bool {
+    let mut before_each = command.match_indices("||").map(|(at, _)| command[..at].replace(">&", ">"));
+    before_each.any(|before| programs(&before).last() == Some(program))
 }
 
 fn has_carriage_return(script: &Path) -> bool {
