@@ -52,6 +52,7 @@ impl Catalog for Jobs {
         guest: Guest,
         dir: &Path,
         drain: CancellationToken,
+        quit: CancellationToken,
     ) -> BoxFuture<'static, Result<(), String>> {
         let child = self.template.clone().map(|child| Child {
             program: program.into(),
@@ -61,7 +62,7 @@ impl Catalog for Jobs {
         });
         Box::pin(async move {
             let child = child.ok_or("this worker starts no other programs")?;
-            child.supervise(drain, CancellationToken::new()).await.map_err(|error| error.to_string())
+            child.supervise(drain, quit).await.map_err(|error| error.to_string())
         })
     }
 }

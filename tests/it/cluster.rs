@@ -105,7 +105,9 @@ fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
         assert_eq!(children(&worker)[0].as_raw_pid() as u32, hosted);
 
         worker.signal(Signal::TERM);
-        worker.says("draining");
+        until("both to take no more tasks", || {
+            stage.status(&address).workers.iter().all(|it| it.state != WorkerState::Active).then_some(())
+        });
         let _other = stage.stock(&format!("worker --coordinator {address} --slots 1 --dir ../other"));
         stage.release("reduce");
         stage.assert_answer(run);

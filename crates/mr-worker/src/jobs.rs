@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use mr_core::JobId;
 use mr_protocol::{FromWorker, Guest, JobSpec};
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinSet;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Shared;
 use crate::files::Relay;
@@ -22,8 +23,10 @@ enum Held {
     Preparing,
     /// This worker runs the job's tasks.
     Loaded(Arc<Job>),
-    /// It runs the job's own program, which does.
-    Hosted(AbortHandle),
+    /// It runs the job's own program, which does. Dropping this tells it to quit.
+    Hosted {
+        _quit: DropGuard,
+    },
 }
 
 impl Jobs {
@@ -63,12 +66,14 @@ impl Jobs {
                     let program = folder.path().join(PROGRAM);
                     let loan = shared.pool.lend_half();
                     let guest = Guest { job: id, host: shared.id, pool: loan.size() };
+                    let (drain, quit) = (shared.drain.clone(), CancellationToken::new());
                     let hosted =
-                        shared.config.catalog.host(&program, guest, folder.path(), shared.drain.clone());
-                    *held = Held::Hosted(self.guests.spawn(async move {
+                        shared.config.catalog.host(&program, guest, folder.path(), drain, quit.clone());
+                    *held = Held::Hosted { _quit: quit.drop_guard() };
+                    self.guests.spawn(async move {
                         let _kept = (folder, loan);
                         (id, hosted.await)
-                    }));
+                    });
                 }
                 Err(cause) => {
                     self.held.remove(&id);
@@ -82,11 +87,7 @@ impl Jobs {
     pub(crate) fn retain(&mut self, keep: impl Fn(JobId) -> bool) -> Vec<Arc<Job>> {
         let ended = self.held.extract_if(|&job, _| !keep(job)).filter_map(|(_, held)| match held {
             Held::Loaded(job) => Some(job),
-            Held::Hosted(guest) => {
-                guest.abort();
-                None
-            }
-            Held::Preparing => None,
+            Held::Hosted { .. } | Held::Preparing => None,
         });
         ended.collect()
     }
@@ -97,7 +98,7 @@ impl Jobs {
         self.preparing.detach_all();
     }
 
-    pub(crate) fn hosts_none(&self) -> bool {
-        self.guests.is_empty()
+    pub(crate) async fn outlive_guests(&mut self) {
+        while self.guests.join_next().await.is_some() {}
     }
 }

@@ -40,14 +40,15 @@ pub trait Catalog: Send + Sync + 'static {
     /// The job that `code` names, or why this program does not have it. It may block.
     fn load(&self, code: &Code) -> Result<Arc<dyn Runner>, String>;
 
-    /// Runs a user's program as a worker for one job, with its scratch under `dir`. Dropping the
-    /// future ends it; `drain` asks it to leave once it is not needed.
+    /// Runs a user's program as a worker for one job, with its scratch under `dir`. `drain` asks it
+    /// to leave once it is not needed, and `quit` at once. Dropping the future ends it too.
     fn host(
         &self,
         program: &Path,
         guest: Guest,
         dir: &Path,
         drain: CancellationToken,
+        quit: CancellationToken,
     ) -> BoxFuture<'static, Result<(), String>>;
 }
 
@@ -163,6 +164,10 @@ impl Worker {
                     self.wait_for_leader((!is_standing).then_some(shared.config.grace)).await?
                 }
             };
+        }
+        if shared.drain.is_cancelled() {
+            // They drain on their own.
+            jobs.outlive_guests().await;
         }
         Ok(())
     }

@@ -78,8 +78,7 @@ impl<'a> Session<'a> {
         let (mut unanswered, mut is_draining) = (0, false);
         let mut link = sender.feed(&Request::Join(join)).await;
         while link.is_ok() && unanswered < DESPAIR {
-            // Hosted programs drain on their own, and this worker must outlive them.
-            if !is_draining && shared.drain.is_cancelled() && session.jobs.hosts_none() {
+            if !is_draining && shared.drain.is_cancelled() {
                 is_draining = true;
                 session.outbox.push(FromWorker::Drain);
             }
