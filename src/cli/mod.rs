@@ -79,7 +79,10 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
     };
     logging::start(
         &cli.verbosity,
-        matches!(cli.command, Command::Worker(_) | Command::Coordinator(_)) && !node::is_child(),
+        match &cli.command {
+            Command::Worker(worker) => !node::is_child() || worker.guest.is_some(),
+            command => matches!(command, Command::Coordinator(_)),
+        },
     );
     let result = node::block_on(async {
         match cli.command {

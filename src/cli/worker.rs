@@ -26,7 +26,7 @@ pub(super) struct Args {
     grace: Duration,
     /// What a program that a worker has started is for
     #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Guest>(json))]
-    guest: Option<Guest>,
+    pub(super) guest: Option<Guest>,
     /// Whether a child worker that loses its parent leaves its map outputs for a successor
     #[arg(long, hide = true)]
     resumable: bool,

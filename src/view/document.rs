@@ -67,6 +67,8 @@ pub(super) struct Skew {
 pub(super) struct Worker {
     id: String,
     pub(super) name: String,
+    /// The name of the worker on whose slots it runs.
+    pub(super) host: Option<String>,
     pub(super) state: &'static str,
     pub(super) running: u32,
     pub(super) free_slots: u32,
@@ -103,12 +105,13 @@ impl Document {
     fn build(status: &Status, only: Option<JobId>, input: &dyn Fn(Task) -> Option<String>) -> Self {
         let is_shown = |job| only.is_none_or(|only| only == job);
         let names: HashMap<_, _> = status.workers.iter().map(|worker| (worker.id, &worker.name)).collect();
+        let name = |id: mr_core::WorkerId| names.get(&id).map_or_else(|| id.to_string(), ToString::to_string);
         let failure = |failed: &FailedAttempt| Failure {
             job: failed.job.to_string(),
             task: failed.task.to_string(),
             attempt: failed.attempt.to_string(),
             worker: failed.worker.to_string(),
-            worker_name: names.get(&failed.worker).map_or(failed.worker.to_string(), ToString::to_string),
+            worker_name: name(failed.worker),
             at: failed.at,
             input: input(failed.task),
             message: match &failed.cause {
@@ -126,7 +129,7 @@ impl Document {
                 .filter(|job| is_shown(job.id))
                 .map(|job| Job::new(job, status.now))
                 .collect(),
-            workers: status.workers.iter().map(Worker::new).collect(),
+            workers: status.workers.iter().map(|worker| Worker::new(worker, worker.host.map(name))).collect(),
             attempts: timeline::attempts(status, is_shown, input),
             failures: status.failures.iter().filter(|failed| is_shown(failed.job)).map(failure).collect(),
         }
@@ -186,10 +189,11 @@ impl Skew {
 }
 
 impl Worker {
-    fn new(worker: &WorkerStatus) -> Self {
+    fn new(worker: &WorkerStatus, host: Option<String>) -> Self {
         Self {
             id: worker.id.to_string(),
             name: worker.name.clone(),
+            host,
             state: state_name(worker.state),
             running: worker.running,
             free_slots: worker.free_slots,

@@ -26,7 +26,8 @@ pub(crate) fn tables(document: &Document, in_full: bool) -> String {
                 .map(|error| format!("{} {}", style("error:").red().bold(), text::paragraph(error))),
         );
     }
-    let workers = document.workers.iter().map(|worker| worker_row(worker, document.now));
+    let workers = document.workers.iter().filter(|worker| worker.host.is_none() || worker.state != "exited");
+    let workers = workers.map(|worker| worker_row(worker, document.now));
     parts.push(table(["WORKER", "STATE", "RUNNING", "FREE", "HEARD"], workers, "no workers"));
 
     let failures = &document.failures[document.failures.len().saturating_sub(FAILURES)..];
@@ -64,8 +65,9 @@ fn job_row(job: &Job) -> [String; 8] {
 
 fn worker_row(worker: &Worker, now: u64) -> [String; 5] {
     let aside = if worker.set_aside_by.is_empty() { "" } else { ", set aside" };
+    let host = worker.host.as_ref().map(|host| format!(", guest of {host}")).unwrap_or_default();
     [
-        text::line(&worker.name),
+        text::line(&(worker.name.clone() + &host)),
         coloured(worker.state) + aside,
         worker.running.to_string(),
         worker.free_slots.to_string(),

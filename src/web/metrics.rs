@@ -37,8 +37,8 @@ fn cluster(out: &mut Gauges, Status { jobs, workers, .. }: &Status) {
     let ends = ENDED.map(|phase| (phase_name(phase), last_end(phase)));
     out.by("last_job_end_timestamp_seconds", "When a job last ended so, or 0.", "phase", ends);
 
-    let states =
-        STATES.map(|state| (state_name(state), workers.iter().filter(|it| it.state == state).count()));
+    let hosts = || workers.iter().filter(|it| it.host.is_none());
+    let states = STATES.map(|state| (state_name(state), hosts().filter(|it| it.state == state).count()));
     out.by("workers", "Present workers, and the latest 100 that left.", "state", states);
     let (busy, free) =
         workers.iter().fold((0, 0), |(busy, free), it| (busy + it.running, free + it.free_slots));

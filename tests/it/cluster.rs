@@ -133,7 +133,11 @@ fn users_programs_share_their_workers_slots() {
         assert!(running.iter().sum::<u32>() <= 2, "{running:?}");
         (running == [1, 1]).then_some(())
     });
+    let guests =
+        || stage.stock(&format!("status {on}")).succeeds().stdout().matches(", guest of 127.").count();
+    assert_eq!(guests(), 2);
     (2..8).for_each(|map| stage.release(format!("map-{map}")));
+    until("the guests to leave the table", || (guests() == 0).then_some(()));
     runs.iter_mut().for_each(|run| _ = run.succeeds());
     ["first", "second"].iter().for_each(|name| stage.assert_answer_in(name));
 }

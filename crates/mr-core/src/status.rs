@@ -98,6 +98,8 @@ pub struct WorkerStatus {
     pub id: WorkerId,
     /// Its name.
     pub name: String,
+    /// The worker on whose slots it runs, if it is a guest.
+    pub host: Option<WorkerId>,
     /// Its state.
     pub state: WorkerState,
     /// Its running attempts.

@@ -41,6 +41,7 @@ impl Worker {
         WorkerStatus {
             id,
             name: self.name.clone(),
+            host: self.host,
             state: match (self.silent, self.draining) {
                 (true, _) => WorkerState::Silent,
                 (false, true) => WorkerState::Draining,

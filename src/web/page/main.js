@@ -80,9 +80,12 @@ function showWorkers({ workers, now }, job) {
   const row = (worker) => {
     const state = element("span", "", pill(worker.state), worker.set_aside_by.includes(job?.id) ? " set aside" : "");
     const slots = worker.running + worker.free_slots;
-    return [worker.name, state, slots ? `${worker.running} / ${slots}` : "", `${duration(now - worker.last_heard)} ago`];
+    const name = worker.host ? `${worker.name}, guest of ${worker.host}` : worker.name;
+    const busy = slots && !worker.host ? `${worker.running} / ${slots}` : worker.running || "";
+    return [name, state, `${busy}`, `${duration(now - worker.last_heard)} ago`];
   };
-  fillTable("workers", ["Worker", "State", "Busy", "Heard"], workers.map(row));
+  const shown = workers.filter(({ host, state }) => !host || state !== "exited");
+  fillTable("workers", ["Worker", "State", "Busy", "Heard"], shown.map(row));
 }
 
 function show() {
