@@ -80,8 +80,20 @@ impl Decimal {
         let sum = self.0.wrapping_add(other.0 & !63);
         *self = match (self.0 ^ other.0) & 63 == 0 && i64::try_from(sum).is_ok() {
             true => Self(sum),
-            false => Self::add_rescaled(*self, other).unwrap_or(Self(OVERFLOW.into())),
+            false => Self::add_rescaled(*self, other)
+                .or_else(|| Self::add_rescaled(self.shortest(), other.shortest()))
+                .unwrap_or(Self(OVERFLOW.into())),
         };
+    }
+
+    /// The same number without zeros at the end of its fraction.
+    #[cold]
+    fn shortest(self) -> Self {
+        let (mut units, mut scale) = self.parts();
+        while (1..=MAX_SCALE).contains(&scale) && units % 10 == 0 {
+            (units, scale) = (units / 10, scale - 1);
+        }
+        Self(units << 6 | i128::from(scale))
     }
 
     fn add_rescaled(a: Self, b: Self) -> Option<Self> {
@@ -175,6 +187,8 @@ mod tests {
         assert_eq!(sum(&["0.1", "0.2", "-3", " 4 ", "1e3"]).unwrap(), "1001.3");
         assert_eq!(sum(&["+.50", "-5.E-1", "-0.0010"]).unwrap(), "-0.001");
         assert_eq!(sum(&[&format!("0.{:030}", 0), "1e9"]).unwrap(), "1000000000");
+        assert_eq!(sum(&["1e33", "1.0000000000"]).unwrap(), format!("1{:033}", 1));
+        assert_eq!(sum(&["-33554432", "335544.32", "-1e-6"]).unwrap(), "-33218887.680001");
         assert_eq!(sum(&["1.50", "1.50"]).unwrap(), "3");
         assert_eq!(sum(&["9223372036854775807", "1e30"]).unwrap(), "1000000000009223372036854775807");
     }
