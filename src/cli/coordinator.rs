@@ -27,7 +27,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn main(args: Args) -> Result<(), RunError> {
-    let mut signals = Signals::catch()?;
+    let mut signals = Signals::catch(true)?;
     let transport = args.transport.transport(&Secret::load_or_create(&Secret::default_path()?)?);
     let listener = transport.listen(&args.listen).await?;
     tracing::info!("listening on {}", listener.address());

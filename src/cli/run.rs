@@ -57,7 +57,8 @@ pub(crate) async fn attend(
     extras: &Extras,
     verbosity: &Verbosity,
 ) -> Result<Option<Summary>, RunError> {
-    let mut signals = Signals::catch()?;
+    // A job on a cluster outlives the terminal that it came from.
+    let mut signals = Signals::catch(run.options.coordinator.is_empty())?;
     let is_filter = run.options.is_to_stdout() && verbosity.verbose == 0;
     #[cfg(feature = "web")]
     let audience = crate::web::Audience::gather(&extras.web).await?;

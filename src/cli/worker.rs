@@ -40,7 +40,7 @@ pub(super) async fn main(app: App, args: Args) -> Result<(), RunError> {
         true => node::orders().map(|(secret, orders)| (secret, Some(orders)))?,
         false => (node::load_secret(true).await?, None),
     };
-    let mut signals = Signals::catch()?;
+    let mut signals = Signals::catch(true)?;
     let cluster = args.access.cluster(&secret);
     // A hosted program is reached by the same host name, at a port of its own.
     let any_port = |flag: &str, address: &Option<String>| {

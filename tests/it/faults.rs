@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use mr_transport::Transport;
 use rustix::process::Signal;
 
-use crate::harness::{MR, names, sorted, until};
+use crate::harness::{MR, example, names, sorted, until};
 use crate::stage::{Stage, children, has_exited, over_both, spare_address};
 
 /// The map outputs in the one scratch folder.
@@ -266,6 +266,25 @@ fn ctrl_c_leaves_nothing() {
             stage.assert_tidy();
         }
     });
+}
+
+#[test]
+fn a_closed_terminal_leaves_nothing_and_nohup_goes_on() {
+    let stage = Stage::new("tcp");
+    stage.hold("reduce-9");
+    let hang_up = |how: &str| {
+        let (puppet, earlier) = (example("puppet"), stage.calls("start reduce-9").len());
+        let run =
+            stage.spawn(&mut stage.command("env", &format!("{how} {} {}", puppet.display(), stage.job(""))));
+        stage.await_calls("start reduce-9", earlier + 1);
+        run.signal(Signal::HUP);
+        run
+    };
+    hang_up("--default-signal=HUP").fails(1, &["cancelled"]);
+    stage.assert_tidy();
+    let run = hang_up("nohup");
+    stage.release("reduce-9");
+    stage.assert_answer(run);
 }
 
 #[test]
