@@ -56,7 +56,7 @@ pub(crate) fn cores() -> usize {
 
 /// The machine's memory, or the tightest limit of the control groups that this process is in.
 #[cfg(target_os = "linux")]
-fn memory() -> usize {
+pub(crate) fn memory() -> usize {
     let info = rustix::system::sysinfo();
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = groups.lines().flat_map(|line| {
@@ -74,7 +74,7 @@ fn memory() -> usize {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn memory() -> usize {
+pub(crate) fn memory() -> usize {
     let answer = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output();
     answer
         .ok()

@@ -6,6 +6,7 @@ mod options;
 mod plan;
 mod resume;
 mod side_files;
+mod splits;
 mod spool;
 
 use std::collections::BTreeMap;

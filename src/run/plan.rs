@@ -11,11 +11,10 @@ use mr_job::engine::counter;
 use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 use mr_store::{BlobId, Destination, InputFile};
 
-use super::{Options, resume, side_files};
+use super::{Options, resume, side_files, splits};
 use crate::{App, RunError, app, node};
 
 const MAX_REDUCERS: u32 = 50_000;
-const MAX_MAPS: u64 = 1_000_000;
 /// A partition of this size is sorted within the processor's caches, and without spilling.
 const PARTITION: u64 = 32 << 20;
 /// The cores that are planned for when the workers are elsewhere.
@@ -63,7 +62,7 @@ impl Draft {
         let slots = options.resources.slots.map(|slots| slots * options.workers.unwrap_or(1));
         let cores = slots.unwrap_or(node::cores().max(options.workers.unwrap_or(0))) as u64;
         let cores = if options.is_local() { cores.max(1) } else { CLUSTER_CORES };
-        let splits = splits(&inputs, &reading, shape, options, cores)?;
+        let splits = splits::plan(&inputs, &reading, shape.feed, options, cores)?;
         let reducers = options.reducers.or(shape.reducers).unwrap_or_else(|| reducers(&inputs, cores));
         if reducers > MAX_REDUCERS {
             return Err(RunError::Usage(format!("`--reducers` must be at most {MAX_REDUCERS}")));
@@ -130,31 +129,6 @@ impl Draft {
         };
         Ok((spec, Submission { plan, blobs: self.blobs }))
     }
-}
-
-fn splits(
-    inputs: &[InputFile],
-    reading: &Reading,
-    shape: &Shape,
-    options: &Options,
-    cores: u64,
-) -> Result<Vec<Split>, RunError> {
-    let total: u64 = inputs.iter().map(|input| Split::cost(input.len)).sum();
-    // A few tasks for each core keep all busy to the end. The slack leaves equal files uncut.
-    let default = (total / (4 * cores) * 9 / 8).clamp(256 << 10, 128 << 20).max(total / (MAX_MAPS / 4));
-    let size = if options.whole_files { 1 } else { options.split_size.map_or(default, |size| size as u64) };
-    let can_cut = |input: &InputFile| {
-        !options.whole_files && reading.can_cut(&input.name.to_string_lossy(), shape.feed)
-    };
-    let files: Vec<_> = inputs.iter().map(|input| (input.len, can_cut(input))).collect();
-    let cuts: u64 =
-        files.iter().map(|&(len, can_cut)| if can_cut { len / size } else { (len >= size).into() }).sum();
-    if cuts > MAX_MAPS {
-        return Err(RunError::Usage(format!(
-            "that makes over {MAX_MAPS} map tasks; pass a larger `--split-size`"
-        )));
-    }
-    Ok(Split::plan(files, size))
 }
 
 fn reducers(inputs: &[InputFile], cores: u64) -> u32 {

@@ -22,6 +22,23 @@ fn quoted_fields_survive_any_split_size_and_read_back() {
 }
 
 #[test]
+fn a_large_csv_file_is_cut_between_its_rows() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let notes = ["", "5\" disk", "\"\"", "\"a,\r\nOslo,7\n\"", "\"\n\"", "\"\"\"a\"\",\n\"\"\""];
+    let row = |_| format!("{},\"Oslo\",1\r\n", random.choice(notes).unwrap());
+    let rows: String = (0..60_000).map(row).collect();
+    sandbox.write("in.csv", format!("\u{feff}\"Sales\n\"note\nor none\",city,amount\n{rows}"));
+    for size in ["", "--split-size 3K", "--split-size 77777"] {
+        let mut run =
+            sandbox.mr(&format!("run {BY_NAME} in.csv --skip-lines 1 -o out --overwrite --slots 4 {size}"));
+        assert!(!run.succeeds().stderr().contains(" 1 map,"));
+        assert_eq!(sandbox.output("out"), "Oslo\t60000\n");
+    }
+    sandbox.write("bad.csv", format!("{rows}\"open,Oslo,1\n{}", "a,Oslo,1\n".repeat(9999)));
+    sandbox.job_fails("sum --key 2 --value 3 bad.csv --split-size 9K", &["bad.csv", "never closes"]);
+}
+
+#[test]
 fn each_file_has_its_own_header_in_any_case_and_order() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a.CSV", "\u{feff} City ,AMOUNT\r\nOslo,0.1\r\n\r\n,\r\nOslo ,\r\nRome, 4 \r\n");

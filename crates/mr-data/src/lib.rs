@@ -20,6 +20,6 @@ pub use body::{Body, Checker, Extent, Reader, Scratch};
 pub use compression::Compression;
 pub use error::Error;
 pub use memory::{Pool, Share};
-pub use read::{Open, Piece, Reading, Split, read_frames};
+pub use read::{Cuts, Open, Piece, Reading, Split, read_frames};
 pub use reduce::Shuffle;
 pub use runner::{Runner, Shape, Task};

@@ -10,7 +10,7 @@ use mr_job::{BadRecord, Context, Fatal, Feed, Groups, Inputs, Job, Output, Parti
 
 use crate::map::{Emitter, Pairs, Partitioner, Sample, Scatter, Unshuffled};
 use crate::read::{Ahead, LineNumbers, SplitReader};
-use crate::{Body, Error, Open, Reading, Scratch, Shuffle, Split};
+use crate::{Body, Cuts, Error, Open, Reading, Scratch, Shuffle, Split};
 
 /// All that one attempt works with.
 #[derive(Clone)]
@@ -80,10 +80,9 @@ impl<J: Job> Runner for J {
 
     fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error> {
         let reducers = task.context.task().reducers;
-        let can_cut =
-            |file: u32| task.reading.can_cut(&task.context.task().files[file as usize].name, self.feed());
+        let cuts = |file: u32| task.reading.cuts(&task.context.task().files[file as usize].name, self.feed());
         let mut split = Split::sample(splits, reducers);
-        split.0.retain(|piece| piece.start == 0 || can_cut(piece.file));
+        split.0.retain(|piece| piece.start == 0 || cuts(piece.file) == Cuts::Anywhere);
         let task =
             &Task { inputs: Arc::new(Ahead::new(task.inputs.clone(), split.0.clone())), ..task.clone() };
         map(self, task, SplitReader::new(task, self.feed(), &split, true), Sample::<J>::new(), |keys| {

@@ -47,7 +47,7 @@ pub mod engine {
     pub use crate::context::{Stopped, counter};
     pub use crate::error::{Located, Place, Skipped};
     pub use crate::groups::{Blocks, group_of};
-    pub use crate::input::{Block, Dialect, Source};
+    pub use crate::input::{Block, Dialect, Heading, Source};
     pub use crate::output::{Files, Sink, Unwritten};
     pub use crate::record::{Record, Records, decode_value};
     pub use crate::typed::{each_record, is_typed, read_frame, read_header};

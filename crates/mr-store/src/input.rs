@@ -55,6 +55,11 @@ impl InputFile {
         store::of(&self.location)?.0.open(self, offset.min(self.len), expected_end).map(InputReader)
     }
 
+    /// Whether it is a file, and not an object.
+    pub fn is_local(&self) -> bool {
+        matches!(self.version, Version::File { .. })
+    }
+
     /// Whether this process can read the very file that was listed, unchanged.
     pub fn is_visible(&self) -> bool {
         matches!(

@@ -3,12 +3,12 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use mr_job::engine::{self, Block};
+use mr_job::engine::{self, Block, Heading};
 use mr_job::{Context, Feed};
 
 use super::decode::{Decoded, Stream, decode, invalid};
 use super::lines::Lines;
-use super::{Piece, Stored};
+use super::{Cuts, Piece, Stored};
 use crate::Task;
 
 /// The largest file that a job may take whole, in bytes.
@@ -18,7 +18,7 @@ const SAMPLE: u64 = 256 << 10;
 
 pub(super) struct FileReader {
     form: Form,
-    first_rows: Vec<u8>,
+    heading: Option<Heading>,
     is_header_unseen: bool,
     template: Block<'static>,
     /// Blocks that start here or later belong to another piece.
@@ -66,7 +66,11 @@ impl FileReader {
     ) -> io::Result<Option<Self>> {
         let (file, is_first) = (piece.file as usize, piece.start == 0);
         let name = &task.context.task().files[file].name;
-        let can_cut = task.reading.can_cut(name, feed);
+        let can_cut = match task.reading.cuts(name, feed) {
+            Cuts::Anywhere => true,
+            Cuts::AtRows => !is_sample,
+            Cuts::Nowhere => false,
+        };
         if !can_cut && !is_first {
             return Ok(None);
         }
@@ -78,9 +82,8 @@ impl FileReader {
             (false, false) => return Ok(None),
         };
         let has_header = feed == Feed::Table { header: true };
-        let template =
-            Block { file, dialect: task.reading.dialect(name, feed), has_header, ..Block::default() };
-        let (mut stream, mut first_rows) = (text.stream, Vec::new());
+        let template = Block { file, dialect: task.reading.dialect(name, feed), ..Block::default() };
+        let (mut stream, mut first_rows) = (text.stream, None);
         let form = match (feed, text.is_typed) {
             (Feed::Files, _) => Form::Whole { stream: Some(stream), buffer },
             (Feed::Records, is_typed) if !start_records(&mut stream, is_typed)? => return Ok(None),
@@ -93,13 +96,9 @@ impl FileReader {
             }
             (_, false) => {
                 let mut lines = Lines::new(stream, text.offset, template.dialect, buffer);
-                for _ in 0..task.reading.skip_lines {
-                    if !lines.skip_line(u64::MAX)? {
-                        break;
-                    }
-                }
+                lines.skip_lines(task.reading.skip_lines)?;
                 if matches!(feed, Feed::Table { .. }) {
-                    first_rows = read_first_rows(&mut lines, template.dialect.delimiter, has_header)?;
+                    first_rows = Some(read_first_rows(&mut lines, template.dialect.delimiter, has_header)?);
                 }
                 if piece.start > lines.offset {
                     let stream = stored(task, file, piece.start - 1, end, true)?;
@@ -109,8 +108,10 @@ impl FileReader {
                 Form::Lines(lines)
             }
         };
-        let is_header_unseen = has_header && is_first && !first_rows.is_empty();
-        Ok(Some(Self { form, first_rows, is_header_unseen, template, end }))
+        let is_header_unseen =
+            has_header && is_first && first_rows.as_ref().is_some_and(|row| !row.is_empty());
+        let heading = first_rows.map(|rows| Heading::new(template.dialect, &rows, has_header));
+        Ok(Some(Self { form, heading, is_header_unseen, template, end }))
     }
 
     pub(super) fn next_block(&mut self) -> io::Result<Option<Block<'_>>> {
@@ -140,7 +141,7 @@ impl FileReader {
             bytes,
             offset,
             records,
-            first_rows: &self.first_rows,
+            heading: self.heading.as_ref(),
             ..self.template
         }))
     }

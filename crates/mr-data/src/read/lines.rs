@@ -48,6 +48,24 @@ impl Lines {
         Ok(false)
     }
 
+    /// Moves past the first `count` line ends, whatever the quotes.
+    pub(super) fn skip_lines(&mut self, count: u64) -> io::Result<()> {
+        for _ in 0..count {
+            if !self.skip_line(u64::MAX)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves past the rows that start before `end`.
+    pub(super) fn skip_rows(&mut self, end: u64) -> io::Result<()> {
+        while let len @ 1.. = self.measure(end)? {
+            self.take(len);
+        }
+        Ok(())
+    }
+
     /// The next lines that start before `end`, each ended by `\n` alone. It is empty at the end.
     pub(super) fn next_block(&mut self, end: u64) -> io::Result<&[u8]> {
         let len = self.measure(end)?;
@@ -89,7 +107,7 @@ impl Lines {
                 return Ok(len);
             }
             let (offset, rest) = (self.offset, &self.buffer[self.unread.clone()]);
-            let is_open = unquoted(rest, self.dialect).last().is_none_or(|(_, end)| end < rest.len());
+            let is_open = self.dialect.unquoted(rest).last().is_none_or(|(_, end)| end < rest.len());
             if is_open && (self.ended || rest.len() > MAX_LINE) {
                 return Err(invalid(format!("the row at byte {offset} opens a quote that never closes")));
             } else if rest.len() > MAX_LINE {
@@ -106,12 +124,19 @@ impl Lines {
     fn cut(&self, left: usize) -> Option<usize> {
         let mut last = None;
         let bytes = &self.buffer[self.unread.clone()];
-        for (start, end) in unquoted(bytes, self.dialect) {
+        for (start, end) in self.dialect.unquoted(bytes) {
             let from = (left - 1).clamp(start, end);
-            if let Some(at) = memchr(b'\n', &bytes[from..end]) {
+            if from < end
+                && let Some(at) = memchr(b'\n', &bytes[from..end])
+            {
                 return Some(from + at + 1);
             }
-            last = memrchr(b'\n', &bytes[start..from]).map(|at| start + at + 1).or(last);
+            // Between quoted fields there are too few bytes to pay for a call.
+            let found = match &bytes[start..from] {
+                few if few.len() < 16 => few.iter().rposition(|&byte| byte == b'\n'),
+                many => memrchr(b'\n', many),
+            };
+            last = found.map(|at| start + at + 1).or(last);
         }
         last
     }
@@ -142,25 +167,11 @@ impl Lines {
     }
 }
 
-/// The stretches of rows that lie outside quotes, by the csv crate's rules: a quote opens only at
-/// the start of a field, and two quotes within stand for one.
-fn unquoted(bytes: &[u8], dialect: Dialect) -> impl Iterator<Item = (usize, usize)> {
-    let mut quotes = memchr::memchr_iter(b'"', if dialect.quoted { bytes } else { &[] });
-    let mut next = Some(0);
-    std::iter::from_fn(move || {
-        let start = next?;
-        let opens = |&at: &usize| at == start || bytes[at - 1] == dialect.delimiter || bytes[at - 1] == b'\n';
-        let open = quotes.find(opens);
-        next = open.and_then(|_| quotes.next()).map(|close| close + 1);
-        Some((start, open.unwrap_or(bytes.len())))
-    })
-}
-
 /// A quote that takes in line ends and closes in the middle of a field. Two stray quotes look like
 /// that, and would make one field of all the rows between them.
 fn stray_quote(bytes: &[u8], dialect: Dialect) -> Option<usize> {
     let mut opened = 0;
-    unquoted(bytes, dialect).find_map(|(start, end)| {
+    dialect.unquoted(bytes).find_map(|(start, end)| {
         let after = bytes.get(start).filter(|_| start > 0);
         let goes_on = after.is_some_and(|byte| ![b'"', b'\n', b'\r', dialect.delimiter].contains(byte));
         if goes_on && bytes[opened..start].contains(&b'\n') {

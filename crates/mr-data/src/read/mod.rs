@@ -22,6 +22,7 @@ pub use split::{Piece, Split};
 use crate::{Error, Task};
 use bad_rows::SkipList;
 use file::FileReader;
+use lines::Lines;
 
 /// The job's input files.
 pub trait Open: Send + Sync {
@@ -40,6 +41,17 @@ pub struct Reading {
     pub skip_lines: u64,
 }
 
+/// Where a file can be cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cuts {
+    /// At any byte, since a reader finds the next line by itself.
+    Anywhere,
+    /// Only where a row starts, since a line end may be within quotes.
+    AtRows,
+    /// It is read by one task.
+    Nowhere,
+}
+
 impl Reading {
     /// Whether `name` is an encoding that can be read.
     pub fn knows_encoding(name: &str) -> bool {
@@ -51,12 +63,26 @@ impl Reading {
         decode::split_name(name).1.is_some()
     }
 
-    /// Whether cutting a file of this name into several tasks can be of use.
-    pub fn can_cut(&self, name: &str, feed: Feed) -> bool {
-        !matches!(feed, Feed::Files | Feed::Records)
-            && !Self::is_compressed(name)
-            && !self.dialect(name, feed).quoted
-            && self.encoding().is_none_or(|encoding| encoding == encoding_rs::UTF_8)
+    /// Where a file of this name can be cut into several tasks.
+    pub fn cuts(&self, name: &str, feed: Feed) -> Cuts {
+        let is_utf8 = self.encoding().is_none_or(|encoding| encoding == encoding_rs::UTF_8);
+        match matches!(feed, Feed::Files | Feed::Records) || Self::is_compressed(name) || !is_utf8 {
+            true => Cuts::Nowhere,
+            false if self.dialect(name, feed).quoted => Cuts::AtRows,
+            false => Cuts::Anywhere,
+        }
+    }
+
+    /// Reads a file to move each of `cuts` on to where a row starts. It gives up at a fault, which
+    /// is left for the task that gets the rest of the file.
+    pub fn move_to_rows(&self, file: Box<dyn Read + Send>, name: &str, feed: Feed, cuts: &[u64]) -> Vec<u64> {
+        let text = decode::decode(file, name, self.encoding()).ok().filter(|text| text.is_plain);
+        let Some(text) = text else { return Vec::new() };
+        let mut rows = Lines::new(text.stream, text.offset, self.dialect(name, feed), Vec::new());
+        let is_past_title = rows.skip_lines(self.skip_lines).is_ok();
+        cuts.iter()
+            .map_while(|&cut| (is_past_title && rows.skip_rows(cut).is_ok()).then_some(rows.offset))
+            .collect()
     }
 
     fn encoding(&self) -> Option<&'static encoding_rs::Encoding> {

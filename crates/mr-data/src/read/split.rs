@@ -25,14 +25,21 @@ impl Split {
         len.max(16 << 10)
     }
 
-    /// Cuts and packs files, given by length and whether they can be cut, into splits of about `size`.
-    pub fn plan(files: impl IntoIterator<Item = (u64, bool)>, size: u64) -> Vec<Self> {
+    /// Where to cut a file into equal pieces of at most `size`.
+    pub fn even_cuts(len: u64, size: u64) -> Vec<u64> {
+        let count = len.div_ceil(size);
+        (1..count).map(|piece| (u128::from(len) * u128::from(piece) / u128::from(count)) as u64).collect()
+    }
+
+    /// Packs files, given by length and where they are cut, into splits of about `size`.
+    pub fn plan(files: impl IntoIterator<Item = (u64, Vec<u64>)>, size: u64) -> Vec<Self> {
         let mut splits: Vec<Self> = Vec::new();
         let mut room = 0;
-        for (file, (len, can_cut)) in (0..).zip(files) {
-            let count = if can_cut { len.div_ceil(size).max(1) } else { 1 };
-            let cut = |piece: u64| (u128::from(len) * u128::from(piece) / u128::from(count)) as u64;
-            for piece in (0..count).map(|piece| Piece { file, start: cut(piece), end: cut(piece + 1) }) {
+        for (file, (len, mut ends)) in (0..).zip(files) {
+            ends.push(len);
+            ends.dedup();
+            let starts = std::iter::once(&0).chain(&ends);
+            for piece in starts.zip(&ends).map(|(&start, &end)| Piece { file, start, end }) {
                 let cost = Self::cost(piece.end - piece.start);
                 match splits.last_mut() {
                     Some(last) if cost <= room => last.0.push(piece),
@@ -86,7 +93,8 @@ mod tests {
         #[test]
         fn splits_cover_each_file_once(files in vec((0..200_000u64, any::<bool>()), 0..20), size in 500..99_000u64) {
             let mut covered = vec![None; files.len()];
-            for split in Split::plan(files.iter().copied(), size) {
+            let cut = |&(len, can_cut)| (len, if can_cut { Split::even_cuts(len, size) } else { Vec::new() });
+            for split in Split::plan(files.iter().map(cut), size) {
                 prop_assert!(split.size() <= size || !files[split.0[0].file as usize].1 && split.0.len() == 1);
                 for piece in split.0 {
                     prop_assert_eq!(covered[piece.file as usize].replace(piece.end).unwrap_or(0), piece.start);
@@ -98,6 +106,6 @@ mod tests {
 
     #[test]
     fn small_files_are_packed() {
-        assert_eq!(Split::plan(vec![(100, true); 50_000], 128 << 20).len(), 7);
+        assert_eq!(Split::plan(vec![(100, Vec::new()); 50_000], 128 << 20).len(), 7);
     }
 }

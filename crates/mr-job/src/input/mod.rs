@@ -1,11 +1,13 @@
 //! What `map` reads.
 
 mod columns;
+mod dialect;
 mod rows;
 
 use serde::Deserialize;
 
-pub use rows::{Dialect, Row};
+pub use dialect::Dialect;
+pub use rows::{Heading, Row};
 
 use crate::context::Stopped;
 use crate::error::{Located, Place};
@@ -26,10 +28,8 @@ pub struct Block<'a> {
     pub records: u64,
     /// How a table's rows are written.
     pub dialect: Dialect,
-    /// A table's header, or else some of the first rows of its file.
-    pub first_rows: &'a [u8],
-    /// Whether the table has a header.
-    pub has_header: bool,
+    /// What the first rows of a table's file say.
+    pub heading: Option<&'a Heading>,
 }
 
 /// The files of a split, each in blocks.

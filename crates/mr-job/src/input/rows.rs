@@ -2,39 +2,32 @@
 
 use csv::ByteRecord;
 use serde::Deserialize;
-use wide::u8x16;
 
-use super::{Input, columns};
-use crate::text::sparse_marks;
+use super::dialect::Scanner;
+use super::{Dialect, Input, columns};
 use crate::{BadRecord, Fatal, Result, Span};
 
-/// Fields are found for this many bytes at a time.
+/// Fields are found for this many bytes at a time, a multiple of 64.
 const STRETCH: usize = 4096;
 
-/// How a table's rows are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dialect {
-    /// The byte between fields.
-    pub delimiter: u8,
-    /// Whether a field in `"` may hold delimiters and line ends, as in CSV.
-    pub quoted: bool,
+/// What the first rows of a table's file say.
+#[derive(Debug)]
+pub struct Heading {
+    names: Option<Vec<String>>,
+    /// The width that most of those rows have; of two that are as common, the lesser.
+    width: usize,
 }
 
-impl Default for Dialect {
-    fn default() -> Self {
-        Self { delimiter: b'\t', quoted: false }
-    }
-}
-
-impl Dialect {
-    pub(super) fn reader(self, bytes: &[u8]) -> csv::Reader<&[u8]> {
-        csv::ReaderBuilder::new()
-            .delimiter(self.delimiter)
-            .quoting(self.quoted)
-            .terminator(csv::Terminator::Any(b'\n'))
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(bytes)
+impl Heading {
+    /// `rows` are the header, or else some of the first rows.
+    pub fn new(dialect: Dialect, rows: &[u8], is_header: bool) -> Self {
+        let rows: Vec<_> = dialect.reader(rows).into_byte_records().flatten().collect();
+        let names = rows.iter().take(1).flatten().map(|name| String::from_utf8_lossy(name).trim().to_owned());
+        let mut widths: Vec<_> = rows.iter().map(ByteRecord::len).collect();
+        widths.sort_unstable_by(|a, b| b.cmp(a));
+        // A row of one field is more likely a title or junk than the rule.
+        let alike = widths.chunk_by(|a, b| a == b).max_by_key(|alike| (alike.len(), alike[0] > 1));
+        Self { names: is_header.then(|| names.collect()), width: alike.map_or(0, |alike| alike[0]) }
     }
 }
 
@@ -45,13 +38,15 @@ pub struct Row<'a> {
     valid: Option<&'a str>,
     /// Where each field starts in `text`, and where one more would. A byte stands between fields.
     starts: &'a [usize],
+    /// Whether a field that starts with a quote also ends with one, and neither is part of it.
+    has_quotes: bool,
+    header: Option<&'a [String]>,
     parser: &'a mut Parser,
 }
 
 /// What [`Row::parse`] keeps from one row to the next.
 #[derive(Default)]
 struct Parser {
-    header: Option<Vec<String>>,
     /// The header in the spelling of the struct's fields.
     fields: Option<ByteRecord>,
     record: ByteRecord,
@@ -67,15 +62,31 @@ impl<'a> Row<'a> {
     /// The field in this column, counted from 0.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
+        self.bounds(column).map(|(start, end)| Span::within(self.text, start, end))
+    }
+
+    #[inline(always)]
+    fn bounds(&self, column: usize) -> Option<(usize, usize)> {
         let [start, next] = *self.starts.get(column..)?.first_chunk()?;
-        Some(Span::within(self.text, start, next - 1))
+        let quotes = if self.has_quotes { usize::from(self.text[start] == b'"') } else { 0 };
+        Some((start + quotes, next - 1 - quotes))
+    }
+
+    /// Whether the fields from this column on hold nothing but spaces and delimiters.
+    #[inline(always)]
+    fn is_blank_from(&self, column: usize, delimiter: u8) -> bool {
+        let is_blank = |byte: &u8| *byte == delimiter || byte.is_ascii_whitespace();
+        self.bounds(column).is_none_or(|(start, end)| start == end || is_blank(&self.text[start]))
+            && (column..self.width())
+                .filter_map(|column| self.get(column))
+                .all(|field| field.iter().all(is_blank))
     }
 
     /// The field in this column as text. A row without it is a [`BadRecord`].
     #[inline(always)]
     pub fn text(&self, column: usize) -> Result<Span<'a, str>> {
-        match (self.valid, self.starts.get(column..).and_then(|starts| starts.first_chunk())) {
-            (Some(text), Some(&[start, next])) => Ok(Span::within(text, start, next - 1)),
+        match (self.valid, self.bounds(column)) {
+            (Some(text), Some((start, end))) => Ok(Span::within(text, start, end)),
             _ => self.text_of_invalid_block(column).map(|text| Span::new(text, text.len())),
         }
     }
@@ -93,41 +104,28 @@ impl<'a> Row<'a> {
     /// The row as a serde type, which may borrow from it. Spaces around fields are dropped. Under a
     /// header, a struct's fields go by name, whatever the case; otherwise by position.
     pub fn parse<'de, T: Deserialize<'de>>(&'de mut self) -> Result<T> {
-        let Parser { header, fields, record } = &mut *self.parser;
-        if let (Some(header), None) = (&header, &fields) {
-            *fields = Some(columns::spell_as::<T>(header));
+        if let (Some(header), None) = (self.header, &self.parser.fields) {
+            self.parser.fields = Some(columns::spell_as::<T>(header));
         }
-        record.clear();
-        for bounds in self.starts.windows(2) {
-            record.push_field(self.text[bounds[0]..bounds[1] - 1].trim_ascii());
+        self.parser.record.clear();
+        for column in 0..self.width() {
+            let field = self.get(column).map_or(&[][..], Span::get);
+            self.parser.record.push_field(field.trim_ascii());
         }
-        record.deserialize(fields.as_ref()).map_err(|error| columns::explain(&error, header.as_deref()))
+        let Parser { fields, record } = &*self.parser;
+        record.deserialize(fields.as_ref()).map_err(|error| columns::explain(&error, self.header))
     }
 }
 
-impl Input<'_> {
+impl<'a> Input<'a> {
     /// The names of the table's columns, without the spaces around them.
-    pub fn header(&self) -> Option<Vec<String>> {
-        let row = self.block.has_header.then(|| self.first_rows().next().unwrap_or_default())?;
-        Some(row.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
-    }
-
-    fn first_rows(&self) -> impl Iterator<Item = ByteRecord> {
-        self.block.dialect.reader(self.block.first_rows).into_byte_records().flatten()
-    }
-
-    /// The width that most of the first rows have; of two that are as common, the lesser.
-    fn usual_width(&self) -> usize {
-        let mut widths: Vec<_> = self.first_rows().map(|row| row.len()).collect();
-        widths.sort_unstable_by(|a, b| b.cmp(a));
-        // A row of one field is more likely a title or junk than the rule.
-        let alike = widths.chunk_by(|a, b| a == b).max_by_key(|alike| (alike.len(), alike[0] > 1));
-        alike.map_or(0, |alike| alike[0])
+    pub fn header(&self) -> Option<&'a [String]> {
+        self.block.heading?.names.as_deref()
     }
 
     /// The column with this name in the header, whatever its case, counted from 0.
     pub fn column(&self, name: &str) -> Result<usize> {
-        Ok(columns::find(&self.header().unwrap_or_default(), name).map_err(Fatal)?)
+        Ok(columns::find(self.header().unwrap_or_default(), name).map_err(Fatal)?)
     }
 
     /// Calls `map` for each row that is not empty, for [`Feed::Table`](crate::Feed::Table). An error
@@ -135,57 +133,55 @@ impl Input<'_> {
     #[inline]
     pub fn rows(&self, mut map: impl FnMut(&mut Row<'_>) -> Result<()>) -> Result<()> {
         let Dialect { delimiter, quoted } = self.block.dialect;
-        let mut parser = Parser { header: self.header(), ..Parser::default() };
+        let (header, mut parser) = (self.header(), Parser::default());
         // An unquoted `1,5` shifts the columns after it, and shows only in the row's width.
-        let (least, most) = match (&parser.header, quoted) {
+        let (least, most) = match (header, self.block.heading) {
             (Some(header), _) => (0, header.len()),
-            (None, true) => [self.usual_width(); 2].into(),
-            (None, false) => (0, usize::MAX),
+            (None, Some(heading)) if quoted => (heading.width, heading.width),
+            _ => (0, usize::MAX),
         };
         let mut visit = {
             #[inline(always)]
-            |text: &[u8], valid: Option<&str>, starts: &[usize], at: usize| {
-                let mut row = Row { text, valid, starts, parser: &mut parser };
-                let is_blank = |byte: u8| byte == delimiter || byte.is_ascii_whitespace();
-                let filled_from = |column: usize| {
-                    let fields = &text[starts[column]..starts[starts.len() - 1] - 1];
-                    !fields.iter().copied().all(is_blank)
-                };
+            |text: &[u8], valid: Option<&str>, starts: &[usize], has_quotes: bool, at: usize| {
+                let mut row = Row { text, valid, starts, has_quotes, header, parser: &mut parser };
                 let result = match row.width() {
-                    _ if is_blank(text[starts[0]]) && !filled_from(0) => Ok(()),
-                    width if width < least || width > most && filled_from(most) => Err(uneven(width, most)),
+                    _ if row.is_blank_from(0, delimiter) => Ok(()),
+                    width if width < least || width > most && !row.is_blank_from(most, delimiter) => {
+                        Err(uneven(width, most))
+                    }
                     _ => map(&mut row),
                 };
                 result.or_else(|error| self.blame(&self.bytes[at..], error))
             }
         };
-        if quoted && memchr::memchr(b'"', self.bytes).is_some() {
-            return self.quoted_rows(&mut visit);
-        }
-        let (bytes, valid, mut starts, mut len) = (self.bytes, self.text().ok(), vec![0], 1);
-        for offset in (0..bytes.len()).step_by(STRETCH) {
-            let (mut first, next) = (0, len);
-            len = field_starts(bytes, offset, delimiter, &mut starts, len);
-            let found = &starts[..len];
-            for last in next..len {
+        let (bytes, valid, mut scanner) = (self.bytes, self.text().ok(), Scanner::new(self.block.dialect));
+        let (mut starts, mut len) = (vec![0], 1);
+        for (stretch, offset) in bytes.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
+            let Some(end) = scanner.scan(stretch, offset, &mut starts, len) else {
+                return self.escaped_rows(starts[0], &mut visit);
+            };
+            let (found, mut first) = (&starts[..end], 0);
+            for last in len..end {
                 if bytes.get(found[last] - 1) == Some(&b'\n') {
-                    visit(bytes, valid, &found[first..last + 1], found[first])?;
+                    visit(bytes, valid, &found[first..last + 1], scanner.has_quotes, found[first])?;
                     first = last;
                 }
             }
             if first > 0 {
-                starts.copy_within(first..len, 0);
-                len -= first;
+                starts.copy_within(first..end, 0);
             }
+            len = end - first;
         }
         Ok(())
     }
 
-    fn quoted_rows(
+    /// The rows from `start` on, whose fields are not just slices of the text.
+    fn escaped_rows(
         &self,
-        mut visit: impl FnMut(&[u8], Option<&str>, &[usize], usize) -> Result<()>,
+        start: usize,
+        mut visit: impl FnMut(&[u8], Option<&str>, &[usize], bool, usize) -> Result<()>,
     ) -> Result<()> {
-        let mut reader = self.block.dialect.reader(self.bytes);
+        let mut reader = self.block.dialect.reader(&self.bytes[start..]);
         let (mut record, mut text, mut starts) = (ByteRecord::new(), Vec::new(), vec![0]);
         while reader.read_byte_record(&mut record)? {
             text.clear();
@@ -195,21 +191,12 @@ impl Input<'_> {
                 text.push(self.block.dialect.delimiter);
                 starts.push(text.len());
             }
-            let at = record.position().map_or(0, |position| position.byte() as usize);
+            let at = start + record.position().map_or(0, |position| position.byte() as usize);
             let blank_lines = self.bytes[at..].iter().take_while(|&&byte| byte == b'\n').count();
-            visit(&text, str::from_utf8(&text).ok(), &starts, at + blank_lines)?;
+            visit(&text, simdutf8::basic::from_utf8(&text).ok(), &starts, false, at + blank_lines)?;
         }
         Ok(())
     }
-}
-
-/// Appends where the fields start that follow the stretch at `offset`, and tells the new length.
-#[inline(never)]
-fn field_starts(bytes: &[u8], offset: usize, delimiter: u8, starts: &mut Vec<usize>, len: usize) -> usize {
-    let stretch = &bytes[offset..bytes.len().min(offset + STRETCH)];
-    starts.resize(starts.len().max(len + stretch.len() + 8), 0);
-    let ends_field = |lane: u8x16| lane.simd_eq(u8x16::splat(delimiter)) | lane.simd_eq(u8x16::splat(b'\n'));
-    sparse_marks(stretch, ends_field, offset + 1, starts, len)
 }
 
 #[cold]
@@ -219,4 +206,33 @@ fn uneven(width: usize, usual: usize) -> crate::Error {
          delimiter, or pass `--skip-lines N` if N lines stand above the table"
     ))
     .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+    use crate::Context;
+    use crate::engine::Block;
+
+    proptest! {
+        #[test]
+        fn rows_agree_with_the_csv_crate(
+            fields in vec(("[a ]{0,9}|a{4000}|\"[a,\n]{0,70}\"", "[,,\n]"), 0..60),
+            oddity in proptest::option::of((any::<prop::sample::Index>(), "a\"|\"a\"\"\"|\"a\"b|\"\"\"\"")),
+            quoted: bool,
+        ) {
+            let mut fields = Vec::from_iter(fields.into_iter().map(|(field, end)| field + &end));
+            oddity.into_iter().for_each(|(at, field)| fields.insert(at.index(fields.len() + 1), field + ","));
+            let (text, dialect) = (fields.concat() + "\n", Dialect { delimiter: b',', quoted });
+            let (block, mut found) = (Block { bytes: text.as_bytes(), dialect, ..Block::default() }, Vec::new());
+            Input { bytes: block.bytes, block: &block, context: &Context::default() }.rows(|row| {
+                found.push(ByteRecord::from_iter((0..row.width()).map(|column| row.text(column).unwrap().get())));
+                Ok(())
+            }).unwrap();
+            let is_filled = |row: &ByteRecord| row.as_slice().iter().any(|byte| b"a\"".contains(byte));
+            prop_assert_eq!(found, Vec::from_iter(dialect.reader(block.bytes).into_byte_records().flatten().filter(is_filled)));
+        }
+    }
 }

@@ -92,13 +92,13 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Iterator for Marks<'_, C> {
     }
 }
 
-/// Appends to the first `len` of `positions` those in `bytes` whose byte passes `test`, each plus
+/// Appends to the first `len` of `positions` those in `bytes` that `classify` marks, each plus
 /// `add`, and tells the new length. It needs room for eight more than it finds, and is quicker than
 /// [`marks`] where they are far apart.
 #[inline(always)]
 pub(crate) fn sparse_marks(
     bytes: &[u8],
-    test: impl Fn(u8x16) -> u8x16,
+    mut classify: impl FnMut(&[u8; 64]) -> u64,
     add: usize,
     positions: &mut [usize],
     mut len: usize,
@@ -118,11 +118,11 @@ pub(crate) fn sparse_marks(
             }
         }
     };
-    chunks.iter().enumerate().for_each(|(index, chunk)| append(index, mask(chunk, &test)));
+    chunks.iter().enumerate().for_each(|(index, chunk)| append(index, classify(chunk)));
     if !rest.is_empty() {
         let mut padded = [0; 64];
         padded[..rest.len()].copy_from_slice(rest);
-        append(chunks.len(), mask(&padded, &test) & !(u64::MAX << rest.len()));
+        append(chunks.len(), classify(&padded) & !(u64::MAX << rest.len()));
     }
     len
 }

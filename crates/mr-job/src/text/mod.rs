@@ -4,8 +4,7 @@ mod marks;
 mod span;
 mod words;
 
-pub(crate) use marks::sparse_marks;
-use marks::{equal_to, marks};
+pub(crate) use marks::{equal_to, marks, sparse_marks};
 pub use span::Span;
 pub use words::words;
 
