@@ -50,6 +50,7 @@ JOBS = HEADLINE | {
     "wc-prose": Job("wc", "prose", ["renoir", "duckdb", "polars"]),
     "sum-few-keys": Job("sum", "few-keys", ["renoir", *DATAFRAMES]),
     "sum-long-keys": Job("sum", "long-keys", ["renoir", *DATAFRAMES]),
+    "sum-csv": Job("sum", "csv", DATAFRAMES),
     "sort-prefixed": Job("sort", "prefixed", SORTERS),
     "sort-duplicates": Job("sort", "duplicates", SORTERS),
     "sort-ordered": Job("sort", "ordered", SORTERS),

@@ -90,6 +90,12 @@ def visits(rng: np.random.Generator, size: int, keys: int = 0, key: str = "{}") 
         ).encode()
 
 
+def quoted(rng: np.random.Generator, size: int) -> Chunks:
+    """The visits as CSV, with their text in quotes."""
+    for chunk in visits(rng, size):
+        yield b'"' + chunk.replace(b"\t/", b'","/').replace(b"\t", b'",').replace(b"\n", b'\n"')[:-1]
+
+
 def users(rng: np.random.Generator, size: int) -> Chunks:
     """Tab-separated `address, name`, for the addresses of ten times as many bytes of visits."""
     count = min(100_000, size // 400 + 1)
@@ -126,6 +132,7 @@ DATASETS: dict[str, Callable[[np.random.Generator, int], Chunks]] = {
     "few-keys": partial(visits, keys=200),
     "one-key": partial(visits, keys=1),
     "long-keys": partial(visits, key="customers/europe-west/by-address/{}/purchases"),
+    "csv": quoted,
     "users": users,
     "links": links,
 }
@@ -137,10 +144,10 @@ def generate(root: Path, name: str, megabytes: float, seed: int) -> Path:
     if not folder.exists():
         draft = folder.with_name(f"{folder.name}.draft")
         draft.mkdir(parents=True, exist_ok=True)
-        size, files = int(megabytes * 10**6), 1 if name == "one-file" else FILES
+        size, files = int(megabytes * 10**6), 1 if name in ("one-file", "csv") else FILES
         chunks = DATASETS[name](np.random.default_rng(seed), size)
         for index in range(files):
-            with open(draft / f"{index}.txt", "wb") as file:
+            with open(draft / f"{index}.{'csv' if name == 'csv' else 'txt'}", "wb") as file:
                 while file.tell() < size // files:
                     file.write(next(chunks))
         draft.rename(folder)

@@ -9,6 +9,10 @@ from pathlib import Path
 VISITORS = "select address, count(*), max(cents), min(page) from {} group by address"
 
 
+def is_csv(folder: Path) -> bool:
+    return any(folder.glob("*.csv"))
+
+
 def rank_pages(links: str) -> None:
     """Leave the table `ranks`, by the same whole-number rounds as examples/pagerank.rs."""
     import duckdb
@@ -40,7 +44,8 @@ def run_duckdb(job: str, folder: Path, out: Path, extra: str) -> None:
     plain = "delim='\t', header=false, quote='', escape=''"
 
     def table(columns: str, source: Path | str = folder) -> str:
-        return f"read_csv('{source}/*.txt', {plain}, auto_detect=false, columns={{{columns}}})"
+        dialect = "header=false, quote='\"', escape='\"'" if is_csv(folder) else plain
+        return f"read_csv('{source}/*', {dialect}, auto_detect=false, columns={{{columns}}})"
 
     lines, visits = table("line: 'text'"), table("address: 'text', page: 'text', cents: 'bigint'")
     users = table("address: 'text', name: 'text'", extra)
@@ -68,10 +73,10 @@ def run_polars(job: str, folder: Path, out: Path, extra: str) -> None:
 
     def scan(file_column: str | None = None, /, **schema: type[pl.DataType]) -> pl.LazyFrame:
         return pl.scan_csv(
-            folder / "*.txt",
-            separator="\t",
+            folder / "*",
+            separator="," if is_csv(folder) else "\t",
             has_header=False,
-            quote_char=None,
+            quote_char='"' if is_csv(folder) else None,
             schema=schema,
             include_file_paths=file_column,
         )
@@ -107,6 +112,8 @@ def run_datafusion(job: str, folder: Path, out: Path, extra: str) -> None:
     }[job]
     context = SessionContext()
     location = plain.format(f"location '{folder}/*.txt'")
+    if is_csv(folder):
+        location = f"stored as csv location '{folder}/*.csv' options (format.has_header false)"
     context.sql(f"create external table input ({columns}) {location}").collect()
     context.sql(f"copy ({query}) to '{out}/part.csv' {plain.format('')}").collect()
 

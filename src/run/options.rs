@@ -101,6 +101,10 @@ impl Options {
             (self.max_attempts == Some(0), "`--max-attempts` must be at least 1".into()),
             (self.split_size == Some(0), "`--split-size` must be at least 1".into()),
             (self.task_timeout.is_some_and(|time| time.as_secs() == 0), "`--task-timeout` must be at least 1s".into()),
+            (
+                self.delimiter.is_some_and(|byte| !byte.is_ascii() || b"\"\r\n\0".contains(&byte)),
+                "`--delimiter` must be an ASCII character other than a quote or a line end".into(),
+            ),
             (self.skip_bad > 1_000_000, "`--skip-bad` must be at most 1000000".into()),
             (
                 self.encoding.as_deref().is_some_and(|name| !Reading::knows_encoding(name)),
@@ -154,7 +158,7 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         b"space" => Ok(b' '),
-        [byte] if !b"\"\r\n\0".contains(byte) => Ok(*byte),
-        _ => Err("give one ASCII character other than a quote, or `tab`"),
+        [byte] => Ok(*byte),
+        _ => Err("give one ASCII character, or `tab`"),
     }
 }

@@ -229,7 +229,7 @@ mod tests {
         }
 
         #[test]
-        fn rows_end_where_the_csv_crate_ends_them(text in "[a,\"\n]{0,30}") {
+        fn rows_end_where_the_csv_crate_ends_them(text in "((\"a{0,9}(,|\"\")?\"|a{0,9})[,\n]){0,30}[a,\"\n]{0,30}(\"a{30}\"\n){0,3}") {
             let rows = |bytes: &[u8]| -> Vec<_> {
                 let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(bytes);
                 reader.into_byte_records().map(Result::unwrap).collect()

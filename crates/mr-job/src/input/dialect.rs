@@ -1,6 +1,8 @@
 //! Where a table's fields and rows end. The csv crate's rules hold: a quote opens only at the start
 //! of a field, and two quotes within stand for one.
 
+use memchr::{memchr, memrchr};
+
 use crate::text::{equal_to, marks, sparse_marks};
 
 /// How a table's rows are written.
@@ -29,10 +31,10 @@ impl Dialect {
             .from_reader(bytes)
     }
 
-    /// The start and end of each stretch of these rows that lies outside quotes.
+    /// The start and end of each stretch of these rows whose line ends are outside quotes.
     #[inline]
     pub fn unquoted(self, bytes: &[u8]) -> impl Iterator<Item = (usize, usize)> {
-        let first = if self.quoted { memchr::memchr(b'"', bytes) } else { None }.unwrap_or(bytes.len());
+        let first = self.harmless_len(bytes);
         let mut quotes = marks(&bytes[first..], |_, chunk| equal_to(chunk, b'"')).map(move |at| first + at);
         let mut next = Some(0);
         std::iter::from_fn(
@@ -45,9 +47,21 @@ impl Dialect {
             },
         )
     }
+
+    /// How many of the first bytes are sure to end outside quotes, and to hold no line end within any.
+    fn harmless_len(self, bytes: &[u8]) -> usize {
+        let Some(quote) = self.quoted.then(|| memchr(b'"', bytes)).flatten() else { return bytes.len() };
+        let (mut scanner, chunks) = (Scanner::new(self), bytes.as_chunks().0.iter());
+        let regular = chunks.take_while(|chunk| {
+            scanner.ends(chunk);
+            scanner.strays | scanner.line_ends == 0
+        });
+        memrchr(b'\n', &bytes[..64 * regular.count()]).map_or(quote, |end| quote.max(end + 1))
+    }
 }
 
-/// Finds fields 64 bytes at a time, for as long as each quote starts or ends one.
+/// Finds fields 64 bytes at a time, by counting quotes.
+#[derive(Default)]
 pub(super) struct Scanner {
     dialect: Dialect,
     pub(super) has_quotes: bool,
@@ -56,15 +70,41 @@ pub(super) struct Scanner {
     /// 1 if the last byte ended a field, and if it closed a quote.
     after_end: u64,
     after_close: u64,
+    /// Not 0 once there was a quote in the middle of a field, after which the count is wrong.
+    strays: u64,
+    /// Likewise for two quotes that stand for one, and for a line end within quotes.
+    escapes: u64,
+    line_ends: u64,
 }
 
 impl Scanner {
     pub(super) fn new(dialect: Dialect) -> Self {
-        Self { dialect, has_quotes: false, inside: 0, after_end: 1, after_close: 0 }
+        Self { dialect, after_end: 1, ..Self::default() }
     }
 
-    /// Appends to the first `len` of `starts` where the fields start that follow those which end in
-    /// `bytes`, the next of the text, at `offset`. It tells the new length, unless it met another kind of quote.
+    /// The bytes of the next chunk that end a field.
+    #[inline(always)]
+    fn ends(&mut self, chunk: &[u8; 64]) -> u64 {
+        let line_ends = equal_to(chunk, b'\n');
+        let mut ends = equal_to(chunk, self.dialect.delimiter) | line_ends;
+        let quotes = if self.dialect.quoted { equal_to(chunk, b'"') } else { 0 };
+        if quotes | self.inside | self.after_close != 0 {
+            let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, by| odd ^ odd << by) ^ self.inside;
+            let (opens, closes) = (quotes & inside, quotes & !inside);
+            ends &= !inside;
+            let (after_end, after_close) = (ends << 1 | self.after_end, closes << 1 | self.after_close);
+            self.strays |= opens & !(after_end | after_close) | after_close & !(ends | opens);
+            self.escapes |= after_close & opens;
+            self.line_ends |= line_ends & inside;
+            (self.inside, self.after_close, self.has_quotes) =
+                ((inside >> 63).wrapping_neg(), closes >> 63, true);
+        }
+        self.after_end = ends >> 63;
+        ends
+    }
+
+    /// Takes the next `bytes`, which are at `offset`, and appends to the first `len` of `starts` where
+    /// the fields start that follow theirs. It tells the new length, if each quote starts or ends a field.
     #[inline(never)]
     pub(super) fn scan(
         &mut self,
@@ -74,23 +114,14 @@ impl Scanner {
         len: usize,
     ) -> Option<usize> {
         starts.resize(starts.len().max(len + bytes.len() + 8), 0);
-        let (Dialect { delimiter, quoted }, mut strays) = (self.dialect, 0);
-        let classify = |chunk: &[u8; 64]| {
-            let mut ends = equal_to(chunk, delimiter) | equal_to(chunk, b'\n');
-            let quotes = if quoted { equal_to(chunk, b'"') } else { 0 };
-            if quotes | self.inside | self.after_close != 0 {
-                let inside =
-                    [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, by| odd ^ odd << by) ^ self.inside;
-                let (opens, closes) = (quotes & inside, quotes & !inside);
-                ends &= !inside;
-                strays |= opens & !(ends << 1 | self.after_end) | (closes << 1 | self.after_close) & !ends;
-                (self.inside, self.after_close) = ((inside >> 63).wrapping_neg(), closes >> 63);
-                self.has_quotes = true;
-            }
-            self.after_end = ends >> 63;
-            ends
-        };
-        let len = sparse_marks(bytes, classify, offset + 1, starts, len);
-        (strays == 0).then_some(len)
+        let len = sparse_marks(
+            bytes,
+            #[inline(always)]
+            |chunk| self.ends(chunk),
+            offset + 1,
+            starts,
+            len,
+        );
+        (self.strays | self.escapes == 0).then_some(len)
     }
 }
