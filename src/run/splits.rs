@@ -1,10 +1,14 @@
 //! Where a job's input is cut into map tasks.
 
+use std::io;
+
 use mr_data::{Cuts, Reading, Split};
 use mr_job::Feed;
 use mr_store::InputFile;
+use rayon::{ThreadPoolBuilder, prelude::*};
 
 use super::Options;
+use crate::error::cannot;
 use crate::{RunError, node};
 
 const MAX_MAPS: u64 = 1_000_000;
@@ -49,25 +53,17 @@ pub(super) fn plan(
     let mut cuts: Vec<_> = files.iter().map(even).collect();
     let tables =
         files.iter().zip(&mut cuts).filter(|((_, kind), cuts)| *kind == Cuts::AtRows && !cuts.is_empty());
-    move_to_rows(tables.map(|((input, _), cuts)| (*input, cuts)).collect(), reading, feed)?;
+    let tables: Vec<_> = tables.collect();
+    if !tables.is_empty() {
+        let threads =
+            ThreadPoolBuilder::new().build().map_err(io::Error::other).map_err(cannot("start threads"))?;
+        threads.install(|| {
+            tables.into_par_iter().try_for_each(|((input, _), cuts)| {
+                let file = Box::new(input.open(0, input.len)?);
+                *cuts = reading.move_to_rows(file, &input.name.to_string_lossy(), feed, cuts);
+                Ok::<_, RunError>(())
+            })
+        })?;
+    }
     Ok(Split::plan(inputs.iter().map(|input| input.len).zip(cuts), size))
-}
-
-/// Reads the files side by side.
-fn move_to_rows(
-    mut tables: Vec<(&InputFile, &mut Vec<u64>)>,
-    reading: &Reading,
-    feed: Feed,
-) -> mr_store::Result<()> {
-    let scan = |(input, cuts): &mut (&InputFile, &mut Vec<u64>)| {
-        let file = Box::new(input.open(0, input.len)?);
-        **cuts = reading.move_to_rows(file, &input.name.to_string_lossy(), feed, cuts);
-        Ok(())
-    };
-    let share = tables.len().div_ceil(node::cores()).max(1);
-    std::thread::scope(|scope| {
-        let spawn = |share| scope.spawn(move || <[_]>::iter_mut(share).try_for_each(scan));
-        let threads: Vec<_> = tables.chunks_mut(share).map(spawn).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().expect("reading does not panic"))
-    })
 }

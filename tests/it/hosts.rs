@@ -95,6 +95,16 @@ fn three_machines_run_a_job_with_and_without_a_shared_disk_over_lossy_links() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_worker_that_sees_all_files_but_one_gets_that_one_relayed() {
+    let stage = Stage::new("tcp");
+    let hosts = Hosts::new(&stage, 2);
+    let run = hosts.puppet(1, "", &stage.job(LISTEN));
+    let _worker = hosts.puppet(2, "echo decoy > ../decoy; mount --bind ../decoy in/3", WORKER);
+    stage.assert_answer(run);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_worker_that_joined_over_loopback_is_reached_from_other_machines() {
     over_both(|stage| {
         let hosts = Hosts::new(stage, 2);

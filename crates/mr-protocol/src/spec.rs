@@ -119,9 +119,16 @@ impl JobSpec {
 
     /// The first input or output that this process cannot prove to be the one that the user sees.
     pub fn first_unseen(&self) -> Option<&std::path::Path> {
-        let input =
-            || self.inputs.iter().find(|input| !input.is_visible()).map(|input| input.location.as_path());
-        input().or_else(|| (!self.destination.is_visible()).then(|| self.destination.location()))
+        self.unseen_input().or_else(|| (!self.destination.is_visible()).then(|| self.destination.location()))
+    }
+
+    /// Tries one file for each folder, and one object for each URL. Reading proves each of the others.
+    pub fn unseen_input(&self) -> Option<&std::path::Path> {
+        let are_together = |a: &InputFile, b: &InputFile| {
+            a.location.parent() == b.location.parent() || !a.is_local() && a.argument == b.argument
+        };
+        let mut tried = self.inputs.chunk_by(are_together).map(|together| &together[0]);
+        tried.find(|input| !input.is_visible()).map(|input| input.location.as_path())
     }
 
     /// The input of a map task in a few words, for a message.

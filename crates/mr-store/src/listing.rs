@@ -2,8 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::{ThreadPoolBuilder, prelude::*};
+
 use crate::store::{self, Child, Node, Store};
 use crate::{Error, InputFile, Result, pattern};
+
+/// A folder with more entries than this has them inspected side by side.
+const MANY: usize = 256;
 
 /// Lists the files that `paths` stand for, in the order of `paths` and then by name.
 ///
@@ -39,6 +44,16 @@ pub(crate) fn is_hidden(child: &Child) -> bool {
     matches!(child.name.as_encoded_bytes(), [b'.' | b'_', ..])
 }
 
+/// What is at a path, and where that is.
+type Found = Option<(PathBuf, Node)>;
+
+fn look(store: &dyn Store, location: PathBuf, known: Option<Node>) -> Result<Found> {
+    match known {
+        Some(node) => Ok(Some((location, node))),
+        None => store.inspect(&location),
+    }
+}
+
 struct Walk<'a> {
     store: &'static dyn Store,
     argument: usize,
@@ -49,17 +64,11 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Adds the files at or below `path`, and tells whether it exists.
     fn start(&mut self, name: &Path, path: &Path, node: Option<Node>) -> Result<bool> {
-        match self.store.resolve(path)? {
-            Some(location) => self.visit(name.into(), location, node),
-            None => Ok(false),
-        }
+        let Some(location) = self.store.resolve(path)? else { return Ok(false) };
+        self.visit(name.into(), look(self.store, location, node)?)
     }
 
-    fn visit(&mut self, name: PathBuf, location: PathBuf, node: Option<Node>) -> Result<bool> {
-        let found = match node {
-            Some(node) => Some((location, node)),
-            None => self.store.inspect(&location)?,
-        };
+    fn visit(&mut self, name: PathBuf, found: Found) -> Result<bool> {
         match found {
             None => return Ok(false),
             Some((location, Node::Folder)) => self.descend(&name, &location)?,
@@ -78,9 +87,18 @@ impl Walk<'_> {
         children.retain(|child| !is_hidden(child));
         children.sort_by(|a, b| a.name.cmp(&b.name));
         self.ancestors.push(folder.into());
-        for child in children {
-            if !self.visit(name.join(&child.name), folder.join(&child.name), child.node)? {
-                return Err(Error::Changed { path: name.join(child.name) });
+        let (store, names) =
+            (self.store, Vec::from_iter(children.iter().map(|child| name.join(&child.name))));
+        let look = |child: Child| look(store, folder.join(child.name), child.node);
+        // A pool of its own, since the caller's threads may all be waiting for jobs.
+        let threads = (children.len() > MANY).then(|| ThreadPoolBuilder::new().build().ok()).flatten();
+        let found: Vec<_> = match threads {
+            Some(threads) => threads.install(|| children.into_par_iter().map(look).collect()),
+            None => children.into_iter().map(look).collect(),
+        };
+        for (name, found) in names.into_iter().zip(found) {
+            if !self.visit(name.clone(), found?)? {
+                return Err(Error::Changed { path: name });
             }
         }
         self.ancestors.pop();

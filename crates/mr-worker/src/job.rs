@@ -78,7 +78,7 @@ impl Job {
         };
         Ok(Prepared::Loaded(Self {
             files: spec.inputs.iter().map(describe).collect(),
-            sees_inputs: spec.inputs.iter().all(mr_store::InputFile::is_visible),
+            sees_inputs: spec.unseen_input().is_none(),
             sees_output: spec.destination.is_visible(),
             runner: Mutex::new((runner, false)),
             folder,

@@ -6,6 +6,7 @@ use std::io::{self, Cursor, Read};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
+use rayon::{ThreadPoolBuilder, prelude::*};
 
 use super::decode::Stream;
 use super::{Open, Piece};
@@ -38,15 +39,10 @@ impl Ahead {
             self.inputs.open(file, start, start + SIP).ok()?.take(SIP).read_to_end(&mut bytes).ok()?;
             Some(((file, start), bytes.into()))
         };
-        std::thread::scope(|scope| {
-            let shares = places.chunks(places.len().div_ceil(THREADS).max(4));
-            let spawn = |share| {
-                std::thread::Builder::new()
-                    .spawn_scoped(scope, move || <[_]>::iter(share).filter_map(sip).collect::<Vec<_>>())
-            };
-            let threads: Vec<_> = shares.flat_map(spawn).collect();
-            threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()).collect()
-        })
+        let threads = ThreadPoolBuilder::new().num_threads(places.len().div_ceil(4).min(THREADS)).build();
+        threads
+            .map(|threads| threads.install(|| places.par_iter().filter_map(sip).collect()))
+            .unwrap_or_default()
     }
 }
 

@@ -44,9 +44,10 @@ pub(super) fn invalid(message: impl Into<String>) -> io::Error {
 
 /// The first bytes of a stream, and the whole stream again.
 fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
-    let mut head = Vec::with_capacity(32);
-    stream.by_ref().take(16).read_to_end(&mut head)?;
-    Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
+    // Enough for a small file to take one read.
+    let mut start = Vec::with_capacity(4096);
+    stream.by_ref().take(4096).read_to_end(&mut start)?;
+    Ok((start[..start.len().min(16)].to_vec(), Box::new(Cursor::new(start).chain(stream))))
 }
 
 pub(super) fn decode(stored: Stream, name: &str, encoding: Option<&'static Encoding>) -> io::Result<Decoded> {

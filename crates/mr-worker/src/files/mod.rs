@@ -22,9 +22,10 @@ pub(crate) struct Inputs {
 impl mr_data::Open for Inputs {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Box<dyn Read + Send>> {
         let input = &self.job.spec.inputs[file];
-        Ok(match self.job.sees_inputs {
-            true => Box::new(input.open(start, until)?),
-            false => Box::new(self.relay.read(file, start..input.len, until)),
+        // One file may be out of this worker's reach though its neighbours are not.
+        Ok(match self.job.sees_inputs.then(|| input.open(start, until)) {
+            Some(Ok(direct)) => Box::new(direct),
+            _ => Box::new(self.relay.read(file, start..input.len, until)),
         })
     }
 }
