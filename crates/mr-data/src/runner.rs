@@ -27,6 +27,12 @@ pub struct Task {
     pub scratch: Scratch,
 }
 
+impl Task {
+    fn reading_from(&self, inputs: Ahead) -> Self {
+        Self { inputs: Arc::new(inputs), ..self.clone() }
+    }
+}
+
 /// What planning must know of a job.
 #[derive(Clone, Debug)]
 pub struct Shape {
@@ -83,14 +89,17 @@ impl<J: Job> Runner for J {
         let cuts = |file: u32| task.reading.cuts(&task.context.task().files[file as usize].name, self.feed());
         let mut split = Split::sample(splits, reducers);
         split.0.retain(|piece| piece.start == 0 || cuts(piece.file) == Cuts::Anywhere);
-        let task =
-            &Task { inputs: Arc::new(Ahead::new(task.inputs.clone(), split.0.clone())), ..task.clone() };
+        let task = &task.reading_from(Ahead::of_sample(task.inputs.clone(), &split.0));
         map(self, task, SplitReader::new(task, self.feed(), &split, true), Sample::<J>::new(), |keys| {
             keys.finish(reducers)
         })
     }
 
     fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error> {
+        let is_chatty = split.0.len() > 1 && task.inputs.is_remote();
+        let ahead =
+            is_chatty.then(|| task.reading_from(Ahead::of_small_files(task.inputs.clone(), &split.0)));
+        let task = ahead.as_ref().unwrap_or(task);
         let reader = SplitReader::new(task, self.feed(), split, false);
         match task.context.task().reducers {
             0 => map(self, task, reader, Unshuffled::new(self, output(task)), Unshuffled::finish)

@@ -1,5 +1,5 @@
-//! A sample reads a little at thousands of places. This fetches many of them at once, since on object
-//! storage, through a relay or from a cold disk each is a wait.
+//! Fetches many small pieces at once, since on object storage, through a relay or from a cold disk
+//! each is a wait.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, Cursor, Read};
@@ -13,8 +13,10 @@ use super::{Open, Piece};
 
 /// Enough for a piece of a sample, and the end of its last line.
 const SIP: u64 = 16 << 10;
-/// How many pieces are fetched at a time, and by how many threads.
-const WINDOW: usize = 128;
+/// The largest file that is fetched whole.
+const SMALL: u64 = 1 << 20;
+/// How many places are fetched at a time, how many bytes, and by how many threads.
+const WINDOW: (usize, u64) = (256, 4 << 20);
 const THREADS: usize = 16;
 
 /// A file and an offset in it.
@@ -22,46 +24,61 @@ type Place = (usize, u64);
 
 pub(crate) struct Ahead {
     inputs: Arc<dyn Open>,
-    /// The pieces that are still to be fetched, and what was fetched for the last ones.
-    state: Mutex<(VecDeque<Piece>, HashMap<Place, Bytes>)>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The places still to be fetched, in the order of reading, and how many bytes at each.
+    wanted: VecDeque<(Place, u64)>,
+    fetched: HashMap<Place, Bytes>,
 }
 
 impl Ahead {
-    /// `pieces` are in the order in which they will be read.
-    pub(crate) fn new(inputs: Arc<dyn Open>, pieces: impl IntoIterator<Item = Piece>) -> Self {
-        Self { inputs, state: Mutex::new((pieces.into_iter().collect(), HashMap::new())) }
+    /// For a sample's pieces. Each is read from its file's start, and then from the byte before it.
+    pub(crate) fn of_sample(inputs: Arc<dyn Open>, pieces: &[Piece]) -> Self {
+        let places = |piece: &Piece| {
+            [0, piece.start.saturating_sub(1)].map(|start| ((piece.file as usize, start), SIP))
+        };
+        Self::new(inputs, pieces.iter().flat_map(places).collect())
+    }
+
+    /// For the small files among a split's pieces.
+    pub(crate) fn of_small_files(inputs: Arc<dyn Open>, pieces: &[Piece]) -> Self {
+        let small = pieces.iter().filter(|piece| piece.start == 0 && piece.end <= SMALL);
+        Self::new(inputs, small.map(|piece| ((piece.file as usize, 0), piece.end)).collect())
+    }
+
+    fn new(inputs: Arc<dyn Open>, wanted: VecDeque<(Place, u64)>) -> Self {
+        Self { inputs, state: Mutex::new(State { wanted, fetched: HashMap::new() }) }
     }
 
     /// What cannot be read is left out, for the reader to fail on.
-    fn fetch(&self, places: &[Place]) -> HashMap<Place, Bytes> {
-        let sip = |&(file, start): &Place| {
-            let mut bytes = Vec::with_capacity(SIP as usize);
-            self.inputs.open(file, start, start + SIP).ok()?.take(SIP).read_to_end(&mut bytes).ok()?;
+    fn fetch(&self, places: HashMap<Place, u64>) -> HashMap<Place, Bytes> {
+        let read = |((file, start), len)| {
+            let mut bytes = Vec::with_capacity(len as usize);
+            self.inputs.open(file, start, start + len).ok()?.take(len).read_to_end(&mut bytes).ok()?;
             Some(((file, start), bytes.into()))
         };
-        let threads = ThreadPoolBuilder::new().num_threads(places.len().div_ceil(4).min(THREADS)).build();
-        threads
-            .map(|threads| threads.install(|| places.par_iter().filter_map(sip).collect()))
-            .unwrap_or_default()
+        let threads = ThreadPoolBuilder::new().num_threads(places.len().min(THREADS)).build();
+        let places = Vec::from_iter(places).into_par_iter().with_max_len(1);
+        threads.map(|threads| threads.install(|| places.filter_map(read).collect())).unwrap_or_default()
     }
-}
-
-/// A piece is read from its file's start, and then from the byte before it.
-fn places(piece: &Piece) -> [Place; 2] {
-    [0, piece.start.saturating_sub(1)].map(|start| (piece.file as usize, start))
 }
 
 impl Open for Ahead {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Stream> {
-        let (pieces, fetched) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let State { wanted, fetched } = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if !fetched.contains_key(&(file, start))
-            && let Some(first) = pieces.iter().position(|piece| places(piece).contains(&(file, start)))
+            && let Some(first) = wanted.iter().position(|(place, _)| *place == (file, start))
         {
-            let window = pieces.drain(..pieces.len().min(first + WINDOW)).skip(first);
-            let mut wanted: Vec<_> = window.flat_map(|piece| places(&piece)).collect();
-            wanted.sort_unstable();
-            wanted.dedup();
-            *fetched = self.fetch(&wanted);
+            wanted.drain(..first);
+            fetched.clear();
+            let mut bytes = 0;
+            let count = wanted.iter().take(WINDOW.0).take_while(|(_, len)| {
+                bytes += len;
+                bytes <= WINDOW.1
+            });
+            *fetched = self.fetch(wanted.drain(..count.count()).collect());
         }
         let bytes = fetched.get(&(file, start)).cloned().unwrap_or_default();
         let rest = Rest {
@@ -112,14 +129,14 @@ mod tests {
         let file = Arc::new(Counted((0..400_000u32).map(|at| (at % 251) as u8).collect(), 0.into()));
         let pieces =
             Vec::from_iter((1..=300).map(|at| Piece { file: 0, start: 1000 * at, end: 1000 * at + 9 }));
-        let ahead = Ahead::new(file.clone(), pieces.clone());
+        let ahead = Ahead::of_sample(file.clone(), &pieces);
         let read = |start: u64, len: usize| {
             let mut bytes = vec![0; len];
             ahead.open(0, start, start).unwrap().read_exact(&mut bytes).unwrap();
             assert!(bytes == file.0[start as usize..][..len]);
         };
-        pieces.iter().flat_map(places).for_each(|(_, start)| read(start, 9000));
-        assert_eq!(file.1.load(Relaxed), 300 + 300usize.div_ceil(WINDOW));
+        pieces.iter().flat_map(|piece| [0, piece.start - 1]).for_each(|start| read(start, 9000));
+        assert_eq!(file.1.load(Relaxed), 300 + 600usize.div_ceil(WINDOW.0));
         [0, 7, 299_999].into_iter().for_each(|start| read(start, 50_000));
     }
 }

@@ -28,6 +28,11 @@ use lines::Lines;
 pub trait Open: Send + Sync {
     /// The stored bytes of a file from `start` to its end. Reading will likely stop near `until`.
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Box<dyn Read + Send>>;
+
+    /// Whether opening a file takes a round trip over a network.
+    fn is_remote(&self) -> bool {
+        false
+    }
 }
 
 /// What the user said about how the input is written.

@@ -28,6 +28,10 @@ impl mr_data::Open for Inputs {
             _ => Box::new(self.relay.read(file, start..input.len, until)),
         })
     }
+
+    fn is_remote(&self) -> bool {
+        !self.job.sees_inputs || self.job.spec.inputs.first().is_some_and(|input| !input.is_local())
+    }
 }
 
 pub(crate) struct Outputs {
