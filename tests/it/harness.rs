@@ -176,7 +176,8 @@ impl Process {
         let pid = Pid::from_child(&self.child);
         kill_process(pid, signal).unwrap();
         if signal == Signal::STOP {
-            waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT).unwrap();
+            waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
+                .unwrap();
         }
     }
 
