@@ -39,6 +39,29 @@ fn a_large_csv_file_is_cut_between_its_rows() {
 }
 
 #[test]
+fn a_stray_quote_is_blamed_on_its_own_line_and_no_cut_follows_it() {
+    let (sandbox, rows) = (Sandbox::new(), "k,1,\"note\n\"\n".repeat(500));
+    sandbox.write("in.csv", format!("{rows}\"oops,1,x\n{}", rows.repeat(40)));
+    sandbox
+        .job_fails(&format!("{SUM} in.csv --split-size 1K --slots 8"), &["in.csv, line 1001", "not closed"]);
+}
+
+#[test]
+fn joined_exports_and_quoted_empty_rows_give_the_clean_result() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in/a.csv",
+        "\u{feff}\"a\",1\r\n\u{feff}\"a\",2\n\u{feff}\u{feff}a,4\n\"\"\"\",1\n\u{feff}\"a\n\",32\n",
+    );
+    sandbox.write("in/b.tsv", "a\t8\n\u{feff}a\t16\n\u{feff}");
+    for size in [1, 12, 99] {
+        assert_eq!(sandbox.job(&format!("{SUM} in --split-size {size}")), "\"\t1\na\t63\n");
+    }
+    sandbox.write("late.csv", "\"\",\"\"\n\"city\",\"amount\"\nOslo,1\n");
+    assert_eq!(sandbox.job(&format!("{BY_NAME} late.csv")), "Oslo\t1\n");
+}
+
+#[test]
 fn each_file_has_its_own_header_in_any_case_and_order() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a.CSV", "\u{feff} City ,AMOUNT\r\nOslo,0.1\r\n\r\n,\r\nOslo ,\r\nRome, 4 \r\n");
@@ -75,10 +98,10 @@ fn a_row_that_would_be_misread_fails_with_its_line() {
         (&b"a,1\nb,\"1,5\"\n"[..], ["line 2", "decimal comma"]),
         (b"a,1\n\nb,1,000\n", ["line 3", "b,1,000"]),
         (b"a,1\ncaf\xe9,2\n", ["line 2", "--encoding"]),
-        (b"a,1\n\"b,2\nc,3\n", ["byte 4", "never closes"]),
+        (b"a,1\n\"b,2\nc,3\n", ["line 2", "never closes"]),
         (b"a,1,x\rb,2,y\r", ["in.csv", "old Macs"]),
         (b"a,1,x\rb,2,y\r\n", ["in.csv", "old Macs"]),
-        (b"a,1,\"x\nb,2,y\nc,3,\"z\nd,4,w\n", ["byte 4", "not closed"]),
+        (b"a,1,\"x\nb,2,y\nc,3,\"z\nd,4,w\n", ["line 1", "not closed"]),
         (b"a,1,5\nb,2\nc,3\n", ["line 1", "a,1,5"]),
         (b"a,9e35\na,9e35\n", ["\"a\"", "overflows"]),
     ] {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use mr_job::engine::{Dialect, Place, Sink};
+use mr_job::engine::{Place, Sink};
 
 use super::{file, lines};
 use crate::Task;
@@ -69,8 +69,7 @@ impl<'a> LineNumbers<'a> {
         }
         if !self.at.as_ref().is_some_and(|(at, lines, _)| *at == file && lines.offset <= offset) {
             let text = file::decoded(self.task, file, offset, false).ok()?;
-            self.at =
-                Some((file, lines::Lines::new(text.stream, text.offset, Dialect::default(), Vec::new()), 0));
+            self.at = Some((file, lines::Lines::new(text.stream, text.offset, None, Vec::new()), 0));
         }
         let (_, lines, count) = self.at.as_mut()?;
         while let block @ [_, ..] = lines.next_block(offset).ok()? {

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use mr_job::engine::{self, Block, Heading};
+use mr_job::engine::{self, Block, Dialect, Heading};
 use mr_job::{Context, Feed};
 
 use super::decode::{Decoded, Stream, decode, invalid};
@@ -95,14 +95,15 @@ impl FileReader {
                 )));
             }
             (_, false) => {
-                let mut lines = Lines::new(stream, text.offset, template.dialect, buffer);
+                let table = matches!(feed, Feed::Table { .. }).then_some(template.dialect);
+                let mut lines = Lines::new(stream, text.offset, table, buffer);
                 lines.skip_lines(task.reading.skip_lines)?;
-                if matches!(feed, Feed::Table { .. }) {
-                    first_rows = Some(read_first_rows(&mut lines, template.dialect.delimiter, has_header)?);
+                if let Some(dialect) = table {
+                    first_rows = Some(read_first_rows(&mut lines, dialect, has_header)?);
                 }
                 if piece.start > lines.offset {
                     let stream = stored(task, file, piece.start - 1, end, true)?;
-                    lines = Lines::new(stream, piece.start - 1, template.dialect, lines.into_buffer());
+                    lines = Lines::new(stream, piece.start - 1, table, lines.into_buffer());
                     lines.skip_line(end)?;
                 }
                 Form::Lines(lines)
@@ -155,10 +156,9 @@ impl FileReader {
 }
 
 /// A header, which is passed, or else some first rows, which are left to be read.
-fn read_first_rows(lines: &mut Lines, delimiter: u8, is_header: bool) -> io::Result<Vec<u8>> {
-    let is_empty = |row: &[u8]| row.iter().all(|&byte| byte == delimiter || byte.is_ascii_whitespace());
+fn read_first_rows(lines: &mut Lines, dialect: Dialect, is_header: bool) -> io::Result<Vec<u8>> {
     while let row @ [_, ..] = &lines.peek(1)?[..]
-        && is_empty(row)
+        && dialect.is_blank(row)
     {
         lines.next_block(lines.offset + 1)?;
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memchr2, memmem, memrchr};
 use mr_job::engine::Dialect;
 
 use super::decode::{Stream, invalid};
@@ -14,6 +14,20 @@ const BLOCK: usize = 128 << 10;
 /// How much is read when only one more line end is wanted.
 const SIP: usize = 4096;
 
+/// A fault in the quotes of the line that starts at this offset.
+#[derive(Debug, thiserror::Error)]
+#[error("{fault}; close or remove it")]
+pub(super) struct Misquoted {
+    pub(super) line: u64,
+    fault: &'static str,
+}
+
+impl From<Misquoted> for io::Error {
+    fn from(error: Misquoted) -> Self {
+        Self::new(io::ErrorKind::InvalidData, error)
+    }
+}
+
 pub(super) struct Lines {
     stream: Stream,
     buffer: Vec<u8>,
@@ -23,11 +37,14 @@ pub(super) struct Lines {
     pub(super) offset: u64,
     ended: bool,
     dialect: Dialect,
+    is_table: bool,
 }
 
 impl Lines {
-    pub(super) fn new(stream: Stream, offset: u64, dialect: Dialect, buffer: Vec<u8>) -> Self {
-        Self { stream, buffer, unread: 0..0, offset, ended: false, dialect }
+    /// A table's lines come with their dialect.
+    pub(super) fn new(stream: Stream, offset: u64, table: Option<Dialect>, buffer: Vec<u8>) -> Self {
+        let (dialect, is_table) = (table.unwrap_or_default(), table.is_some());
+        Self { stream, buffer, unread: 0..0, offset, ended: false, dialect, is_table }
     }
 
     pub(super) fn into_buffer(self) -> Vec<u8> {
@@ -60,7 +77,7 @@ impl Lines {
 
     /// Moves past the rows that start before `end`.
     pub(super) fn skip_rows(&mut self, end: u64) -> io::Result<()> {
-        while let len @ 1.. = self.measure(end)? {
+        while let len @ 1.. = self.measure_checked(end)? {
             self.take(len);
         }
         Ok(())
@@ -68,15 +85,9 @@ impl Lines {
 
     /// The next lines that start before `end`, each ended by `\n` alone. It is empty at the end.
     pub(super) fn next_block(&mut self, end: u64) -> io::Result<&[u8]> {
-        let len = self.measure(end)?;
-        if let Some(at) = stray_quote(&self.buffer[self.unread.start..][..len], self.dialect) {
-            let at = self.offset + at as u64;
-            return Err(invalid(format!(
-                "the quote at byte {at} is not closed within its field; close or remove it"
-            )));
-        }
+        let len = self.measure_checked(end)?;
         let block = self.take(len);
-        let len = drop_returns(&mut self.buffer[block.clone()]);
+        let len = clean(&mut self.buffer[block.clone()], self.is_table);
         if len > 0 && self.buffer[block.start + len - 1] != b'\n' {
             // Only the file's last line has no end, so nothing after it is needed.
             self.buffer.resize(block.end + 1, 0);
@@ -90,9 +101,17 @@ impl Lines {
     pub(super) fn peek(&mut self, within: u64) -> io::Result<Vec<u8>> {
         let len = self.measure(self.offset + within)?;
         let mut line = self.buffer[self.unread.start..][..len].to_vec();
-        let len = drop_returns(&mut line);
+        let len = clean(&mut line, self.is_table);
         line.truncate(len);
         Ok(line)
+    }
+
+    fn measure_checked(&mut self, end: u64) -> io::Result<usize> {
+        let len = self.measure(end)?;
+        let bytes = &self.buffer[self.unread.start..][..len];
+        let Some(at) = stray_quote(bytes, self.dialect) else { return Ok(len) };
+        let line = self.offset + memrchr(b'\n', &bytes[..at]).map_or(0, |end| end as u64 + 1);
+        Err(Misquoted { line, fault: "a quote there is not closed within its field" }.into())
     }
 
     /// Reads the next lines that start before `end`, and tells their length.
@@ -109,7 +128,9 @@ impl Lines {
             let (offset, rest) = (self.offset, &self.buffer[self.unread.clone()]);
             let is_open = self.dialect.unquoted(rest).last().is_none_or(|(_, end)| end < rest.len());
             if is_open && (self.ended || rest.len() > MAX_LINE) {
-                return Err(invalid(format!("the row at byte {offset} opens a quote that never closes")));
+                return Err(
+                    Misquoted { line: offset, fault: "that row opens a quote that never closes" }.into()
+                );
             } else if rest.len() > MAX_LINE {
                 return Err(invalid(format!("the line at byte {offset} is over {} MiB", MAX_LINE >> 20)));
             } else if self.ended {
@@ -183,17 +204,33 @@ fn stray_quote(bytes: &[u8], dialect: Dialect) -> Option<usize> {
     })
 }
 
-/// Turns each `\r\n` into `\n`, and tells the new length.
-fn drop_returns(bytes: &mut [u8]) -> usize {
-    let Some(first) = memchr(b'\r', bytes) else { return bytes.len() };
-    let finder = memmem::Finder::new(b"\r\n");
-    let (mut from, mut len) = (first, first);
-    while from < bytes.len() {
-        let end = finder.find(&bytes[from..]).map_or(bytes.len(), |at| from + at);
-        bytes.copy_within(from..end, len);
-        (from, len) = (end + 1, len + end - from);
+/// Turns each `\r\n` into `\n`, and tells the new length. In a table it also drops the byte-order
+/// marks that start rows where files were joined, since they would be part of a key.
+fn clean(bytes: &mut [u8], is_table: bool) -> usize {
+    const MARK: &[u8] = Dialect::MARK;
+    if memchr2(b'\r', MARK[0], bytes).is_none() {
+        return bytes.len();
     }
-    len
+    let len = remove(bytes, b"\r\n", |_| 1);
+    let marks = |before: &[u8]| if before.last().is_none_or(|&byte| byte == b'\n') { MARK.len() } else { 0 };
+    if is_table { remove(&mut bytes[..len], MARK, marks) } else { len }
+}
+
+/// Removes the first bytes of each `needle`: as many as `count` says, given what is left before it.
+fn remove(bytes: &mut [u8], needle: &[u8], count: impl Fn(&[u8]) -> usize) -> usize {
+    let (finder, mut from, mut len, mut search) = (memmem::Finder::new(needle), 0, 0, 0);
+    loop {
+        let found = finder.find(&bytes[search..]).map(|at| search + at);
+        let end = found.unwrap_or(bytes.len());
+        if from > len {
+            bytes.copy_within(from..end, len);
+        }
+        len += end - from;
+        if found.is_none() {
+            return len;
+        }
+        (from, search) = (end + count(&bytes[..len]), end + needle.len());
+    }
 }
 
 #[cfg(test)]
@@ -206,7 +243,7 @@ mod tests {
         Lines::new(
             Box::new(io::Cursor::new(text.as_bytes()[offset..].to_vec())),
             offset as u64,
-            dialect,
+            Some(dialect),
             Vec::new(),
         )
     }

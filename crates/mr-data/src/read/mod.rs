@@ -10,8 +10,8 @@ mod transcode;
 
 use std::io::{self, Read};
 
-use mr_job::engine::{Block, Dialect, Source, Stopped, counter};
-use mr_job::{Context, Feed};
+use mr_job::Feed;
+use mr_job::engine::{Block, Dialect, Place, Source, Stopped, counter};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use ahead::Ahead;
@@ -22,7 +22,7 @@ pub use split::{Piece, Split};
 use crate::{Error, Task};
 use bad_rows::SkipList;
 use file::FileReader;
-use lines::Lines;
+use lines::{Lines, Misquoted};
 
 /// The job's input files.
 pub trait Open: Send + Sync {
@@ -83,7 +83,7 @@ impl Reading {
     pub fn move_to_rows(&self, file: Box<dyn Read + Send>, name: &str, feed: Feed, cuts: &[u64]) -> Vec<u64> {
         let text = decode::decode(file, name, self.encoding()).ok().filter(|text| text.is_plain);
         let Some(text) = text else { return Vec::new() };
-        let mut rows = Lines::new(text.stream, text.offset, self.dialect(name, feed), Vec::new());
+        let mut rows = Lines::new(text.stream, text.offset, Some(self.dialect(name, feed)), Vec::new());
         let is_past_title = rows.skip_lines(self.skip_lines).is_ok();
         cuts.iter()
             .map_while(|&cut| (is_past_title && rows.skip_rows(cut).is_ok()).then_some(rows.offset))
@@ -150,9 +150,15 @@ impl<'a> SplitReader<'a> {
     }
 }
 
-fn fail(context: &Context, name: &str, error: io::Error) -> Stopped {
+fn fail(task: &Task, file: usize, error: io::Error) -> Stopped {
     let source = error.downcast().map_or_else(|error| error, |Stored(error)| error);
-    context.fail(Error::Input { name: name.to_owned(), source })
+    let name = match source.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(&Misquoted { line, .. }) => {
+            LineNumbers::new(task).describe(Place { file, offset: line, lines: 0 })
+        }
+        None => task.context.task().files[file].name.clone(),
+    };
+    task.context.fail(Error::Input { name, source })
 }
 
 impl Source for SplitReader<'_> {
@@ -162,16 +168,16 @@ impl Source for SplitReader<'_> {
         let Some(&piece) = self.pieces.next() else { return Ok(None) };
         self.file = piece.file as usize;
         let reader = FileReader::open(self.task, piece, self.feed, self.is_sample, buffer);
-        self.reader = reader.map_err(|error| fail(&self.task.context, self.name(), error))?;
+        self.reader = reader.map_err(|error| fail(self.task, self.file, error))?;
         Ok(Some(self.file))
     }
 
     fn next_block(&mut self) -> Result<Option<Block<'_>>, Stopped> {
-        let (context, name) = (&self.task.context, self.name());
+        let context = &self.task.context;
         context.check()?;
         self.skipped.update().map_err(|error| context.fail(Error::Output(error)))?;
         let Some(reader) = &mut self.reader else { return Ok(None) };
-        let block = reader.next_block().map_err(|error| fail(context, name, error))?;
+        let block = reader.next_block().map_err(|error| fail(self.task, self.file, error))?;
         Ok(block.inspect(|block| {
             context.count(counter::RECORDS_IN, block.records);
             context.count(counter::BYTES_IN, block.bytes.len() as u64);

@@ -21,6 +21,18 @@ impl Default for Dialect {
 }
 
 impl Dialect {
+    /// A byte-order mark, which is no part of the row that it stands before.
+    pub const MARK: &[u8] = "\u{feff}".as_bytes();
+
+    /// Whether a row starts after these bytes, given that they end outside quotes.
+    #[inline]
+    fn starts_row(mut before: &[u8]) -> bool {
+        while let Some(rest) = before.strip_suffix(Self::MARK) {
+            before = rest;
+        }
+        before.last().is_none_or(|&byte| byte == b'\n')
+    }
+
     pub(super) fn reader(self, bytes: &[u8]) -> csv::Reader<&[u8]> {
         csv::ReaderBuilder::new()
             .delimiter(self.delimiter)
@@ -29,6 +41,24 @@ impl Dialect {
             .has_headers(false)
             .flexible(true)
             .from_reader(bytes)
+    }
+
+    /// Whether these rows hold nothing but spaces and delimiters, in or out of quotes.
+    pub fn is_blank(self, rows: &[u8]) -> bool {
+        let is_filler = |&byte: &u8| self.is_filler(byte);
+        // Starting a reader takes long, and most rows need none.
+        rows.iter().all(is_filler)
+            || rows.iter().all(|byte| is_filler(byte) || *byte == b'"')
+                && self
+                    .reader(rows)
+                    .into_byte_records()
+                    .flatten()
+                    .all(|row| row.as_slice().iter().all(is_filler))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_filler(self, byte: u8) -> bool {
+        byte == self.delimiter || byte.is_ascii_whitespace()
     }
 
     /// The start and end of each stretch of these rows whose line ends are outside quotes.
@@ -41,7 +71,9 @@ impl Dialect {
             #[inline(always)]
             move || {
                 let start = next?;
-                let open = quotes.find(|&at| at == start || [self.delimiter, b'\n'].contains(&bytes[at - 1]));
+                let open = quotes.find(|&at| {
+                    at == start || bytes[at - 1] == self.delimiter || Self::starts_row(&bytes[..at])
+                });
                 next = open.and_then(|_| quotes.next()).map(|close| close + 1);
                 Some((start, open.unwrap_or(bytes.len())))
             },

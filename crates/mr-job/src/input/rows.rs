@@ -74,8 +74,8 @@ impl<'a> Row<'a> {
 
     /// Whether the fields from this column on hold nothing but spaces and delimiters.
     #[inline(always)]
-    fn is_blank_from(&self, column: usize, delimiter: u8) -> bool {
-        let is_blank = |byte: &u8| *byte == delimiter || byte.is_ascii_whitespace();
+    fn is_blank_from(&self, column: usize, dialect: Dialect) -> bool {
+        let is_blank = |byte: &u8| dialect.is_filler(*byte);
         self.bounds(column).is_none_or(|(start, end)| start == end || is_blank(&self.text[start]))
             && (column..self.width())
                 .filter_map(|column| self.get(column))
@@ -132,12 +132,12 @@ impl<'a> Input<'a> {
     /// is tied to its row, as by [`blame`](Self::blame).
     #[inline]
     pub fn rows(&self, mut map: impl FnMut(&mut Row<'_>) -> Result<()>) -> Result<()> {
-        let Dialect { delimiter, quoted } = self.block.dialect;
+        let dialect = self.block.dialect;
         let (header, mut parser) = (self.header(), Parser::default());
         // An unquoted `1,5` shifts the columns after it, and shows only in the row's width.
         let (least, most) = match (header, self.block.heading) {
             (Some(header), _) => (0, header.len()),
-            (None, Some(heading)) if quoted => (heading.width, heading.width),
+            (None, Some(heading)) if dialect.quoted => (heading.width, heading.width),
             _ => (0, usize::MAX),
         };
         let mut visit = {
@@ -145,8 +145,8 @@ impl<'a> Input<'a> {
             |text: &[u8], valid: Option<&str>, starts: &[usize], has_quotes: bool, at: usize| {
                 let mut row = Row { text, valid, starts, has_quotes, header, parser: &mut parser };
                 let result = match row.width() {
-                    _ if row.is_blank_from(0, delimiter) => Ok(()),
-                    width if width < least || width > most && !row.is_blank_from(most, delimiter) => {
+                    _ if row.is_blank_from(0, dialect) => Ok(()),
+                    width if width < least || width > most && !row.is_blank_from(most, dialect) => {
                         Err(uneven(width, most))
                     }
                     _ => map(&mut row),
@@ -154,7 +154,7 @@ impl<'a> Input<'a> {
                 result.or_else(|error| self.blame(&self.bytes[at..], error))
             }
         };
-        let (bytes, valid, mut scanner) = (self.bytes, self.text().ok(), Scanner::new(self.block.dialect));
+        let (bytes, valid, mut scanner) = (self.bytes, self.text().ok(), Scanner::new(dialect));
         let (mut starts, mut len) = (vec![0], 1);
         for (stretch, offset) in bytes.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
             let Some(end) = scanner.scan(stretch, offset, &mut starts, len) else {
