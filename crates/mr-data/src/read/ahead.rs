@@ -54,12 +54,13 @@ impl Ahead {
 
     /// What cannot be read is left out, for the reader to fail on.
     fn fetch(&self, places: HashMap<Place, u64>) -> HashMap<Place, Bytes> {
-        let read = |((file, start), len)| {
-            let mut bytes = Vec::with_capacity(len as usize);
+        let read = |((file, start), len, mut bytes): (Place, u64, Vec<u8>)| {
             self.inputs.open(file, start, start + len).ok()?.take(len).read_to_end(&mut bytes).ok()?;
             Some(((file, start), bytes.into()))
         };
         let threads = ThreadPoolBuilder::new().num_threads(places.len().min(THREADS)).build();
+        // Allocated here, or each thread's arena would keep the most that it ever held.
+        let places = places.into_iter().map(|(place, len)| (place, len, Vec::with_capacity(len as usize)));
         let places = Vec::from_iter(places).into_par_iter().with_max_len(1);
         threads.map(|threads| threads.install(|| places.filter_map(read).collect())).unwrap_or_default()
     }
