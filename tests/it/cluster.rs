@@ -296,7 +296,9 @@ fn a_job_finishes_on_a_hundred_workers() {
     let stage = Stage::new("quic");
     (8..100).for_each(|file| drop(stage.write(&format!("in/{file}"), "")));
     stage.hold("map");
-    let run = stage.run("--workers 100 --slots 1 --no-backups");
+    // Each reducer connects to every worker, and two cores cannot keep a thousand connections of a debug build.
+    let job = stage.job("--workers 100 --slots 1 --no-backups").replace("--reducers 10", "--reducers 2");
+    let run = stage.spawn(&mut stage.puppet(&job));
     assert_eq!(std::collections::BTreeSet::from_iter(stage.await_calls("start map", 100)).len(), 100);
     stage.release("map");
     stage.assert_answer(run);
