@@ -119,9 +119,3 @@ pub(crate) fn parse_size(text: &str) -> Result<usize, &'static str> {
     let size = parse_size::Config::new().with_binary().parse_size(text).ok().filter(|&size| size < 1 << 46);
     size.and_then(|size| size.try_into().ok()).ok_or("write a size such as 512K, 256M or 1.5G")
 }
-
-fn parse_job(text: &str) -> Result<mr_core::JobId, &'static str> {
-    u64::from_str_radix(text, 16)
-        .map(mr_core::JobId)
-        .or(Err("a job's id is hexadecimal, as `mr status` shows it"))
-}

@@ -10,7 +10,7 @@ use crate::view::{self, Document, terminal, text};
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Show only this job, with its counters and failures
-    #[arg(value_parser = super::parse_job)]
+    #[arg(value_parser = parse_job)]
     job: Option<JobId>,
     /// Print one JSON document
     #[arg(long)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
 #[derive(clap::Args)]
 pub(super) struct CancelArgs {
     /// The job's id, from `mr status` or `mr run --detach`
-    #[arg(value_parser = super::parse_job)]
+    #[arg(value_parser = parse_job)]
     job: JobId,
     #[command(flatten)]
     access: Access,
@@ -51,4 +51,10 @@ async fn ask<T>(
     let answer = call(&client).await;
     client.0.transport.shutdown().await;
     Ok(answer?)
+}
+
+fn parse_job(text: &str) -> Result<mr_core::JobId, &'static str> {
+    u64::from_str_radix(text, 16)
+        .map(mr_core::JobId)
+        .or(Err("a job's id is hexadecimal, as `mr status` shows it"))
 }

@@ -54,7 +54,13 @@ impl Tag {
 
     #[inline(always)]
     fn hash(self, seed: u64) -> u64 {
-        key::hash([if self.is_long() { 0 } else { self.0 } ^ seed, self.1.get()])
+        Self(if self.is_long() { 0 } else { self.0 }, self.1).short_hash(seed)
+    }
+
+    /// The same for a tag that is known to be short.
+    #[inline(always)]
+    fn short_hash(self, seed: u64) -> u64 {
+        key::hash([self.0 ^ seed, self.1.get()])
     }
 }
 
@@ -136,13 +142,13 @@ impl<J: Job> Table<J> {
         let (slots, shift, seed, pairs) = (&mut *self.slots, self.shift, self.seed, self.batch.len());
         let mut homes = [0; AHEAD];
         for (home, (tag, _)) in homes.iter_mut().zip(&self.batch) {
-            *home = fetch(slots, key::hash([tag.0 ^ seed, tag.1.get()]) >> shift);
+            *home = fetch(slots, tag.short_hash(seed) >> shift);
         }
         let (mut rest, mut turn, mut added) = (self.batch.drain(..), 0, 0);
         while let Some((tag, value)) = rest.next() {
             let home = homes[turn % AHEAD];
             if let Some((later, _)) = rest.as_slice().get(AHEAD - 1) {
-                homes[turn % AHEAD] = fetch(slots, key::hash([later.0 ^ seed, later.1.get()]) >> shift);
+                homes[turn % AHEAD] = fetch(slots, later.short_hash(seed) >> shift);
             }
             turn += 1;
             match probe(slots, home, |held| (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0) {

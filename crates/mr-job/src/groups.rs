@@ -88,11 +88,11 @@ impl<'a, J: Job> Groups<'a, J> {
         self.heaviest = (key, values);
     }
 
-    /// The key with the most values so far, and how many it had.
+    /// The key with the most values so far, and how many it had, if that is more than one.
     #[doc(hidden)]
     pub fn heaviest(&self) -> Option<(String, u64)> {
         let (key, values) = &self.heaviest;
-        (*values > 0).then(|| (J::Key::describe(key), *values))
+        (*values > 1).then(|| (J::Key::describe(key), *values))
     }
 
     /// The key that `reduce` is working on, for a message.

@@ -109,7 +109,7 @@ impl Attempt {
             }
             Task::Reduce(_) => {
                 let mut fetcher = Fetcher::new(self);
-                let heaviest = runner.run_reduce(&task, &mut fetcher)?.filter(|(_, values)| *values > 1);
+                let heaviest = runner.run_reduce(&task, &mut fetcher)?;
                 let heaviest_key = heaviest.map(|(key, values)| format!("{key} with {values} values"));
                 output.partition = Some(Partition { bytes: fetcher.bytes, heaviest_key });
             }

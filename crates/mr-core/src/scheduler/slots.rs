@@ -50,7 +50,7 @@ impl Scheduler {
         self.guests.get(&host).into_iter().flatten().map(|guest| self.workers[guest].attempts.len()).sum()
     }
 
-    fn update_loads(&mut self, host: WorkerId) {
+    pub(super) fn update_loads(&mut self, host: WorkerId) {
         let lent = self.lent(host);
         let own = self.workers.get(&host).map(|host| (host.requests as usize, host.attempts.len()));
         for &id in self.guests.get(&host).into_iter().flatten().chain([&host]) {

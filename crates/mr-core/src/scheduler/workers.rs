@@ -16,7 +16,7 @@ impl Scheduler {
         self.departed.retain(|departed| departed.id != id);
         self.workers
             .insert(id, Worker { name, last_heard: self.now, last_event: self.event, ..Worker::default() });
-        self.update_worker(id, |_| {});
+        self.update_loads(id);
         self.watch(id, self.config.silence);
         self.begin_grace();
         for offer in outputs {
