@@ -21,7 +21,11 @@ impl Job for Anagrams {
 
     fn reduce(&self, _letters: &str, words: Values<'_, Self>, out: &mut Output) -> Result<()> {
         let words = Vec::from_iter(BTreeSet::from_iter(words));
-        if words.len() > 1 { out.row(words.join(" ")) } else { Ok(()) }
+        if words.len() > 1 {
+            out.row(words.join(" "))
+        } else {
+            Ok(())
+        }
     }
 }
 

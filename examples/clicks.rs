@@ -26,7 +26,12 @@ impl Job for Clicks {
     }
 
     fn map(&self, line: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let Click { site, visitor, time, page } = line.json()?;
+        let Click {
+            site,
+            visitor,
+            time,
+            page,
+        } = line.json()?;
         out.emit((site, visitor, time), page);
         Ok(())
     }

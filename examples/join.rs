@@ -19,7 +19,11 @@ impl Job for Join {
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         let is_visit = input.file().tag == "visits";
         input.rows(|row| {
-            let cents = if is_visit { Some(row.text(2)?.get()) } else { None };
+            let cents = if is_visit {
+                Some(row.text(2)?.get())
+            } else {
+                None
+            };
             out.emit_ref(row.text(0)?, &(row.text(1)?.get(), cents));
             Ok(())
         })
@@ -31,9 +35,14 @@ impl Job for Join {
         while let Some((text, cents)) = rows.next_ref::<(&[u8], Option<&[u8]>)>() {
             if let Some(cents) = cents {
                 has_visits = true;
-                names.iter().try_for_each(|name| out.row((address, name, text, cents)))?;
+                names
+                    .iter()
+                    .try_for_each(|name| out.row((address, name, text, cents)))?;
             } else {
-                ensure!(!has_visits, mr::Fatal("name the users before the visits".into()));
+                ensure!(
+                    !has_visits,
+                    mr::Fatal("name the users before the visits".into())
+                );
                 names.push(text.to_vec());
             }
         }

@@ -45,7 +45,10 @@ struct Round {
 
 impl Round {
     fn rank(&self, page: u32) -> u64 {
-        self.ranks.get(page as usize).copied().unwrap_or(self.otherwise)
+        self.ranks
+            .get(page as usize)
+            .copied()
+            .unwrap_or(self.otherwise)
     }
 }
 
@@ -61,13 +64,19 @@ impl Job for Round {
     fn setup(&self, files: &Path) -> Result<Option<Self>> {
         let (last, mut ranks) = (files.join("ranks"), Vec::new());
         if !last.exists() {
-            return Ok(Some(Self { ranks, otherwise: START }));
+            return Ok(Some(Self {
+                ranks,
+                otherwise: START,
+            }));
         }
         mr::read_records(last, |(page, rank): (u32, u64)| {
             ranks.resize(ranks.len().max(page as usize + 1), FLOOR);
             ranks[page as usize] = rank;
         })?;
-        Ok(Some(Self { ranks, otherwise: FLOOR }))
+        Ok(Some(Self {
+            ranks,
+            otherwise: FLOOR,
+        }))
     }
 
     fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> Result<()> {
@@ -89,7 +98,10 @@ impl Job for Round {
                 Ok(())
             })
         })?;
-        (0..).zip(received).filter(|(_, total)| *total > 0).for_each(|(page, total)| out.emit(page, total));
+        (0..)
+            .zip(received)
+            .filter(|(_, total)| *total > 0)
+            .for_each(|(page, total)| out.emit(page, total));
         Ok(())
     }
 
@@ -130,20 +142,33 @@ impl Job for Print {
 }
 
 fn main() -> Result<()> {
-    let app = App::new().job("links", Links).job("round", Round::default()).job("print", Print);
+    let app = App::new()
+        .job("links", Links)
+        .job("round", Round::default())
+        .job("print", Print);
     app.work_if_asked();
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [edges, output, cluster @ ..] = &arguments[..] else {
         mr::bail!("usage: pagerank LINKS OUTPUT [COORDINATOR]")
     };
-    let start = |job: &str| cluster.iter().fold(app.start(job), |run: Run, address| run.coordinator(address));
+    let start = |job: &str| {
+        cluster
+            .iter()
+            .fold(app.start(job), |run: Run, address| run.coordinator(address))
+    };
 
-    let work = tempfile::tempdir_in(std::path::absolute(output)?.parent().unwrap_or("/".as_ref()))?;
+    let work = tempfile::tempdir_in(
+        std::path::absolute(output)?
+            .parent()
+            .unwrap_or("/".as_ref()),
+    )?;
     let (links, ranks) = (work.path().join("links"), work.path().join("ranks"));
     start("links").input(edges).output(&links).run()?;
     for round in 1.. {
         let run = start("round").input(&links).output(&ranks).overwrite();
-        let unsettled = if round > 1 { run.file(&ranks) } else { run }.run()?.counter("unsettled");
+        let unsettled = if round > 1 { run.file(&ranks) } else { run }
+            .run()?
+            .counter("unsettled");
         eprintln!("round {round}: {unsettled} pages moved by over 1%");
         // Pages without links to them drop in the first round, and no reducer sees that.
         if unsettled == 0 && round > 1 {

@@ -14,13 +14,18 @@ impl Transport for UnixTransport {
         let listener = UnixListener::bind(path).map_err(|cause| Error::listen(path, cause))?;
         Ok(Listener::spawn(path.to_owned(), |queue| async move {
             while let Ok((socket, _)) = listener.accept().await
-                && queue.send(Stream::from_io(socket, "a local process")).await.is_ok()
+                && queue
+                    .send(Stream::from_io(socket, "a local process"))
+                    .await
+                    .is_ok()
             {}
         }))
     }
 
     async fn connect(&self, path: &str) -> Result<Stream> {
-        let socket = UnixStream::connect(path).await.map_err(|cause| Error::connect(path, cause))?;
+        let socket = UnixStream::connect(path)
+            .await
+            .map_err(|cause| Error::connect(path, cause))?;
         Ok(Stream::from_io(socket, path))
     }
 }
@@ -30,7 +35,9 @@ fn main() -> mr::Result<()> {
     let path = |name: &str| format!("{}/{name}", folder.path().display());
 
     let mut addresses = (0..).map(|number| path(&number.to_string()));
-    let suite = conformance::check(&UnixTransport, || addresses.next().expect("numbers do not run out"));
+    let suite = conformance::check(&UnixTransport, || {
+        addresses.next().expect("numbers do not run out")
+    });
     tokio::runtime::Runtime::new()?.block_on(suite);
 
     std::fs::write(path("in"), "to be or\nnot to be\n")?;
@@ -38,10 +45,24 @@ fn main() -> mr::Result<()> {
     let run = app.start("wc").input(path("in")).output(path("out"));
     let summary = std::thread::scope(|scope| {
         // Each of these could as well be a process of its own.
-        let worker = scope.spawn(|| app.work(Arc::new(UnixTransport), &path("coordinator"), &path("worker")));
-        let summary = run.listen_with(Arc::new(UnixTransport), &path("coordinator")).run()?;
-        worker.join().expect("the worker does not panic").map(|()| summary)
+        let worker = scope.spawn(|| {
+            app.work(
+                Arc::new(UnixTransport),
+                &path("coordinator"),
+                &path("worker"),
+            )
+        });
+        let summary = run
+            .listen_with(Arc::new(UnixTransport), &path("coordinator"))
+            .run()?;
+        worker
+            .join()
+            .expect("the worker does not panic")
+            .map(|()| summary)
     })?;
-    assert_eq!(std::fs::read_to_string(summary.output.join("mr-out-0"))?, "be 2\nnot 1\nor 1\nto 2\n");
+    assert_eq!(
+        std::fs::read_to_string(summary.output.join("mr-out-0"))?,
+        "be 2\nnot 1\nor 1\nto 2\n"
+    );
     Ok(())
 }

@@ -25,7 +25,13 @@ impl Job for Visitors {
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         input.rows(|row| {
-            out.emit_ref(row.text(0)?, &Visit { page: row.text(1)?.get(), cents: row.text(2)?.parse()? });
+            out.emit_ref(
+                row.text(0)?,
+                &Visit {
+                    page: row.text(1)?.get(),
+                    cents: row.text(2)?.parse()?,
+                },
+            );
             Ok(())
         })
     }

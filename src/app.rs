@@ -85,7 +85,10 @@ impl App {
             examples: Vec::new(),
             augment: O::augment_args,
             encode: |matches| {
-                encode(&O::from_arg_matches(matches).map_err(|error| RunError::Usage(error.to_string()))?)
+                encode(
+                    &O::from_arg_matches(matches)
+                        .map_err(|error| RunError::Usage(error.to_string()))?,
+                )
             },
             build: Arc::new(move |options| match postcard::take_from_bytes(options) {
                 Ok((options, [])) => Ok(Arc::new(build(options)?)),
@@ -96,7 +99,10 @@ impl App {
 
     /// Describes the job that was added last, for `--help`.
     pub fn about(mut self, text: &str) -> Self {
-        self.jobs.last_mut().into_iter().for_each(|job| job.about = Some(text.into()));
+        self.jobs
+            .last_mut()
+            .into_iter()
+            .for_each(|job| job.about = Some(text.into()));
         self
     }
 
@@ -128,7 +134,11 @@ impl App {
 
     /// Likewise, for a job that was added with [`job_with`](Self::job_with).
     pub fn start_with(&self, name: &str, options: &impl Serialize) -> Run {
-        Run::of(self.clone(), name, encode(options).map_err(|error| error.to_string()))
+        Run::of(
+            self.clone(),
+            name,
+            encode(options).map_err(|error| error.to_string()),
+        )
     }
 
     /// If this process was started as a worker for one of these jobs, works and then exits.
@@ -137,7 +147,9 @@ impl App {
     /// program that has such runs calls this first, on an app with all of its jobs.
     pub fn work_if_asked(&self) {
         if node::is_child() {
-            std::process::exit(crate::cli::exit_code(self.clone(), std::env::args_os().collect()).into());
+            std::process::exit(
+                crate::cli::exit_code(self.clone(), std::env::args_os().collect()).into(),
+            );
         }
     }
 
@@ -149,24 +161,45 @@ impl App {
         coordinator: &str,
         listen: &str,
     ) -> Result<(), RunError> {
-        let (cluster, resources) =
-            (Cluster { transport, addresses: vec![coordinator.into()] }, Resources::default());
-        let config = node::worker_config(self.clone(), cluster, &resources.dir(), resources.share(1)?, None);
-        let config = mr_worker::Config { listen: Some(listen.into()), ..config };
+        let (cluster, resources) = (
+            Cluster {
+                transport,
+                addresses: vec![coordinator.into()],
+            },
+            Resources::default(),
+        );
+        let config = node::worker_config(
+            self.clone(),
+            cluster,
+            &resources.dir(),
+            resources.share(1)?,
+            None,
+        );
+        let config = mr_worker::Config {
+            listen: Some(listen.into()),
+            ..config
+        };
         node::block_on(async { Ok(mr_worker::Worker::new(config)?.run().await?) })
     }
 
     /// The job with these options, and its version.
-    pub(crate) fn build(&self, name: &str, options: &[u8]) -> Result<(Arc<dyn Runner>, String), String> {
+    pub(crate) fn build(
+        &self,
+        name: &str,
+        options: &[u8],
+    ) -> Result<(Arc<dyn Runner>, String), String> {
         let Some(entry) = self.jobs.iter().find(|job| job.name == name) else {
             let names: Vec<_> = self.jobs.iter().map(|job| job.name.as_str()).collect();
-            return Err(format!("this program has no job {name:?}, only: {}", names.join(", ")));
+            return Err(format!(
+                "this program has no job {name:?}, only: {}",
+                names.join(", ")
+            ));
         };
         let runner = (entry.build)(options).map_err(|error| format!("{name}: {error:#}"))?;
-        let version = runner
-            .shape()
-            .version
-            .map_or_else(|| program_hash().map(|hash| format!("executable {hash}")), Ok)?;
+        let version = runner.shape().version.map_or_else(
+            || program_hash().map(|hash| format!("executable {hash}")),
+            Ok,
+        )?;
         Ok((runner, version))
     }
 
@@ -189,7 +222,9 @@ fn encode(options: &impl Serialize) -> Result<Vec<u8>, RunError> {
 
 /// This program's executable.
 pub(crate) fn program() -> Result<Vec<u8>, RunError> {
-    node::this_program().and_then(std::fs::read).map_err(cannot("read this program's executable"))
+    node::this_program()
+        .and_then(std::fs::read)
+        .map_err(cannot("read this program's executable"))
 }
 
 fn program_hash() -> Result<&'static str, String> {
@@ -197,10 +232,16 @@ fn program_hash() -> Result<&'static str, String> {
     let hash = || {
         let file = node::this_program().and_then(std::fs::File::open)?;
         Ok::<_, std::io::Error>(
-            blake3::Hasher::new().update_reader(file)?.finalize().to_hex()[..16].to_owned(),
+            blake3::Hasher::new()
+                .update_reader(file)?
+                .finalize()
+                .to_hex()[..16]
+                .to_owned(),
         )
     };
-    HASH.get_or_init(|| hash().map_err(|error| format!("cannot read this program's executable: {error}")))
-        .as_deref()
-        .map_err(String::clone)
+    HASH.get_or_init(|| {
+        hash().map_err(|error| format!("cannot read this program's executable: {error}"))
+    })
+    .as_deref()
+    .map_err(String::clone)
 }

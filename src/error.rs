@@ -64,5 +64,8 @@ impl From<mr_transport::Error> for RunError {
 
 /// Makes the error for a failure to do `action`.
 pub(crate) fn cannot(action: impl Into<String>) -> impl FnOnce(io::Error) -> RunError {
-    move |cause| RunError::System { action: action.into(), cause }
+    move |cause| RunError::System {
+        action: action.into(),
+        cause,
+    }
 }

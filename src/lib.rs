@@ -50,9 +50,9 @@ pub use clap;
 pub use error::RunError;
 pub use mr_data::Compression;
 pub use mr_job::{
-    AsField, AsKey, BadRecord, Cell, Cells, Combine, Context, Emit, Error, Fatal, Feed, Field, FileInfo,
-    Groups, Input, Inputs, Job, Key, Output, Partition, Result, Row, Span, TaskInfo, Values, anyhow, bail,
-    ensure, lines, words,
+    AsField, AsKey, BadRecord, Cell, Cells, Combine, Context, Emit, Error, Fatal, Feed, Field,
+    FileInfo, Groups, Input, Inputs, Job, Key, Output, Partition, Result, Row, Span, TaskInfo,
+    Values, anyhow, bail, ensure, lines, words,
 };
 pub use node::Network;
 pub use records::read_records;

@@ -23,7 +23,8 @@ pub fn read_records<T: DeserializeOwned>(
             };
             mr_job::engine::each_record(records, count, visit).map_err(io::Error::other)
         };
-        mr_data::read_frames(Box::new(stored), &name, frame).map_err(cannot(format!("read {name}")))?;
+        mr_data::read_frames(Box::new(stored), &name, frame)
+            .map_err(cannot(format!("read {name}")))?;
     }
     Ok(())
 }

@@ -22,7 +22,12 @@ struct Puppet {
 }
 
 impl Puppet {
-    fn perform(&self, phase: &str, context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn perform(
+        &self,
+        phase: &str,
+        context: &Context,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let task = format!("{phase}-{}", context.task().index);
         let note = |event: &str| {
             let line = format!("{event} {task} {}\n", std::process::id());
@@ -37,7 +42,9 @@ impl Puppet {
         match (vice.as_str(), phase) {
             ("fails", _) => mr::bail!("this worker fails everything"),
             ("dies", _) if task == "map-1" => std::process::exit(1),
-            ("hangs", _) if File::create_new(self.strings.join("hung")).is_ok() => sleep(Duration::MAX),
+            ("hangs", _) if File::create_new(self.strings.join("hung")).is_ok() => {
+                sleep(Duration::MAX)
+            }
             ("crashes", _) => match fastrand::u8(..3) {
                 0 => std::process::exit(1),
                 1 => sleep(Duration::from_millis(fastrand::u64(..10_000))),
@@ -77,7 +84,11 @@ impl Job for Puppet {
         })?;
         for word in words {
             out.emit(
-                if self.fickle { fastrand::u64(..).to_string() } else { word.to_string() },
+                if self.fickle {
+                    fastrand::u64(..).to_string()
+                } else {
+                    word.to_string()
+                },
                 word.to_string(),
             );
         }

@@ -5,7 +5,9 @@ use mr_protocol::{Fetch, FromWorker, Request, ToWorker};
 use mr_transport::Stream;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
     runtime.block_on(async {
         let io = tokio::io::join(std::io::Cursor::new(bytes.to_vec()), tokio::io::sink());
         let (mut stream, mut received) = (Stream::from_io(io, "the fuzzer"), 0);

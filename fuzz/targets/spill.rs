@@ -7,24 +7,38 @@ use mr_job::engine::Record;
 
 fn parse(mut chunk: &[u8]) {
     while let Some(record) = Record::parse(chunk) {
-        let _ = <(String, i64, Vec<u8>)>::describe(<(String, i64, Vec<u8>)>::leading(&record.key, 2));
+        let _ =
+            <(String, i64, Vec<u8>)>::describe(<(String, i64, Vec<u8>)>::leading(&record.key, 2));
         assert!(record.key.len() + record.value.len() < record.bytes.len());
         chunk = &chunk[record.bytes.len()..];
     }
 }
 
 fn read(path: &std::path::Path, partition: u32) -> Result<(), Error> {
-    let (reader, mut checker) = (Reader::open(Body::open(path)?.into())?, Checker::new(partition));
-    reader.extents(partition)?.into_iter().try_for_each(|extent| {
-        let chunk = reader.read(extent)?;
-        checker.check(extent, &chunk).map(|()| parse(&chunk))
-    })
+    let (reader, mut checker) = (
+        Reader::open(Body::open(path)?.into())?,
+        Checker::new(partition),
+    );
+    reader
+        .extents(partition)?
+        .into_iter()
+        .try_for_each(|extent| {
+            let chunk = reader.read(extent)?;
+            checker.check(extent, &chunk).map(|()| parse(&chunk))
+        })
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     parse(bytes);
-    let _ = mr_data::read_frames(Box::new(std::io::Cursor::new(bytes.to_vec())), "typed", |_, _| Ok(()));
+    let _ = mr_data::read_frames(
+        Box::new(std::io::Cursor::new(bytes.to_vec())),
+        "typed",
+        |_, _| Ok(()),
+    );
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, [bytes, b"mrb\x01"].concat()).unwrap();
-    let _ = read(file.path(), bytes.first().map_or(0, |&byte| (byte % 4).into()));
+    let _ = read(
+        file.path(),
+        bytes.first().map_or(0, |&byte| (byte % 4).into()),
+    );
 });

@@ -28,7 +28,9 @@ pub(super) struct Args {
 
 pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let mut signals = Signals::catch(true)?;
-    let transport = args.transport.transport(&Secret::load_or_create(&Secret::default_path()?)?);
+    let transport = args
+        .transport
+        .transport(&Secret::load_or_create(&Secret::default_path()?)?);
     let listener = transport.listen(&args.listen).await?;
     tracing::info!("listening on {}", listener.address());
     let listeners = vec![listener];
@@ -36,7 +38,12 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let (listeners, _server) = with_page(listeners, args.http.as_deref()).await?;
     let stand = async {
         let state = blocking(move || State::open(&args.state)).await?;
-        Coordinator { listeners, state: Some(state) }.stand().await
+        Coordinator {
+            listeners,
+            state: Some(state),
+        }
+        .stand()
+        .await
     };
     let ended = tokio::select! {
         ended = stand => ended,
@@ -55,11 +62,19 @@ async fn with_page(
     use mr_protocol::{Client, Cluster};
     use mr_transport::{MemoryTransport, Transport};
 
-    let Some(address) = address else { return Ok((listeners, None)) };
-    let (server, memory) = (crate::web::Server::start(address).await?, MemoryTransport::new());
+    let Some(address) = address else {
+        return Ok((listeners, None));
+    };
+    let (server, memory) = (
+        crate::web::Server::start(address).await?,
+        MemoryTransport::new(),
+    );
     listeners.push(memory.listen("page").await?);
     server.show(
-        Client(Cluster { transport: std::sync::Arc::new(memory), addresses: vec!["page".into()] }),
+        Client(Cluster {
+            transport: std::sync::Arc::new(memory),
+            addresses: vec!["page".into()],
+        }),
         None,
     );
     Ok((listeners, Some(server)))

@@ -14,7 +14,9 @@ use crate::{App, RunError};
 const ANY_JOB: &str = "input/ -o out";
 
 pub(super) fn program_name(arguments: &[OsString]) -> String {
-    let name = arguments.first().and_then(|path| Path::new(path).file_name());
+    let name = arguments
+        .first()
+        .and_then(|path| Path::new(path).file_name());
     name.map_or("mr".into(), |name| text::line(&name.to_string_lossy()))
 }
 
@@ -27,20 +29,43 @@ pub(super) fn for_job(command: Command, job: &Entry, program: &str) -> Command {
 }
 
 pub(super) fn for_program(command: Command, app: &App, program: &str) -> Command {
-    let run = app.jobs.first().map_or(format!("run JOB {ANY_JOB}"), |job| {
-        format!("run {} {}", job.name, job.examples.first().map_or(ANY_JOB, |(_, arguments)| arguments))
-    });
-    let join = ("Lend this machine to a coordinator", "worker --coordinator host:7000");
+    let run = app
+        .jobs
+        .first()
+        .map_or(format!("run JOB {ANY_JOB}"), |job| {
+            format!(
+                "run {} {}",
+                job.name,
+                job.examples
+                    .first()
+                    .map_or(ANY_JOB, |(_, arguments)| arguments)
+            )
+        });
+    let join = (
+        "Lend this machine to a coordinator",
+        "worker --coordinator host:7000",
+    );
     let overview = [
         ("Run a job on all of this machine's cores", &*run),
-        ("Run it on the machines that join", &format!("{run} --listen 0.0.0.0:7000")),
+        (
+            "Run it on the machines that join",
+            &format!("{run} --listen 0.0.0.0:7000"),
+        ),
         join,
     ];
-    let stand =
-        [("Keep a cluster's journal in a folder", "coordinator --listen 0.0.0.0:7000 --state journal")];
+    let stand = [(
+        "Keep a cluster's journal in a folder",
+        "coordinator --listen 0.0.0.0:7000 --state journal",
+    )];
     let status = [
-        ("List the jobs and workers", "status --coordinator host:7000"),
-        ("Read them in a script", "status --coordinator host:7000 --json | jq '.jobs[].phase'"),
+        (
+            "List the jobs and workers",
+            "status --coordinator host:7000",
+        ),
+        (
+            "Read them in a script",
+            "status --coordinator host:7000 --json | jq '.jobs[].phase'",
+        ),
     ];
     let bash = format!("completions bash > ~/.local/share/bash-completion/completions/{program}");
     let examples: [(_, &[_]); _] = [
@@ -50,19 +75,30 @@ pub(super) fn for_program(command: Command, app: &App, program: &str) -> Command
         ("status", &status),
         ("completions", &[("Install them for bash", &bash)]),
     ];
-    let command = command.name(program.to_owned()).after_help(section(program, &overview));
-    command.mut_subcommands(|sub| match examples.iter().find(|(name, _)| *name == sub.get_name()) {
-        Some((_, examples)) => sub.after_help(section(program, examples)),
-        None => sub,
-    })
+    let command = command
+        .name(program.to_owned())
+        .after_help(section(program, &overview));
+    command.mut_subcommands(
+        |sub| match examples.iter().find(|(name, _)| *name == sub.get_name()) {
+            Some((_, examples)) => sub.after_help(section(program, examples)),
+            None => sub,
+        },
+    )
 }
 
 fn section(start: &str, examples: &[(impl AsRef<str>, impl AsRef<str>)]) -> String {
     let (heading, comment) = (Style::new().bold().underline(), Style::new().dimmed());
     let examples = examples.iter().map(|(purpose, arguments)| {
-        format!("\n  {comment}# {}{comment:#}\n  {start} {}", purpose.as_ref(), arguments.as_ref())
+        format!(
+            "\n  {comment}# {}{comment:#}\n  {start} {}",
+            purpose.as_ref(),
+            arguments.as_ref()
+        )
     });
-    format!("{heading}Examples:{heading:#}{}", examples.collect::<String>())
+    format!(
+        "{heading}Examples:{heading:#}{}",
+        examples.collect::<String>()
+    )
 }
 
 pub(super) fn complete(shell: Shell, mut command: Command) -> Result<(), RunError> {

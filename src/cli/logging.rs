@@ -24,10 +24,23 @@ pub(crate) struct Verbosity {
     #[arg(short, long, global = true, action = ArgAction::Count, display_order = 900)]
     pub(super) verbose: u8,
     /// Say nothing but errors
-    #[arg(short, long, global = true, conflicts_with = "verbose", display_order = 900)]
+    #[arg(
+        short,
+        long,
+        global = true,
+        conflicts_with = "verbose",
+        display_order = 900
+    )]
     pub(super) quiet: bool,
     /// How to write messages; json is one object a line
-    #[arg(long, global = true, value_name = "FORMAT", value_enum, default_value_t, display_order = 900)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        value_enum,
+        default_value_t,
+        display_order = 900
+    )]
     log_format: Format,
 }
 
@@ -48,7 +61,10 @@ impl Verbosity {
 /// What makes a child process, which shares this one's standard error, write there alike.
 pub(crate) fn inherited_flags() -> impl Iterator<Item = &'static str> {
     let flags = CHOSEN.get().into_iter().flat_map(|chosen| {
-        [(chosen.quiet, "--quiet"), (chosen.log_format == Format::Json, "--log-format=json")]
+        [
+            (chosen.quiet, "--quiet"),
+            (chosen.log_format == Format::Json, "--log-format=json"),
+        ]
     });
     flags.filter_map(|(is_set, flag)| is_set.then_some(flag))
 }
@@ -59,21 +75,34 @@ pub(super) fn start(verbosity: &Verbosity, is_service: bool) {
     let level = levels[(usize::from(verbosity.verbose) + usize::from(is_service)).min(2)];
     let targets = match verbosity.quiet {
         true => Targets::new().with_target("mr", Level::ERROR),
-        false => Targets::new().with_target("mr", level).with_target("mr::user", Level::INFO),
+        false => Targets::new()
+            .with_target("mr", level)
+            .with_target("mr::user", Level::INFO),
     };
-    let lines = match (CHOSEN.get_or_init(|| verbosity.clone()).log_format, is_service) {
+    let lines = match (
+        CHOSEN.get_or_init(|| verbosity.clone()).log_format,
+        is_service,
+    ) {
         (Format::Json, _) => Lines::Json,
         (Format::Text, true) => Lines::Service,
         (Format::Text, false) => Lines::Command,
     };
     // A program that has set up its own logging keeps it.
-    let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(targets)
+        .try_init();
 }
 
 /// The last word goes to standard error even where a program has its own logging.
 pub(super) fn print_error(error: &dyn std::error::Error) {
-    let is_json = CHOSEN.get().is_some_and(|chosen| chosen.log_format == Format::Json);
-    let fields = Fields(Map::from_iter([("message".into(), error.to_string().into())]));
+    let is_json = CHOSEN
+        .get()
+        .is_some_and(|chosen| chosen.log_format == Format::Json);
+    let fields = Fields(Map::from_iter([(
+        "message".into(),
+        error.to_string().into(),
+    )]));
     if is_json { Lines::Json } else { Lines::Command }.write(Level::ERROR, fields);
 }
 
@@ -94,10 +123,18 @@ impl Lines {
             }
             (Self::Service, _) => format!("{time} {level:>5} {}", sentence(fields)),
             (_, Level::ERROR) => {
-                format!("{} {}", style("error:").for_stderr().red().bold(), sentence(fields))
+                format!(
+                    "{} {}",
+                    style("error:").for_stderr().red().bold(),
+                    sentence(fields)
+                )
             }
             (_, Level::WARN) => {
-                format!("{} {}", style("warning:").for_stderr().yellow().bold(), sentence(fields))
+                format!(
+                    "{} {}",
+                    style("warning:").for_stderr().yellow().bold(),
+                    sentence(fields)
+                )
             }
             _ => sentence(fields),
         });
@@ -106,10 +143,22 @@ impl Lines {
 
 /// The message, and then the other fields as `name=value`.
 fn sentence(mut fields: Map<String, Value>) -> String {
-    let plain = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let plain = |value: Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
     let message = fields.remove("message").map(plain);
-    let rest = fields.into_iter().map(|(name, value)| format!("{name}={}", plain(value)));
-    text::paragraph(&message.into_iter().chain(rest).collect::<Vec<_>>().join(" "))
+    let rest = fields
+        .into_iter()
+        .map(|(name, value)| format!("{name}={}", plain(value)));
+    text::paragraph(
+        &message
+            .into_iter()
+            .chain(rest)
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 impl<S: Subscriber> Layer<S> for Lines {

@@ -58,8 +58,15 @@ pub(crate) fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
 }
 
 fn grammar(app: &App, program: &str) -> clap::Command {
-    let jobs = app.jobs.iter().map(|job| help::for_job(run::command(job), job, program));
-    help::for_program(Cli::command().mut_subcommand("run", |run| run.subcommands(jobs)), app, program)
+    let jobs = app
+        .jobs
+        .iter()
+        .map(|job| help::for_job(run::command(job), job, program));
+    help::for_program(
+        Cli::command().mut_subcommand("run", |run| run.subcommands(jobs)),
+        app,
+        program,
+    )
 }
 
 pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
@@ -106,7 +113,9 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
         (
             Err(
                 RunError::Usage(_)
-                | RunError::Network(mr_protocol::Error::Transport(mr_transport::Error::BadAddress { .. })),
+                | RunError::Network(mr_protocol::Error::Transport(mr_transport::Error::BadAddress {
+                    ..
+                })),
             ),
             false,
         ) => 2,
@@ -116,6 +125,11 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
 
 /// A number of bytes, where K, M and G are powers of 1024 however they are spelled.
 pub(crate) fn parse_size(text: &str) -> Result<usize, &'static str> {
-    let size = parse_size::Config::new().with_binary().parse_size(text).ok().filter(|&size| size < 1 << 46);
-    size.and_then(|size| size.try_into().ok()).ok_or("write a size such as 512K, 256M or 1.5G")
+    let size = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .ok()
+        .filter(|&size| size < 1 << 46);
+    size.and_then(|size| size.try_into().ok())
+        .ok_or("write a size such as 512K, 256M or 1.5G")
 }

@@ -27,28 +27,48 @@ pub(crate) struct Extras {
 pub(super) fn command(job: &Entry) -> Command {
     let command = (job.augment)(Command::new(job.name.clone()));
     let (about, long_about) = (
-        job.about.clone().map(Into::into).or(command.get_about().cloned()),
+        job.about
+            .clone()
+            .map(Into::into)
+            .or(command.get_about().cloned()),
         command.get_long_about().cloned(),
     );
     // A job's own letters outrank those of the options that every command has, as with `grep -v`.
     let taken: Vec<_> = command.get_arguments().filter_map(Arg::get_short).collect();
     let everywhere = Verbosity::augment_args(Command::new(""));
-    let outranked =
-        everywhere.get_arguments().filter(|arg| arg.get_short().is_some_and(|short| taken.contains(&short)));
+    let outranked = everywhere
+        .get_arguments()
+        .filter(|arg| arg.get_short().is_some_and(|short| taken.contains(&short)));
     let command = Extras::augment_args(Options::augment_args(command));
     let command = command.args(outranked.map(|arg| arg.clone().short(None)));
     let command = about.into_iter().fold(command, Command::about);
     long_about.into_iter().fold(command, Command::long_about)
 }
 
-pub(super) async fn main(app: App, matches: &ArgMatches, verbosity: &Verbosity) -> Result<(), RunError> {
-    let (name, matches) =
-        matches.subcommand().and_then(|(_, run)| run.subcommand()).expect("clap demands a job");
-    let entry = app.jobs.iter().find(|job| job.name == name).expect("clap knows only these jobs");
+pub(super) async fn main(
+    app: App,
+    matches: &ArgMatches,
+    verbosity: &Verbosity,
+) -> Result<(), RunError> {
+    let (name, matches) = matches
+        .subcommand()
+        .and_then(|(_, run)| run.subcommand())
+        .expect("clap demands a job");
+    let entry = app
+        .jobs
+        .iter()
+        .find(|job| job.name == name)
+        .expect("clap knows only these jobs");
     let usage = |error: clap::Error| RunError::Usage(error.to_string());
     let mut run = Run::of(app.clone(), name, Ok((entry.encode)(matches)?));
     run.options = Options::from_arg_matches(matches).map_err(usage)?;
-    attend(run, &Extras::from_arg_matches(matches).map_err(usage)?, verbosity).await.map(drop)
+    attend(
+        run,
+        &Extras::from_arg_matches(matches).map_err(usage)?,
+        verbosity,
+    )
+    .await
+    .map(drop)
 }
 
 /// Runs a job for a user at a terminal. A detached job has no summary.
@@ -74,12 +94,22 @@ pub(crate) async fn attend(
         true => Some(Progress::bars()),
         false => (!is_filter).then(Progress::lines),
     };
-    let ended =
-        started.wait(|update| progress.iter_mut().for_each(|it| it.show(update)), signals.next()).await;
-    progress.into_iter().for_each(|progress| progress.end(ended.as_ref().ok()));
+    let ended = started
+        .wait(
+            |update| progress.iter_mut().for_each(|it| it.show(update)),
+            signals.next(),
+        )
+        .await;
+    progress
+        .into_iter()
+        .for_each(|progress| progress.end(ended.as_ref().ok()));
 
     let has_retried = ended.as_ref().is_ok_and(|job| job.retries > 0);
-    let snapshot = if has_retried { view::snapshot(&started.client).await } else { None };
+    let snapshot = if has_retried {
+        view::snapshot(&started.client).await
+    } else {
+        None
+    };
     let document = snapshot.map(|status| Document::of_run(&status, &started.spec));
     #[cfg(feature = "web")]
     audience.dismiss(&started.client, &started.spec).await;

@@ -32,10 +32,15 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let status = ask(&args.access, async |client| client.status().await).await?;
     let document = Document::new(&status, args.job);
     if let (Some(job), []) = (args.job, &document.jobs[..]) {
-        let unknown = format!("the coordinator knows no job {job}; `mr status` lists those that it does");
+        let unknown =
+            format!("the coordinator knows no job {job}; `mr status` lists those that it does");
         return Err(mr_protocol::Error::Refused(unknown).into());
     }
-    let shown = if args.json { text::json(&document) } else { view::tables(&document, args.job.is_some()) };
+    let shown = if args.json {
+        text::json(&document)
+    } else {
+        view::tables(&document, args.job.is_some())
+    };
     terminal::print(format!("{shown}\n").as_bytes())
 }
 

@@ -44,12 +44,17 @@ pub(super) async fn main(app: App, args: Args) -> Result<(), RunError> {
     let cluster = args.access.cluster(&secret);
     // A hosted program is reached by the same host name, at a port of its own.
     let any_port = |flag: &str, address: &Option<String>| {
-        address.as_ref().map(|address| format!("--{flag}={}:0", mr_worker::host_of(address)))
+        address
+            .as_ref()
+            .map(|address| format!("--{flag}={}:0", mr_worker::host_of(address)))
     };
-    let arguments = [any_port("advertise", &args.advertise), any_port("listen", &args.listen)]
-        .into_iter()
-        .flatten()
-        .collect();
+    let arguments = [
+        any_port("advertise", &args.advertise),
+        any_port("listen", &args.listen),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     let hosted = Child {
         program: PathBuf::new(),
         access: args.access,

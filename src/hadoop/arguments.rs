@@ -23,7 +23,9 @@ impl<'a> Arguments<'a> {
         let (mut parsed, mut overrides) = (Self::default(), Vec::new());
         while let [word, rest @ ..] = words {
             let Some(name) = word.strip_prefix("--").or(word.strip_prefix('-')) else {
-                return Err(usage(format!("unexpected argument {word:?}; quote a command that has spaces")));
+                return Err(usage(format!(
+                    "unexpected argument {word:?}; quote a command that has spaces"
+                )));
             };
             words = rest;
             if let Some(setting) = name.strip_prefix('D').filter(|setting| !setting.is_empty()) {
@@ -34,7 +36,10 @@ impl<'a> Arguments<'a> {
                 "verbose" => continue,
                 "lazyOutput" | "background" => return Err(unsupported(word)),
                 // The shell may have expanded a pattern.
-                "input" | "file" => rest.iter().take_while(|word| !word.starts_with('-')).count(),
+                "input" | "file" => rest
+                    .iter()
+                    .take_while(|word| !word.starts_with('-'))
+                    .count(),
                 _ => 1,
             };
             let Some((values @ &[value, ..], rest)) = rest.split_at_checked(count) else {
@@ -42,7 +47,9 @@ impl<'a> Arguments<'a> {
             };
             words = rest;
             match (name, value.rsplit('.').next().unwrap_or(value)) {
-                ("input", _) => parsed.inputs.extend(values.iter().flat_map(|list| list.split(','))),
+                ("input", _) => parsed
+                    .inputs
+                    .extend(values.iter().flat_map(|list| list.split(','))),
                 ("output", _) => parsed.output = Some(value),
                 ("mapper", _) => parsed.mapper = Some(value),
                 ("combiner", _) => parsed.combiner = Some(value),
@@ -50,23 +57,30 @@ impl<'a> Arguments<'a> {
                 ("file", _) => parsed.files.extend(values),
                 ("files" | "cacheFile", _) => parsed.files.extend(value.split(',')),
                 ("archives" | "cacheArchive", _) => parsed.archives.extend(value.split(',')),
-                ("cmdenv", _) => {
-                    parsed.env.push(setting(value).map(|(name, value)| (name.into(), value.into()))?)
-                }
+                ("cmdenv", _) => parsed
+                    .env
+                    .push(setting(value).map(|(name, value)| (name.into(), value.into()))?),
                 ("D" | "jobconf", _) => parsed.define(value)?,
                 ("numReduceTasks", _) => overrides.push((REDUCES, value)),
                 ("partitioner", _) => overrides.push((PARTITIONER, value)),
                 ("inputformat", "TextInputFormat")
                 | ("outputformat", "TextOutputFormat")
                 | ("io", "text") => {}
-                ("fs", "local" | "file:///") | ("jt" | "libjars" | "mapdebug" | "reducedebug", _) => {}
+                ("fs", "local" | "file:///")
+                | ("jt" | "libjars" | "mapdebug" | "reducedebug", _) => {}
                 ("inputformat" | "outputformat" | "inputreader" | "io" | "conf" | "fs", _) => {
                     return Err(unsupported(format_args!("{word} {value}")));
                 }
-                _ => return Err(usage(format!("`{word}` is not an option of Hadoop Streaming"))),
+                _ => {
+                    return Err(usage(format!(
+                        "`{word}` is not an option of Hadoop Streaming"
+                    )));
+                }
             }
         }
-        overrides.into_iter().try_for_each(|(name, value)| parsed.properties.set(name, value))?;
+        overrides
+            .into_iter()
+            .try_for_each(|(name, value)| parsed.properties.set(name, value))?;
         Ok(parsed)
     }
 

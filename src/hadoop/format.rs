@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::key_spec::KeySpec;
 use super::properties::{
-    COMPARATOR, COMPARATOR_OPTIONS, KEY_SEPARATOR, OUTPUT_SEPARATOR, PARTITIONER, PARTITIONER_OPTIONS,
-    Properties,
+    COMPARATOR, COMPARATOR_OPTIONS, KEY_SEPARATOR, OUTPUT_SEPARATOR, PARTITIONER,
+    PARTITIONER_OPTIONS, Properties,
 };
 use crate::jobs::stream::{Format, Role};
 use crate::{Output, Result, RunError, Span};
@@ -59,12 +59,16 @@ impl TextFormat {
             Some("KeyFieldBasedComparator") => specs(COMPARATOR_OPTIONS)?,
             Some(_) => return Err(properties.refuse(COMPARATOR)),
         };
-        let partition = match (properties.class(PARTITIONER), properties.get("num.key.fields.for.partition")?)
-        {
+        let partition = match (
+            properties.class(PARTITIONER),
+            properties.get("num.key.fields.for.partition")?,
+        ) {
             (None | Some("HashPartitioner"), _) => None,
             (Some("KeyFieldBasedPartitioner"), None) => Some(specs(PARTITIONER_OPTIONS)?),
             (Some("KeyFieldBasedPartitioner"), Some(0u32)) => Some(Vec::new()),
-            (Some("KeyFieldBasedPartitioner"), Some(fields)) => KeySpec::parse_all(&format!("-k1,{fields}")),
+            (Some("KeyFieldBasedPartitioner"), Some(fields)) => {
+                KeySpec::parse_all(&format!("-k1,{fields}"))
+            }
             (Some(_), _) => return Err(properties.refuse(PARTITIONER)),
         };
         Ok(Self {
@@ -82,11 +86,22 @@ impl TextFormat {
     /// The same number as in Hadoop, so that each key lands in the same file.
     fn reducer_of(&self, key: &[u8], reducers: u32) -> u32 {
         let step = |hash: i32, unit: i32| hash.wrapping_mul(31).wrapping_add(unit);
-        let add = |hash: i32, bytes: &[u8]| bytes.iter().map(|&byte| i32::from(byte as i8)).fold(hash, step);
+        let add = |hash: i32, bytes: &[u8]| {
+            bytes
+                .iter()
+                .map(|&byte| i32::from(byte as i8))
+                .fold(hash, step)
+        };
         let hash = match self.partition.as_deref() {
             None => add(1, key),
-            Some([]) => String::from_utf8_lossy(key).encode_utf16().map(i32::from).fold(0, step),
-            Some(specs) => specs.iter().filter_map(|spec| spec.select(key, &self.key_separator)).fold(0, add),
+            Some([]) => String::from_utf8_lossy(key)
+                .encode_utf16()
+                .map(i32::from)
+                .fold(0, step),
+            Some(specs) => specs
+                .iter()
+                .filter_map(|spec| spec.select(key, &self.key_separator))
+                .fold(0, add),
         };
         (hash & i32::MAX) as u32 % reducers
     }
@@ -96,11 +111,26 @@ impl Format for TextFormat {
     const MAPS_EMPTY_FILES: bool = true;
 
     /// A sort key starts with its reducer's number, since the rest may not hold what that comes from.
-    fn pairs(&self, from: Role, lines: &[u8], reducers: u32, mut take: impl FnMut(Span<'_, [u8]>, &[u8])) {
+    fn pairs(
+        &self,
+        from: Role,
+        lines: &[u8],
+        reducers: u32,
+        mut take: impl FnMut(Span<'_, [u8]>, &[u8]),
+    ) {
         // Hadoop reads a combiner as a reducer, but leaves its lines where the mapper's keys put them.
-        let is_rejoined = from == Role::Combiner && self.map_output.separator != self.reduce_separator;
-        let split = if is_rejoined { &self.reduce_output } else { &self.map_output };
-        let separator = if self.has_reducer { &self.reduce_separator } else { &self.output_separator };
+        let is_rejoined =
+            from == Role::Combiner && self.map_output.separator != self.reduce_separator;
+        let split = if is_rejoined {
+            &self.reduce_output
+        } else {
+            &self.map_output
+        };
+        let separator = if self.has_reducer {
+            &self.reduce_separator
+        } else {
+            &self.output_separator
+        };
         let (mut sort_key, mut joined) = (Vec::new(), Vec::new());
         for line in crate::lines(lines) {
             let (key, value) = split.apply(&line);
@@ -109,9 +139,13 @@ impl Format for TextFormat {
             if self.order.is_empty() {
                 sort_key.extend_from_slice(key);
             }
-            self.order.iter().for_each(|spec| spec.encode(key, &self.key_separator, &mut sort_key));
+            self.order
+                .iter()
+                .for_each(|spec| spec.encode(key, &self.key_separator, &mut sort_key));
             joined.clear();
-            [key, separator, value].iter().for_each(|part| joined.extend_from_slice(part));
+            [key, separator, value]
+                .iter()
+                .for_each(|part| joined.extend_from_slice(part));
             take(sort_key[..].into(), &joined);
         }
     }
@@ -126,7 +160,9 @@ impl Format for TextFormat {
             _ if self.has_reducer => self.reduce_output.apply(line),
             _ => return out.row(line),
         };
-        [key, &self.output_separator].iter().try_for_each(|part| std::io::Write::write_all(out, part))?;
+        [key, &self.output_separator]
+            .iter()
+            .try_for_each(|part| std::io::Write::write_all(out, part))?;
         out.row(value)
     }
 }
@@ -136,7 +172,9 @@ impl Split {
     fn apply<'l>(&self, line: &'l [u8]) -> (&'l [u8], &'l [u8]) {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let found = find_nth(line, &self.separator, self.inner);
-        found.map_or((line, &[]), |at| (&line[..at], &line[at + self.separator.len()..]))
+        found.map_or((line, &[]), |at| {
+            (&line[..at], &line[at + self.separator.len()..])
+        })
     }
 }
 

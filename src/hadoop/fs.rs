@@ -24,16 +24,27 @@ const VERBS: [(&str, &[&str]); 11] = [
 ];
 
 pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
-    let Some(&(verb, known)) = VERBS.iter().find(|(name, _)| verb.strip_prefix('-') == Some(name)) else {
+    let Some(&(verb, known)) = VERBS
+        .iter()
+        .find(|(name, _)| verb.strip_prefix('-') == Some(name))
+    else {
         let verbs = VERBS.map(|(name, _)| name).join(" -");
-        return Err(usage(format!("`fs {verb}` is not supported, only -{verbs}")));
+        return Err(usage(format!(
+            "`fs {verb}` is not supported, only -{verbs}"
+        )));
     };
-    let (flags, mut operands) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
+    let (flags, mut operands) = words.split_at(
+        words
+            .iter()
+            .take_while(|word| word.starts_with('-'))
+            .count(),
+    );
     if let Some(flag) = flags.iter().find(|flag| !known.contains(flag)) {
         return Err(usage(format!("`fs -{verb} {flag}` is not supported")));
     }
     let (has, mut target) = (|flag| flags.contains(&flag), PathBuf::from("."));
-    if let ("put" | "get" | "copyFromLocal" | "copyToLocal", [sources @ .., last]) = (verb, operands)
+    if let ("put" | "get" | "copyFromLocal" | "copyToLocal", [sources @ .., last]) =
+        (verb, operands)
         && !sources.is_empty()
     {
         (operands, target) = (sources, local_path_of(last)?);
@@ -44,7 +55,9 @@ pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
     let act = |path: &Path, scheme: &str| match verb {
         "cat" => io::copy(&mut File::open(path)?, &mut io::stdout()).map(drop),
         "du" if has("-s") || !path.is_dir() => print_size(path, scheme),
-        "du" => children(path)?.iter().try_for_each(|child| print_size(child, scheme)),
+        "du" => children(path)?
+            .iter()
+            .try_for_each(|child| print_size(child, scheme)),
         "ls" => list(path, scheme, has("-R")),
         "mkdir" if has("-p") => fs::create_dir_all(path),
         "mkdir" => fs::create_dir(path),
@@ -53,18 +66,38 @@ pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
             Err(ErrorKind::NotFound.into())
         }
         "test" => Ok(()),
-        "touchz" => match File::options().append(true).create(true).open(path)?.metadata()?.len() {
+        "touchz" => match File::options()
+            .append(true)
+            .create(true)
+            .open(path)?
+            .metadata()?
+            .len()
+        {
             0 => Ok(()),
             _ => Err(io::Error::other("Not a zero-length file")),
         },
-        _ if target.is_dir() => copy(path, &target.join(path.file_name().unwrap_or_default()), has("-f")),
+        _ if target.is_dir() => copy(
+            path,
+            &target.join(path.file_name().unwrap_or_default()),
+            has("-f"),
+        ),
         _ => copy(path, &target, has("-f")),
     };
     let mut complaints = Vec::new();
     for operand in operands {
-        let (path, scheme) =
-            (local_path_of(operand)?, if operand.starts_with("file:") { "file://" } else { "" });
-        let paths = if matches!(verb, "mkdir" | "touchz") { vec![path] } else { expand(path) };
+        let (path, scheme) = (
+            local_path_of(operand)?,
+            if operand.starts_with("file:") {
+                "file://"
+            } else {
+                ""
+            },
+        );
+        let paths = if matches!(verb, "mkdir" | "touchz") {
+            vec![path]
+        } else {
+            expand(path)
+        };
         match paths.iter().try_for_each(|path| act(path, scheme)) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
             Err(error) if error.kind() == ErrorKind::NotFound && verb == "rm" && has("-f") => {}
@@ -75,9 +108,9 @@ pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
     }
     if !complaints.is_empty() {
         // Tools match these words from the first byte, so they cannot go out as one of our errors.
-        complaints
-            .iter()
-            .for_each(|line| crate::view::terminal::say(&crate::view::text::printable(line.trim_end())));
+        complaints.iter().for_each(|line| {
+            crate::view::terminal::say(&crate::view::text::printable(line.trim_end()))
+        });
         std::process::exit(1);
     }
     Ok(())
@@ -85,12 +118,22 @@ pub(super) fn run(verb: &str, words: &[&str]) -> Result<(), RunError> {
 
 /// A pattern's matches. A path that exists or matches nothing stands for itself.
 fn expand(path: PathBuf) -> Vec<PathBuf> {
-    let matches: Vec<_> = glob::glob(&path.to_string_lossy()).into_iter().flatten().flatten().collect();
-    if matches.is_empty() || path.exists() { vec![path] } else { matches }
+    let matches: Vec<_> = glob::glob(&path.to_string_lossy())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect();
+    if matches.is_empty() || path.exists() {
+        vec![path]
+    } else {
+        matches
+    }
 }
 
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
 }
@@ -101,7 +144,14 @@ fn is_folder(path: &Path) -> bool {
 }
 
 fn list(path: &Path, scheme: &str, is_recursive: bool) -> io::Result<()> {
-    let (mut out, paths) = (io::stdout(), if path.is_dir() { children(path)? } else { vec![path.into()] });
+    let (mut out, paths) = (
+        io::stdout(),
+        if path.is_dir() {
+            children(path)?
+        } else {
+            vec![path.into()]
+        },
+    );
     if path.is_dir() && !is_recursive {
         writeln!(out, "Found {} items", paths.len())?;
     }
@@ -109,10 +159,20 @@ fn list(path: &Path, scheme: &str, is_recursive: bool) -> io::Result<()> {
         let facts = path.metadata().or_else(|_| path.symlink_metadata())?;
         let mode = u32::from(facts.is_dir()) << 9 | facts.mode() & 0o777;
         let letter = |(letter, bit): (char, u32)| if mode >> bit & 1 == 1 { letter } else { '-' };
-        let mode: String = "drwxrwxrwx".chars().zip((0..10).rev()).map(letter).collect();
+        let mode: String = "drwxrwxrwx"
+            .chars()
+            .zip((0..10).rev())
+            .map(letter)
+            .collect();
         let time = humantime::format_rfc3339_seconds(facts.modified()?.max(std::time::UNIX_EPOCH));
         let (time, name) = (time.to_string()[..16].replace('T', " "), path.display());
-        writeln!(out, "{mode}   1 {} {} {:10} {time} {scheme}{name}", facts.uid(), facts.gid(), facts.len())?;
+        writeln!(
+            out,
+            "{mode}   1 {} {} {:10} {time} {scheme}{name}",
+            facts.uid(),
+            facts.gid(),
+            facts.len()
+        )?;
         if is_recursive && is_folder(&path) {
             list(&path, scheme, true)?;
         }
@@ -148,15 +208,25 @@ fn copy(from: &Path, to: &Path, may_replace: bool) -> io::Result<()> {
     if to.exists() && !may_replace {
         return Err(io::Error::other(format!("{}: File exists", to.display())));
     }
-    if [to, parent].iter().filter_map(|path| path.canonicalize().ok()).any(|path| path.starts_with(&source)) {
+    if [to, parent]
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .any(|path| path.starts_with(&source))
+    {
         return Err(io::Error::other("it cannot be copied into itself"));
     }
     if !from.is_dir() {
-        return fs::create_dir_all(parent).and_then(|()| fs::copy(from, to)).map(drop);
+        return fs::create_dir_all(parent)
+            .and_then(|()| fs::copy(from, to))
+            .map(drop);
     }
     let children = children(from)?;
     fs::create_dir_all(to)?;
-    children
-        .iter()
-        .try_for_each(|child| copy(child, &to.join(child.file_name().unwrap_or_default()), may_replace))
+    children.iter().try_for_each(|child| {
+        copy(
+            child,
+            &to.join(child.file_name().unwrap_or_default()),
+            may_replace,
+        )
+    })
 }

@@ -18,7 +18,8 @@ pub(super) struct KeySpec {
 impl KeySpec {
     /// Like Hadoop, this passes over any word but `-n`, `-r`, `-nr` and `-k`.
     pub(super) fn parse_all(options: &str) -> Option<Vec<Self>> {
-        let (mut specs, mut whole, mut words) = (Vec::new(), Self::default(), options.split_whitespace());
+        let (mut specs, mut whole, mut words) =
+            (Vec::new(), Self::default(), options.split_whitespace());
         while let Some(word) = words.next() {
             match word.strip_prefix("-k") {
                 Some("") => specs.push(Self::parse(words.next()?)?),
@@ -29,16 +30,25 @@ impl KeySpec {
                 }
             }
         }
-        for spec in specs.iter_mut().filter(|spec| !spec.is_numeric && !spec.is_reversed) {
+        for spec in specs
+            .iter_mut()
+            .filter(|spec| !spec.is_numeric && !spec.is_reversed)
+        {
             (spec.is_numeric, spec.is_reversed) = (whole.is_numeric, whole.is_reversed);
         }
-        Some(if specs.is_empty() && !options.is_empty() { vec![whole] } else { specs })
+        Some(if specs.is_empty() && !options.is_empty() {
+            vec![whole]
+        } else {
+            specs
+        })
     }
 
     fn parse(text: &str) -> Option<Self> {
         let position = |text: &str, default: usize| {
             let text = text.trim_end_matches(['n', 'r']);
-            let (field, byte) = text.split_once('.').map_or((text, Ok(default)), |(f, b)| (f, b.parse()));
+            let (field, byte) = text
+                .split_once('.')
+                .map_or((text, Ok(default)), |(f, b)| (f, b.parse()));
             Some((field.parse::<usize>().ok()?.checked_sub(1), byte.ok()?))
         };
         let (start, end) = text.split_once(',').unwrap_or((text, "0"));
@@ -72,7 +82,9 @@ impl KeySpec {
         match part {
             Some(part) if self.is_numeric => encode_number(part, out),
             Some(part) => {
-                part.iter().for_each(|&byte| out.extend([byte].into_iter().chain((byte == 0).then_some(1))));
+                part.iter().for_each(|&byte| {
+                    out.extend([byte].into_iter().chain((byte == 0).then_some(1)))
+                });
                 out.extend([0, 0]);
             }
             None => {}
@@ -85,17 +97,30 @@ impl KeySpec {
 
 /// The decimal number that `text` starts with, which is zero if there is none. Any length is exact.
 fn encode_number(text: &[u8], out: &mut Vec<u8>) {
-    let count = |text: &[u8], test: fn(&u8) -> bool| text.iter().take_while(|byte| test(byte)).count();
-    let (is_negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
+    let count =
+        |text: &[u8], test: fn(&u8) -> bool| text.iter().take_while(|byte| test(byte)).count();
+    let (is_negative, text) = text
+        .strip_prefix(b"-")
+        .map_or((false, text), |rest| (true, rest));
     let text = &text[count(text, |&byte| byte == b'0')..];
     let (whole, rest) = text.split_at(count(text, u8::is_ascii_digit));
     let rest = rest.strip_prefix(b".").unwrap_or_default();
     let digits = &rest[..count(rest, u8::is_ascii_digit)];
-    let fraction = &digits[..digits.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1)];
+    let fraction = &digits[..digits
+        .iter()
+        .rposition(|&digit| digit != b'0')
+        .map_or(0, |last| last + 1)];
 
     let start = out.len();
     out.push(u8::MAX);
-    out.extend((whole.len() as u32).to_be_bytes().iter().chain(whole).chain(fraction).chain(&[0]));
+    out.extend(
+        (whole.len() as u32)
+            .to_be_bytes()
+            .iter()
+            .chain(whole)
+            .chain(fraction)
+            .chain(&[0]),
+    );
     if is_negative && whole.len() + fraction.len() > 0 {
         invert(&mut out[start..]);
     }
@@ -128,7 +153,11 @@ mod tests {
         assert_eq!(select("-k1.2,2.1r"), Some(&b"b::c"[..]));
         assert_eq!(select("-k3,9"), Some(&b"f"[..]));
         assert_eq!(select("-k4"), None);
-        assert!(["-k", "-k0", "-k1.0", "-k1,2x"].iter().all(|options| KeySpec::parse_all(options).is_none()));
+        assert!(
+            ["-k", "-k0", "-k1.0", "-k1,2x"]
+                .iter()
+                .all(|options| KeySpec::parse_all(options).is_none())
+        );
     }
 
     proptest! {

@@ -66,7 +66,9 @@ struct JobOptions {
 }
 
 pub(crate) fn add_job(app: App) -> App {
-    app.job_with(NAME, |job: JobOptions| Stream::with_format(job.scripts, job.format))
+    app.job_with(NAME, |job: JobOptions| {
+        Stream::with_format(job.scripts, job.format)
+    })
 }
 
 fn is_in(app: &App) -> bool {
@@ -74,34 +76,57 @@ fn is_in(app: &App) -> bool {
 }
 
 /// Hides the command in users' programs, and makes one that is linked as `hadoop` or `mapred` run it.
-pub(crate) fn adapt(app: &App, command: Command, mut arguments: Vec<OsString>) -> (Command, Vec<OsString>) {
-    let program = arguments.first().and_then(|program| Path::new(program).file_name());
-    if program.is_some_and(|name| name == NAME || name == "mapred") && is_in(app) && !node::is_child() {
+pub(crate) fn adapt(
+    app: &App,
+    command: Command,
+    mut arguments: Vec<OsString>,
+) -> (Command, Vec<OsString>) {
+    let program = arguments
+        .first()
+        .and_then(|program| Path::new(program).file_name());
+    if program.is_some_and(|name| name == NAME || name == "mapred")
+        && is_in(app)
+        && !node::is_child()
+    {
         arguments.splice(..1, ["mr".into(), NAME.into()]);
     }
-    (command.mut_subcommand(NAME, |command| command.hide(!is_in(app))), arguments)
+    (
+        command.mut_subcommand(NAME, |command| command.hide(!is_in(app))),
+        arguments,
+    )
 }
 
 pub(crate) async fn main(app: App, args: Args, verbosity: &Verbosity) -> Result<(), RunError> {
     if !is_in(&app) {
-        return Err(usage("this program runs only its own jobs; use `mr hadoop`"));
+        return Err(usage(
+            "this program runs only its own jobs; use `mr hadoop`",
+        ));
     }
     let words: Vec<_> = args.words.iter().map(String::as_str).collect();
     match words[..] {
-        ["jar", jar, ref options @ ..] if options.first().is_some_and(|first| !first.starts_with('-')) => {
-            Err(usage(format!("{jar} cannot be run: there is no JVM, only Streaming's options")))
+        ["jar", jar, ref options @ ..]
+            if options.first().is_some_and(|first| !first.starts_with('-')) =>
+        {
+            Err(usage(format!(
+                "{jar} cannot be run: there is no JVM, only Streaming's options"
+            )))
         }
         ["jar", _, ref options @ ..] | ["streaming", ref options @ ..] => {
             streaming::run(app, options, &args, verbosity).await
         }
         ["fs", verb, ref operands @ ..] => fs::run(verb, operands),
         ["version"] => {
-            let version =
-                format!("Hadoop {VERSION}\nStreaming only, provided by mr {}\n", env!("CARGO_PKG_VERSION"));
+            let version = format!(
+                "Hadoop {VERSION}\nStreaming only, provided by mr {}\n",
+                env!("CARGO_PKG_VERSION")
+            );
             crate::view::terminal::print(version.as_bytes())?;
             Ok(())
         }
-        _ => Err(usage(format!("`hadoop {}` is not supported\n\n{EXAMPLE}", words.join(" ")))),
+        _ => Err(usage(format!(
+            "`hadoop {}` is not supported\n\n{EXAMPLE}",
+            words.join(" ")
+        ))),
     }
 }
 
@@ -111,7 +136,9 @@ fn usage(message: impl Into<String>) -> RunError {
 
 /// Refuses what would change a job's result if it were ignored.
 fn unsupported(what: impl std::fmt::Display) -> RunError {
-    usage(format!("`{what}` is not supported, and would change the result"))
+    usage(format!(
+        "`{what}` is not supported, and would change the result"
+    ))
 }
 
 /// The path that a `file:` URI stands for. Hadoop does not decode `%20` and its like here.
@@ -121,13 +148,19 @@ fn path_of(uri: &str) -> PathBuf {
         None => {
             let forms = ["file://localhost/", "file:///", "file:/"].into_iter();
             let rest = forms.filter_map(|form| uri.strip_prefix(form)).next();
-            rest.filter(|rest| !rest.starts_with('/')).map_or(uri.into(), |rest| Path::new("/").join(rest))
+            rest.filter(|rest| !rest.starts_with('/'))
+                .map_or(uri.into(), |rest| Path::new("/").join(rest))
         }
     }
 }
 
 /// Likewise, where only this machine's files will do.
 fn local_path_of(uri: &str) -> Result<PathBuf, RunError> {
-    let path = Some(path_of(uri)).filter(|path| !uri.is_empty() && !path.to_string_lossy().contains("://"));
-    path.ok_or_else(|| usage(format!("{uri:?} is neither a local path nor a file:/// URI")))
+    let path = Some(path_of(uri))
+        .filter(|path| !uri.is_empty() && !path.to_string_lossy().contains("://"));
+    path.ok_or_else(|| {
+        usage(format!(
+            "{uri:?} is neither a local path nor a file:/// URI"
+        ))
+    })
 }

@@ -51,8 +51,12 @@ impl Properties {
             return Err(unsupported(format_args!("-D {name}={value}")));
         }
         let own = [name];
-        let names = NAMES.iter().find(|names| names.contains(&name)).map_or(&own[..], |names| names);
-        self.0.extend(names.iter().map(|&name| (name.into(), value.into())));
+        let names = NAMES
+            .iter()
+            .find(|names| names.contains(&name))
+            .map_or(&own[..], |names| names);
+        self.0
+            .extend(names.iter().map(|&name| (name.into(), value.into())));
         Ok(())
     }
 
@@ -63,7 +67,10 @@ impl Properties {
     /// A number or a boolean.
     pub(super) fn get<T: FromStr>(&self, name: &str) -> Result<Option<T>, RunError> {
         let parse = |text: &str| {
-            text.trim().to_lowercase().parse().map_err(|_| usage(format!("{name} cannot be {text:?}")))
+            text.trim()
+                .to_lowercase()
+                .parse()
+                .map_err(|_| usage(format!("{name} cannot be {text:?}")))
         };
         self.text(name).map(parse).transpose()
     }
@@ -71,18 +78,25 @@ impl Properties {
     /// The last part of the name of a class, unless it is not Hadoop's own.
     pub(super) fn class(&self, name: &str) -> Option<&str> {
         let class = self.text(name)?.trim();
-        class.strip_prefix("org.apache.hadoop.").map_or(Some(class), |rest| rest.rsplit('.').next())
+        class
+            .strip_prefix("org.apache.hadoop.")
+            .map_or(Some(class), |rest| rest.rsplit('.').next())
     }
 
     /// The error for a property whose value is not one of those that are known.
     pub(super) fn refuse(&self, name: &str) -> RunError {
-        unsupported(format_args!("{name}={}", self.text(name).unwrap_or_default()))
+        unsupported(format_args!(
+            "{name}={}",
+            self.text(name).unwrap_or_default()
+        ))
     }
 
     /// The properties as environment variables.
     pub(super) fn variables(&self) -> impl Iterator<Item = (String, String)> {
         let safe = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        self.0.iter().map(move |(name, value)| (safe(name), value.clone()))
+        self.0
+            .iter()
+            .map(move |(name, value)| (safe(name), value.clone()))
     }
 }
 
@@ -90,9 +104,10 @@ impl Properties {
 fn changes_result(name: &str, value: &str) -> bool {
     match name {
         COMPARATOR | PARTITIONER | "mapred.output.key.comparator.class" => false,
-        "stream.map.input" | "stream.map.output" | "stream.reduce.input" | "stream.reduce.output" => {
-            value != "text"
-        }
+        "stream.map.input"
+        | "stream.map.output"
+        | "stream.reduce.input"
+        | "stream.reduce.output" => value != "text",
         "stream.map.input.ignoreKey" => value != "true",
         "stream.stderr.reporter.prefix" => value != "reporter:",
         "textinputformat.record.delimiter" => value != "\n",
@@ -105,7 +120,9 @@ fn changes_result(name: &str, value: &str) -> bool {
         | "mapreduce.input.fileinputformat.inputdir"
         | "mapreduce.input.linerecordreader.line.maxlength" => true,
         _ => {
-            let is_hadoops = ["mapred.", "mapreduce.", "stream."].iter().any(|start| name.starts_with(start));
+            let is_hadoops = ["mapred.", "mapreduce.", "stream."]
+                .iter()
+                .any(|start| name.starts_with(start));
             is_hadoops && (name.ends_with(".class") || name.ends_with(".streamprocessor"))
         }
     }

@@ -10,26 +10,49 @@ const FRAMEWORK: &str = "Map-Reduce Framework";
 
 pub(super) fn describe(summary: &Summary, has_combiner: bool, output: &str) -> String {
     let (maps, reduces) = (summary.status.maps.total(), summary.status.reduces.total());
-    let pairs = if has_combiner { "Combine output records" } else { "Map output records" };
+    let pairs = if has_combiner {
+        "Combine output records"
+    } else {
+        "Map output records"
+    };
     let mut counters = vec![
         ("Job Counters", "Launched map tasks", maps.into()),
         ("Job Counters", "Launched reduce tasks", reduces.into()),
-        ("File Input Format Counters", "Bytes Read", summary.counter(BYTES_IN)),
-        ("File Output Format Counters", "Bytes Written", summary.counter(BYTES_OUT)),
+        (
+            "File Input Format Counters",
+            "Bytes Read",
+            summary.counter(BYTES_IN),
+        ),
+        (
+            "File Output Format Counters",
+            "Bytes Written",
+            summary.counter(BYTES_OUT),
+        ),
         (FRAMEWORK, "Map input records", summary.counter(RECORDS_IN)),
         (FRAMEWORK, pairs, summary.counter(PAIRS)),
     ];
     if reduces > 0 {
         counters.push((FRAMEWORK, "Reduce input records", summary.counter(PAIRS)));
-        counters.push((FRAMEWORK, "Reduce output records", summary.counter(RECORDS_OUT)));
+        counters.push((
+            FRAMEWORK,
+            "Reduce output records",
+            summary.counter(RECORDS_OUT),
+        ));
     }
-    let scripts = summary.counters.iter().filter_map(|(name, &total)| Some((name.split_once(',')?, total)));
+    let scripts = summary
+        .counters
+        .iter()
+        .filter_map(|(name, &total)| Some((name.split_once(',')?, total)));
     counters.extend(scripts.map(|((group, name), total)| (group, name, total)));
 
     let mut table = String::new();
     for group in counters.chunk_by(|a, b| a.0 == b.0) {
         table += &format!("\n\t{}", group[0].0);
-        table.extend(group.iter().map(|(_, name, total)| format!("\n\t\t{name}={total}")));
+        table.extend(
+            group
+                .iter()
+                .map(|(_, name, total)| format!("\n\t\t{name}={total}")),
+        );
     }
     let now = humantime::format_rfc3339_seconds(SystemTime::now());
     crate::view::text::printable(&format!(

@@ -41,17 +41,35 @@ impl Job for Index {
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         let last = input.file_index() as u32;
-        words(input.text()?).for_each(|word| out.emit(word, Files { last, earlier: None }));
+        words(input.text()?).for_each(|word| {
+            out.emit(
+                word,
+                Files {
+                    last,
+                    earlier: None,
+                },
+            )
+        });
         Ok(())
     }
 
     fn reduce(&self, word: &str, sets: Values<'_, Self>, out: &mut Output) -> Result<()> {
         let files = &out.context().task().files;
-        let indexes = sets.flat_map(|set| set.earlier.into_iter().flat_map(|files| *files).chain([set.last]));
-        let mut names: Vec<&str> = indexes.map(|index| files[index as usize].name.as_str()).collect();
+        let indexes = sets.flat_map(|set| {
+            set.earlier
+                .into_iter()
+                .flat_map(|files| *files)
+                .chain([set.last])
+        });
+        let mut names: Vec<&str> = indexes
+            .map(|index| files[index as usize].name.as_str())
+            .collect();
         names.sort_unstable();
         names.dedup();
         let (count, names) = (names.len(), names.join(","));
-        out.row_with(b' ', (word, count, super::escape(names.as_bytes()).as_ref()))
+        out.row_with(
+            b' ',
+            (word, count, super::escape(names.as_bytes()).as_ref()),
+        )
     }
 }

@@ -64,14 +64,19 @@ impl Child {
             starts += 1;
             let mut child = match self.command().spawn() {
                 // Another thread's child may hold a program that was just written open, until it runs its own.
-                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy && starts < STARTS => {
+                Err(error)
+                    if error.kind() == io::ErrorKind::ExecutableFileBusy && starts < STARTS =>
+                {
                     sleep(Duration::from_millis(50)).await;
                     continue;
                 }
                 spawned => spawned.map_err(cannot(start()))?,
             };
             let mut stdin = child.stdin.take().expect("it is piped");
-            let is_told = stdin.write_all(format!("{}\n", self.secret.expose()).as_bytes()).await.is_ok();
+            let is_told = stdin
+                .write_all(format!("{}\n", self.secret.expose()).as_bytes())
+                .await
+                .is_ok();
             let command = async {
                 // A write fails only if the child has died, which the wait reports.
                 if quit.run_until_cancelled(drain.cancelled()).await.is_some() {
@@ -95,8 +100,8 @@ impl Child {
             let code = status.code().and_then(|code| u8::try_from(code).ok());
             // One that left its secret unread never got as far as being a worker.
             let is_unread = rustix::io::ioctl_fionread(&stdin).is_ok_and(|unread| unread > 0);
-            let is_broken =
-                code == Some(Self::FAILED) || (is_unread || !is_told) && status.signal() != Some(SIGKILL);
+            let is_broken = code == Some(Self::FAILED)
+                || (is_unread || !is_told) && status.signal() != Some(SIGKILL);
             if code == Some(Self::DONE) {
                 return Ok(());
             } else if !is_broken {
@@ -106,7 +111,10 @@ impl Child {
                     "it ended with {status}; its log says why"
                 ))));
             }
-            if quit.run_until_cancelled(sleep(Duration::from_millis(50))).await.is_none()
+            if quit
+                .run_until_cancelled(sleep(Duration::from_millis(50)))
+                .await
+                .is_none()
                 || drain.is_cancelled()
             {
                 return super::blocking(move || mr_worker::sweep(&self.dir))
@@ -128,9 +136,18 @@ impl Child {
                 "--transport",
                 self.access.transport.name(),
             ])
-            .args(["--slots", &self.slots.to_string(), "--memory", &self.memory.to_string(), "--dir"])
+            .args([
+                "--slots",
+                &self.slots.to_string(),
+                "--memory",
+                &self.memory.to_string(),
+                "--dir",
+            ])
             .arg(&self.dir)
-            .args(self.guest.map(|guest| format!("--guest={}", serde_json::json!(guest))))
+            .args(
+                self.guest
+                    .map(|guest| format!("--guest={}", serde_json::json!(guest))),
+            )
             .args(&self.arguments)
             .args(crate::cli::inherited_flags())
             .env(MARK, "1")
@@ -147,10 +164,18 @@ pub(crate) fn is_child() -> bool {
 /// The secret that the parent sends, and its orders, which end if it dies.
 pub(crate) fn orders() -> Result<(Secret, mpsc::Receiver<Order>), RunError> {
     let mut secret = String::new();
-    io::stdin().read_line(&mut secret).map_err(cannot("read the secret from the parent process"))?;
+    io::stdin()
+        .read_line(&mut secret)
+        .map_err(cannot("read the secret from the parent process"))?;
     let (sender, orders) = mpsc::channel(2);
     std::thread::spawn(move || {
-        let order = |line| if line == "drain" { Order::Drain } else { Order::Quit };
+        let order = |line| {
+            if line == "drain" {
+                Order::Drain
+            } else {
+                Order::Quit
+            }
+        };
         io::stdin()
             .lock()
             .lines()
@@ -162,5 +187,9 @@ pub(crate) fn orders() -> Result<(Secret, mpsc::Receiver<Order>), RunError> {
 
 /// A path to this program that stays good if its file is replaced.
 pub(crate) fn this_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    if cfg!(target_os = "linux") {
+        Ok("/proc/self/exe".into())
+    } else {
+        std::env::current_exe()
+    }
 }

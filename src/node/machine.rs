@@ -35,17 +35,26 @@ impl Resources {
             )));
         }
         // Each slot needs buffers besides its share, so little memory means few of them.
-        Ok((if self.slots.is_some() { slots } else { slots.min((memory >> 23).max(2)) }, memory))
+        Ok((
+            if self.slots.is_some() {
+                slots
+            } else {
+                slots.min((memory >> 23).max(2))
+            },
+            memory,
+        ))
     }
 
     pub(crate) fn dir(&self) -> PathBuf {
         // Unlike /tmp, /var/tmp is on a disk.
         let on_disk = Path::new("/var/tmp");
         let is_usable = || rustix::fs::access(on_disk, rustix::fs::Access::WRITE_OK).is_ok();
-        self.dir.clone().unwrap_or_else(|| match std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty()) {
-            Some(dir) => dir.into(),
-            None if is_usable() => on_disk.into(),
-            None => "/tmp".into(),
+        self.dir.clone().unwrap_or_else(|| {
+            match std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty()) {
+                Some(dir) => dir.into(),
+                None if is_usable() => on_disk.into(),
+                None => "/tmp".into(),
+            }
         })
     }
 }
@@ -66,7 +75,11 @@ pub(crate) fn memory() -> usize {
             _ => return Vec::new(),
         };
         let limit = |group: &Path| {
-            std::fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()?.trim().parse().ok()
+            std::fs::read_to_string(format!("{root}{}/{file}", group.display()))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
         };
         Path::new(group).ancestors().filter_map(limit).collect()
     });
@@ -75,7 +88,9 @@ pub(crate) fn memory() -> usize {
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn memory() -> usize {
-    let answer = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output();
+    let answer = std::process::Command::new("/usr/sbin/sysctl")
+        .args(["-n", "hw.memsize"])
+        .output();
     answer
         .ok()
         .and_then(|answer| String::from_utf8(answer.stdout).ok()?.trim().parse().ok())

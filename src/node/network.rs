@@ -50,7 +50,10 @@ pub(crate) struct Access {
 
 impl Access {
     pub(crate) fn cluster(&self, secret: &Secret) -> Cluster {
-        Cluster { transport: self.transport.transport(secret), addresses: self.coordinator.clone() }
+        Cluster {
+            transport: self.transport.transport(secret),
+            addresses: self.coordinator.clone(),
+        }
     }
 }
 

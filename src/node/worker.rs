@@ -62,7 +62,10 @@ impl Catalog for Jobs {
         });
         Box::pin(async move {
             let child = child.ok_or("this worker starts no other programs")?;
-            child.supervise(drain, quit).await.map_err(|error| error.to_string())
+            child
+                .supervise(drain, quit)
+                .await
+                .map_err(|error| error.to_string())
         })
     }
 }

@@ -55,7 +55,10 @@ impl Run {
     /// and options, so for workers, a cluster or a journal use [`App::start`].
     pub fn new<J: Job>(job: J) -> Self {
         let name = std::any::type_name::<J>();
-        Self { is_bare: true, ..App::new().job(name, job).start(name) }
+        Self {
+            is_bare: true,
+            ..App::new().job(name, job).start(name)
+        }
     }
 
     pub(crate) fn of(app: App, name: &str, job_options: Result<Vec<u8>, String>) -> Self {
@@ -122,14 +125,19 @@ impl Run {
 
     /// Like [`listen`](Self::listen), over a transport of your own. Its workers call [`App::work`].
     pub fn listen_with(self, transport: Arc<dyn Transport>, address: &str) -> Self {
-        Self { transport: Some(transport), ..self.listen(address) }
+        Self {
+            transport: Some(transport),
+            ..self.listen(address)
+        }
     }
 
     /// Runs the job and waits for it.
     pub fn run(self) -> Result<Summary, RunError> {
         let (_keep, stop) = oneshot::channel();
         let thread = self.spawn(stop, |result| result)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     /// Runs the job under any executor. Dropping the future cancels it.
@@ -153,6 +161,8 @@ impl Run {
             let ended = started.wait(|_| {}, stop).await;
             started.finish(ended).await
         };
-        std::thread::Builder::new().spawn(|| then(node::block_on(run))).map_err(cannot("start a thread"))
+        std::thread::Builder::new()
+            .spawn(|| then(node::block_on(run)))
+            .map_err(cannot("start a thread"))
     }
 }

@@ -31,10 +31,16 @@ pub(super) struct Crew {
 
 impl Crew {
     /// Binds the ports, or finds the cluster. It starts nothing.
-    pub(super) async fn open(options: &Options, own: Option<Arc<dyn Transport>>) -> Result<Self, RunError> {
+    pub(super) async fn open(
+        options: &Options,
+        own: Option<Arc<dyn Transport>>,
+    ) -> Result<Self, RunError> {
         let memory = Arc::new(MemoryTransport::new());
         let mut crew = Self {
-            cluster: Cluster { transport: memory.clone(), addresses: vec!["coordinator".into()] },
+            cluster: Cluster {
+                transport: memory.clone(),
+                addresses: vec!["coordinator".into()],
+            },
             network: None,
             listeners: Vec::new(),
             coordinates: options.coordinator.is_empty(),
@@ -47,9 +53,14 @@ impl Crew {
             options.resources.share(options.workers.unwrap_or(1))?;
         }
         if !crew.coordinates {
-            let access = Access { coordinator: options.coordinator.clone(), transport: options.transport };
+            let access = Access {
+                coordinator: options.coordinator.clone(),
+                transport: options.transport,
+            };
             crew.cluster = access.cluster(&node::load_secret(false).await?);
-            crew.cluster.find_leader_within(Duration::from_secs(10)).await?;
+            crew.cluster
+                .find_leader_within(Duration::from_secs(10))
+                .await?;
             crew.hint = hint(&options.coordinator.join(","), options);
             return Ok(crew);
         }
@@ -59,7 +70,10 @@ impl Crew {
             return Ok(crew);
         }
         let (secret, address) = match (&options.listen, options.workers) {
-            (Some(address), _) => (Secret::load_or_create(&Secret::default_path()?)?, address.as_str()),
+            (Some(address), _) => (
+                Secret::load_or_create(&Secret::default_path()?)?,
+                address.as_str(),
+            ),
             (None, Some(_)) => (Secret::random(), "127.0.0.1:0"),
             (None, None) => return Ok(crew),
         };
@@ -68,15 +82,24 @@ impl Crew {
         let mut from_here = listener.address().to_owned();
         if options.listen.is_some() {
             tracing::info!(target: "mr::user", "listening on {from_here}");
-            crew.hint = hint(&from_here.replace("0.0.0.0", "HOST").replace("[::]", "HOST"), options);
+            crew.hint = hint(
+                &from_here.replace("0.0.0.0", "HOST").replace("[::]", "HOST"),
+                options,
+            );
         }
         if let Ok(bound) = from_here.parse::<SocketAddr>()
             && bound.ip().is_unspecified()
         {
             from_here = SocketAddr::from((Ipv4Addr::LOCALHOST, bound.port())).to_string();
         }
-        crew.network =
-            Some((transport, secret, Access { coordinator: vec![from_here], transport: options.transport }));
+        crew.network = Some((
+            transport,
+            secret,
+            Access {
+                coordinator: vec![from_here],
+                transport: options.transport,
+            },
+        ));
         crew.listeners.push(listener);
         Ok(crew)
     }
@@ -90,13 +113,18 @@ impl Crew {
         let is_resumable = state.is_some();
         if options.has_local_workers() {
             // Beside the journal, no other job's worker takes a resumable job's map outputs for litter.
-            let beside_state =
-                options.state.clone().filter(|state| options.resources.dir.is_none() && state.is_dir());
+            let beside_state = options
+                .state
+                .clone()
+                .filter(|state| options.resources.dir.is_none() && state.is_dir());
             let dir = beside_state.unwrap_or_else(|| options.resources.dir());
             let (slots, memory) = options.resources.share(options.workers.unwrap_or(1))?;
             match (options.workers, &self.network) {
                 (Some(count), Some((_, secret, access))) => {
-                    let flags = [(options.is_local(), "--listen=127.0.0.1:0"), (is_resumable, "--resumable")];
+                    let flags = [
+                        (options.is_local(), "--listen=127.0.0.1:0"),
+                        (is_resumable, "--resumable"),
+                    ];
                     let arguments = flags
                         .iter()
                         .filter(|(is_set, _)| *is_set)
@@ -114,27 +142,39 @@ impl Crew {
                         arguments,
                     };
                     for _ in 0..count {
-                        self.members
-                            .spawn(child.clone().supervise(CancellationToken::new(), self.dismissal.clone()));
+                        self.members.spawn(
+                            child
+                                .clone()
+                                .supervise(CancellationToken::new(), self.dismissal.clone()),
+                        );
                     }
                 }
                 _ => {
-                    let config = node::worker_config(app, self.cluster.clone(), &dir, (slots, memory), None);
+                    let config =
+                        node::worker_config(app, self.cluster.clone(), &dir, (slots, memory), None);
                     let config = mr_worker::Config {
                         listen: Some("local".into()),
                         write_behind: is_resumable,
                         ..config
                     };
-                    let (worker, dismissal) =
-                        (self.worker.insert(Worker::new(config)?.into()).clone(), self.dismissal.clone());
+                    let (worker, dismissal) = (
+                        self.worker.insert(Worker::new(config)?.into()).clone(),
+                        self.dismissal.clone(),
+                    );
                     self.members.spawn(async move {
-                        Ok(dismissal.run_until_cancelled(worker.run()).await.unwrap_or(Ok(()))?)
+                        Ok(dismissal
+                            .run_until_cancelled(worker.run())
+                            .await
+                            .unwrap_or(Ok(()))?)
                     });
                 }
             }
         }
         if self.coordinates {
-            let coordinator = Coordinator { listeners: std::mem::take(&mut self.listeners), state };
+            let coordinator = Coordinator {
+                listeners: std::mem::take(&mut self.listeners),
+                state,
+            };
             let leading = coordinator.run_one(self.dismissal.clone());
             self.members.spawn(async { Ok(leading.await?) });
         }
@@ -179,7 +219,10 @@ impl Crew {
     pub(super) async fn abandon(mut self) {
         self.members.shutdown().await;
         self.hang_up().await;
-        self.worker.and_then(Arc::into_inner).into_iter().for_each(Worker::abandon);
+        self.worker
+            .and_then(Arc::into_inner)
+            .into_iter()
+            .for_each(Worker::abandon);
     }
 
     async fn hang_up(&self) {
@@ -191,7 +234,10 @@ impl Crew {
 }
 
 fn hint(address: &str, options: &Options) -> String {
-    let program = std::env::args().next().filter(|_| options.listen.is_some()).unwrap_or("mr".into());
+    let program = std::env::args()
+        .next()
+        .filter(|_| options.listen.is_some())
+        .unwrap_or("mr".into());
     format!(
         "; start one with `{program} worker --coordinator {address} --transport {}`",
         options.transport.name()

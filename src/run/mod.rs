@@ -75,21 +75,38 @@ impl Run {
         is_detached: bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<Started, RunError> {
-        let Self { app, name, job_options, mut options, transport, is_bare } = self;
+        let Self {
+            app,
+            name,
+            job_options,
+            mut options,
+            transport,
+            is_bare,
+        } = self;
         options.check()?;
-        if is_bare && (!options.is_local() || options.workers.is_some() || options.state.is_some()) {
-            let cure = "for workers, a cluster or a journal, add the job to an `App` and call `start`";
-            return Err(RunError::Usage(format!("`Run::new` runs a job in this process only; {cure}")));
+        if is_bare && (!options.is_local() || options.workers.is_some() || options.state.is_some())
+        {
+            let cure =
+                "for workers, a cluster or a journal, add the job to an `App` and call `start`";
+            return Err(RunError::Usage(format!(
+                "`Run::new` runs a job in this process only; {cure}"
+            )));
         }
         let mut stop = std::pin::pin!(stop);
         let job_options = job_options.map_err(RunError::Usage)?;
         let (runner, version) = app.build(&name, &job_options).map_err(RunError::Usage)?;
-        let code = mr_protocol::Code { name, version, options: job_options, executable: None };
+        let code = mr_protocol::Code {
+            name,
+            version,
+            options: job_options,
+            executable: None,
+        };
         let drafting = async {
             let crew = Crew::open(&options, transport).await?;
             let spool = Spool::fill(&mut options, is_detached).await?;
             let (options, names) = (options.clone(), spool.names());
-            let draft = blocking(move || Draft::new(code, &runner.shape(), &options, &names)).await?;
+            let draft =
+                blocking(move || Draft::new(code, &runner.shape(), &options, &names)).await?;
             Ok::<_, RunError>((crew, spool, draft))
         };
         let (mut crew, spool, draft) = tokio::select! {
@@ -101,8 +118,15 @@ impl Run {
             let (mut state, lock) = resume::open(&planned)?.unzip();
             let (spec, submission) = draft.commit(&planned, state.as_mut())?;
             let is_tied = planned.state.is_none() && planned.coordinator.is_empty();
-            let tie = is_tied.then(|| spec.destination.tie_to_process()).transpose()?;
-            Ok::<_, RunError>((spec, submission, state, lock.into_iter().chain(tie).collect()))
+            let tie = is_tied
+                .then(|| spec.destination.tie_to_process())
+                .transpose()?;
+            Ok::<_, RunError>((
+                spec,
+                submission,
+                state,
+                lock.into_iter().chain(tie).collect(),
+            ))
         })
         .await?;
         let submitted = async {
@@ -114,7 +138,14 @@ impl Run {
             Ok(client)
         };
         match submitted.await {
-            Ok(client) => Ok(Started { client, spec, crew, spool, state: options.state, _locks: locks }),
+            Ok(client) => Ok(Started {
+                client,
+                spec,
+                crew,
+                spool,
+                state: options.state,
+                _locks: locks,
+            }),
             Err(error) => {
                 crew.disband().await;
                 if options.state.is_none() {
@@ -150,7 +181,9 @@ impl Started {
         };
         let (start, mut has_said, hint) = (Instant::now(), false, self.crew.hint().to_owned());
         let ended = client.watch(job, |update| {
-            if update.workers == 0 && start.elapsed().as_secs() > 0 && !std::mem::replace(&mut has_said, true)
+            if update.workers == 0
+                && start.elapsed().as_secs() > 0
+                && !std::mem::replace(&mut has_said, true)
             {
                 tracing::warn!("waiting for workers{hint}");
             }
@@ -163,8 +196,18 @@ impl Started {
     }
 
     /// Stops all that was started here, and removes what is no longer needed.
-    pub(crate) async fn finish(self, ended: Result<JobStatus, RunError>) -> Result<Summary, RunError> {
-        let Self { spec, crew, spool, state, _locks, .. } = self;
+    pub(crate) async fn finish(
+        self,
+        ended: Result<JobStatus, RunError>,
+    ) -> Result<Summary, RunError> {
+        let Self {
+            spec,
+            crew,
+            spool,
+            state,
+            _locks,
+            ..
+        } = self;
         let (is_here, destination) = (crew.coordinates(), spec.destination.clone());
         match (&ended, state) {
             (Err(_), Some(_)) => crew.abandon().await,
@@ -172,7 +215,10 @@ impl Started {
                 crew.disband().await;
                 let is_orphaned = ended.is_err() && is_here;
                 blocking(move || {
-                    state.as_deref().map(mr_coordinator::State::remove).transpose()?;
+                    state
+                        .as_deref()
+                        .map(mr_coordinator::State::remove)
+                        .transpose()?;
                     Ok::<_, RunError>(is_orphaned.then(|| destination.abort()).transpose()?)
                 })
                 .await?;
@@ -183,10 +229,15 @@ impl Started {
             return Err(explain(cause, &spec));
         }
         Ok(Summary {
-            output: spool.deliver(spec.destination.location().to_owned()).await?,
+            output: spool
+                .deliver(spec.destination.location().to_owned())
+                .await?,
             counters: status.counters.clone(),
             elapsed: Duration::from_millis(
-                status.ended.unwrap_or(status.started).saturating_sub(status.started),
+                status
+                    .ended
+                    .unwrap_or(status.started)
+                    .saturating_sub(status.started),
             ),
             status,
         })
@@ -202,16 +253,30 @@ impl Started {
 fn explain(cause: JobError, spec: &JobSpec) -> RunError {
     let message = match &cause {
         JobError::Cancelled => return RunError::Cancelled,
-        JobError::Task { cause: Cause::Reported(failure), attempts: 1, .. } => failure.message.clone(),
-        JobError::Task { task: task @ Task::Map(map), attempts, cause }
-            if !matches!(cause, Cause::Reported(_)) =>
-        {
-            format!("{task} ({}) failed on attempt {attempts}: {cause}", spec.describe_split(*map))
+        JobError::Task {
+            cause: Cause::Reported(failure),
+            attempts: 1,
+            ..
+        } => failure.message.clone(),
+        JobError::Task {
+            task: task @ Task::Map(map),
+            attempts,
+            cause,
+        } if !matches!(cause, Cause::Reported(_)) => {
+            format!(
+                "{task} ({}) failed on attempt {attempts}: {cause}",
+                spec.describe_split(*map)
+            )
         }
         JobError::CounterLimit { limit, .. } => {
-            format!("more than {limit} rows are bad; raise `--skip-bad`, or leave it out to see the first")
+            format!(
+                "more than {limit} rows are bad; raise `--skip-bad`, or leave it out to see the first"
+            )
         }
         cause => cause.to_string(),
     };
-    RunError::Job { cause: cause.into(), message }
+    RunError::Job {
+        cause: cause.into(),
+        message,
+    }
 }

@@ -32,10 +32,22 @@ pub(crate) struct Options {
     #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, help_heading = "Input")]
     pub(crate) delimiter: Option<u8>,
     /// Lines to pass over at the start of each file, such as a title
-    #[arg(long, value_name = "N", default_value_t, hide_default_value = true, help_heading = "Input")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t,
+        hide_default_value = true,
+        help_heading = "Input"
+    )]
     pub(crate) skip_lines: u64,
     /// Bad rows to allow; they are listed in the output's folder _skipped
-    #[arg(long, value_name = "N", default_value_t, hide_default_value = true, help_heading = "Input")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t,
+        hide_default_value = true,
+        help_heading = "Input"
+    )]
     pub(crate) skip_bad: u64,
     /// A script, file or folder that each worker gets a copy of
     #[arg(long = "file", value_name = "PATH", help_heading = "Input")]
@@ -64,7 +76,12 @@ pub(crate) struct Options {
     #[arg(long, value_name = "ADDR", help_heading = "Where it runs")]
     pub(crate) listen: Option<String>,
     /// Submit to a standing cluster: HOST:PORT, or several with commas between them
-    #[arg(long, value_name = "ADDR", value_delimiter = ',', help_heading = "Where it runs")]
+    #[arg(
+        long,
+        value_name = "ADDR",
+        value_delimiter = ',',
+        help_heading = "Where it runs"
+    )]
     pub(crate) coordinator: Vec<String>,
     /// How processes talk to each other
     #[arg(long, value_enum, default_value_t, help_heading = "Where it runs")]
@@ -139,13 +156,20 @@ impl Options {
     }
 
     pub(crate) fn is_to_stdout(&self) -> bool {
-        self.output.as_ref().is_some_and(|output| output.as_os_str() == "-")
+        self.output
+            .as_ref()
+            .is_some_and(|output| output.as_os_str() == "-")
     }
 }
 
 fn compressions() -> impl TypedValueParser<Value = Compression> {
-    PossibleValuesParser::new(["gzip", "zstd"])
-        .map(|name| if name == "gzip" { Compression::Gzip } else { Compression::Zstd })
+    PossibleValuesParser::new(["gzip", "zstd"]).map(|name| {
+        if name == "gzip" {
+            Compression::Gzip
+        } else {
+            Compression::Zstd
+        }
+    })
 }
 
 fn parse_tagged(text: &str) -> Result<(String, PathBuf), &'static str> {

@@ -41,8 +41,12 @@ impl Draft {
         options: &Options,
         names: &HashMap<PathBuf, PathBuf>,
     ) -> Result<Self, RunError> {
-        let untagged = options.inputs.iter().map(|path| (String::new(), path.clone()));
-        let (tags, paths): (Vec<_>, Vec<_>) = untagged.chain(options.tagged.iter().cloned()).unzip();
+        let untagged = options
+            .inputs
+            .iter()
+            .map(|path| (String::new(), path.clone()));
+        let (tags, paths): (Vec<_>, Vec<_>) =
+            untagged.chain(options.tagged.iter().cloned()).unzip();
         let mut inputs = mr_store::list(&paths)?;
         for input in &mut inputs {
             input.name = names.get(&input.name).unwrap_or(&input.name).clone();
@@ -50,8 +54,10 @@ impl Draft {
         let (side_files, mut blobs) = side_files::read(&options.files)?;
         if !options.coordinator.is_empty() && App::with_builtin_jobs().load(&code).is_err() {
             let program = app::program()?;
-            code.executable =
-                Some(Executable { blob: BlobId::of(&program), platform: Executable::this_platform() });
+            code.executable = Some(Executable {
+                blob: BlobId::of(&program),
+                platform: Executable::this_platform(),
+            });
             blobs.push(program.into());
         }
         let reading = Reading {
@@ -59,14 +65,27 @@ impl Draft {
             delimiter: options.delimiter,
             skip_lines: options.skip_lines,
         };
-        let slots = options.resources.slots.map(|slots| slots * options.workers.unwrap_or(1));
+        let slots = options
+            .resources
+            .slots
+            .map(|slots| slots * options.workers.unwrap_or(1));
         let cores = slots.unwrap_or(node::cores().max(options.workers.unwrap_or(0))) as u64;
-        let cores = if options.is_local() { cores.max(1) } else { CLUSTER_CORES };
+        let cores = if options.is_local() {
+            cores.max(1)
+        } else {
+            CLUSTER_CORES
+        };
         let splits = splits::plan(&inputs, &reading, shape.feed, options, cores)?;
-        let reducers = options.reducers.or(shape.reducers).unwrap_or_else(|| reducers(&inputs, cores));
+        let reducers = options
+            .reducers
+            .or(shape.reducers)
+            .unwrap_or_else(|| reducers(&inputs, cores));
         if reducers > MAX_REDUCERS {
-            return Err(RunError::Usage(format!("`--reducers` must be at most {MAX_REDUCERS}")));
-        } else if reducers == 0 && shape.reducers != Some(0) && (shape.combines || shape.is_sampled) {
+            return Err(RunError::Usage(format!(
+                "`--reducers` must be at most {MAX_REDUCERS}"
+            )));
+        } else if reducers == 0 && shape.reducers != Some(0) && (shape.combines || shape.is_sampled)
+        {
             return Err(RunError::Usage(
                 "this job groups or sorts, so `--reducers` must be at least 1".into(),
             ));
@@ -95,12 +114,21 @@ impl Draft {
             None => {
                 let id = state.map_or_else(|| Ok(JobId(fastrand::u64(..))), State::reserve_id)?;
                 let output = options.output.clone().unwrap_or_default();
-                let files = if self.reducers > 0 { self.reducers as usize } else { self.splits.len() };
+                let files = if self.reducers > 0 {
+                    self.reducers as usize
+                } else {
+                    self.splits.len()
+                };
                 let (prefix, digits) = options.naming.unwrap_or(("mr-out-", 1));
                 let digits = digits.max(files.saturating_sub(1).to_string().len());
                 JobSpec {
                     id,
-                    destination: Destination::prepare(output, id.0, options.overwrite, &self.inputs)?,
+                    destination: Destination::prepare(
+                        output,
+                        id.0,
+                        options.overwrite,
+                        &self.inputs,
+                    )?,
                     code: self.code,
                     inputs: self.inputs,
                     tags: self.tags,
@@ -109,32 +137,59 @@ impl Draft {
                     reducers: self.reducers,
                     skip_bad: options.skip_bad,
                     side_files: self.side_files,
-                    origin: std::env::current_dir().ok().filter(|_| options.is_local()).map(Into::into),
-                    naming: Naming { prefix: prefix.into(), digits, compression: options.compress },
+                    origin: std::env::current_dir()
+                        .ok()
+                        .filter(|_| options.is_local())
+                        .map(Into::into),
+                    naming: Naming {
+                        prefix: prefix.into(),
+                        digits,
+                        compression: options.compress,
+                    },
                 }
             }
         };
         let defaults = JobPlan::new(spec.id, &spec.code.name, 0, spec.reducers);
         let plan = JobPlan {
-            map_weights: spec.splits.iter().map(|split| split.size().max(1)).collect(),
+            map_weights: spec
+                .splits
+                .iter()
+                .map(|split| split.size().max(1))
+                .collect(),
             sample: self.is_sampled && spec.reducers > 1 && !spec.splits.is_empty(),
             max_attempts: options.max_attempts.unwrap_or(defaults.max_attempts),
             backups: !options.no_backups,
-            task_timeout: options
-                .task_timeout
-                .map_or(defaults.task_timeout, |time| time.as_millis().min(1 << 48) as u64),
-            counter_limit: (spec.skip_bad > 0).then(|| (counter::SKIPPED.to_owned(), spec.skip_bad)),
+            task_timeout: options.task_timeout.map_or(defaults.task_timeout, |time| {
+                time.as_millis().min(1 << 48) as u64
+            }),
+            counter_limit: (spec.skip_bad > 0)
+                .then(|| (counter::SKIPPED.to_owned(), spec.skip_bad)),
             spec: spec.encode(),
             ..defaults
         };
-        Ok((spec, Submission { plan, blobs: self.blobs }))
+        Ok((
+            spec,
+            Submission {
+                plan,
+                blobs: self.blobs,
+            },
+        ))
     }
 }
 
 fn reducers(inputs: &[InputFile], cores: u64) -> u32 {
     let text_size = |input: &InputFile| {
-        input.len * if Reading::is_compressed(&input.name.to_string_lossy()) { 4 } else { 1 }
+        input.len
+            * if Reading::is_compressed(&input.name.to_string_lossy()) {
+                4
+            } else {
+                1
+            }
     };
     let total: u64 = inputs.iter().map(text_size).sum();
-    total.div_ceil(PARTITION).next_multiple_of(cores).min(total.div_ceil(1 << 20)).clamp(1, 1000) as u32
+    total
+        .div_ceil(PARTITION)
+        .next_multiple_of(cores)
+        .min(total.div_ceil(1 << 20))
+        .clamp(1, 1000) as u32
 }

@@ -18,18 +18,34 @@ const MAX_DEPTH: usize = 32;
 
 /// Each path is delivered under its last name; a folder with all that it holds.
 pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<SideFile>, Vec<Bytes>), RunError> {
-    let mut found = Found { files: Vec::new(), blobs: Vec::new(), room: MAX_BYTES };
-    for (index, path) in paths.iter().enumerate().filter(|(index, path)| !paths[..*index].contains(path)) {
+    let mut found = Found {
+        files: Vec::new(),
+        blobs: Vec::new(),
+        room: MAX_BYTES,
+    };
+    for (index, path) in paths
+        .iter()
+        .enumerate()
+        .filter(|(index, path)| !paths[..*index].contains(path))
+    {
         let Some(name) = path.file_name() else {
-            return Err(RunError::Usage(format!("`--file {}` must end in a name", path.display())));
+            return Err(RunError::Usage(format!(
+                "`--file {}` must end in a name",
+                path.display()
+            )));
         };
-        if let Some(other) = paths[..index].iter().find(|other| other.file_name() == Some(name)) {
+        if let Some(other) = paths[..index]
+            .iter()
+            .find(|other| other.file_name() == Some(name))
+        {
             let [a, b] = [other, path].map(|path| path.display());
             return Err(RunError::Usage(format!(
                 "the side files {a} and {b} have one name; rename one, or pass their folders"
             )));
         }
-        found.add(path, name.as_ref()).map_err(cannot(format!("read the side file {}", path.display())))?;
+        found
+            .add(path, name.as_ref())
+            .map_err(cannot(format!("read the side file {}", path.display())))?;
     }
     Ok((found.files, found.blobs))
 }
@@ -52,19 +68,29 @@ impl Found {
                 .map(|entry| Ok(entry?.file_name()))
                 .collect::<std::io::Result<Vec<_>>>()?;
             names.sort();
-            return names.iter().try_for_each(|entry| self.add(&path.join(entry), &name.join(entry)));
+            return names
+                .iter()
+                .try_for_each(|entry| self.add(&path.join(entry), &name.join(entry)));
         }
         let room_after = |len: u64| {
             let too_large = "side files may be 512 MiB in all; make large data an input";
-            self.room.checked_sub(len).ok_or_else(|| std::io::Error::other(too_large))
+            self.room
+                .checked_sub(len)
+                .ok_or_else(|| std::io::Error::other(too_large))
         };
         // A file is refused unread. A pipe tells no length, so it is read to just past the limit.
         room_after(metadata.len())?;
         let mut bytes = Vec::new();
-        fs::File::open(path)?.take(self.room + 1).read_to_end(&mut bytes)?;
+        fs::File::open(path)?
+            .take(self.room + 1)
+            .read_to_end(&mut bytes)?;
         self.room = room_after(bytes.len() as u64)?;
         let is_executable = metadata.permissions().mode() & 0o111 != 0;
-        self.files.push(SideFile { name: name.into(), blob: BlobId::of(&bytes), is_executable });
+        self.files.push(SideFile {
+            name: name.into(),
+            blob: BlobId::of(&bytes),
+            is_executable,
+        });
         self.blobs.push(bytes.into());
         Ok(())
     }

@@ -22,8 +22,14 @@ pub(super) fn plan(
 ) -> Result<Vec<Split>, RunError> {
     let total: u64 = inputs.iter().map(|input| Split::cost(input.len)).sum();
     // A few tasks for each core keep all busy to the end. The slack leaves equal files uncut.
-    let default = (total / (4 * cores) * 9 / 8).clamp(256 << 10, 128 << 20).max(total / (MAX_MAPS / 4));
-    let size = if options.whole_files { 1 } else { options.split_size.map_or(default, |size| size as u64) };
+    let default = (total / (4 * cores) * 9 / 8)
+        .clamp(256 << 10, 128 << 20)
+        .max(total / (MAX_MAPS / 4));
+    let size = if options.whole_files {
+        1
+    } else {
+        options.split_size.map_or(default, |size| size as u64)
+    };
     // Finding rows takes a pass over the file. That pays if it would keep other cores waiting, and if
     // the tasks then find it in memory.
     let is_worth_a_pass = |input: &InputFile| {
@@ -33,7 +39,9 @@ pub(super) fn plan(
                 && input.len < node::memory() as u64 / 2
     };
     let kind = |input: &InputFile| match reading.cuts(&input.name.to_string_lossy(), feed) {
-        kind if options.whole_files || kind == Cuts::AtRows && !is_worth_a_pass(input) => Cuts::Nowhere,
+        kind if options.whole_files || kind == Cuts::AtRows && !is_worth_a_pass(input) => {
+            Cuts::Nowhere
+        }
         kind => kind,
     };
     let files: Vec<_> = inputs.iter().map(|input| (input, kind(input))).collect();
@@ -51,12 +59,16 @@ pub(super) fn plan(
         _ => Split::even_cuts(input.len, size),
     };
     let mut cuts: Vec<_> = files.iter().map(even).collect();
-    let tables =
-        files.iter().zip(&mut cuts).filter(|((_, kind), cuts)| *kind == Cuts::AtRows && !cuts.is_empty());
+    let tables = files
+        .iter()
+        .zip(&mut cuts)
+        .filter(|((_, kind), cuts)| *kind == Cuts::AtRows && !cuts.is_empty());
     let tables: Vec<_> = tables.collect();
     if !tables.is_empty() {
-        let threads =
-            ThreadPoolBuilder::new().build().map_err(io::Error::other).map_err(cannot("start threads"))?;
+        let threads = ThreadPoolBuilder::new()
+            .build()
+            .map_err(io::Error::other)
+            .map_err(cannot("start threads"))?;
         threads.install(|| {
             tables.into_par_iter().try_for_each(|((input, _), cuts)| {
                 let file = Box::new(input.open(0, input.len)?);
@@ -65,5 +77,8 @@ pub(super) fn plan(
             })
         })?;
     }
-    Ok(Split::plan(inputs.iter().map(|input| input.len).zip(cuts), size))
+    Ok(Split::plan(
+        inputs.iter().map(|input| input.len).zip(cuts),
+        size,
+    ))
 }

@@ -22,15 +22,20 @@ pub(super) struct Spool {
 }
 
 fn is_pipe(path: &Path) -> bool {
-    let is_stream = |kind: fs::FileType| kind.is_fifo() || kind.is_char_device() || kind.is_socket();
-    path.as_os_str() == "-" || fs::metadata(path).is_ok_and(|metadata| is_stream(metadata.file_type()))
+    let is_stream =
+        |kind: fs::FileType| kind.is_fifo() || kind.is_char_device() || kind.is_socket();
+    path.as_os_str() == "-"
+        || fs::metadata(path).is_ok_and(|metadata| is_stream(metadata.file_type()))
 }
 
 impl Spool {
     /// Saves what the pipes among the inputs hold, and puts files in the place of pipes in `options`.
     pub(super) async fn fill(options: &mut Options, is_detached: bool) -> Result<Self, RunError> {
         let (dir, is_to_stdout) = (options.resources.dir(), options.is_to_stdout());
-        let paths = options.inputs.iter_mut().chain(options.tagged.iter_mut().map(|(_, path)| path));
+        let paths = options
+            .inputs
+            .iter_mut()
+            .chain(options.tagged.iter_mut().map(|(_, path)| path));
         let pipes: Vec<_> = paths.filter(|path| is_pipe(path)).collect();
         if pipes.is_empty() && !is_to_stdout {
             return Ok(Self::default());
@@ -39,7 +44,8 @@ impl Spool {
                 "a job that outlives this process cannot read a pipe; save it to a file".into(),
             ));
         }
-        let folder = Folder::new(&dir).map_err(cannot(format!("make a folder in {}", dir.display())))?;
+        let folder =
+            Folder::new(&dir).map_err(cannot(format!("make a folder in {}", dir.display())))?;
         let mut names = HashMap::new();
         for (index, path) in pipes.into_iter().enumerate() {
             let copy = folder.path().join(index.to_string());
@@ -55,7 +61,11 @@ impl Spool {
         if is_to_stdout {
             options.output = Some(folder.path().join("out"));
         }
-        Ok(Self { folder: Some(folder), names, is_to_stdout })
+        Ok(Self {
+            folder: Some(folder),
+            names,
+            is_to_stdout,
+        })
     }
 
     pub(super) fn names(&self) -> HashMap<PathBuf, PathBuf> {
@@ -73,7 +83,10 @@ impl Spool {
                 io::copy(&mut File::open(file.location)?, &mut stdout)?;
             }
             stdout.flush()?;
-            let skipped = fs::read_dir(output.join("_skipped")).into_iter().flatten().flatten();
+            let skipped = fs::read_dir(output.join("_skipped"))
+                .into_iter()
+                .flatten()
+                .flatten();
             skipped
                 .flat_map(|list| fs::read_to_string(list.path()))
                 .for_each(|list| list.lines().for_each(|row| tracing::warn!("skipped {row}")));

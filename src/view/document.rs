@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 
 use mr_core::{
-    Cause, Counters, FailedAttempt, JobId, JobStatus, Millis, Phase, Status, Task, TaskCounts, WorkerState,
-    WorkerStatus,
+    Cause, Counters, FailedAttempt, JobId, JobStatus, Millis, Phase, Status, Task, TaskCounts,
+    WorkerState, WorkerStatus,
 };
 use mr_protocol::JobSpec;
 use serde::Serialize;
@@ -104,8 +104,16 @@ impl Document {
 
     fn build(status: &Status, only: Option<JobId>, input: &dyn Fn(Task) -> Option<String>) -> Self {
         let is_shown = |job| only.is_none_or(|only| only == job);
-        let names: HashMap<_, _> = status.workers.iter().map(|worker| (worker.id, &worker.name)).collect();
-        let name = |id: mr_core::WorkerId| names.get(&id).map_or_else(|| id.to_string(), ToString::to_string);
+        let names: HashMap<_, _> = status
+            .workers
+            .iter()
+            .map(|worker| (worker.id, &worker.name))
+            .collect();
+        let name = |id: mr_core::WorkerId| {
+            names
+                .get(&id)
+                .map_or_else(|| id.to_string(), ToString::to_string)
+        };
         let failure = |failed: &FailedAttempt| Failure {
             job: failed.job.to_string(),
             task: failed.task.to_string(),
@@ -115,7 +123,11 @@ impl Document {
             at: failed.at,
             input: input(failed.task),
             message: match &failed.cause {
-                Cause::Reported(mr_core::Failure { message, stderr: Some(stderr), .. }) => {
+                Cause::Reported(mr_core::Failure {
+                    message,
+                    stderr: Some(stderr),
+                    ..
+                }) => {
                     format!("{message}\n{stderr}")
                 }
                 cause => cause.to_string(),
@@ -129,16 +141,29 @@ impl Document {
                 .filter(|job| is_shown(job.id))
                 .map(|job| Job::new(job, status.now))
                 .collect(),
-            workers: status.workers.iter().map(|worker| Worker::new(worker, worker.host.map(name))).collect(),
+            workers: status
+                .workers
+                .iter()
+                .map(|worker| Worker::new(worker, worker.host.map(name)))
+                .collect(),
             attempts: timeline::attempts(status, is_shown, input),
-            failures: status.failures.iter().filter(|failed| is_shown(failed.job)).map(failure).collect(),
+            failures: status
+                .failures
+                .iter()
+                .filter(|failed| is_shown(failed.job))
+                .map(failure)
+                .collect(),
         }
     }
 }
 
 impl Job {
     pub(super) fn new(job: &JobStatus, now: Millis) -> Self {
-        let partitions: Vec<_> = job.partitions.iter().map(|it| it.as_ref().map(|it| it.bytes)).collect();
+        let partitions: Vec<_> = job
+            .partitions
+            .iter()
+            .map(|it| it.as_ref().map(|it| it.bytes))
+            .collect();
         Self {
             id: job.id.to_string(),
             name: job.name.clone(),
@@ -152,12 +177,20 @@ impl Job {
             backups: job.backups,
             counters: job.counters.clone(),
             skew: Skew::among(&partitions).map(|skew| {
-                let heaviest_key =
-                    job.partitions[skew.partition].as_ref().and_then(|it| it.heaviest_key.clone());
-                Skew { heaviest_key, ..skew }
+                let heaviest_key = job.partitions[skew.partition]
+                    .as_ref()
+                    .and_then(|it| it.heaviest_key.clone());
+                Skew {
+                    heaviest_key,
+                    ..skew
+                }
             }),
             partitions,
-            error: job.outcome.as_ref().and_then(|outcome| outcome.as_ref().err()).map(ToString::to_string),
+            error: job
+                .outcome
+                .as_ref()
+                .and_then(|outcome| outcome.as_ref().err())
+                .map(ToString::to_string),
         }
     }
 }
@@ -165,7 +198,14 @@ impl Job {
 impl Tasks {
     /// Progress goes by weight where there is any, and else by tasks.
     pub(super) fn new(counts: TaskCounts, weight_done: u64, weight: u64) -> Self {
-        let (total, TaskCounts { idle, running, completed }) = (counts.total(), counts);
+        let (
+            total,
+            TaskCounts {
+                idle,
+                running,
+                completed,
+            },
+        ) = (counts.total(), counts);
         let progress = match (weight, total) {
             (0, 0) => 1.0,
             (0, _) => f64::from(completed) / f64::from(total),
@@ -173,18 +213,34 @@ impl Tasks {
             // A map that has read all of its input is not done yet.
             _ => (weight_done as f64 / weight as f64).min(0.99),
         };
-        Self { total, idle, running, completed, progress }
+        Self {
+            total,
+            idle,
+            running,
+            completed,
+            progress,
+        }
     }
 }
 
 impl Skew {
     fn among(partitions: &[Option<u64>]) -> Option<Self> {
-        let known = || partitions.iter().enumerate().filter_map(|(index, bytes)| Some((index, (*bytes)?)));
+        let known = || {
+            partitions
+                .iter()
+                .enumerate()
+                .filter_map(|(index, bytes)| Some((index, (*bytes)?)))
+        };
         let (partition, bytes) = known().max_by_key(|&(_, bytes)| bytes)?;
         let others = known().map(|(_, bytes)| bytes).sum::<u64>() - bytes;
         let others_mean_bytes = others.checked_div(known().count() as u64 - 1)?;
         let is_skewed = bytes >= SKEW_BYTES && bytes / SKEW >= others_mean_bytes;
-        is_skewed.then_some(Self { partition, bytes, others_mean_bytes, heaviest_key: None })
+        is_skewed.then_some(Self {
+            partition,
+            bytes,
+            others_mean_bytes,
+            heaviest_key: None,
+        })
     }
 }
 
@@ -198,7 +254,11 @@ impl Worker {
             running: worker.running,
             free_slots: worker.free_slots,
             last_heard: worker.last_heard,
-            set_aside_by: worker.set_aside_by.iter().map(ToString::to_string).collect(),
+            set_aside_by: worker
+                .set_aside_by
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
         }
     }
 }
@@ -232,11 +292,20 @@ mod tests {
     #[test]
     fn only_a_large_outlier_is_skewed() {
         const M: u64 = 1 << 20;
-        let skewed =
-            |partitions: &[_]| Skew::among(partitions).map(|it| (it.partition, it.others_mean_bytes));
-        assert_eq!(skewed(&[Some(M), None, Some(9 * M), Some(3 * M)]), Some((2, 2 * M)));
+        let skewed = |partitions: &[_]| {
+            Skew::among(partitions).map(|it| (it.partition, it.others_mean_bytes))
+        };
+        assert_eq!(
+            skewed(&[Some(M), None, Some(9 * M), Some(3 * M)]),
+            Some((2, 2 * M))
+        );
         assert_eq!(skewed(&[Some(M), Some(0)]), Some((0, 0)));
-        for even in [&[][..], &[Some(M), None], &[Some(M), Some(2 * M)], &[Some(900), Some(1)]] {
+        for even in [
+            &[][..],
+            &[Some(M), None],
+            &[Some(M), Some(2 * M)],
+            &[Some(900), Some(1)],
+        ] {
             assert_eq!(skewed(even), None);
         }
     }

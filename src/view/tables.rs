@@ -12,7 +12,9 @@ const FAILURES: usize = 5;
 pub(crate) fn tables(document: &Document, in_full: bool) -> String {
     let jobs = document.jobs.iter().map(job_row);
     let mut parts = vec![table(
-        ["JOB", "NAME", "PHASE", "MAPS", "REDUCERS", "TIME", "RETRIES", "BACKUPS"],
+        [
+            "JOB", "NAME", "PHASE", "MAPS", "REDUCERS", "TIME", "RETRIES", "BACKUPS",
+        ],
         jobs,
         "no jobs",
     )];
@@ -20,15 +22,24 @@ pub(crate) fn tables(document: &Document, in_full: bool) -> String {
         let facts = summary::facts(job, usize::MAX).into_iter();
         let facts = facts.map(|(label, fact)| format!("{:>8}  {fact}", style(label).bold()));
         parts.push(facts.collect::<Vec<_>>().join("\n"));
-        parts.extend(
-            job.error
-                .iter()
-                .map(|error| format!("{} {}", style("error:").red().bold(), text::paragraph(error))),
-        );
+        parts.extend(job.error.iter().map(|error| {
+            format!(
+                "{} {}",
+                style("error:").red().bold(),
+                text::paragraph(error)
+            )
+        }));
     }
-    let workers = document.workers.iter().filter(|worker| worker.host.is_none() || worker.state != "exited");
+    let workers = document
+        .workers
+        .iter()
+        .filter(|worker| worker.host.is_none() || worker.state != "exited");
     let workers = workers.map(|worker| worker_row(worker, document.now));
-    parts.push(table(["WORKER", "STATE", "RUNNING", "FREE", "HEARD"], workers, "no workers"));
+    parts.push(table(
+        ["WORKER", "STATE", "RUNNING", "FREE", "HEARD"],
+        workers,
+        "no workers",
+    ));
 
     let failures = &document.failures[document.failures.len().saturating_sub(FAILURES)..];
     let failures = failures.iter().map(|failure| {
@@ -41,7 +52,10 @@ pub(crate) fn tables(document: &Document, in_full: bool) -> String {
     });
     let failures = failures.collect::<Vec<_>>().join("\n");
     if !failures.is_empty() {
-        parts.push(format!("{}\n{failures}", style("LATEST FAILED ATTEMPTS").bold()));
+        parts.push(format!(
+            "{}\n{failures}",
+            style("LATEST FAILED ATTEMPTS").bold()
+        ));
     }
     parts.join("\n\n")
 }
@@ -49,7 +63,12 @@ pub(crate) fn tables(document: &Document, in_full: bool) -> String {
 fn job_row(job: &Job) -> [String; 8] {
     let tasks = |tasks: &Tasks| match tasks.running {
         0 => format!("{}/{}", tasks.completed, tasks.total),
-        _ => format!("{}/{} {:.0}%", tasks.completed, tasks.total, (tasks.progress * 100.0).floor()),
+        _ => format!(
+            "{}/{} {:.0}%",
+            tasks.completed,
+            tasks.total,
+            (tasks.progress * 100.0).floor()
+        ),
     };
     [
         job.id.clone(),
@@ -64,14 +83,25 @@ fn job_row(job: &Job) -> [String; 8] {
 }
 
 fn worker_row(worker: &Worker, now: u64) -> [String; 5] {
-    let aside = if worker.set_aside_by.is_empty() { "" } else { ", set aside" };
-    let host = worker.host.as_ref().map(|host| format!(", guest of {host}")).unwrap_or_default();
+    let aside = if worker.set_aside_by.is_empty() {
+        ""
+    } else {
+        ", set aside"
+    };
+    let host = worker
+        .host
+        .as_ref()
+        .map(|host| format!(", guest of {host}"))
+        .unwrap_or_default();
     [
         text::line(&(worker.name.clone() + &host)),
         coloured(worker.state) + aside,
         worker.running.to_string(),
         worker.free_slots.to_string(),
-        format!("{} ago", text::duration(now.saturating_sub(worker.last_heard))),
+        format!(
+            "{} ago",
+            text::duration(now.saturating_sub(worker.last_heard))
+        ),
     ]
 }
 
@@ -96,11 +126,15 @@ fn table<const N: usize>(
         return if_empty.into();
     }
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| measure_text_width(&row[column])).fold(0, usize::max)
+        rows.iter()
+            .map(|row| measure_text_width(&row[column]))
+            .fold(0, usize::max)
     });
     let line = |row: &[String; N]| {
-        let cells =
-            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width + 2, Alignment::Left, None));
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| pad_str(cell, width + 2, Alignment::Left, None));
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -23,7 +23,11 @@ pub(super) fn keep_below(bar: &ProgressBar) {
 /// Writes a line to standard error, in one piece because child processes write there too.
 pub(crate) fn say(line: &str) {
     let write = || drop(io::stderr().write_all(format!("{line}\n").as_bytes()));
-    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner).as_ref().and_then(WeakProgressBar::upgrade);
+    let bar = BAR
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .as_ref()
+        .and_then(WeakProgressBar::upgrade);
     match bar {
         Some(bar) => bar.suspend(write),
         None => write(),

@@ -12,7 +12,11 @@ fn is_active(c: char) -> bool {
 fn escape(text: &str, spare: &str, write: impl Fn(char) -> String) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_active(c) && !spare.contains(c) { escaped += &write(c) } else { escaped.push(c) }
+        if is_active(c) && !spare.contains(c) {
+            escaped += &write(c)
+        } else {
+            escaped.push(c)
+        }
     }
     escaped
 }
@@ -60,7 +64,11 @@ pub(super) fn count(number: impl Into<u64>, thing: &str) -> String {
 
 /// Those of the counts that are not zero.
 pub(super) fn counts(things: &[(u64, &str)]) -> Vec<String> {
-    things.iter().filter(|(number, _)| *number > 0).map(|&(number, thing)| count(number, thing)).collect()
+    things
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|&(number, thing)| count(number, thing))
+        .collect()
 }
 
 #[cfg(test)]
@@ -72,9 +80,15 @@ mod tests {
     #[test]
     fn nothing_active_gets_through() {
         assert_eq!(line(HOSTILE), r"é\u{1b}[2J\u{9b}\u{202e}\r\nerror: no");
-        assert_eq!(paragraph(HOSTILE), "é\\u{1b}[2J\\u{9b}\\u{202e}\\r\n  error: no");
+        assert_eq!(
+            paragraph(HOSTILE),
+            "é\\u{1b}[2J\\u{9b}\\u{202e}\\r\n  error: no"
+        );
         assert!(!json(&HOSTILE).contains(is_active));
-        assert_eq!(serde_json::from_str::<String>(&json(&HOSTILE)).unwrap(), HOSTILE);
+        assert_eq!(
+            serde_json::from_str::<String>(&json(&HOSTILE)).unwrap(),
+            HOSTILE
+        );
     }
 
     #[test]

@@ -33,16 +33,32 @@ pub(super) fn attempts(
     is_shown: impl Fn(JobId) -> bool,
     input: &dyn Fn(Task) -> Option<String>,
 ) -> Vec<Attempt> {
-    let mut shown: Vec<_> = status.timeline.iter().filter(|attempt| is_shown(attempt.job)).collect();
+    let mut shown: Vec<_> = status
+        .timeline
+        .iter()
+        .filter(|attempt| is_shown(attempt.job))
+        .collect();
     shown.sort_by_key(|attempt| (attempt.started, attempt.attempt));
-    let length =
-        |attempt: &AttemptStatus| attempt.ended.unwrap_or(status.now).saturating_sub(attempt.started);
+    let length = |attempt: &AttemptStatus| {
+        attempt
+            .ended
+            .unwrap_or(status.now)
+            .saturating_sub(attempt.started)
+    };
     let kind = |attempt: &AttemptStatus| (attempt.job, discriminant(&attempt.task));
     let mut lengths = HashMap::<_, Vec<_>>::new();
-    for attempt in shown.iter().filter(|attempt| attempt.state == AttemptState::Succeeded) {
-        lengths.entry(kind(attempt)).or_default().push(length(attempt));
+    for attempt in shown
+        .iter()
+        .filter(|attempt| attempt.state == AttemptState::Succeeded)
+    {
+        lengths
+            .entry(kind(attempt))
+            .or_default()
+            .push(length(attempt));
     }
-    lengths.values_mut().for_each(|lengths| lengths.sort_unstable());
+    lengths
+        .values_mut()
+        .for_each(|lengths| lengths.sort_unstable());
 
     let (mut attempts, mut latest) = (Vec::<Attempt>::new(), HashMap::new());
     for attempt in shown {
@@ -52,7 +68,9 @@ pub(super) fn attempts(
             let earlier = &mut attempts[earlier];
             earlier.straggler |= earlier.ended.is_none_or(|ended| ended > attempt.started);
         }
-        let median = lengths.get(&kind(attempt)).map(|lengths| lengths[(lengths.len() - 1) / 2]);
+        let median = lengths
+            .get(&kind(attempt))
+            .map(|lengths| lengths[(lengths.len() - 1) / 2]);
         attempts.push(Attempt {
             id: attempt.attempt.to_string(),
             job: attempt.job.to_string(),
@@ -63,7 +81,8 @@ pub(super) fn attempts(
             state: state_name(attempt.state),
             retry: earlier.is_some() && !attempt.backup,
             backup: attempt.backup,
-            straggler: median.is_some_and(|median| length(attempt) > STRAGGLE_MILLIS.max(STRAGGLE * median)),
+            straggler: median
+                .is_some_and(|median| length(attempt) > STRAGGLE_MILLIS.max(STRAGGLE * median)),
             input: input(attempt.task),
             status: attempt.status.clone(),
         });
@@ -111,9 +130,29 @@ mod tests {
             attempt(0, 2000, Some(2500), Succeeded, true),
             attempt(2, 1000, None, Running, false),
         ];
-        let attempts = attempts(&Status { now: 5000, timeline, ..Status::default() }, |_| true, &|_| None);
-        let marks: Vec<_> =
-            attempts.iter().map(|it| [it.retry, it.backup, it.straggler].map(u8::from)).collect();
-        assert_eq!(marks, [[0, 0, 0], [1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1], [0, 1, 0]]);
+        let attempts = attempts(
+            &Status {
+                now: 5000,
+                timeline,
+                ..Status::default()
+            },
+            |_| true,
+            &|_| None,
+        );
+        let marks: Vec<_> = attempts
+            .iter()
+            .map(|it| [it.retry, it.backup, it.straggler].map(u8::from))
+            .collect();
+        assert_eq!(
+            marks,
+            [
+                [0, 0, 0],
+                [1, 0, 0],
+                [0, 0, 1],
+                [0, 1, 0],
+                [0, 0, 1],
+                [0, 1, 0]
+            ]
+        );
     }
 }

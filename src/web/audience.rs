@@ -14,10 +14,20 @@ use crate::view::{self, Document};
 #[group(skip)]
 pub(crate) struct Options {
     /// Serve /metrics and /healthz at PORT or HOST:PORT, and a status page to this machine
-    #[arg(long, value_name = "ADDR", conflicts_with = "detach", help_heading = "Watching")]
+    #[arg(
+        long,
+        value_name = "ADDR",
+        conflicts_with = "detach",
+        help_heading = "Watching"
+    )]
     http: Option<String>,
     /// Save the status page as one file when the job ends, even if it fails
-    #[arg(long, value_name = "FILE.html", conflicts_with = "detach", help_heading = "Watching")]
+    #[arg(
+        long,
+        value_name = "FILE.html",
+        conflicts_with = "detach",
+        help_heading = "Watching"
+    )]
     report: Option<PathBuf>,
 }
 
@@ -38,13 +48,18 @@ impl Audience {
     }
 
     pub(crate) fn show(&self, client: &Client, job: &JobSpec) {
-        self.server.iter().for_each(|server| server.show(client.clone(), Some(job.clone())));
+        self.server
+            .iter()
+            .for_each(|server| server.show(client.clone(), Some(job.clone())));
     }
 
     /// Needs the coordinator still to be there. A report that is lost does not fail the job.
     pub(crate) async fn dismiss(self, client: &Client, job: &JobSpec) {
         if let Some(report) = self.report {
-            match view::snapshot(client).await.map(|status| report.save(&Document::of_run(&status, job))) {
+            match view::snapshot(client)
+                .await
+                .map(|status| report.save(&Document::of_run(&status, job)))
+            {
                 Some(Ok(())) => {}
                 Some(Err(error)) => tracing::error!("{error}"),
                 None => tracing::error!("there is no report, because no coordinator answers"),

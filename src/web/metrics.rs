@@ -14,14 +14,28 @@ pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8"
 
 const RUNNING: [Phase; 4] = [Phase::Sample, Phase::Map, Phase::Reduce, Phase::Finishing];
 const ENDED: [Phase; 3] = [Phase::Succeeded, Phase::Failed, Phase::Cancelled];
-const STATES: [WorkerState; 5] =
-    [WorkerState::Active, WorkerState::Silent, WorkerState::Draining, WorkerState::Lost, WorkerState::Exited];
+const STATES: [WorkerState; 5] = [
+    WorkerState::Active,
+    WorkerState::Silent,
+    WorkerState::Draining,
+    WorkerState::Lost,
+    WorkerState::Exited,
+];
 
 /// Without a snapshot, it says only that this coordinator does not lead.
 pub(super) fn render(status: Option<&Status>) -> String {
     let mut out = Gauges::default();
-    out.by("build_info", "The release.", "version", [(env!("CARGO_PKG_VERSION"), 1)]);
-    out.one("leading", "1 if the coordinator leads, 0 if it stands by.", u8::from(status.is_some()));
+    out.by(
+        "build_info",
+        "The release.",
+        "version",
+        [(env!("CARGO_PKG_VERSION"), 1)],
+    );
+    out.one(
+        "leading",
+        "1 if the coordinator leads, 0 if it stands by.",
+        u8::from(status.is_some()),
+    );
     if let Some(status) = status {
         cluster(&mut out, status);
         running_jobs(&mut out, status);
@@ -31,18 +45,54 @@ pub(super) fn render(status: Option<&Status>) -> String {
 
 fn cluster(out: &mut Gauges, Status { jobs, workers, .. }: &Status) {
     let jobs_in = |phase| jobs.iter().filter(move |job| job.phase == phase);
-    let phases = RUNNING.into_iter().chain(ENDED).map(|phase| (phase_name(phase), jobs_in(phase).count()));
-    out.by("jobs", "Running jobs, and the latest 100 that ended.", "phase", phases);
-    let last_end = |phase| seconds(jobs_in(phase).filter_map(|job| job.ended).max().unwrap_or(0));
+    let phases = RUNNING
+        .into_iter()
+        .chain(ENDED)
+        .map(|phase| (phase_name(phase), jobs_in(phase).count()));
+    out.by(
+        "jobs",
+        "Running jobs, and the latest 100 that ended.",
+        "phase",
+        phases,
+    );
+    let last_end = |phase| {
+        seconds(
+            jobs_in(phase)
+                .filter_map(|job| job.ended)
+                .max()
+                .unwrap_or(0),
+        )
+    };
     let ends = ENDED.map(|phase| (phase_name(phase), last_end(phase)));
-    out.by("last_job_end_timestamp_seconds", "When a job last ended so, or 0.", "phase", ends);
+    out.by(
+        "last_job_end_timestamp_seconds",
+        "When a job last ended so, or 0.",
+        "phase",
+        ends,
+    );
 
     let hosts = || workers.iter().filter(|it| it.host.is_none());
-    let states = STATES.map(|state| (state_name(state), hosts().filter(|it| it.state == state).count()));
-    out.by("workers", "Present workers, and the latest 100 that left.", "state", states);
-    let (busy, free) =
-        workers.iter().fold((0, 0), |(busy, free), it| (busy + it.running, free + it.free_slots));
-    out.by("slots", "Workers' slots.", "state", [("busy", busy), ("free", free)]);
+    let states = STATES.map(|state| {
+        (
+            state_name(state),
+            hosts().filter(|it| it.state == state).count(),
+        )
+    });
+    out.by(
+        "workers",
+        "Present workers, and the latest 100 that left.",
+        "state",
+        states,
+    );
+    let (busy, free) = workers.iter().fold((0, 0), |(busy, free), it| {
+        (busy + it.running, free + it.free_slots)
+    });
+    out.by(
+        "slots",
+        "Workers' slots.",
+        "state",
+        [("busy", busy), ("free", free)],
+    );
 }
 
 fn running_jobs(out: &mut Gauges, Status { jobs, now, .. }: &Status) {
@@ -55,19 +105,61 @@ fn running_jobs(out: &mut Gauges, Status { jobs, now, .. }: &Status) {
             ("completed", sum(&|job| of(job).completed.into())),
         ]
     };
-    let flow = |(stage, name)| (stage, sum(&|job| job.counters.get(name).copied().unwrap_or(0)));
-    out.by("map_tasks", "Running jobs' maps.", "state", tasks(|job| job.maps));
-    out.by("reduce_tasks", "Running jobs' reducers.", "state", tasks(|job| job.reduces));
+    let flow = |(stage, name)| {
+        (
+            stage,
+            sum(&|job| job.counters.get(name).copied().unwrap_or(0)),
+        )
+    };
+    out.by(
+        "map_tasks",
+        "Running jobs' maps.",
+        "state",
+        tasks(|job| job.maps),
+    );
+    out.by(
+        "reduce_tasks",
+        "Running jobs' reducers.",
+        "state",
+        tasks(|job| job.reduces),
+    );
     out.one("retries", "Running jobs' retries.", sum(&|job| job.retries));
-    out.one("backups", "Running jobs' backup attempts.", sum(&|job| job.backups));
-    let records =
-        [("read", counter::RECORDS_IN), ("skipped", counter::SKIPPED), ("written", counter::RECORDS_OUT)];
-    out.by("records", "Records of running jobs' completed tasks.", "stage", records.map(flow));
-    let bytes =
-        [("read", counter::BYTES_IN), ("shuffled", counter::BYTES_SHUFFLED), ("written", counter::BYTES_OUT)];
-    out.by("data_bytes", "Bytes of running jobs' completed tasks.", "stage", bytes.map(flow));
-    let age = running().map(|job| now.saturating_sub(job.started)).max().unwrap_or(0);
-    out.one("oldest_job_age_seconds", "The age of the oldest running job, or 0.", seconds(age));
+    out.one(
+        "backups",
+        "Running jobs' backup attempts.",
+        sum(&|job| job.backups),
+    );
+    let records = [
+        ("read", counter::RECORDS_IN),
+        ("skipped", counter::SKIPPED),
+        ("written", counter::RECORDS_OUT),
+    ];
+    out.by(
+        "records",
+        "Records of running jobs' completed tasks.",
+        "stage",
+        records.map(flow),
+    );
+    let bytes = [
+        ("read", counter::BYTES_IN),
+        ("shuffled", counter::BYTES_SHUFFLED),
+        ("written", counter::BYTES_OUT),
+    ];
+    out.by(
+        "data_bytes",
+        "Bytes of running jobs' completed tasks.",
+        "stage",
+        bytes.map(flow),
+    );
+    let age = running()
+        .map(|job| now.saturating_sub(job.started))
+        .max()
+        .unwrap_or(0);
+    out.one(
+        "oldest_job_age_seconds",
+        "The age of the oldest running job, or 0.",
+        seconds(age),
+    );
 }
 
 fn seconds(millis: Millis) -> f64 {

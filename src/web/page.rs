@@ -6,8 +6,11 @@ use crate::view::{Document, text};
 
 const STYLE: &str = include_str!("page/style.css");
 const BODY: &str = include_str!("page/body.html");
-const SCRIPT: &str =
-    concat!(include_str!("page/format.js"), include_str!("page/charts.js"), include_str!("page/main.js"));
+const SCRIPT: &str = concat!(
+    include_str!("page/format.js"),
+    include_str!("page/charts.js"),
+    include_str!("page/main.js")
+);
 
 pub(super) struct Page {
     /// Its Content-Security-Policy, which lets nothing run or load but what is built in.
@@ -18,7 +21,14 @@ pub(super) struct Page {
 impl Page {
     /// With a document the page is a report. Without, it keeps asking its server for one.
     pub(super) fn new(document: Option<&Document>) -> Self {
-        let (nonce, server) = (random(), if document.is_some() { "'none'" } else { "'self'" });
+        let (nonce, server) = (
+            random(),
+            if document.is_some() {
+                "'none'"
+            } else {
+                "'self'"
+            },
+        );
         let policy = format!(
             "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; \
              connect-src {server}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

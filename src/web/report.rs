@@ -15,9 +15,14 @@ impl Report {
     pub(super) fn at(path: &Path) -> Result<Self, RunError> {
         // `--report *.txt` must not replace an input.
         if path.extension().is_none_or(|extension| extension != "html") || path.is_dir() {
-            return Err(RunError::Usage("`--report` takes the name of a file that ends in .html".into()));
+            return Err(RunError::Usage(
+                "`--report` takes the name of a file that ends in .html".into(),
+            ));
         }
-        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| *folder != "")
+            .unwrap_or(Path::new("."));
         tempfile::tempfile_in(folder).map_err(cannot(writing(path)))?;
         Ok(Self(path.into()))
     }

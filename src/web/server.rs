@@ -32,7 +32,9 @@ pub(crate) struct Server {
 impl Server {
     /// Takes `HOST:PORT`, or a port of loopback, and says where the page is.
     pub(crate) async fn start(address: &str) -> Result<Self, RunError> {
-        let address = address.parse().map_or(address.into(), |port: u16| format!("127.0.0.1:{port}"));
+        let address = address
+            .parse()
+            .map_or(address.into(), |port: u16| format!("127.0.0.1:{port}"));
         let (listeners, page) = bind(&address).await.map_err(|error| match error.kind() {
             io::ErrorKind::InvalidInput => {
                 RunError::Usage(format!("`--http` takes PORT or HOST:PORT, not {address:?}"))
@@ -41,8 +43,14 @@ impl Server {
         })?;
         let site = Arc::new(Site::new());
         tracing::info!(target: "mr::user", "status page: http://{page}/?token={}", site.token());
-        let listeners = listeners.into_iter().map(|listener| serve(listener, site.router())).collect();
-        Ok(Self { site, _listeners: listeners })
+        let listeners = listeners
+            .into_iter()
+            .map(|listener| serve(listener, site.router()))
+            .collect();
+        Ok(Self {
+            site,
+            _listeners: listeners,
+        })
     }
 
     /// Shows what this client's coordinator does: one job, or all.

@@ -67,7 +67,10 @@ impl Site {
         self.latest.lock().await.take();
         let mut polls = self.polled.subscribe();
         if polls.borrow().is_some_and(|at| at.elapsed() < ATTENTION) {
-            let _ = timeout(ATTENTION, async { (polls.changed().await, polls.changed().await) }).await;
+            let _ = timeout(ATTENTION, async {
+                (polls.changed().await, polls.changed().await)
+            })
+            .await;
         }
     }
 
@@ -82,8 +85,12 @@ impl Site {
     }
 
     fn admits(&self, peer: SocketAddr, query: &str) -> bool {
-        let token = query.split('&').find_map(|pair| pair.strip_prefix("token=")).unwrap_or_default();
-        peer.ip().to_canonical().is_loopback() && token.as_bytes().ct_eq(self.token.as_bytes()).into()
+        let token = query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("token="))
+            .unwrap_or_default();
+        peer.ip().to_canonical().is_loopback()
+            && token.as_bytes().ct_eq(self.token.as_bytes()).into()
     }
 }
 
@@ -94,7 +101,8 @@ async fn guard(
     next: Next,
 ) -> Response {
     if !site.admits(peer, request.uri().query().unwrap_or_default()) {
-        let advice = "Open the URL that mr printed at its start, on its machine or through an ssh tunnel.\n";
+        let advice =
+            "Open the URL that mr printed at its start, on its machine or through an ssh tunnel.\n";
         return (StatusCode::FORBIDDEN, advice).into_response();
     }
     let private = [
@@ -116,23 +124,37 @@ async fn document(State(site): State<Arc<Site>>) -> Response {
     let has_started = site.source.get().is_some();
     let Some(status) = site.snapshot().await else {
         // Neither is a fault, and a browser would log an error status as one.
-        let state = if has_started { "Not leading" } else { "Starting" };
+        let state = if has_started {
+            "Not leading"
+        } else {
+            "Starting"
+        };
         return (StatusCode::ACCEPTED, state).into_response();
     };
     let job = site.source.get().and_then(|(_, job)| job.clone());
     let json = blocking(move || {
-        text::json(&job.map_or_else(|| Document::new(&status, None), |job| Document::of_run(&status, &job)))
+        text::json(&job.map_or_else(
+            || Document::new(&status, None),
+            |job| Document::of_run(&status, &job),
+        ))
     });
     ([(header::CONTENT_TYPE, "application/json")], json.await).into_response()
 }
 
 async fn metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(site.snapshot().await.as_deref()))
+    (
+        [(header::CONTENT_TYPE, metrics::CONTENT_TYPE)],
+        metrics::render(site.snapshot().await.as_deref()),
+    )
 }
 
 /// A standby is healthy too: restarting it would help nobody.
 async fn health(State(site): State<Arc<Site>>) -> &'static str {
-    if site.snapshot().await.is_some() { "ok: leading\n" } else { "ok: not leading\n" }
+    if site.snapshot().await.is_some() {
+        "ok: leading\n"
+    } else {
+        "ok: not leading\n"
+    }
 }
 
 #[cfg(test)]
@@ -146,7 +168,11 @@ mod tests {
         let query = format!("token={}", site.token);
         for peer in ["127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
             assert!(admits(peer, &query));
-            assert!(!["", "token=", &query[..query.len() - 1]].iter().any(|query| admits(peer, query)));
+            assert!(
+                !["", "token=", &query[..query.len() - 1]]
+                    .iter()
+                    .any(|query| admits(peer, query))
+            );
         }
         assert!(!admits("192.0.2.1:1", &query) && !admits("[::ffff:192.0.2.1]:1", &query));
     }

@@ -17,19 +17,30 @@ impl Browser {
     fn open(url: &str) -> Self {
         let mut command = python();
         command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser.py"));
-        let mut browser = Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        let mut browser = Self(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        );
         browser.ask(url);
         browser
     }
 
     fn ask(&mut self, line: &str) -> Value {
         writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
-        let answer = BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next();
+        let answer = BufReader::new(self.0.stdout.as_mut().unwrap())
+            .lines()
+            .next();
         serde_json::from_str(&answer.expect("the browser has failed").unwrap()).unwrap()
     }
 
     fn text(&mut self, id: &str) -> String {
-        self.ask(&format!("document.getElementById('{id}').innerText")).as_str().unwrap().into()
+        self.ask(&format!("document.getElementById('{id}').innerText"))
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
@@ -74,7 +85,9 @@ fn the_page_follows_a_job_through_the_death_of_a_worker() {
     page.shows("workers", "lost");
     page.shows("failures", "its worker was lost");
     let _heir = stage.worker(&address);
-    until("a retry on the timeline", || page.tips().contains(", retry").then_some(()));
+    until("a retry on the timeline", || {
+        page.tips().contains(", retry").then_some(())
+    });
     stage.release("map-7");
     stage.assert_answer(run);
     page.shows("link", "Ended");
@@ -95,7 +108,12 @@ fn a_page_that_opens_before_the_job_is_submitted_waits_for_it() {
     let mut run = stage.spawn(command.stdin(Stdio::piped()));
     let mut page = Browser::open(&run.says("status page: "));
     page.shows("link", "Starting");
-    run.child.stdin.take().unwrap().write_all(b"word\n").unwrap();
+    run.child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"word\n")
+        .unwrap();
     page.shows("notes", "Waiting for workers");
 }
 
@@ -108,6 +126,8 @@ fn a_failed_jobs_report_shows_markup_as_text() {
     stage.job_fails("wc odd --report report.html", &[NAME]);
     let mut page = Browser::open(&format!("file://{}", stage.path("report.html").display()));
     assert_eq!(page.text("phase"), "failed");
-    ["notes", "failures"].iter().for_each(|id| assert_says(&page.text(id), &[NAME]));
+    ["notes", "failures"]
+        .iter()
+        .for_each(|id| assert_says(&page.text(id), &[NAME]));
     assert_eq!(page.ask("document.images.length"), 0);
 }

@@ -12,9 +12,17 @@ const JOBS: [&str; 5] = ["wc", "index", "sort", "sum --key 1 --value 2", "grep a
 fn chaos(seeds: std::ops::Range<u64>) {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(0));
     for file in 0..4 {
-        let mut row =
-            |_| format!("{}\t{}\n", (0..3).map(|_| random.lowercase()).collect::<String>(), random.u16(..));
-        sandbox.write(&format!("in/{file}"), (0..25_000).map(&mut row).collect::<String>());
+        let mut row = |_| {
+            format!(
+                "{}\t{}\n",
+                (0..3).map(|_| random.lowercase()).collect::<String>(),
+                random.u16(..)
+            )
+        };
+        sandbox.write(
+            &format!("in/{file}"),
+            (0..25_000).map(&mut row).collect::<String>(),
+        );
     }
     let job = |seed: u64| {
         format!(
@@ -36,7 +44,10 @@ fn chaos(seeds: std::ops::Range<u64>) {
         ][seed as usize % 4];
         // The last job's output is replaced, so at each kill the folder must hold the one or the other.
         let before = sandbox.output("out");
-        let command = format!("run {} -o out --overwrite --state state --max-attempts 20 {mode}", job(seed));
+        let command = format!(
+            "run {} -o out --overwrite --state state --max-attempts 20 {mode}",
+            job(seed)
+        );
         let mut run = sandbox.mr(&command);
         for _ in 0..random.u32(1..5) {
             std::thread::sleep(usual.mul_f64(random.f64()));
@@ -50,7 +61,9 @@ fn chaos(seeds: std::ops::Range<u64>) {
                 let workers = children(&run);
                 drop(run);
                 kills[1] += 1;
-                until("the orphans' end", || workers.iter().all(|&pid| has_exited(pid)).then_some(()));
+                until("the orphans' end", || {
+                    workers.iter().all(|&pid| has_exited(pid)).then_some(())
+                });
                 assert!(
                     [&before, &expected[seed as usize % 5]].contains(&&sandbox.output("out")),
                     "seed {seed}"
@@ -59,11 +72,19 @@ fn chaos(seeds: std::ops::Range<u64>) {
             }
         }
         run.succeeds();
-        assert!(sandbox.output("out") == expected[seed as usize % 5], "seed {seed}");
+        assert!(
+            sandbox.output("out") == expected[seed as usize % 5],
+            "seed {seed}"
+        );
         assert_eq!(names(&sandbox.path("state")), [""; 0], "seed {seed}");
         sandbox.assert_tidy();
     }
-    println!("{} jobs, with {} workers and {} coordinators killed", seeds.count(), kills[0], kills[1]);
+    println!(
+        "{} jobs, with {} workers and {} coordinators killed",
+        seeds.count(),
+        kills[0],
+        kills[1]
+    );
 }
 
 #[test]

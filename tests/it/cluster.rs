@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mr_core::{JobId, JobPlan, Phase, Status, WorkerState, WorkerStatus};
-use mr_protocol::{Client, Cluster, Code, Executable, JobSpec, Naming, Request, Submission, ToWorker};
+use mr_protocol::{
+    Client, Cluster, Code, Executable, JobSpec, Naming, Request, Submission, ToWorker,
+};
 use mr_transport::Transport;
 use rustix::process::Signal;
 
@@ -27,8 +29,11 @@ impl Stage {
                 "tcp" => Arc::new(mr_transport_tcp::TcpTransport::new(&secret)),
                 _ => Arc::new(mr_transport_quic::QuicTransport::new(&secret)),
             };
-            call(Client(Cluster { transport, addresses: addresses.split(',').map(String::from).collect() }))
-                .await
+            call(Client(Cluster {
+                transport,
+                addresses: addresses.split(',').map(String::from).collect(),
+            }))
+            .await
         })
     }
 
@@ -38,12 +43,15 @@ impl Stage {
 
     /// Waits until there are this many jobs, and a worker is ready for each.
     fn await_crews(&self, address: &str, count: usize) {
-        let jobs = until("the jobs", || Some(self.status(address).jobs).filter(|jobs| jobs.len() == count));
+        let jobs = until("the jobs", || {
+            Some(self.status(address).jobs).filter(|jobs| jobs.len() == count)
+        });
         for job in jobs {
             let (ready, mut is_ready) = tokio::sync::mpsc::unbounded_channel();
             self.ask(address, async |client| {
-                let watching =
-                    client.watch(job.id, |update| _ = (update.workers > 0).then(|| ready.send(())));
+                let watching = client.watch(job.id, |update| {
+                    _ = (update.workers > 0).then(|| ready.send(()))
+                });
                 tokio::select! { _ = watching => panic!("it is held"), _ = is_ready.recv() => {} }
             });
         }
@@ -53,7 +61,14 @@ impl Stage {
     pub fn await_workers(&self, addresses: &str, count: usize) {
         let is_here = |worker: &&WorkerStatus| worker.state == WorkerState::Active;
         until("workers", || {
-            (self.status(addresses).workers.iter().filter(is_here).count() >= count).then_some(())
+            (self
+                .status(addresses)
+                .workers
+                .iter()
+                .filter(is_here)
+                .count()
+                >= count)
+                .then_some(())
         });
     }
 }
@@ -62,10 +77,19 @@ impl Stage {
 fn jobs_share_the_slots_and_one_failure_touches_no_other() {
     over_both(|stage| {
         let address = spare_address();
-        let (_coordinator, on) = (stage.coordinator(&address), format!("--coordinator {address}"));
+        let (_coordinator, on) = (
+            stage.coordinator(&address),
+            format!("--coordinator {address}"),
+        );
         stage.hold("map");
-        let ids = ["first", "second"]
-            .map(|name| stage.run(&format!("{on} -o {name} --detach")).succeeds().stdout().trim().to_owned());
+        let ids = ["first", "second"].map(|name| {
+            stage
+                .run(&format!("{on} -o {name} --detach"))
+                .succeeds()
+                .stdout()
+                .trim()
+                .to_owned()
+        });
         let _worker = stage.spawn(&mut stage.puppet(&format!("worker {on} --slots 4")));
         stage.await_calls("start map", 4);
         // The job that was ready first may have taken every slot, and each that frees up goes to the other.
@@ -73,23 +97,46 @@ fn jobs_share_the_slots_and_one_failure_touches_no_other() {
         (2..8).for_each(|map| stage.hold(format!("map-{map}")));
         stage.release("map");
         until("even shares", || {
-            stage.status(&address).jobs.iter().all(|job| job.maps.running == 2).then_some(())
+            stage
+                .status(&address)
+                .jobs
+                .iter()
+                .all(|job| job.maps.running == 2)
+                .then_some(())
         });
 
         stage.stock(&format!("cancel {} {on}", ids[0])).succeeds();
-        stage.stock(&format!("cancel 123 {on}")).fails(1, &["no job"]);
+        stage
+            .stock(&format!("cancel 123 {on}"))
+            .fails(1, &["no job"]);
         (2..8).for_each(|map| stage.release(format!("map-{map}")));
         let _stock = stage.stock(&format!("worker {on}"));
         stage.await_workers(&address, 2);
         stage.write("bad", b"\xff");
-        stage.stock(&format!("run wc bad -o third {on}")).fails(1, &["bad, line 1"]);
+        stage
+            .stock(&format!("run wc bad -o third {on}"))
+            .fails(1, &["bad, line 1"]);
         let phases = [Phase::Cancelled, Phase::Succeeded, Phase::Failed];
         until("the ends", || {
-            stage.status(&address).jobs.iter().map(|job| job.phase).eq(phases).then_some(())
+            stage
+                .status(&address)
+                .jobs
+                .iter()
+                .map(|job| job.phase)
+                .eq(phases)
+                .then_some(())
         });
         stage.assert_answer_in("second");
-        assert!(stage.stock(&format!("status {} {on}", ids[1])).succeeds().stdout().contains(&ids[1]));
-        until("a tidy folder", || (names(&stage.path("")) == ["bad", "in", "second", "state"]).then_some(()));
+        assert!(
+            stage
+                .stock(&format!("status {} {on}", ids[1]))
+                .succeeds()
+                .stdout()
+                .contains(&ids[1])
+        );
+        until("a tidy folder", || {
+            (names(&stage.path("")) == ["bad", "in", "second", "state"]).then_some(())
+        });
     });
 }
 
@@ -106,9 +153,16 @@ fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
 
         worker.signal(Signal::TERM);
         until("both to take no more tasks", || {
-            stage.status(&address).workers.iter().all(|it| it.state != WorkerState::Active).then_some(())
+            stage
+                .status(&address)
+                .workers
+                .iter()
+                .all(|it| it.state != WorkerState::Active)
+                .then_some(())
         });
-        let _other = stage.stock(&format!("worker --coordinator {address} --slots 1 --dir ../other"));
+        let _other = stage.stock(&format!(
+            "worker --coordinator {address} --slots 1 --dir ../other"
+        ));
         stage.release("reduce");
         stage.assert_answer(run);
         worker.succeeds();
@@ -120,34 +174,62 @@ fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
 #[test]
 fn users_programs_share_their_workers_slots() {
     let (stage, address) = (Stage::new("tcp"), spare_address());
-    let (_coordinator, on) = (stage.coordinator(&address), format!("--coordinator {address}"));
+    let (_coordinator, on) = (
+        stage.coordinator(&address),
+        format!("--coordinator {address}"),
+    );
     let _worker = stage.stock(&format!("worker {on} --slots 2"));
     stage.hold("map");
-    let mut runs = ["first", "second"].map(|name| stage.run(&format!("{on} -o {name} --no-backups")));
+    let mut runs =
+        ["first", "second"].map(|name| stage.run(&format!("{on} -o {name} --no-backups")));
     stage.await_crews(&address, 2);
     stage.await_calls("start map", 2);
     (2..8).for_each(|map| stage.hold(format!("map-{map}")));
     stage.release("map");
     until("a slot for each", || {
-        let running = Vec::from_iter(stage.status(&address).jobs.iter().map(|job| job.maps.running));
+        let running = Vec::from_iter(
+            stage
+                .status(&address)
+                .jobs
+                .iter()
+                .map(|job| job.maps.running),
+        );
         assert!(running.iter().sum::<u32>() <= 2, "{running:?}");
         (running == [1, 1]).then_some(())
     });
-    let guests =
-        || stage.stock(&format!("status {on}")).succeeds().stdout().matches(", guest of 127.").count();
+    let guests = || {
+        stage
+            .stock(&format!("status {on}"))
+            .succeeds()
+            .stdout()
+            .matches(", guest of 127.")
+            .count()
+    };
     assert_eq!(guests(), 2);
     (2..8).for_each(|map| stage.release(format!("map-{map}")));
-    until("the guests to leave the table", || (guests() == 0).then_some(()));
+    until("the guests to leave the table", || {
+        (guests() == 0).then_some(())
+    });
     runs.iter_mut().for_each(|run| _ = run.succeeds());
-    ["first", "second"].iter().for_each(|name| stage.assert_answer_in(name));
+    ["first", "second"]
+        .iter()
+        .for_each(|name| stage.assert_answer_in(name));
 }
 
 /// A job whose program is an empty file.
 fn program_job(stage: &Stage, platform: String) -> JobSpec {
-    let executable = Some(Executable { blob: mr_store::BlobId::of(b""), platform });
+    let executable = Some(Executable {
+        blob: mr_store::BlobId::of(b""),
+        platform,
+    });
     JobSpec {
         id: JobId(1),
-        code: Code { name: "theirs".into(), options: Vec::new(), version: "1".into(), executable },
+        code: Code {
+            name: "theirs".into(),
+            options: Vec::new(),
+            version: "1".into(),
+            executable,
+        },
         inputs: mr_store::list(&[stage.path("in/0")]).unwrap(),
         tags: vec![String::new()],
         reading: Default::default(),
@@ -157,7 +239,11 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
         side_files: Vec::new(),
         origin: None,
         destination: mr_store::Destination::prepare(stage.path("out"), 1, false, &[]).unwrap(),
-        naming: Naming { prefix: "mr-out-".into(), digits: 1, compression: None },
+        naming: Naming {
+            prefix: "mr-out-".into(),
+            digits: 1,
+            compression: None,
+        },
     }
 }
 
@@ -176,7 +262,11 @@ async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
         let _ = mr_protocol::answer(&mut stream, 1).await;
         match stream.receiver.recv().await {
             Ok(Request::Join(_)) => {
-                stream.sender.send(&ToWorker::Job(spec.clone())).await.unwrap();
+                stream
+                    .sender
+                    .send(&ToWorker::Job(spec.clone()))
+                    .await
+                    .unwrap();
                 sessions.push(stream);
             }
             Ok(Request::Blob(..)) => deliveries += 1,
@@ -190,12 +280,19 @@ async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
 fn a_program_that_never_starts_fails_its_job_under_the_next_leader_too() {
     let (stage, address) = (Stage::new("tcp"), spare_address());
     let first = stage.coordinator(&address);
-    let mut command = stage.command(MR, &format!("worker --coordinator {address} --transport tcp"));
+    let mut command = stage.command(
+        MR,
+        &format!("worker --coordinator {address} --transport tcp"),
+    );
     let worker = stage.spawn(command.env("PUPPET", "never-starts"));
     let mut run = stage.run(&format!("--coordinator {address}"));
     worker.says("refused");
     // A job is confirmed once it is in the journal, and so is all that came before it.
-    stage.stock(&format!("run wc in -o later --coordinator {address} --detach")).succeeds();
+    stage
+        .stock(&format!(
+            "run wc in -o later --coordinator {address} --detach"
+        ))
+        .succeeds();
     drop(first);
     let _second = stage.coordinator(&address);
     run.fails(1, &["cannot run the job", "as a worker"]);
@@ -204,13 +301,24 @@ fn a_program_that_never_starts_fails_its_job_under_the_next_leader_too() {
 #[test]
 fn a_program_for_another_platform_is_refused_by_name() {
     let (stage, address) = (Stage::new("tcp"), spare_address());
-    let (_coordinator, worker) =
-        (stage.coordinator(&address), stage.stock(&format!("worker --coordinator {address}")));
+    let (_coordinator, worker) = (
+        stage.coordinator(&address),
+        stage.stock(&format!("worker --coordinator {address}")),
+    );
     worker.says("joined");
     let spec = program_job(&stage, "riscv64-plan9".into());
-    let plan = JobPlan { spec: spec.encode(), ..JobPlan::new(spec.id, "theirs", 1, 0) };
+    let plan = JobPlan {
+        spec: spec.encode(),
+        ..JobPlan::new(spec.id, "theirs", 1, 0)
+    };
     let ended = stage.ask(&address, async |client| {
-        client.submit(&Submission { plan, blobs: vec![Default::default()] }).await.unwrap();
+        client
+            .submit(&Submission {
+                plan,
+                blobs: vec![Default::default()],
+            })
+            .await
+            .unwrap();
         client.watch(spec.id, |_| {}).await.unwrap()
     });
     let error = ended.outcome.unwrap().unwrap_err().to_string();
@@ -239,10 +347,15 @@ fn with_standby(stage: &Stage) -> (String, [Process; 4]) {
     let standby = stage.coordinator(&second);
     standby.says("standing by");
     stage.hold("reduce-6");
-    let (worker, run) = (stage.worker(&both), stage.run(&format!("--coordinator {both}")));
+    let (worker, run) = (
+        stage.worker(&both),
+        stage.run(&format!("--coordinator {both}")),
+    );
     stage.await_calls("start reduce-6", 1);
     // A job is confirmed once it is in the journal, and so is all that came before it.
-    stage.stock(&format!("run wc in -o later --coordinator {both} --detach")).succeeds();
+    stage
+        .stock(&format!("run wc in -o later --coordinator {both} --detach"))
+        .succeeds();
     (both, [leader, standby, worker, run])
 }
 
@@ -253,10 +366,20 @@ fn a_standby_takes_over_and_finished_tasks_are_not_redone() {
         drop(leader);
         let killed = Instant::now();
         stage.await_calls("start reduce-6", 2);
-        println!("work went on over {} after {:.1?}", stage.transport, killed.elapsed());
+        println!(
+            "work went on over {} after {:.1?}",
+            stage.transport,
+            killed.elapsed()
+        );
         stage.release("reduce-6");
         stage.assert_answer(run);
-        assert_eq!((stage.calls("start map").len(), stage.calls("start reduce").len()), (8, 11));
+        assert_eq!(
+            (
+                stage.calls("start map").len(),
+                stage.calls("start reduce").len()
+            ),
+            (8, 11)
+        );
     });
 }
 
@@ -264,8 +387,10 @@ fn a_standby_takes_over_and_finished_tasks_are_not_redone() {
 fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
     over_both(|stage| {
         let (both, [frozen, standby, _worker, run]) = with_standby(stage);
-        let oldest =
-            names(&stage.path("state")).into_iter().find(|name| name.starts_with("journal-")).unwrap();
+        let oldest = names(&stage.path("state"))
+            .into_iter()
+            .find(|name| name.starts_with("journal-"))
+            .unwrap();
         frozen.signal(Signal::STOP);
         standby.says("leading");
         stage.release("reduce-6");
@@ -274,7 +399,9 @@ fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
         stage.await_workers(&both, 2);
         until("a compaction", || {
             stage
-                .stock(&format!("run wc in -o more --overwrite --split-size 50 --coordinator {both}"))
+                .stock(&format!(
+                    "run wc in -o more --overwrite --split-size 50 --coordinator {both}"
+                ))
                 .succeeds();
             (!stage.path("state").join(&oldest).exists()).then_some(())
         });
@@ -282,10 +409,17 @@ fn a_frozen_leader_that_wakes_after_a_compaction_changes_nothing() {
         frozen.says("standing by");
         drop(standby);
         stage.assert_answer_in("out");
-        let status = until("the old leader", || stage.ask(&both, async |client| client.status().await.ok()));
-        assert_eq!((status.jobs[0].name.as_str(), status.jobs[0].phase), ("puppet", Phase::Succeeded));
+        let status = until("the old leader", || {
+            stage.ask(&both, async |client| client.status().await.ok())
+        });
+        assert_eq!(
+            (status.jobs[0].name.as_str(), status.jobs[0].phase),
+            ("puppet", Phase::Succeeded)
+        );
         stage.await_workers(&both, 2);
-        stage.stock(&format!("run wc in -o last --coordinator {both}")).succeeds();
+        stage
+            .stock(&format!("run wc in -o last --coordinator {both}"))
+            .succeeds();
         stage.assert_answer_in("last");
     });
 }
@@ -297,9 +431,14 @@ fn a_job_finishes_on_a_hundred_workers() {
     (8..100).for_each(|file| drop(stage.write(&format!("in/{file}"), "")));
     stage.hold("map");
     // Each reducer connects to every worker, and two cores cannot keep a thousand connections of a debug build.
-    let job = stage.job("--workers 100 --slots 1 --no-backups").replace("--reducers 10", "--reducers 2");
+    let job = stage
+        .job("--workers 100 --slots 1 --no-backups")
+        .replace("--reducers 10", "--reducers 2");
     let run = stage.spawn(&mut stage.puppet(&job));
-    assert_eq!(std::collections::BTreeSet::from_iter(stage.await_calls("start map", 100)).len(), 100);
+    assert_eq!(
+        std::collections::BTreeSet::from_iter(stage.await_calls("start map", 100)).len(),
+        100
+    );
     stage.release("map");
     stage.assert_answer(run);
     stage.assert_tidy();
@@ -309,16 +448,30 @@ fn a_job_finishes_on_a_hundred_workers() {
 #[ignore = "takes minutes"]
 fn memory_scratch_and_journal_stay_bounded_over_ten_thousand_jobs() {
     let (stage, address) = (Stage::new("quic"), spare_address());
-    let servers = [stage.coordinator(&address), stage.stock(&format!("worker --coordinator {address}"))];
+    let servers = [
+        stage.coordinator(&address),
+        stage.stock(&format!("worker --coordinator {address}")),
+    ];
     let resident_kib = |process: &Process| {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
-        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
+        status
+            .split("RssAnon:")
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
     };
     let after = |jobs: usize| {
         let submit = |lane| {
             for _ in 0..jobs / 8 {
                 stage
-                    .stock(&format!("run wc in -o out{lane} --overwrite -q --coordinator {address}"))
+                    .stock(&format!(
+                        "run wc in -o out{lane} --overwrite -q --coordinator {address}"
+                    ))
                     .succeeds();
             }
         };
@@ -330,7 +483,13 @@ fn memory_scratch_and_journal_stay_bounded_over_ten_thousand_jobs() {
     println!(
         "KiB of coordinator and worker after 3,000 jobs: {early:?}; after 10,000: {late:?}; {records} journal files"
     );
-    assert!(early.iter().zip(late).all(|(early, late)| late < early + 16_000) && records < 600);
+    assert!(
+        early
+            .iter()
+            .zip(late)
+            .all(|(early, late)| late < early + 16_000)
+            && records < 600
+    );
     until("empty scratch", || {
         (names(&stage.scratch().join(&names(&stage.scratch())[0])).len() == 1).then_some(())
     });

@@ -3,14 +3,20 @@
 use crate::harness::{Sandbox, example, names, sorted};
 
 fn run(sandbox: &Sandbox, name: &str, arguments: &str) {
-    sandbox.spawn(&mut sandbox.command(example(name), arguments)).succeeds();
+    sandbox
+        .spawn(&mut sandbox.command(example(name), arguments))
+        .succeeds();
 }
 
 #[test]
 fn anagrams_over_quic() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "Listen, a silent night.\nThe thing is silent.\n");
-    run(&sandbox, "anagrams", "run anagrams in -o out --workers 2 --split-size 9");
+    run(
+        &sandbox,
+        "anagrams",
+        "run anagrams in -o out --workers 2 --split-size 9",
+    );
     assert_eq!(sandbox.output("out"), "listen silent\nnight thing\n");
 }
 
@@ -25,7 +31,10 @@ fn visitors_and_their_join_with_users() {
     sandbox.write("visits", "a\t/z\t5\nb\t/x\t1\na\t/y\t3\nc\t/x\t9\n");
     sandbox.write("users", "b\tsecond\na\tfirst\nd\tfourth\nb\tother\n");
     run(&sandbox, "visitors", "run visitors visits -o seen");
-    assert_eq!(sandbox.output("seen"), "a\t2\t5\t/y\nb\t1\t1\t/x\nc\t1\t9\t/x\n");
+    assert_eq!(
+        sandbox.output("seen"),
+        "a\t2\t5\t/y\nb\t1\t1\t/x\nc\t1\t9\t/x\n"
+    );
     run(
         &sandbox,
         "join",
@@ -67,15 +76,26 @@ fn pagerank_converges_here_and_on_a_cluster() {
     // The solution of the graph's four linear equations.
     let exact = [1.490, 0.783, 1.577];
     let output = sandbox.output("here");
-    let ranks: Vec<f64> = output.lines().map(|line| line[2..].parse::<f64>().unwrap() / 1e9).collect();
+    let ranks: Vec<f64> = output
+        .lines()
+        .map(|line| line[2..].parse::<f64>().unwrap() / 1e9)
+        .collect();
     assert!(
-        ranks.len() == 3 && ranks.iter().zip(exact).all(|(rank, exact)| (rank - exact).abs() < 0.02),
+        ranks.len() == 3
+            && ranks
+                .iter()
+                .zip(exact)
+                .all(|(rank, exact)| (rank - exact).abs() < 0.02),
         "{output}"
     );
 
     let coordinator = sandbox.mr("coordinator --listen 127.0.0.1:0 --state state");
     let _worker = sandbox.mr(&format!("worker --coordinator {}", coordinator.address()));
     sandbox.write("chain", "0\t1\n1\t2\n");
-    run(&sandbox, "pagerank", &format!("chain there {}", coordinator.address()));
+    run(
+        &sandbox,
+        "pagerank",
+        &format!("chain there {}", coordinator.address()),
+    );
     assert_eq!(sandbox.output("there"), "1\t277500000\n2\t385875000\n");
 }

@@ -15,7 +15,11 @@ use crate::stage::{Stage, children, has_exited, over_both, spare_address};
 /// The map outputs in the one scratch folder.
 fn bodies(stage: &Stage) -> Vec<PathBuf> {
     let folder = stage.scratch().join(&names(&stage.scratch())[0]);
-    names(&folder).iter().filter(|name| name.ends_with(".body")).map(|name| folder.join(name)).collect()
+    names(&folder)
+        .iter()
+        .filter(|name| name.ends_with(".body"))
+        .map(|name| folder.join(name))
+        .collect()
 }
 
 /// The survivor's one slot is taken by a reducer that cannot go on, and the lost maps need it.
@@ -31,8 +35,14 @@ fn a_killed_workers_tasks_and_outputs_are_made_again() {
         drop(doomed);
         let killed = Instant::now();
         stage.await_calls("start map", 9);
-        println!("tasks started again over {} after {:.2?}", stage.transport, killed.elapsed());
-        ["map-7", "reduce"].iter().for_each(|task| stage.release(task));
+        println!(
+            "tasks started again over {} after {:.2?}",
+            stage.transport,
+            killed.elapsed()
+        );
+        ["map-7", "reduce"]
+            .iter()
+            .for_each(|task| stage.release(task));
         stage.assert_answer(run);
         assert_eq!(stage.calls("end map").len(), 15);
     });
@@ -64,7 +74,10 @@ fn a_restarted_worker_offers_its_predecessors_outputs() {
         stage.release("reduce");
         stage.worker(&address).succeeds();
         stage.assert_answer(run);
-        assert_eq!((stage.calls("start map").len(), names(&stage.scratch())), (8, vec!["notes".into()]));
+        assert_eq!(
+            (stage.calls("start map").len(), names(&stage.scratch())),
+            (8, vec!["notes".into()])
+        );
     });
 }
 
@@ -82,7 +95,9 @@ fn damaged_outputs_are_made_again_and_no_reducer_pays() {
         fs::write(&bodies[0], &bytes).unwrap();
         fs::write(&bodies[1], &bytes[..900]).unwrap();
         let _holder = stage.worker(&address);
-        until("its offers", || (run.stderr().matches(" joined").count() > 1).then_some(()));
+        until("its offers", || {
+            (run.stderr().matches(" joined").count() > 1).then_some(())
+        });
         let _other = stage.worker(&address);
         stage.release("reduce");
         run.says("missing or damaged");
@@ -94,7 +109,9 @@ fn damaged_outputs_are_made_again_and_no_reducer_pays() {
 #[test]
 fn a_worker_that_wakes_too_late_changes_nothing() {
     over_both(|stage| {
-        ["reduce-0", "reduce-9"].iter().for_each(|task| stage.hold(task));
+        ["reduce-0", "reduce-9"]
+            .iter()
+            .for_each(|task| stage.hold(task));
         let (run, address) = stage.listen("");
         let frozen = stage.worker(&address);
         stage.await_calls("start reduce-0", 1);
@@ -104,7 +121,9 @@ fn a_worker_that_wakes_too_late_changes_nothing() {
         stage.await_calls("end reduce", 9);
         run.says("lease ran out");
         frozen.signal(Signal::CONT);
-        until("it to join again", || (frozen.stderr().matches("joined").count() > 1).then_some(()));
+        until("it to join again", || {
+            (frozen.stderr().matches("joined").count() > 1).then_some(())
+        });
         stage.release("reduce-9");
         stage.assert_answer(run);
     });
@@ -121,7 +140,9 @@ fn silence_within_the_lease_and_tasks_longer_than_it_cost_nothing() {
         worker.signal(Signal::STOP);
         run.says("is silent");
         worker.signal(Signal::CONT);
-        until("the lease's length", || (start.elapsed() > Duration::from_secs(11)).then_some(()));
+        until("the lease's length", || {
+            (start.elapsed() > Duration::from_secs(11)).then_some(())
+        });
         stage.release("map-5");
         stage.assert_answer(run);
         assert_eq!(stage.calls("start").len(), 18);
@@ -139,7 +160,10 @@ fn a_map_that_differs_when_rerun_loses_and_doubles_no_row() {
         stage.release("reduce-5");
         let _second = stage.worker(&address);
         run.succeeds();
-        let input = fs::read_to_string(stage.path("in/0")).unwrap().replace(' ', "\n") + "\n";
+        let input = fs::read_to_string(stage.path("in/0"))
+            .unwrap()
+            .replace(' ', "\n")
+            + "\n";
         assert_eq!(sorted(&stage.output("out")), sorted(&input.repeat(8)));
     });
 }
@@ -174,7 +198,11 @@ fn outputs_that_peers_cannot_fetch_are_made_elsewhere() {
 #[test]
 fn a_task_that_kills_each_worker_fails_the_job_with_its_input() {
     over_both(|stage| {
-        let mut run = stage.spawn(stage.puppet(&stage.job("--workers 2 --slots 1")).env("PUPPET", "dies"));
+        let mut run = stage.spawn(
+            stage
+                .puppet(&stage.job("--workers 2 --slots 1"))
+                .env("PUPPET", "dies"),
+        );
         run.fails(1, &["map 1 (in/1) failed on attempt 4", "worker was lost"]);
         stage.assert_tidy();
     });
@@ -184,7 +212,11 @@ fn a_task_that_kills_each_worker_fails_the_job_with_its_input() {
 fn workers_that_never_start_fail_the_run() {
     let stage = Stage::new("quic");
     stage
-        .spawn(stage.puppet(&stage.job("--workers 2")).env("PUPPET", "never-starts"))
+        .spawn(
+            stage
+                .puppet(&stage.job("--workers 2"))
+                .env("PUPPET", "never-starts"),
+        )
         .fails(1, &["as a worker"]);
     stage.assert_tidy();
 }
@@ -238,11 +270,20 @@ fn a_worker_waits_for_its_coordinator_but_not_for_one_that_is_gone() {
         let mut worker = stage.worker(&format!("{address} --grace 1s"));
         worker.says("waiting for a coordinator");
         let run = stage.run(&format!("--listen {address} --workers 1"));
-        until("a task", || stage.calls("start").contains(&worker.child.id()).then_some(()));
-        let orphans = until("a child", || Some(children(&run)).filter(|children| !children.is_empty()));
+        until("a task", || {
+            stage
+                .calls("start")
+                .contains(&worker.child.id())
+                .then_some(())
+        });
+        let orphans = until("a child", || {
+            Some(children(&run)).filter(|children| !children.is_empty())
+        });
         drop(run);
         worker.fails(1, &["no coordinator answers"]);
-        until("the children's end", || orphans.iter().all(|&pid| has_exited(pid)).then_some(()));
+        until("the children's end", || {
+            orphans.iter().all(|&pid| has_exited(pid)).then_some(())
+        });
         stage.release("reduce");
         // The next job for that output removes what the killed one had staged.
         stage.assert_answer(stage.run(""));
@@ -274,8 +315,10 @@ fn a_closed_terminal_leaves_nothing_and_nohup_goes_on() {
     stage.hold("reduce-9");
     let hang_up = |how: &str| {
         let (puppet, earlier) = (example("puppet"), stage.calls("start reduce-9").len());
-        let run =
-            stage.spawn(&mut stage.command("env", &format!("{how} {} {}", puppet.display(), stage.job(""))));
+        let run = stage.spawn(&mut stage.command(
+            "env",
+            &format!("{how} {} {}", puppet.display(), stage.job("")),
+        ));
         stage.await_calls("start reduce-9", earlier + 1);
         run.signal(Signal::HUP);
         run
@@ -301,7 +344,9 @@ fn the_next_run_removes_the_piped_input_of_one_that_was_killed() {
 fn a_worker_that_panics_as_it_builds_the_job_says_so_and_the_job_goes_on() {
     let stage = Stage::new("tcp");
     let (run, address) = stage.listen("");
-    stage.worker_that("panics", &address).fails(1, &["the code that builds the job panicked"]);
+    stage
+        .worker_that("panics", &address)
+        .fails(1, &["the code that builds the job panicked"]);
     let _sound = stage.worker(&address);
     stage.assert_answer(run);
 }
@@ -313,7 +358,13 @@ fn of_two_jobs_for_one_folder_one_wins() {
     let mut runs = [stage.run(""), stage.run("")];
     stage.await_calls("start reduce-0", 2);
     stage.release("reduce-0");
-    assert_eq!(runs.each_mut().map(|run| run.wait().unwrap()).iter().sum::<i32>(), 1);
+    assert_eq!(
+        runs.each_mut()
+            .map(|run| run.wait().unwrap())
+            .iter()
+            .sum::<i32>(),
+        1
+    );
     assert!(runs.iter().any(|run| run.stderr().contains("first")));
     stage.assert_answer_in("out");
     stage.assert_tidy();
@@ -323,11 +374,16 @@ fn of_two_jobs_for_one_folder_one_wins() {
 fn garbage_and_silent_connections_do_not_stop_a_job() {
     over_both(|stage| {
         let (run, address) = stage.listen("");
-        let garbage: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(1200).collect();
-        std::net::UdpSocket::bind("127.0.0.1:0").unwrap().send_to(&garbage, &address).unwrap();
+        let garbage: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..))
+            .take(1200)
+            .collect();
+        std::net::UdpSocket::bind("127.0.0.1:0")
+            .unwrap()
+            .send_to(&garbage, &address)
+            .unwrap();
         let connect = || std::net::TcpStream::connect(&address);
-        let _open =
-            (stage.transport == "tcp").then(|| (connect().unwrap(), connect().unwrap().write_all(&garbage)));
+        let _open = (stage.transport == "tcp")
+            .then(|| (connect().unwrap(), connect().unwrap().write_all(&garbage)));
         let _worker = stage.worker(&address);
         stage.assert_answer(run);
     });

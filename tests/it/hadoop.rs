@@ -41,29 +41,52 @@ fn run(input: &str, options: &str, more: &[&str]) -> Vec<String> {
 
 #[test]
 fn one_reducer_sorts_by_key_and_a_tab_is_added() {
-    for reducer in
-        ["", "-reducer cat", "-reducer org.apache.hadoop.mapred.lib.IdentityReducer", "-combiner cat"]
-    {
+    for reducer in [
+        "",
+        "-reducer cat",
+        "-reducer org.apache.hadoop.mapred.lib.IdentityReducer",
+        "-combiner cat",
+    ] {
         assert_eq!(
-            run("b\t2\na\nb\t1\n", "-mapper cat", &reducer.split_whitespace().collect::<Vec<_>>()),
+            run(
+                "b\t2\na\nb\t1\n",
+                "-mapper cat",
+                &reducer.split_whitespace().collect::<Vec<_>>()
+            ),
             ["a\t\nb\t2\nb\t1\n"]
         );
     }
-    assert_eq!(run("a\n", "-mapper cat -reducer", &[r"tr \t T"]), ["aT\t\n"]);
+    assert_eq!(
+        run("a\n", "-mapper cat -reducer", &[r"tr \t T"]),
+        ["aT\t\n"]
+    );
 }
 
 #[test]
 fn zero_reducers_write_the_mappers_lines() {
-    for option in ["-reducer NONE", "-numReduceTasks 0 -reducer false", "-Dmapred.reduce.tasks=0"] {
-        assert_eq!(run("b\na\t1\n", &format!("-mapper cat {option}"), &[]), ["b\t\na\t1\n"]);
+    for option in [
+        "-reducer NONE",
+        "-numReduceTasks 0 -reducer false",
+        "-Dmapred.reduce.tasks=0",
+    ] {
+        assert_eq!(
+            run("b\na\t1\n", &format!("-mapper cat {option}"), &[]),
+            ["b\t\na\t1\n"]
+        );
     }
     assert_eq!(run("", "-reducer NONE -mapper", &["wc -l"]), ["0\t\n"]);
 }
 
 #[test]
 fn separators_decide_where_a_key_ends() {
-    assert_eq!(run("1.2.3.4.5.6\n1.2\n", DOTTED, &[]), ["1.2\t\n1.2.3.4\t5.6\n"]);
-    assert_eq!(run("1.2.3.4.5.6\n1.2\n", DOTTED, &["-combiner", "cat"]), ["1.2\t\n1.2.3.4\t5.6\n"]);
+    assert_eq!(
+        run("1.2.3.4.5.6\n1.2\n", DOTTED, &[]),
+        ["1.2\t\n1.2.3.4\t5.6\n"]
+    );
+    assert_eq!(
+        run("1.2.3.4.5.6\n1.2\n", DOTTED, &["-combiner", "cat"]),
+        ["1.2\t\n1.2.3.4\t5.6\n"]
+    );
     let options = "-mapper cat -reducer cat -D stream.reduce.input.field.separator=:: \
                    -D stream.reduce.output.field.separator=, -D stream.num.reduce.output.key.fields=2 \
                    -D mapred.textoutputformat.separator=;";
@@ -74,43 +97,87 @@ fn separators_decide_where_a_key_ends() {
 #[test]
 fn keys_land_in_the_same_files_as_under_hadoop() {
     let numbers = |options: &str| {
-        let parts = run("apple\ncafé\n11.12\n", &format!("-mapper cat -numReduceTasks 7 {options}"), &[]);
-        ["apple", "café", "11.12"].map(|key| parts.iter().position(|part| part.contains(key)).unwrap())
+        let parts = run(
+            "apple\ncafé\n11.12\n",
+            &format!("-mapper cat -numReduceTasks 7 {options}"),
+            &[],
+        );
+        ["apple", "café", "11.12"]
+            .map(|key| parts.iter().position(|part| part.contains(key)).unwrap())
     };
     assert_eq!(numbers(""), [6, 0, 0]);
     assert_eq!(numbers(BY_FIELDS), [1, 4, 2]);
-    assert_eq!(numbers(&format!("{BY_FIELDS} -D mapred.text.key.partitioner.options=-k1.2,1.5")), [5, 5, 2]);
+    assert_eq!(
+        numbers(&format!(
+            "{BY_FIELDS} -D mapred.text.key.partitioner.options=-k1.2,1.5"
+        )),
+        [5, 5, 2]
+    );
 }
 
 #[test]
 fn the_manuals_partitioner_example() {
-    for fields in ["mapreduce.partition.keypartitioner.options=-k1,2", "num.key.fields.for.partition=2"] {
-        let mut parts = run(ADDRESSES, &format!("{DOTTED} {BY_FIELDS} -D {fields} -numReduceTasks 12"), &[]);
+    for fields in [
+        "mapreduce.partition.keypartitioner.options=-k1,2",
+        "num.key.fields.for.partition=2",
+    ] {
+        let mut parts = run(
+            ADDRESSES,
+            &format!("{DOTTED} {BY_FIELDS} -D {fields} -numReduceTasks 12"),
+            &[],
+        );
         parts.retain(|part| !part.is_empty());
         parts.sort();
-        assert_eq!(parts, ["11.11.4.1\t\n", "11.12.1.1\t\n11.12.1.2\t\n", "11.14.2.2\t\n11.14.2.3\t\n"]);
+        assert_eq!(
+            parts,
+            [
+                "11.11.4.1\t\n",
+                "11.12.1.1\t\n11.12.1.2\t\n",
+                "11.14.2.2\t\n11.14.2.3\t\n"
+            ]
+        );
     }
 }
 
 #[test]
 fn the_manuals_comparator_example() {
     for combiner in ["", "-combiner cat"] {
-        let parts = run(ADDRESSES, &format!("{DOTTED} {SORTED_BY}=-k2,2nr {combiner}"), &[]);
-        assert_eq!(parts, ["11.14.2.3\t\n11.14.2.2\t\n11.12.1.2\t\n11.12.1.1\t\n11.11.4.1\t\n"]);
+        let parts = run(
+            ADDRESSES,
+            &format!("{DOTTED} {SORTED_BY}=-k2,2nr {combiner}"),
+            &[],
+        );
+        assert_eq!(
+            parts,
+            ["11.14.2.3\t\n11.14.2.2\t\n11.12.1.2\t\n11.12.1.1\t\n11.11.4.1\t\n"]
+        );
     }
 }
 
 #[test]
 fn commands_run_without_a_shell_and_see_properties() {
-    let options =
-        "-reducer NONE -cmdenv A=b -D my.own-key=1 -D mapred.job.name=n -D mapreduce.map.memory.mb=9";
+    let options = "-reducer NONE -cmdenv A=b -D my.own-key=1 -D mapred.job.name=n -D mapreduce.map.memory.mb=9";
     assert_eq!(
-        run("x\n", options, &["-mapper", r#"echo $A > "it's  here" | *"#]),
+        run(
+            "x\n",
+            options,
+            &["-mapper", r#"echo $A > "it's  here" | *"#]
+        ),
         ["$A > it's  here | *\t\n"]
     );
     let mapper = "printenv A my_own_key mapreduce_job_name map_input_file";
-    assert_eq!(run("x\n", options, &["-mapper", mapper]), ["b\t\n1\t\nn\t\nin\t\n"]);
-    assert_eq!(run("x\n", "-D stream.non.zero.exit.is.failure=false -mapper", &["grep y"]), [""]);
+    assert_eq!(
+        run("x\n", options, &["-mapper", mapper]),
+        ["b\t\n1\t\nn\t\nin\t\n"]
+    );
+    assert_eq!(
+        run(
+            "x\n",
+            "-D stream.non.zero.exit.is.failure=false -mapper",
+            &["grep y"]
+        ),
+        [""]
+    );
 }
 
 #[test]
@@ -120,15 +187,22 @@ fn files_and_archives_arrive_under_their_names() {
     sandbox.write("bin/sort", "#!/bin/sh\nxargs cat\n");
     let side = sandbox.write("side.txt", "side\n");
     let mut jar = zip::ZipWriter::new(File::create(sandbox.path("lib.jar")).unwrap());
-    jar.start_file("a/one", zip::write::SimpleFileOptions::default()).unwrap();
+    jar.start_file("a/one", zip::write::SimpleFileOptions::default())
+        .unwrap();
     jar.write_all(b"zipped\n").unwrap();
     jar.finish().unwrap();
-    let gzip =
-        flate2::write::GzEncoder::new(File::create(sandbox.path("b.tgz")).unwrap(), Default::default());
-    tar::Builder::new(gzip).append_path_with_name(sandbox.write("tarred", "tarred\n"), "two").unwrap();
+    let gzip = flate2::write::GzEncoder::new(
+        File::create(sandbox.path("b.tgz")).unwrap(),
+        Default::default(),
+    );
+    tar::Builder::new(gzip)
+        .append_path_with_name(sandbox.write("tarred", "tarred\n"), "two")
+        .unwrap();
 
-    let options =
-        format!("-files file://{}#renamed -archives lib.jar,b.tgz#tgz -file bin/sort", side.display());
+    let options = format!(
+        "-files file://{}#renamed -archives lib.jar,b.tgz#tgz -file bin/sort",
+        side.display()
+    );
     for mapper in ["sort", "bin/sort"] {
         start(&sandbox, &options, &["-mapper", mapper]).succeeds();
         assert_eq!(parts(&sandbox), ["side\t\ntarred\t\nzipped\t\n"]);
@@ -141,8 +215,13 @@ fn files_and_archives_arrive_under_their_names() {
 fn counters_are_reported_by_group() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "reporter:counter:my.group,a b,2\n".repeat(3));
-    let log = start(&sandbox, "-mapper", &["sh -c 'cat >&2'"]).succeeds().stderr();
-    assert!(log.contains("\t\tMap input records=3\n") && log.contains("\n\tmy.group\n\t\ta b=6\n"), "{log}");
+    let log = start(&sandbox, "-mapper", &["sh -c 'cat >&2'"])
+        .succeeds()
+        .stderr();
+    assert!(
+        log.contains("\t\tMap input records=3\n") && log.contains("\n\tmy.group\n\t\ta b=6\n"),
+        "{log}"
+    );
 }
 
 #[test]
@@ -165,7 +244,9 @@ fn what_would_change_the_result_is_refused_by_name() {
         start(&sandbox, &format!("-mapper cat {option}"), &[]).fails(2, &[name, "not supported"]);
     }
     start(&sandbox, "-mapper cat -maper cat", &[]).fails(2, &["-maper"]);
-    sandbox.mr("hadoop jar examples.jar wordcount in out").fails(2, &["no JVM"]);
+    sandbox
+        .mr("hadoop jar examples.jar wordcount in out")
+        .fails(2, &["no JVM"]);
     assert_eq!(names(&sandbox.path("")), ["in"]);
 }
 
@@ -175,10 +256,19 @@ fn it_answers_as_hadoop_and_as_mapred() {
     let (a, _) = (sandbox.write("a", "2\n"), sandbox.write("b", "1\n"));
     let linked = |name: &str, arguments: &str| {
         std::os::unix::fs::symlink(MR, sandbox.path(name)).unwrap();
-        sandbox.spawn(&mut sandbox.command(sandbox.path(name), arguments)).succeeds().stdout()
+        sandbox
+            .spawn(&mut sandbox.command(sandbox.path(name), arguments))
+            .succeeds()
+            .stdout()
     };
     assert!(linked("hadoop", "version").starts_with("Hadoop 3."));
-    linked("mapred", &format!("--workers 2 streaming -input file:{},b -output out -mapper cat", a.display()));
+    linked(
+        "mapred",
+        &format!(
+            "--workers 2 streaming -input file:{},b -output out -mapper cat",
+            a.display()
+        ),
+    );
     assert_eq!(parts(&sandbox), ["1\t\n2\t\n"]);
 }
 
@@ -195,8 +285,10 @@ fn fs_works_on_paths_and_file_uris() {
     fs("-touchz root/empty").succeeds();
     fs("-touchz a").fails(1, &["zero-length"]);
     let listing = fs(&format!("-ls -R {root}")).succeeds().stdout();
-    let listed: Vec<_> =
-        listing.lines().map(|line| (&line[..1], line.split_once(&root).unwrap().1)).collect();
+    let listed: Vec<_> = listing
+        .lines()
+        .map(|line| (&line[..1], line.split_once(&root).unwrap().1))
+        .collect();
     assert_eq!(listed, [("-", "/empty"), ("d", "/sub"), ("-", "/sub/a")]);
     assert_eq!(fs("-du -s root").succeeds().stdout(), "5  5  root\n");
     fs("-get root copy").succeeds();
@@ -216,10 +308,29 @@ fn mrjob(sandbox: &Sandbox, job: &str, runner: &str) -> Process {
     sandbox.write("in/a", "to be or not to be\nthat is the café\n".repeat(50));
     sandbox.write("in/b", "be that as it may\n");
     let mut command = sandbox.command(&python, "");
-    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mrjob/jobs.py")).env("JOB", job);
-    command.args(["in/a", "in/b", "--no-conf", "-r", runner, "--cmdenv", &format!("JOB={job}")]);
-    command.args(["--python-bin", &python, "--hadoop-bin", &format!("{MR} hadoop")]);
-    command.args(["--hadoop-streaming-jar", "streaming.jar", "--hadoop-tmp-dir"]);
+    command
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mrjob/jobs.py"))
+        .env("JOB", job);
+    command.args([
+        "in/a",
+        "in/b",
+        "--no-conf",
+        "-r",
+        runner,
+        "--cmdenv",
+        &format!("JOB={job}"),
+    ]);
+    command.args([
+        "--python-bin",
+        &python,
+        "--hadoop-bin",
+        &format!("{MR} hadoop"),
+    ]);
+    command.args([
+        "--hadoop-streaming-jar",
+        "streaming.jar",
+        "--hadoop-tmp-dir",
+    ]);
     sandbox.spawn(command.arg(format!("file://{}", sandbox.path("tmp").display())))
 }
 
@@ -232,8 +343,14 @@ fn mrjob_gives_what_its_inline_runner_gives() {
             let mut process = mrjob(&sandbox, job, runner);
             let (output, log) = (sorted(&process.succeeds().stdout()), process.stderr());
             let groups = log.split("\n\ttest\n").skip(1);
-            let lines = groups.flat_map(|group| group.lines().take_while(|line| line.starts_with("\t\t")));
-            (output, lines.map(String::from).collect::<std::collections::BTreeSet<_>>())
+            let lines =
+                groups.flat_map(|group| group.lines().take_while(|line| line.starts_with("\t\t")));
+            (
+                output,
+                lines
+                    .map(String::from)
+                    .collect::<std::collections::BTreeSet<_>>(),
+            )
         });
         assert_eq!(hadoop, inline);
         assert_eq!((hadoop.0.is_empty(), hadoop.1.len()), (false, counters));

@@ -31,7 +31,11 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 /// An example's executable, which `cargo test` has built.
 pub fn example(name: &str) -> PathBuf {
     let path = Path::new(MR).with_file_name("examples").join(name);
-    assert!(path.exists(), "{} is missing; run `cargo build --examples`", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing; run `cargo build --examples`",
+        path.display()
+    );
     path
 }
 
@@ -44,8 +48,13 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        ["work", "scratch", "logs"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
-        Self { root, started: AtomicUsize::new(0) }
+        ["work", "scratch", "logs"]
+            .iter()
+            .for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
+        Self {
+            root,
+            started: AtomicUsize::new(0),
+        }
     }
 
     /// A path in the working folder.
@@ -67,15 +76,25 @@ impl Sandbox {
     /// `program` with the words of `arguments`, in the working folder.
     pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(arguments.split_whitespace()).current_dir(self.path("")).stdin(Stdio::null());
-        command.env("MR_SECRET_FILE", self.root.path().join("secret")).env("TMPDIR", self.scratch());
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
+        command
+            .env("MR_SECRET_FILE", self.root.path().join("secret"))
+            .env("TMPDIR", self.scratch());
         command.env("RUST_BACKTRACE", "0");
         command
     }
 
     pub fn spawn(&self, command: &mut Command) -> Process {
-        let log = self.root.path().join("logs").join(self.started.fetch_add(1, Relaxed).to_string());
-        let [stdout, stderr] = ["out", "err"].map(|stream| File::create(log.with_extension(stream)).unwrap());
+        let log = self
+            .root
+            .path()
+            .join("logs")
+            .join(self.started.fetch_add(1, Relaxed).to_string());
+        let [stdout, stderr] =
+            ["out", "err"].map(|stream| File::create(log.with_extension(stream)).unwrap());
         Process {
             child: command.stdout(stdout).stderr(stderr).spawn().unwrap(),
             log,
@@ -91,14 +110,16 @@ impl Sandbox {
     /// Runs a job that must succeed, and gives its output.
     #[track_caller]
     pub fn job(&self, arguments: &str) -> String {
-        self.mr(&format!("run {arguments} -o out --overwrite")).succeeds();
+        self.mr(&format!("run {arguments} -o out --overwrite"))
+            .succeeds();
         self.output("out")
     }
 
     /// Runs a job that must fail with exit code 1 and say each of `words`, leaving nothing behind.
     #[track_caller]
     pub fn job_fails(&self, arguments: &str, words: &[&str]) {
-        self.mr(&format!("run {arguments} -o failed")).fails(1, words);
+        self.mr(&format!("run {arguments} -o failed"))
+            .fails(1, words);
         assert!(!self.path("failed").exists());
         self.assert_tidy();
     }
@@ -106,9 +127,16 @@ impl Sandbox {
     /// The files of a complete output, joined in name order.
     #[track_caller]
     pub fn output_bytes(&self, folder: &str) -> Vec<u8> {
-        assert!(self.path(folder).join("_SUCCESS").exists(), "{folder} is not complete");
-        let files = names(&self.path(folder)).into_iter().filter(|name| !name.starts_with('_'));
-        files.flat_map(|name| fs::read(self.path(folder).join(name)).unwrap()).collect()
+        assert!(
+            self.path(folder).join("_SUCCESS").exists(),
+            "{folder} is not complete"
+        );
+        let files = names(&self.path(folder))
+            .into_iter()
+            .filter(|name| !name.starts_with('_'));
+        files
+            .flat_map(|name| fs::read(self.path(folder).join(name)).unwrap())
+            .collect()
     }
 
     #[track_caller]
@@ -120,7 +148,12 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_tidy(&self) {
         assert_eq!(names(&self.scratch()), [""; 0]);
-        assert_eq!(names(&self.path("")).into_iter().find(|name| name.starts_with('.')), None);
+        assert_eq!(
+            names(&self.path(""))
+                .into_iter()
+                .find(|name| name.starts_with('.')),
+            None
+        );
     }
 }
 
@@ -149,7 +182,8 @@ pub struct Process {
 
 impl Process {
     fn read(&self, stream: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.log.with_extension(stream)).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.log.with_extension(stream)).unwrap_or_default())
+            .into_owned()
     }
 
     pub fn stdout(&self) -> String {
@@ -163,7 +197,16 @@ impl Process {
     /// Waits for a whole line of standard error that holds `text`, and gives what follows that.
     #[track_caller]
     pub fn says(&self, text: &str) -> String {
-        until(text, || Some(self.stderr().split_once(text)?.1.split_once('\n')?.0.to_owned()))
+        until(text, || {
+            Some(
+                self.stderr()
+                    .split_once(text)?
+                    .1
+                    .split_once('\n')?
+                    .0
+                    .to_owned(),
+            )
+        })
     }
 
     /// Where a coordinator listens.
@@ -176,8 +219,11 @@ impl Process {
         let pid = Pid::from_child(&self.child);
         kill_process(pid, signal).unwrap();
         if signal == Signal::STOP {
-            waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
-                .unwrap();
+            waitid(
+                WaitId::Pid(pid),
+                WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+            )
+            .unwrap();
         }
     }
 
@@ -196,7 +242,9 @@ impl Process {
     #[track_caller]
     pub fn fails(&mut self, code: i32, words: &[&str]) {
         assert_eq!(self.wait(), Some(code));
-        words.iter().for_each(|word| assert!(self.stderr().contains(word), "it does not say {word:?}"));
+        words
+            .iter()
+            .for_each(|word| assert!(self.stderr().contains(word), "it does not say {word:?}"));
     }
 }
 

@@ -14,13 +14,24 @@ struct Hosts<'a> {
 }
 
 fn shell(script: &str) {
-    assert!(Command::new("sh").args(["-ec", script]).status().unwrap().success(), "{script}");
+    assert!(
+        Command::new("sh")
+            .args(["-ec", script])
+            .status()
+            .unwrap()
+            .success(),
+        "{script}"
+    );
 }
 
 impl<'a> Hosts<'a> {
     fn new(stage: &'a Stage, count: u8) -> Self {
         let name = format!("mr-test-{:x}-", fastrand::u32(..));
-        let hosts = Self { stage, name: name.clone(), count };
+        let hosts = Self {
+            stage,
+            name: name.clone(),
+            count,
+        };
         shell(&format!(
             "ip netns add {name}0; ip -n {name}0 link add name hub type bridge; ip -n {name}0 link set dev hub up
              for n in $(seq {count}); do
@@ -40,40 +51,54 @@ impl<'a> Hosts<'a> {
         program: impl AsRef<std::ffi::OsStr>,
         arguments: &str,
     ) -> Command {
-        let script = format!("mount -t tmpfs scratch \"$TMPDIR\"\n{setup}\ncd \"$PWD\"; exec \"$@\"");
-        let mut command = self.stage.command("ip", &format!("netns exec {}{host} sh -ec", self.name));
-        command.args([&script, "sh"]).arg(program).args(arguments.split_whitespace());
+        let script =
+            format!("mount -t tmpfs scratch \"$TMPDIR\"\n{setup}\ncd \"$PWD\"; exec \"$@\"");
+        let mut command = self
+            .stage
+            .command("ip", &format!("netns exec {}{host} sh -ec", self.name));
+        command
+            .args([&script, "sh"])
+            .arg(program)
+            .args(arguments.split_whitespace());
         command.args(["--transport", self.stage.transport]);
         command
     }
 
     fn mr(&self, host: u8, setup: &str, arguments: &str) -> Process {
-        self.stage.spawn(&mut self.command(host, setup, MR, arguments))
+        self.stage
+            .spawn(&mut self.command(host, setup, MR, arguments))
     }
 
     fn puppet(&self, host: u8, setup: &str, arguments: &str) -> Process {
-        self.stage.spawn(&mut self.command(host, setup, example("puppet"), arguments))
+        self.stage
+            .spawn(&mut self.command(host, setup, example("puppet"), arguments))
     }
 
     /// Drops the packets that reach a host and match `rule`, in place of any earlier rule.
     fn drop_packets(&self, host: u8, rule: &str) {
-        let table =
-            format!("table ip faults {{ chain in {{ type filter hook input priority 0; {rule} drop; }}; }}");
-        shell(&format!("ip netns exec {}{host} nft 'flush ruleset; {table}'", self.name));
+        let table = format!(
+            "table ip faults {{ chain in {{ type filter hook input priority 0; {rule} drop; }}; }}"
+        );
+        shell(&format!(
+            "ip netns exec {}{host} nft 'flush ruleset; {table}'",
+            self.name
+        ));
     }
 }
 
 impl Drop for Hosts<'_> {
     fn drop(&mut self) {
-        shell(&format!("for n in $(seq 0 {}); do ip netns delete {}$n || :; done", self.count, self.name));
+        shell(&format!(
+            "for n in $(seq 0 {}); do ip netns delete {}$n || :; done",
+            self.count, self.name
+        ));
     }
 }
 
 const LISTEN: &str = "--listen 10.77.0.1:7000";
 const WORKER: &str = "worker --slots 1 --coordinator 10.77.0.1:7000";
 /// Gives a host a disk of its own, on which the job's paths name other files.
-const OWN_DISK: &str =
-    "mount -t tmpfs disk \"$PWD\"; cd \"$PWD\"; mkdir in; for n in $(seq 0 7); do echo decoy > in/$n; done";
+const OWN_DISK: &str = "mount -t tmpfs disk \"$PWD\"; cd \"$PWD\"; mkdir in; for n in $(seq 0 7); do echo decoy > in/$n; done";
 
 #[test]
 #[ignore = "needs root"]
@@ -81,14 +106,19 @@ fn three_machines_run_a_job_with_and_without_a_shared_disk_over_lossy_links() {
     for (disk, loss) in [("", 0), (OWN_DISK, 0), (OWN_DISK, 5)] {
         over_both(|stage| {
             let hosts = Hosts::new(stage, 3);
-            (1..=3).for_each(|host| hosts.drop_packets(host, &format!("numgen random mod 100 < {loss}")));
+            (1..=3).for_each(|host| {
+                hosts.drop_packets(host, &format!("numgen random mod 100 < {loss}"))
+            });
             stage.hold("map");
             let run = hosts.puppet(1, "", &stage.job(LISTEN));
             let mut workers = [2, 3].map(|host| hosts.puppet(host, disk, WORKER));
             stage.await_calls("start map", 2);
             stage.release("map");
             stage.assert_answer(run);
-            workers.iter_mut().filter(|_| loss == 0).for_each(|worker| _ = worker.succeeds());
+            workers
+                .iter_mut()
+                .filter(|_| loss == 0)
+                .for_each(|worker| _ = worker.succeeds());
         });
     }
 }
@@ -99,7 +129,11 @@ fn a_worker_that_sees_all_files_but_one_gets_that_one_relayed() {
     let stage = Stage::new("tcp");
     let hosts = Hosts::new(&stage, 2);
     let run = hosts.puppet(1, "", &stage.job(LISTEN));
-    let _worker = hosts.puppet(2, "echo decoy > ../decoy; mount --bind ../decoy in/3", WORKER);
+    let _worker = hosts.puppet(
+        2,
+        "echo decoy > ../decoy; mount --bind ../decoy in/3",
+        WORKER,
+    );
     stage.assert_answer(run);
 }
 
@@ -109,7 +143,11 @@ fn a_worker_that_joined_over_loopback_is_reached_from_other_machines() {
     over_both(|stage| {
         let hosts = Hosts::new(stage, 2);
         stage.hold("reduce");
-        let run = hosts.puppet(1, "", &stage.job("--listen 0.0.0.0:7000 --workers 1 --slots 1 --no-backups"));
+        let run = hosts.puppet(
+            1,
+            "",
+            &stage.job("--listen 0.0.0.0:7000 --workers 1 --slots 1 --no-backups"),
+        );
         stage.await_calls("start reduce", 1);
         let _remote = hosts.puppet(2, OWN_DISK, WORKER);
         stage.await_calls("start reduce", 2);
@@ -124,16 +162,21 @@ fn a_worker_that_joined_over_loopback_is_reached_from_other_machines() {
 #[ignore = "needs root"]
 fn partitions_leave_the_answer_unchanged() {
     let from_everyone = [(2, "iif eth"), (1, "ip saddr 10.77.0.2")];
-    for (cuts, notice) in
-        [(&[(2, "ip saddr 10.77.0.3")][..], "cannot reach worker 10.77.0.2"), (&from_everyone, "is silent")]
-    {
+    for (cuts, notice) in [
+        (
+            &[(2, "ip saddr 10.77.0.3")][..],
+            "cannot reach worker 10.77.0.2",
+        ),
+        (&from_everyone, "is silent"),
+    ] {
         over_both(|stage| {
             let hosts = Hosts::new(stage, 3);
             stage.hold("reduce");
             let run = hosts.puppet(1, "", &stage.job(&format!("{LISTEN} --no-backups")));
             let _holder = hosts.puppet(2, "", WORKER);
             stage.await_calls("start reduce", 1);
-            cuts.iter().for_each(|(host, rule)| hosts.drop_packets(*host, rule));
+            cuts.iter()
+                .for_each(|(host, rule)| hosts.drop_packets(*host, rule));
             let _other = hosts.puppet(3, "", WORKER);
             run.says(notice);
             stage.release("reduce");
@@ -163,7 +206,9 @@ fn a_full_scratch_disk_moves_the_task_and_a_full_output_disk_is_named() {
         run.says("set aside");
         stage.release("map-0");
         run.succeeds();
-        assert!(stage.output("out").contains("many 100000\n") && stage.output("out").contains("zh 8\n"));
+        assert!(
+            stage.output("out").contains("many 100000\n") && stage.output("out").contains("zh 8\n")
+        );
 
         let disk = "mkdir disk; mount -t tmpfs -o size=1m disk disk; \"$@\" || { ls -A disk; exit 1; }; exit";
         let mut run = hosts.mr(1, disk, "run sort lines -o disk/out");
@@ -194,21 +239,36 @@ fn concurrent_jobs_from_s3_to_s3_outlive_the_leader_and_a_worker() {
     let (hosts, socket) = (Hosts::new(&stage, 6), stage.path("../s3.socket"));
     let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap();
     let (socket, port) = (socket.display(), endpoint.rsplit(':').next().unwrap());
-    let _outer =
-        stage.spawn(&mut stage.command("socat", &format!("UNIX-LISTEN:{socket},fork TCP:127.0.0.1:{port}")));
+    let _outer = stage.spawn(&mut stage.command(
+        "socat",
+        &format!("UNIX-LISTEN:{socket},fork TCP:127.0.0.1:{port}"),
+    ));
     let proxy = |host| {
         format!(
             "netns exec {}{host} socat -d -d TCP-LISTEN:{port},bind=127.0.0.1,fork,nodelay UNIX-CONNECT:{socket}",
             hosts.name
         )
     };
-    let proxies = [1, 2, 3, 4, 5, 6].map(|host| stage.spawn(&mut stage.command("ip", &proxy(host))));
-    proxies.iter().for_each(|proxy| drop(proxy.says("listening on")));
+    let proxies =
+        [1, 2, 3, 4, 5, 6].map(|host| stage.spawn(&mut stage.command("ip", &proxy(host))));
+    proxies
+        .iter()
+        .for_each(|proxy| drop(proxy.says("listening on")));
 
-    let root = format!("s3://{}/{}", std::env::var("MR_TEST_BUCKET").unwrap(), hosts.name);
-    stage.mr(&format!("run grep . in -o {root}/in --whole-files")).succeeds();
+    let root = format!(
+        "s3://{}/{}",
+        std::env::var("MR_TEST_BUCKET").unwrap(),
+        hosts.name
+    );
+    stage
+        .mr(&format!("run grep . in -o {root}/in --whole-files"))
+        .succeeds();
     let coordinator = |host| {
-        hosts.mr(host, OWN_DISK, &format!("coordinator --listen 10.77.0.{host}:7000 --state {root}/state"))
+        hosts.mr(
+            host,
+            OWN_DISK,
+            &format!("coordinator --listen 10.77.0.{host}:7000 --state {root}/state"),
+        )
     };
     let leader = coordinator(1);
     leader.says("leading");
@@ -220,11 +280,20 @@ fn concurrent_jobs_from_s3_to_s3_outlive_the_leader_and_a_worker() {
         [3, 4, 5].map(|host| hosts.mr(host, OWN_DISK, &format!("worker {on} --slots 1")));
     stage.hold("reduce-7");
     let job = |name| {
-        stage.job(&format!("{on} -o {root}/{name} --no-backups")).replace(" in ", &format!(" {root}/in "))
+        stage
+            .job(&format!("{on} -o {root}/{name} --no-backups"))
+            .replace(" in ", &format!(" {root}/in "))
     };
-    let mut runs = vec![hosts.puppet(6, "", &job("a")), hosts.puppet(6, "", &job("b"))];
+    let mut runs = vec![
+        hosts.puppet(6, "", &job("a")),
+        hosts.puppet(6, "", &job("b")),
+    ];
     stage.await_calls("start reduce-7", 2);
-    runs.push(hosts.mr(6, "", &format!("run wc {root}/in -o {root}/c {on} --split-size 100 --reducers 5")));
+    runs.push(hosts.mr(
+        6,
+        "",
+        &format!("run wc {root}/in -o {root}/c {on} --split-size 100 --reducers 5"),
+    ));
     crate::harness::until("the third job", || {
         (leader.stderr().matches("submitted").count() == 3).then_some(())
     });
@@ -232,7 +301,9 @@ fn concurrent_jobs_from_s3_to_s3_outlive_the_leader_and_a_worker() {
     stage.release("reduce-7");
     for (run, name) in runs.iter_mut().zip(["a", "b", "c"]) {
         run.succeeds();
-        stage.mr(&format!("run sort {root}/{name} -o {name}")).succeeds();
+        stage
+            .mr(&format!("run sort {root}/{name} -o {name}"))
+            .succeeds();
         stage.assert_answer_in(name);
     }
     standby.says("leading");

@@ -64,14 +64,23 @@ fn other_encodings_pass_as_bytes_or_need_naming() {
     sandbox.mr("run sort latin -o sorted").succeeds();
     assert_eq!(sandbox.output_bytes("sorted"), b"caf\xe9\ntea\n");
     sandbox.job_fails("wc latin --split-size 3", &["latin, line 2", "--encoding"]);
-    assert_eq!(sandbox.job("wc latin --encoding latin-1"), "café 1\ntea 1\n");
+    assert_eq!(
+        sandbox.job("wc latin --encoding latin-1"),
+        "café 1\ntea 1\n"
+    );
     assert_eq!(sandbox.job("wc latin --skip-bad 1"), "tea 1\n");
-    sandbox.job_fails("sort latin --encoding shift_jis", &["latin", "not Shift_JIS"]);
+    sandbox.job_fails(
+        "sort latin --encoding shift_jis",
+        &["latin", "not Shift_JIS"],
+    );
     sandbox.write("cut", &utf16("\u{feff}words", u16::to_le_bytes)[..7]);
     sandbox.job_fails("sort cut", &["cut", "not UTF-16LE"]);
     sandbox.write("wide", utf16("some words", u16::to_le_bytes));
     sandbox.job_fails("wc wide", &["wide", "--encoding utf-16le"]);
-    assert_eq!(sandbox.job("wc wide --encoding utf-16le"), "some 1\nwords 1\n");
+    assert_eq!(
+        sandbox.job("wc wide --encoding utf-16le"),
+        "some 1\nwords 1\n"
+    );
 }
 
 #[test]
@@ -97,7 +106,10 @@ fn a_long_line_is_read_whole_and_one_past_the_limit_is_refused() {
         .unwrap()
         .set_len(300 << 20)
         .unwrap();
-    sandbox.job_fails("grep first endless --whole-files", &["endless", "byte 6", "256 MiB"]);
+    sandbox.job_fails(
+        "grep first endless --whole-files",
+        &["endless", "byte 6", "256 MiB"],
+    );
 }
 
 #[test]
@@ -106,15 +118,24 @@ fn compressed_files_give_all_their_members_or_an_error() {
     sandbox.write("in.xz", b"\xfd7zXZ\0\0\x04");
     sandbox.job_fails("grep a in.xz", &["in.xz", "it is xz"]);
     for extension in ["gz", "zst", "bz2"] {
-        let members =
-            [compress(extension, b"b\r\n"), compress(extension, "a\n".repeat(999).as_bytes())].concat();
+        let members = [
+            compress(extension, b"b\r\n"),
+            compress(extension, "a\n".repeat(999).as_bytes()),
+        ]
+        .concat();
         for name in [format!("in.{extension}"), "unnamed".into()] {
             sandbox.write(&name, &members);
-            assert_eq!(sandbox.job(&format!("wc {name} --split-size 7")), "a 999\nb 1\n");
+            assert_eq!(
+                sandbox.job(&format!("wc {name} --split-size 7")),
+                "a 999\nb 1\n"
+            );
         }
         let name = format!("bad.{extension}");
-        let flipped: Vec<u8> =
-            members.iter().enumerate().map(|(at, byte)| byte ^ u8::from(at == 0)).collect();
+        let flipped: Vec<u8> = members
+            .iter()
+            .enumerate()
+            .map(|(at, byte)| byte ^ u8::from(at == 0))
+            .collect();
         for bad in [&members[..members.len() - 3], &flipped] {
             sandbox.write(&name, bad);
             sandbox.job_fails(&format!("wc {name}"), &[&name, "damaged"]);
@@ -127,7 +148,9 @@ fn compressed_output_is_the_next_input() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "b\na\n");
     for (format, name) in [("gzip", "mr-out-0.gz"), ("zstd", "mr-out-0.zst")] {
-        sandbox.mr(&format!("run sort in -o {format} --compress {format}")).succeeds();
+        sandbox
+            .mr(&format!("run sort in -o {format} --compress {format}"))
+            .succeeds();
         assert_eq!(names(&sandbox.path(format)), ["_SUCCESS", name]);
         assert_eq!(sandbox.job(&format!("sort {format}")), "a\nb\n");
     }
@@ -136,11 +159,19 @@ fn compressed_output_is_the_next_input() {
 #[test]
 fn folders_patterns_links_and_odd_names() {
     let sandbox = Sandbox::new();
-    for name in ["in/a.txt", "in/deep/é [1]$.txt", "in/.hidden", "in/_meta/b.txt"] {
+    for name in [
+        "in/a.txt",
+        "in/deep/é [1]$.txt",
+        "in/.hidden",
+        "in/_meta/b.txt",
+    ] {
         sandbox.write(name, "word\n");
     }
     std::os::unix::fs::symlink("in/a.txt", sandbox.path("link")).unwrap();
-    assert_eq!(sandbox.job("index in link"), "word 3 in/a.txt,in/deep/é [1]$.txt,link\n");
+    assert_eq!(
+        sandbox.job("index in link"),
+        "word 3 in/a.txt,in/deep/é [1]$.txt,link\n"
+    );
     assert_eq!(sandbox.job("index in/*.txt"), "word 1 in/a.txt\n");
     sandbox.job_fails("index in/*.csv", &["in/*.csv"]);
 }
@@ -149,8 +180,14 @@ fn folders_patterns_links_and_odd_names() {
 fn pipes_are_read() {
     let sandbox = Sandbox::new();
     let mut shell = sandbox.command("bash", "-c");
-    sandbox.spawn(shell.args([r#"echo one two | "$0" run index - <(echo two) -o out"#, MR])).succeeds();
-    assert!(sandbox.output("out").starts_with("one 1 -\ntwo 2 -,/dev/fd/"));
+    sandbox
+        .spawn(shell.args([r#"echo one two | "$0" run index - <(echo two) -o out"#, MR]))
+        .succeeds();
+    assert!(
+        sandbox
+            .output("out")
+            .starts_with("one 1 -\ntwo 2 -,/dev/fd/")
+    );
     sandbox.assert_tidy();
 }
 
@@ -168,9 +205,18 @@ fn a_file_that_changes_during_the_job_is_named() {
 #[test]
 fn small_files_share_tasks_and_keep_their_names() {
     let sandbox = Sandbox::new();
-    (0..3000)
-        .for_each(|n| drop(sandbox.write(&format!("in/{n}"), if n == 1234 { "all rare" } else { "all" })));
-    let run = mr::Run::new(mr::jobs::Index).input(sandbox.path("in")).output(sandbox.path("out"));
+    (0..3000).for_each(|n| {
+        drop(sandbox.write(
+            &format!("in/{n}"),
+            if n == 1234 { "all rare" } else { "all" },
+        ))
+    });
+    let run = mr::Run::new(mr::jobs::Index)
+        .input(sandbox.path("in"))
+        .output(sandbox.path("out"));
     assert!(run.slots(2).run().unwrap().status.maps.total() < 20);
-    assert!(sandbox.output("out").starts_with("all 3000 ") && sandbox.output("out").ends_with("in/1234\n"));
+    assert!(
+        sandbox.output("out").starts_with("all 3000 ")
+            && sandbox.output("out").ends_with("in/1234\n")
+    );
 }

@@ -34,13 +34,25 @@ fn job_count() {
 #[test]
 fn early_exit() {
     over_both(|stage| {
-        ["reduce-8", "reduce-9"].iter().for_each(|task| stage.hold(task));
+        ["reduce-8", "reduce-9"]
+            .iter()
+            .for_each(|task| stage.hold(task));
         let (run, address) = stage.listen("--no-backups");
-        let mut all = [run, stage.worker(&address), stage.worker(&address), stage.worker(&address)];
+        let mut all = [
+            run,
+            stage.worker(&address),
+            stage.worker(&address),
+            stage.worker(&address),
+        ];
         stage.await_calls("end reduce", 8);
-        let mut any_has_exited = || all.iter_mut().any(|process| process.child.try_wait().unwrap().is_some());
+        let mut any_has_exited = || {
+            all.iter_mut()
+                .any(|process| process.child.try_wait().unwrap().is_some())
+        };
         assert!(!any_has_exited());
-        ["reduce-8", "reduce-9"].iter().for_each(|task| stage.release(task));
+        ["reduce-8", "reduce-9"]
+            .iter()
+            .for_each(|task| stage.release(task));
         until("the first exit", || any_has_exited().then_some(()));
         stage.assert_answer_in("out");
     });
@@ -50,21 +62,28 @@ fn early_exit() {
 fn crash() {
     over_both(|stage| {
         // The lab's maps all emit the same four keys, so only four of the ten reducers call `reduce`.
-        let job =
-            stage.job("--listen 127.0.0.1:0 --max-attempts 100").replace("--reducers 10", "--reducers 4");
+        let job = stage
+            .job("--listen 127.0.0.1:0 --max-attempts 100")
+            .replace("--reducers 10", "--reducers 4");
         let (start, mut run) = (Instant::now(), stage.spawn(&mut stage.puppet(&job)));
         let address = run.address();
         let mut workers = [(); 4].map(|()| (stage.worker_that("crashes", &address), None));
         until("the job's end", || {
             for (worker, died) in &mut workers {
                 let has_died = worker.child.try_wait().unwrap().is_some();
-                if has_died && died.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
+                if has_died
+                    && died.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1)
+                {
                     (*worker, *died) = (stage.worker_that("crashes", &address), None);
                 }
             }
             run.child.try_wait().unwrap()
         });
-        println!("crash test over {}: {:.1?}", stage.transport, start.elapsed());
+        println!(
+            "crash test over {}: {:.1?}",
+            stage.transport,
+            start.elapsed()
+        );
         stage.assert_answer(run);
     });
 }

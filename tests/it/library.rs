@@ -8,7 +8,10 @@ use mr::{Emit, Feed, Input, Job, Output, Partition, Result, Run, RunError, Value
 use crate::harness::{Sandbox, names, until};
 
 fn run(sandbox: &Sandbox, job: impl Job, input: &str, output: &str) -> Run {
-    Run::new(job).input(sandbox.path(input)).output(sandbox.path(output)).dir(sandbox.scratch())
+    Run::new(job)
+        .input(sandbox.path(input))
+        .output(sandbox.path(output))
+        .dir(sandbox.scratch())
 }
 
 /// Calls a function on each line, and counts the lines.
@@ -34,14 +37,20 @@ impl<F: Fn(&str, &mr::Context) -> Result<()> + Send + Sync + 'static> Job for Ea
 fn a_failed_attempt_is_retried_and_its_counters_are_dropped() {
     let (sandbox, calls) = (Sandbox::new(), AtomicU32::new(0));
     sandbox.write("in", "a\nb\n");
-    let flaky = Each(move |_: &str, _: &mr::Context| match calls.fetch_add(1, Relaxed) {
-        1 => mr::bail!("once"),
-        3 => panic!("twice"),
-        _ => Ok(()),
-    });
+    let flaky = Each(
+        move |_: &str, _: &mr::Context| match calls.fetch_add(1, Relaxed) {
+            1 => mr::bail!("once"),
+            3 => panic!("twice"),
+            _ => Ok(()),
+        },
+    );
     let summary = run(&sandbox, flaky, "in", "out").run().unwrap();
     assert_eq!(
-        (summary.counter("lines"), summary.status.retries, sandbox.output("out").as_str()),
+        (
+            summary.counter("lines"),
+            summary.status.retries,
+            sandbox.output("out").as_str()
+        ),
         (2, 2, "a\nb\n")
     );
 }
@@ -51,12 +60,25 @@ fn errors_and_panics_name_the_input() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "fine\npoison\n");
     let failure =
-        |check: fn(&str, &mr::Context) -> Result<()>| match run(&sandbox, Each(check), "in", "out").run() {
-            Err(RunError::Job { message, .. }) => message.replace(sandbox.path("").to_str().unwrap(), ""),
+        |check: fn(&str, &mr::Context) -> Result<()>| match run(&sandbox, Each(check), "in", "out")
+            .run()
+        {
+            Err(RunError::Job { message, .. }) => {
+                message.replace(sandbox.path("").to_str().unwrap(), "")
+            }
             other => panic!("{other:?}"),
         };
-    let error = failure(|line, _| if line == "fine" { Ok(()) } else { Err(mr::anyhow!("no good")) });
-    assert_eq!(error, "map 0 failed on attempt 4: in, line 2: no good\n  poison");
+    let error = failure(|line, _| {
+        if line == "fine" {
+            Ok(())
+        } else {
+            Err(mr::anyhow!("no good"))
+        }
+    });
+    assert_eq!(
+        error,
+        "map 0 failed on attempt 4: in, line 2: no good\n  poison"
+    );
     assert_eq!(
         failure(|_, _| panic!("boom")),
         "map 0 failed on attempt 4: in: the job's code panicked: boom"
@@ -69,8 +91,14 @@ fn errors_and_panics_name_the_input() {
         failure(|_, _| Ok(()))
             .starts_with("reduce 0 failed on attempt 4: key \"poison\": the job's code panicked")
     );
-    assert!(matches!(run(&sandbox, WordCount, "nowhere", "out").run(), Err(RunError::Store(_))));
-    assert!(matches!(run(&sandbox, WordCount, "in", "out").workers(2).run(), Err(RunError::Usage(_))));
+    assert!(matches!(
+        run(&sandbox, WordCount, "nowhere", "out").run(),
+        Err(RunError::Store(_))
+    ));
+    assert!(matches!(
+        run(&sandbox, WordCount, "in", "out").workers(2).run(),
+        Err(RunError::Usage(_))
+    ));
     assert_eq!(names(&sandbox.path("")), ["in"]);
 }
 
@@ -78,7 +106,14 @@ fn errors_and_panics_name_the_input() {
 async fn a_run_can_be_awaited_and_dropping_it_cancels_it() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a a");
-    assert_eq!(run(&sandbox, WordCount, "in", "out").run_async().await.unwrap().counter("mr.pairs"), 2);
+    assert_eq!(
+        run(&sandbox, WordCount, "in", "out")
+            .run_async()
+            .await
+            .unwrap()
+            .counter("mr.pairs"),
+        2
+    );
 
     let (started, mut has_started) = tokio::sync::mpsc::unbounded_channel();
     let endless = Each(move |_: &str, context: &mr::Context| {
@@ -90,7 +125,8 @@ async fn a_run_can_be_awaited_and_dropping_it_cancels_it() {
         _ = has_started.recv() => {}
     }
     until("a tidy end", || {
-        (names(&sandbox.path("")) == ["in", "out"] && names(&sandbox.scratch()).is_empty()).then_some(())
+        (names(&sandbox.path("")) == ["in", "out"] && names(&sandbox.scratch()).is_empty())
+            .then_some(())
     });
 }
 
@@ -100,7 +136,8 @@ struct Parity;
 impl Job for Parity {
     type Key = i64;
     type Value = ();
-    const PARTITION: Partition<Self> = Partition::By(|_, number: &i64, _| number.rem_euclid(2) as u32);
+    const PARTITION: Partition<Self> =
+        Partition::By(|_, number: &i64, _| number.rem_euclid(2) as u32);
 
     fn map(&self, line: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         out.emit(line.text()?.parse::<i64>()?, ());
@@ -140,16 +177,39 @@ impl Job for Halves {
 fn typed_output_is_the_next_input() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "3\n-1\n10\n-4\n");
-    run(&sandbox, Parity, "in", "typed").reducers(3).compress(mr::Compression::Zstd).run().unwrap();
+    run(&sandbox, Parity, "in", "typed")
+        .reducers(3)
+        .compress(mr::Compression::Zstd)
+        .run()
+        .unwrap();
     let mut numbers = Vec::new();
-    mr::read_records(sandbox.path("typed"), |(number, _): (i64, String)| numbers.push(number)).unwrap();
+    mr::read_records(sandbox.path("typed"), |(number, _): (i64, String)| {
+        numbers.push(number)
+    })
+    .unwrap();
     assert_eq!(numbers, [-4, 10, -1, 3]);
-    run(&sandbox, Halves, "typed", "out").reducers(2).run().unwrap();
-    assert_eq!(sandbox.output("out"), "-2\t#-4\n-0.5\t#-1\n1.5\t#3\n5\t#10\n");
+    run(&sandbox, Halves, "typed", "out")
+        .reducers(2)
+        .run()
+        .unwrap();
+    assert_eq!(
+        sandbox.output("out"),
+        "-2\t#-4\n-0.5\t#-1\n1.5\t#3\n5\t#10\n"
+    );
 
-    assert!(run(&sandbox, WordCount, "typed", "no").run().unwrap_err().to_string().contains("typed records"));
     assert!(
-        run(&sandbox, Halves, "in", "no").run().unwrap_err().to_string().contains("another kind of file")
+        run(&sandbox, WordCount, "typed", "no")
+            .run()
+            .unwrap_err()
+            .to_string()
+            .contains("typed records")
+    );
+    assert!(
+        run(&sandbox, Halves, "in", "no")
+            .run()
+            .unwrap_err()
+            .to_string()
+            .contains("another kind of file")
     );
     assert!(
         mr::read_records(sandbox.path("typed"), |_: u8| {})
@@ -164,14 +224,21 @@ fn typed_output_is_the_next_input() {
 fn the_first_typed_format_opens_and_damage_to_it_shows() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "7\n");
-    run(&sandbox, Parity, "in", "typed").reducers(2).run().unwrap();
-    let stored = b"\0mr-records\x01\x04\0\0\0\x01\0\0\0\xc4\xae\xc7L\x0e\x02#7\0\0\0\0\0\0\0\0\x1c\xdfD!";
+    run(&sandbox, Parity, "in", "typed")
+        .reducers(2)
+        .run()
+        .unwrap();
+    let stored =
+        b"\0mr-records\x01\x04\0\0\0\x01\0\0\0\xc4\xae\xc7L\x0e\x02#7\0\0\0\0\0\0\0\0\x1c\xdfD!";
     assert_eq!(sandbox.output_bytes("typed"), stored);
     assert_eq!(mr::test(Halves, stored).unwrap(), "3.5\t#7\n");
     for at in 1..stored.len() {
         let mut flipped = stored.to_vec();
         flipped[at] ^= 1;
-        assert!(mr::test(Halves, flipped).is_err() && mr::test(Halves, &stored[..at]).is_err(), "byte {at}");
+        assert!(
+            mr::test(Halves, flipped).is_err() && mr::test(Halves, &stored[..at]).is_err(),
+            "byte {at}"
+        );
     }
 }
 
@@ -189,7 +256,12 @@ impl Job for Numbers {
         Ok(())
     }
 
-    fn reduce(&self, (letter, _): &Self::Key, mut pairs: Values<'_, Self>, out: &mut Output) -> Result<()> {
+    fn reduce(
+        &self,
+        (letter, _): &Self::Key,
+        mut pairs: Values<'_, Self>,
+        out: &mut Output,
+    ) -> Result<()> {
         let (mut buffer, mut numbers) = (Default::default(), Vec::new());
         while let Some(((_, number), ())) = pairs.next_with_key(&mut buffer) {
             numbers.push(*number);
@@ -200,7 +272,10 @@ impl Job for Numbers {
 
 #[test]
 fn each_value_of_a_group_has_its_own_key() {
-    assert_eq!(mr::test(Numbers, "b1\na10\na-3\na2\n").unwrap(), "a [-3, 2, 10]\nb [1]\n");
+    assert_eq!(
+        mr::test(Numbers, "b1\na10\na-3\na2\n").unwrap(),
+        "a [-3, 2, 10]\nb [1]\n"
+    );
 }
 
 #[test]

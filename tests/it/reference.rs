@@ -23,8 +23,16 @@ fn cases() -> impl Strategy<Value = Case> {
     let rows = prop_oneof![0..50usize, 0..30_000usize];
     let keys = prop_oneof![1..5u64, 1..100_000u64];
     let memory = prop_oneof![Just(1 << 20), 1usize << 20..1 << 26];
-    (any::<u64>(), rows, keys, 1..30usize, prop_oneof![1..3u32, 1..20u32], memory, 1..9usize).prop_map(
-        |(seed, rows, keys, splits, reducers, memory, slots)| Case {
+    (
+        any::<u64>(),
+        rows,
+        keys,
+        1..30usize,
+        prop_oneof![1..3u32, 1..20u32],
+        memory,
+        1..9usize,
+    )
+        .prop_map(|(seed, rows, keys, splits, reducers, memory, slots)| Case {
             seed,
             rows,
             keys,
@@ -32,8 +40,7 @@ fn cases() -> impl Strategy<Value = Case> {
             reducers,
             memory,
             slots,
-        },
-    )
+        })
 }
 
 impl Case {
@@ -53,17 +60,32 @@ impl Case {
                 random.i32(-999..999)
             )
         };
-        (0..3).map(|_| (0..self.rows / 3).map(|_| row()).collect()).collect()
+        (0..3)
+            .map(|_| (0..self.rows / 3).map(|_| row()).collect())
+            .collect()
     }
 
     fn run(&self, job: impl Job, reducers: u32) -> (String, mr::Summary) {
         let (sandbox, files) = (Sandbox::new(), self.files());
-        files.iter().enumerate().for_each(|(index, text)| drop(sandbox.write(&format!("in/{index}"), text)));
-        let run = Run::new(job).input(sandbox.path("in")).output(sandbox.path("out")).dir(sandbox.scratch());
-        let run = run.split_size(files.concat().len() / self.splits + 1).reducers(reducers);
+        files
+            .iter()
+            .enumerate()
+            .for_each(|(index, text)| drop(sandbox.write(&format!("in/{index}"), text)));
+        let run = Run::new(job)
+            .input(sandbox.path("in"))
+            .output(sandbox.path("out"))
+            .dir(sandbox.scratch());
+        let run = run
+            .split_size(files.concat().len() / self.splits + 1)
+            .reducers(reducers);
         let summary = run.memory(self.memory).slots(self.slots).run().unwrap();
         sandbox.assert_tidy();
-        (sandbox.output("out").replace(sandbox.path("in/").to_str().unwrap(), ""), summary)
+        (
+            sandbox
+                .output("out")
+                .replace(sandbox.path("in/").to_str().unwrap(), ""),
+            summary,
+        )
     }
 
     /// The sequential MapReduce: the lines that `reduce` makes of each key's files and numbers.
@@ -71,10 +93,18 @@ impl Case {
         let (files, mut groups) = (self.files(), BTreeMap::<_, Vec<_>>::new());
         for (file, text) in files.iter().enumerate() {
             for (key, number) in text.lines().filter_map(|line| line.split_once('\t')) {
-                groups.entry(key).or_default().push((file, number.parse().unwrap()));
+                groups
+                    .entry(key)
+                    .or_default()
+                    .push((file, number.parse().unwrap()));
             }
         }
-        sorted(&groups.into_iter().map(|(key, values)| reduce(key, &values) + "\n").collect::<String>())
+        sorted(
+            &groups
+                .into_iter()
+                .map(|(key, values)| reduce(key, &values) + "\n")
+                .collect::<String>(),
+        )
     }
 }
 
@@ -97,7 +127,12 @@ impl Job for Collect {
 }
 
 fn collected(case: &Case) -> String {
-    case.reference(|key, values| format!("{key} {:?}", Vec::from_iter(values.iter().map(|value| value.1))))
+    case.reference(|key, values| {
+        format!(
+            "{key} {:?}",
+            Vec::from_iter(values.iter().map(|value| value.1))
+        )
+    })
 }
 
 proptest! {
@@ -146,7 +181,15 @@ proptest! {
 #[test]
 fn runs_are_merged_in_several_passes_when_memory_is_short() {
     for keys in [1, 50_000] {
-        let case = Case { seed: 1, rows: 60_000, keys, splits: 7, reducers: 1, memory: 1 << 20, slots: 4 };
+        let case = Case {
+            seed: 1,
+            rows: 60_000,
+            keys,
+            splits: 7,
+            reducers: 1,
+            memory: 1 << 20,
+            slots: 4,
+        };
         let (output, summary) = case.run(Collect, 1);
         assert!(summary.counter("mr.runs") > 8, "{:?}", summary.counters);
         assert!(output == collected(&case));

@@ -16,7 +16,9 @@ fn interrupt(stage: &Stage, options: &str, signal: Signal) {
     let children = children(&run);
     run.signal(signal);
     assert_ne!(run.wait(), Some(0));
-    until("the children's end", || children.iter().all(|&pid| has_exited(pid)).then_some(()));
+    until("the children's end", || {
+        children.iter().all(|&pid| has_exited(pid)).then_some(())
+    });
     stage.release("reduce-9");
 }
 
@@ -28,7 +30,9 @@ fn await_start(stage: &Stage, reducer: u32) {
         fs::read(stage.path("state").join(record))
             .is_ok_and(|bytes| bytes.windows(8).any(|part| part == name.as_bytes()))
     };
-    until("the journal", || records(stage).iter().any(holds_it).then_some(()));
+    until("the journal", || {
+        records(stage).iter().any(holds_it).then_some(())
+    });
 }
 
 fn records(stage: &Stage) -> Vec<String> {
@@ -46,10 +50,20 @@ fn the_same_command_goes_on_without_redoing_finished_tasks() {
         ("quic", "--workers 1", Signal::TERM),
         ("quic", "", Signal::TERM),
     ] {
-        let (stage, options) = (Stage::new(transport), format!("--state state --slots 1 {workers}"));
+        let (stage, options) = (
+            Stage::new(transport),
+            format!("--state state --slots 1 {workers}"),
+        );
         interrupt(&stage, &options, signal);
         stage.assert_answer(stage.run(&options));
-        assert_eq!((stage.calls("start map").len(), stage.calls("start reduce").len()), (8, 11), "{options}");
+        assert_eq!(
+            (
+                stage.calls("start map").len(),
+                stage.calls("start reduce").len()
+            ),
+            (8, 11),
+            "{options}"
+        );
         assert_eq!(names(&stage.path("state")), [""; 0]);
         stage.assert_tidy();
     }
@@ -70,7 +84,13 @@ fn workers_come_back_with_their_outputs_and_an_unreported_file_counts_for_nothin
         drop(run);
         stage.assert_answer(stage.run(&options));
         worker.succeeds();
-        assert_eq!((stage.calls("start map").len(), stage.calls("start reduce").len()), (8, 11));
+        assert_eq!(
+            (
+                stage.calls("start map").len(),
+                stage.calls("start reduce").len()
+            ),
+            (8, 11)
+        );
         stage.assert_tidy();
     });
 }
@@ -85,7 +105,9 @@ fn a_changed_job_or_input_is_not_resumed() {
         ("--compress gzip", "other options"),
         ("in/0", "other input"),
     ] {
-        stage.run(&format!("{options} {change}")).fails(1, &["unfinished job", word]);
+        stage
+            .run(&format!("{options} {change}"))
+            .fails(1, &["unfinished job", word]);
     }
     stage.write("in/3", "changed");
     stage.run(options).fails(1, &["in/3 is new or has changed"]);
@@ -95,11 +117,17 @@ fn a_changed_job_or_input_is_not_resumed() {
 fn a_torn_last_record_is_harmless_and_earlier_damage_is_an_error() {
     let (stage, options) = (Stage::new("quic"), "--state state --slots 1");
     interrupt(&stage, options, Signal::KILL);
-    let records: Vec<_> = records(&stage).iter().map(|name| stage.path("state").join(name)).collect();
+    let records: Vec<_> = records(&stage)
+        .iter()
+        .map(|name| stage.path("state").join(name))
+        .collect();
     let (first, last) = (&records[0], records.last().unwrap());
     let whole = fs::read(first).unwrap();
     fs::write(first, &whole[..whole.len() - 1]).unwrap();
-    stage.run(options).fails(1, &[first.file_name().unwrap().to_str().unwrap(), "damaged"]);
+    stage.run(options).fails(
+        1,
+        &[first.file_name().unwrap().to_str().unwrap(), "damaged"],
+    );
     fs::write(first, whole).unwrap();
     fs::write(last, &fs::read(last).unwrap()[..10]).unwrap();
     stage.assert_answer(stage.run(options));
@@ -112,7 +140,10 @@ fn a_state_is_private_and_serves_one_run_at_a_time() {
     let run = stage.run("--state state");
     stage.await_calls("start map", 1);
     stage.run("--state state").fails(1, &["in use"]);
-    assert_eq!(fs::metadata(stage.path("state")).unwrap().mode() & 0o777, 0o700);
+    assert_eq!(
+        fs::metadata(stage.path("state")).unwrap().mode() & 0o777,
+        0o700
+    );
     stage.release("map");
     stage.assert_answer(run);
 }

@@ -42,21 +42,39 @@ fn words() -> impl Iterator<Item = String> {
 
 /// An address on which nothing listens yet, and that no other test will pick.
 pub fn spare_address() -> String {
-    format!("127.{}.{}.{}:7000", fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255))
+    format!(
+        "127.{}.{}.{}:7000",
+        fastrand::u8(1..),
+        fastrand::u8(..),
+        fastrand::u8(1..255)
+    )
 }
 
 /// The processes that `parent` has started.
 pub fn children(parent: &Process) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{}/task", parent.child.id())).into_iter().flatten().flatten();
-    let lists: Vec<_> =
-        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-    lists.concat().split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+    let threads = fs::read_dir(format!("/proc/{}/task", parent.child.id()))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: Vec<_> = threads
+        .flat_map(|thread| fs::read_to_string(thread.path().join("children")))
+        .collect();
+    lists
+        .concat()
+        .split_whitespace()
+        .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+        .collect()
 }
 
 /// A process shows as dead once its first thread is, when others may still hold its locks.
 pub fn has_exited(pid: Pid) -> bool {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().count();
-    threads < 2 && fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .count();
+    threads < 2
+        && fs::read_to_string(format!("/proc/{pid}/stat"))
+            .map_or(true, |stat| stat.contains(") Z "))
 }
 
 impl Stage {
@@ -72,7 +90,11 @@ impl Stage {
 
     /// The arguments for a job of eight maps and ten reducers.
     pub fn job(&self, options: &str) -> String {
-        let output = if options.contains("-o ") { "" } else { "-o out" };
+        let output = if options.contains("-o ") {
+            ""
+        } else {
+            "-o out"
+        };
         let strings = self.path("../strings");
         format!(
             "run puppet --strings {} in {output} --whole-files --reducers 10 {options}",
@@ -81,7 +103,10 @@ impl Stage {
     }
 
     pub fn puppet(&self, arguments: &str) -> Command {
-        self.command(example("puppet"), &format!("{arguments} --transport {}", self.transport))
+        self.command(
+            example("puppet"),
+            &format!("{arguments} --transport {}", self.transport),
+        )
     }
 
     pub fn run(&self, options: &str) -> Process {
@@ -101,7 +126,10 @@ impl Stage {
     }
 
     pub fn worker_that(&self, vice: &str, address: &str) -> Process {
-        self.spawn(self.puppet(&format!("worker --slots 1 --coordinator {address}")).env("PUPPET", vice))
+        self.spawn(
+            self.puppet(&format!("worker --slots 1 --coordinator {address}"))
+                .env("PUPPET", vice),
+        )
     }
 
     /// Makes tasks wait: `map`, `reduce-3`, or all those of a process.
@@ -116,28 +144,41 @@ impl Stage {
     /// The process of each call so far whose note starts so, as with `start map` or `end reduce-3`.
     pub fn calls(&self, note: &str) -> Vec<u32> {
         let calls = fs::read_to_string(self.path("../strings/calls")).unwrap();
-        let matching =
-            calls.split_inclusive('\n').filter(|line| line.starts_with(note) && line.ends_with('\n'));
-        matching.map(|line| line.trim().rsplit(' ').next().unwrap().parse().unwrap()).collect()
+        let matching = calls
+            .split_inclusive('\n')
+            .filter(|line| line.starts_with(note) && line.ends_with('\n'));
+        matching
+            .map(|line| line.trim().rsplit(' ').next().unwrap().parse().unwrap())
+            .collect()
     }
 
     #[track_caller]
     pub fn await_calls(&self, note: &str, count: usize) -> Vec<u32> {
-        until(note, || Some(self.calls(note)).filter(|calls| calls.len() >= count))
+        until(note, || {
+            Some(self.calls(note)).filter(|calls| calls.len() >= count)
+        })
     }
 
     /// There were this many calls; or more, if the machine stalled so long that a worker passed for silent.
     #[track_caller]
     pub fn assert_calls(&self, note: &str, count: usize) {
         let log = |name: &String| fs::read_to_string(self.path("../logs").join(name)).unwrap();
-        let has_stalled = names(&self.path("../logs")).iter().any(|name| log(name).contains("is silent"));
+        let has_stalled = names(&self.path("../logs"))
+            .iter()
+            .any(|name| log(name).contains("is silent"));
         let calls = self.calls(note).len();
-        assert!(calls == count || calls > count && has_stalled, "{calls} calls of {note:?}, not {count}");
+        assert!(
+            calls == count || calls > count && has_stalled,
+            "{calls} calls of {note:?}, not {count}"
+        );
     }
 
     #[track_caller]
     pub fn assert_answer_in(&self, folder: &str) {
-        assert_eq!(sorted(&self.output(folder)), words().map(|word| word + " 8\n").collect::<String>());
+        assert_eq!(
+            sorted(&self.output(folder)),
+            words().map(|word| word + " 8\n").collect::<String>()
+        );
     }
 
     #[track_caller]

@@ -13,7 +13,10 @@ const SUM: &str = r#"awk -F'\t' '{ n[$1] += $2 } END { for (k in n) print k "\t"
 /// Starts a job with the words of `rest`. `scripts` are the mapper, the reducer and the combiner.
 fn start(sandbox: &Sandbox, scripts: &[&str], rest: &str) -> Process {
     let mut command = sandbox.command(MR, &format!("run stream -o out --overwrite {rest}"));
-    for (option, script) in ["--mapper", "--reducer", "--combiner"].into_iter().zip(scripts) {
+    for (option, script) in ["--mapper", "--reducer", "--combiner"]
+        .into_iter()
+        .zip(scripts)
+    {
         command.args([option, script]);
     }
     sandbox.spawn(&mut command)
@@ -55,15 +58,25 @@ fn words_are_counted_with_and_without_a_combiner() {
 fn a_combiner_gets_sorted_batches_that_fit_in_memory() {
     let sandbox = with_input(numbers());
     let scripts = ["cat", "cat", "LC_ALL=C sort -c && echo batch"];
-    let output = run(&sandbox, &scripts, "in --whole-files --memory 32M --slots 2");
-    assert!(output.lines().count() > 1 && output.lines().all(|line| line == "batch"), "{output}");
+    let output = run(
+        &sandbox,
+        &scripts,
+        "in --whole-files --memory 32M --slots 2",
+    );
+    assert!(
+        output.lines().count() > 1 && output.lines().all(|line| line == "batch"),
+        "{output}"
+    );
 }
 
 #[test]
 fn keys_stay_together_with_values_in_byte_order_and_no_tab_is_added() {
     let sandbox = with_input(b"a\t9\na\x01\t1\ncaf\xe9\na\n\na\t10\na\t\na b\t0\na\t\x01");
     start(&sandbox, &["cat", "cat"], "in --split-size 9").succeeds();
-    assert_eq!(sandbox.output_bytes("out"), b"\na\na\t\na\t\x01\na\t10\na\t9\na\x01\t1\na b\t0\ncaf\xe9\n");
+    assert_eq!(
+        sandbox.output_bytes("out"),
+        b"\na\na\t\na\t\x01\na\t10\na\t9\na\x01\t1\na b\t0\ncaf\xe9\n"
+    );
 }
 
 #[test]
@@ -77,10 +90,18 @@ fn without_a_reducer_nothing_is_sorted_unless_reducers_are_asked_for() {
 
 #[test]
 fn a_prefix_of_the_key_chooses_the_reducer() {
-    let sandbox = with_input((0..200).map(|n| format!("{}\t{n}\tx\n", n % 5)).collect::<String>());
+    let sandbox = with_input(
+        (0..200)
+            .map(|n| format!("{}\t{n}\tx\n", n % 5))
+            .collect::<String>(),
+    );
     let (scripts, options) = (["cat", "cut -f1 | uniq"], "in --reducers 4 --key-fields 2");
     assert_eq!(
-        sorted(&run(&sandbox, &scripts, &format!("{options} --partition-fields 1"))),
+        sorted(&run(
+            &sandbox,
+            &scripts,
+            &format!("{options} --partition-fields 1")
+        )),
         "0\n1\n2\n3\n4\n"
     );
     assert!(run(&sandbox, &scripts, options).lines().count() > 5);
@@ -141,14 +162,27 @@ fn a_command_that_cannot_run_is_named_and_not_retried() {
         start(&sandbox, &[&format!("echo >> tries; {command}")], "in").fails(1, &[command, cause]);
         assert_eq!(fs::read(tries).unwrap(), b"\n");
     }
-    assert_eq!(run(&sandbox, &["no-such-command -x >&2 || ./plain.sh || cat"], "in"), "a\n");
+    assert_eq!(
+        run(
+            &sandbox,
+            &["no-such-command -x >&2 || ./plain.sh || cat"],
+            "in"
+        ),
+        "a\n"
+    );
 }
 
 #[test]
 fn a_script_need_not_read_its_input() {
     let sandbox = with_input(numbers());
-    assert_eq!(run(&sandbox, &["head -n 2"], "in --whole-files"), "0\t0\n1\t1\n");
-    assert_eq!(run(&sandbox, &["cat", "head -n 1"], "in --reducers 1"), "0\t0\n");
+    assert_eq!(
+        run(&sandbox, &["head -n 2"], "in --whole-files"),
+        "0\t0\n1\t1\n"
+    );
+    assert_eq!(
+        run(&sandbox, &["cat", "head -n 1"], "in --reducers 1"),
+        "0\t0\n"
+    );
 }
 
 #[test]
@@ -163,30 +197,56 @@ fn a_script_may_flood_standard_error_and_write_before_it_reads() {
 fn names_reach_scripts_as_text_in_the_environment() {
     let sandbox = Sandbox::new();
     let files = ["in/$(echo x) `echo y`", "in/it's \"q\""];
-    files.iter().for_each(|name| drop(sandbox.write(name, "a\n")));
+    files
+        .iter()
+        .for_each(|name| drop(sandbox.write(name, "a\n")));
     let mapper = r#"echo "$mapreduce_map_input_file $mapreduce_task_ismap $WORD$MR_CHILD_WORKER""#;
-    let reducer = "cat; echo $mapreduce_task_partition/$mapreduce_job_reduces $mapreduce_task_ismap";
-    let output = run(&sandbox, &[mapper, reducer], "in --env WORD=a=b --workers 1");
-    assert_eq!(output, format!("{} true a=b\n{} true a=b\n0/1 false\n", files[0], files[1]));
+    let reducer =
+        "cat; echo $mapreduce_task_partition/$mapreduce_job_reduces $mapreduce_task_ismap";
+    let output = run(
+        &sandbox,
+        &[mapper, reducer],
+        "in --env WORD=a=b --workers 1",
+    );
+    assert_eq!(
+        output,
+        format!("{} true a=b\n{} true a=b\n0/1 false\n", files[0], files[1])
+    );
 }
 
 #[test]
 fn counters_are_summed() {
     let sandbox = with_input("a\nb\nc\n");
-    let mapper = "sed 's/.*/reporter:counter:Lines,seen,2/' >&2; printf reporter:counter:Lines,last,1 >&2";
-    let job = Stream::new(StreamOptions { mapper: Some(mapper.into()), ..StreamOptions::default() });
-    let run = mr::Run::new(job.unwrap()).input(sandbox.path("in")).split_size(2);
+    let mapper =
+        "sed 's/.*/reporter:counter:Lines,seen,2/' >&2; printf reporter:counter:Lines,last,1 >&2";
+    let job = Stream::new(StreamOptions {
+        mapper: Some(mapper.into()),
+        ..StreamOptions::default()
+    });
+    let run = mr::Run::new(job.unwrap())
+        .input(sandbox.path("in"))
+        .split_size(2);
     let summary = run.output(sandbox.path("out")).run().unwrap();
-    assert_eq!((summary.counter("Lines,seen"), summary.counter("Lines,last")), (6, 3));
+    assert_eq!(
+        (summary.counter("Lines,seen"), summary.counter("Lines,last")),
+        (6, 3)
+    );
 }
 
 #[test]
 fn relative_paths_work_and_each_attempt_has_its_own_folder() {
     let sandbox = with_input("a\nb\nc\nd\n");
-    write_script(&sandbox, "map.sh", "#!/bin/sh\nset -C; cat > mine && cat data/word mine\n");
+    write_script(
+        &sandbox,
+        "map.sh",
+        "#!/bin/sh\nset -C; cat > mine && cat data/word mine\n",
+    );
     sandbox.write("data/word", "w");
     for mapper in ["./map.sh", "map.sh", "sh ../work/map.sh"] {
-        assert_eq!(run(&sandbox, &[mapper], "in --split-size 2"), "wa\nwb\nwc\nwd\n");
+        assert_eq!(
+            run(&sandbox, &[mapper], "in --split-size 2"),
+            "wa\nwb\nwc\nwd\n"
+        );
     }
     assert_eq!(names(&sandbox.path("")), ["data", "in", "map.sh", "out"]);
 }
@@ -197,10 +257,14 @@ fn side_files_reach_a_worker_elsewhere() {
         let sandbox = with_input("a\n");
         write_script(&sandbox, "bin/map.sh", "#!/bin/sh\nls; cat data/word -\n");
         sandbox.write("side/data/word", "w");
-        let options =
-            format!("in --file bin/map.sh --file side/data --listen 127.0.0.1:0 --transport {transport}");
+        let options = format!(
+            "in --file bin/map.sh --file side/data --listen 127.0.0.1:0 --transport {transport}"
+        );
         let mut job = start(&sandbox, &["./map.sh"], &options);
-        let _worker = sandbox.mr(&format!("worker --coordinator {} --transport {transport}", job.address()));
+        let _worker = sandbox.mr(&format!(
+            "worker --coordinator {} --transport {transport}",
+            job.address()
+        ));
         job.succeeds();
         assert_eq!(sandbox.output("out"), "data\nmap.sh\nwa\n");
     }
@@ -209,22 +273,51 @@ fn side_files_reach_a_worker_elsewhere() {
 /// Starts a job whose mapper and its child hang in silence, and gives their ids.
 fn hang(sandbox: &Sandbox, options: &str) -> (Process, String) {
     let pids = sandbox.write("pids", "");
-    write_script(sandbox, "hang.sh", "#!/bin/sh\nsleep 600 &\necho $$,$! >> pids\nwait\n");
-    let job = start(sandbox, &["./hang.sh"], &format!("in --whole-files --no-backups {options}"));
-    (job, until("the script", || Some(fs::read_to_string(&pids).ok()?.split_once('\n')?.0.to_owned())))
+    write_script(
+        sandbox,
+        "hang.sh",
+        "#!/bin/sh\nsleep 600 &\necho $$,$! >> pids\nwait\n",
+    );
+    let job = start(
+        sandbox,
+        &["./hang.sh"],
+        &format!("in --whole-files --no-backups {options}"),
+    );
+    (
+        job,
+        until("the script", || {
+            Some(
+                fs::read_to_string(&pids)
+                    .ok()?
+                    .split_once('\n')?
+                    .0
+                    .to_owned(),
+            )
+        }),
+    )
 }
 
 #[track_caller]
 fn assert_ended(pids: &str) {
     until("the script's processes to end", || {
-        let states = std::process::Command::new("ps").args(["-o", "stat=", "-p", pids]).output().unwrap();
-        String::from_utf8_lossy(&states.stdout).lines().all(|state| state.contains('Z')).then_some(())
+        let states = std::process::Command::new("ps")
+            .args(["-o", "stat=", "-p", pids])
+            .output()
+            .unwrap();
+        String::from_utf8_lossy(&states.stdout)
+            .lines()
+            .all(|state| state.contains('Z'))
+            .then_some(())
     });
 }
 
 #[test]
 fn no_process_outlives_a_job_that_is_cancelled_or_killed() {
-    for (signal, options) in [(Signal::INT, ""), (Signal::KILL, ""), (Signal::KILL, "--workers 1")] {
+    for (signal, options) in [
+        (Signal::INT, ""),
+        (Signal::KILL, ""),
+        (Signal::KILL, "--workers 1"),
+    ] {
         let sandbox = with_input(numbers());
         let (job, pids) = hang(&sandbox, options);
         job.signal(signal);
@@ -243,7 +336,14 @@ fn no_process_outlives_an_attempt_that_times_out() {
 #[test]
 fn no_process_outlives_a_script_that_succeeds() {
     let sandbox = with_input(numbers());
-    assert_ended(run(&sandbox, &["sleep 600 > /dev/null & echo $!"], "in --whole-files").trim());
+    assert_ended(
+        run(
+            &sandbox,
+            &["sleep 600 > /dev/null & echo $!"],
+            "in --whole-files",
+        )
+        .trim(),
+    );
 }
 
 #[test]

@@ -13,37 +13,68 @@ const BY_NAME: &str = "sum --key city --value amount";
 #[test]
 fn quoted_fields_survive_any_split_size_and_read_back() {
     let sandbox = Sandbox::new();
-    sandbox.write("in.csv", "\"Lyon, FR\",3\n\"two\nlines\",4\n\"a\tb\",\"5\"\n");
+    sandbox.write(
+        "in.csv",
+        "\"Lyon, FR\",3\n\"two\nlines\",4\n\"a\tb\",\"5\"\n",
+    );
     let expected = "Lyon, FR\t3\na\\tb\t5\ntwo\\nlines\t4\n";
     for size in [1, 7, 99] {
-        assert_eq!(sandbox.job(&format!("{SUM} in.csv --split-size {size}")), expected);
+        assert_eq!(
+            sandbox.job(&format!("{SUM} in.csv --split-size {size}")),
+            expected
+        );
     }
-    assert_eq!(sandbox.mr(&format!("run {SUM} out -o -")).succeeds().stdout(), expected);
+    assert_eq!(
+        sandbox
+            .mr(&format!("run {SUM} out -o -"))
+            .succeeds()
+            .stdout(),
+        expected
+    );
 }
 
 #[test]
 fn a_large_csv_file_is_cut_between_its_rows() {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
-    let notes = ["", "5\" disk", "\"\"", "\"a,\r\nOslo,7\n\"", "\"\n\"", "\"\"\"a\"\",\n\"\"\""];
+    let notes = [
+        "",
+        "5\" disk",
+        "\"\"",
+        "\"a,\r\nOslo,7\n\"",
+        "\"\n\"",
+        "\"\"\"a\"\",\n\"\"\"",
+    ];
     let row = |_| format!("{},\"Oslo\",1\r\n", random.choice(notes).unwrap());
     let rows: String = (0..60_000).map(row).collect();
-    sandbox.write("in.csv", format!("\u{feff}\"Sales\n\"note\nor none\",city,amount\n{rows}"));
+    sandbox.write(
+        "in.csv",
+        format!("\u{feff}\"Sales\n\"note\nor none\",city,amount\n{rows}"),
+    );
     for size in ["", "--split-size 3K", "--split-size 77777"] {
-        let mut run =
-            sandbox.mr(&format!("run {BY_NAME} in.csv --skip-lines 1 -o out --overwrite --slots 4 {size}"));
+        let mut run = sandbox.mr(&format!(
+            "run {BY_NAME} in.csv --skip-lines 1 -o out --overwrite --slots 4 {size}"
+        ));
         assert!(!run.succeeds().stderr().contains(" 1 map,"));
         assert_eq!(sandbox.output("out"), "Oslo\t60000\n");
     }
-    sandbox.write("bad.csv", format!("{rows}\"open,Oslo,1\n{}", "a,Oslo,1\n".repeat(9999)));
-    sandbox.job_fails("sum --key 2 --value 3 bad.csv --split-size 9K", &["bad.csv", "never closes"]);
+    sandbox.write(
+        "bad.csv",
+        format!("{rows}\"open,Oslo,1\n{}", "a,Oslo,1\n".repeat(9999)),
+    );
+    sandbox.job_fails(
+        "sum --key 2 --value 3 bad.csv --split-size 9K",
+        &["bad.csv", "never closes"],
+    );
 }
 
 #[test]
 fn a_stray_quote_is_blamed_on_its_own_line_and_no_cut_follows_it() {
     let (sandbox, rows) = (Sandbox::new(), "k,1,\"note\n\"\n".repeat(500));
     sandbox.write("in.csv", format!("{rows}\"oops,1,x\n{}", rows.repeat(40)));
-    sandbox
-        .job_fails(&format!("{SUM} in.csv --split-size 1K --slots 8"), &["in.csv, line 1001", "not closed"]);
+    sandbox.job_fails(
+        &format!("{SUM} in.csv --split-size 1K --slots 8"),
+        &["in.csv, line 1001", "not closed"],
+    );
 }
 
 #[test]
@@ -55,7 +86,10 @@ fn joined_exports_and_quoted_empty_rows_give_the_clean_result() {
     );
     sandbox.write("in/b.tsv", "a\t8\n\u{feff}a\t16\n\u{feff}");
     for size in [1, 12, 99] {
-        assert_eq!(sandbox.job(&format!("{SUM} in --split-size {size}")), "\"\t1\na\t63\n");
+        assert_eq!(
+            sandbox.job(&format!("{SUM} in --split-size {size}")),
+            "\"\t1\na\t63\n"
+        );
     }
     sandbox.write("late.csv", "\"\",\"\"\n\"city\",\"amount\"\nOslo,1\n");
     assert_eq!(sandbox.job(&format!("{BY_NAME} late.csv")), "Oslo\t1\n");
@@ -64,14 +98,33 @@ fn joined_exports_and_quoted_empty_rows_give_the_clean_result() {
 #[test]
 fn each_file_has_its_own_header_in_any_case_and_order() {
     let sandbox = Sandbox::new();
-    sandbox.write("in/a.CSV", "\u{feff} City ,AMOUNT\r\nOslo,0.1\r\n\r\n,\r\nOslo ,\r\nRome, 4 \r\n");
-    sandbox.write("in/b.tsv", "\n\namount\tcity\n0.2\tOslo\n-3\tRome\n1e3\tRome\n");
+    sandbox.write(
+        "in/a.CSV",
+        "\u{feff} City ,AMOUNT\r\nOslo,0.1\r\n\r\n,\r\nOslo ,\r\nRome, 4 \r\n",
+    );
+    sandbox.write(
+        "in/b.tsv",
+        "\n\namount\tcity\n0.2\tOslo\n-3\tRome\n1e3\tRome\n",
+    );
     for size in [1, 5, 99] {
-        assert_eq!(sandbox.job(&format!("{BY_NAME} in --split-size {size}")), "Oslo\t0.3\nRome\t1001\n");
+        assert_eq!(
+            sandbox.job(&format!("{BY_NAME} in --split-size {size}")),
+            "Oslo\t0.3\nRome\t1001\n"
+        );
     }
-    let options = mr::jobs::SumOptions { key: "city".into(), value: "amount".into(), header: false };
+    let options = mr::jobs::SumOptions {
+        key: "city".into(),
+        value: "amount".into(),
+        header: false,
+    };
     let run = mr::Run::new(mr::jobs::Sum::new(options).unwrap()).input(sandbox.path("in"));
-    assert_eq!(run.output(sandbox.path("counted")).run().unwrap().counter("empty values"), 1);
+    assert_eq!(
+        run.output(sandbox.path("counted"))
+            .run()
+            .unwrap()
+            .counter("empty values"),
+        1
+    );
 }
 
 #[test]
@@ -82,12 +135,19 @@ fn what_is_ambiguous_is_refused_with_the_option_that_cures_it() {
         ("city;amount\na;1\n", BY_NAME, "--delimiter ';'"),
         ("Sales of May\ncity,amount\na,1\n", BY_NAME, "--skip-lines"),
         ("city,amount\na,1\n", SUM, "--header"),
-        ("0,1,2\na,1,7\n", "sum --key 1 --value 2 --header", "--skip-lines 1"),
+        (
+            "0,1,2\na,1,7\n",
+            "sum --key 1 --value 2 --header",
+            "--skip-lines 1",
+        ),
     ] {
         sandbox.write("in.csv", text);
         sandbox.job_fails(&format!("{job} in.csv"), &["in.csv", cure]);
         let cure = cure.replace('\'', "") + if cure == "--skip-lines" { " 1" } else { "" };
-        assert_eq!(sandbox.job(&format!("{} in.csv {cure}", job.replace(" --header", ""))), "a\t1\n");
+        assert_eq!(
+            sandbox.job(&format!("{} in.csv {cure}", job.replace(" --header", ""))),
+            "a\t1\n"
+        );
     }
 }
 
@@ -101,7 +161,10 @@ fn a_row_that_would_be_misread_fails_with_its_line() {
         (b"a,1\n\"b,2\nc,3\n", ["line 2", "never closes"]),
         (b"a,1,x\rb,2,y\r", ["in.csv", "old Macs"]),
         (b"a,1,x\rb,2,y\r\n", ["in.csv", "old Macs"]),
-        (b"a,1,\"x\nb,2,y\nc,3,\"z\nd,4,w\n", ["line 1", "not closed"]),
+        (
+            b"a,1,\"x\nb,2,y\nc,3,\"z\nd,4,w\n",
+            ["line 1", "not closed"],
+        ),
         (b"a,1,5\nb,2\nc,3\n", ["line 1", "a,1,5"]),
         (b"a,9e35\na,9e35\n", ["\"a\"", "overflows"]),
     ] {
@@ -116,14 +179,20 @@ fn a_file_of_one_line_must_have_the_named_columns_too() {
     sandbox.write("in.csv", "city,amount\n");
     assert_eq!(sandbox.job(&format!("{BY_NAME} in.csv")), "");
     sandbox.write("in.csv", "Oslo,100\n");
-    sandbox.job_fails(&format!("{BY_NAME} in.csv"), &["in.csv", "no column is named"]);
+    sandbox.job_fails(
+        &format!("{BY_NAME} in.csv"),
+        &["in.csv", "no column is named"],
+    );
 }
 
 #[test]
 fn a_number_may_be_the_name_of_a_column() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "city,2023,2024\nOslo,1,2\n");
-    assert_eq!(sandbox.job("sum --key city --value 2024 in.csv"), "Oslo\t2\n");
+    assert_eq!(
+        sandbox.job("sum --key city --value 2024 in.csv"),
+        "Oslo\t2\n"
+    );
 }
 
 #[test]
@@ -139,7 +208,10 @@ fn bad_rows_are_skipped_up_to_a_total_and_listed() {
             .iter()
             .map(|name| fs::read_to_string(sandbox.path("out/_skipped").join(name)).unwrap())
             .collect();
-        let places: Vec<_> = listed.lines().map(|line| line.split('\t').next().unwrap()).collect();
+        let places: Vec<_> = listed
+            .lines()
+            .map(|line| line.split('\t').next().unwrap())
+            .collect();
         assert_eq!(places, ["in, line 2", "in, line 4"]);
     }
 }
@@ -162,7 +234,8 @@ impl Job for Takings {
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let mut add = |sale: Sale<'_>| out.emit(sale.city, sale.unit_price - sale.discount.unwrap_or(0));
+        let mut add =
+            |sale: Sale<'_>| out.emit(sale.city, sale.unit_price - sale.discount.unwrap_or(0));
         if self.0 == Feed::JsonLines {
             input.json().map(add)
         } else {
@@ -177,8 +250,9 @@ impl Job for Takings {
 
 #[test]
 fn users_jobs_read_csv_and_json_lines_into_their_types() {
-    let csv =
-        |text: &str| mr::test(Takings(Feed::Table { header: true }), text).map_err(|error| error.to_string());
+    let csv = |text: &str| {
+        mr::test(Takings(Feed::Table { header: true }), text).map_err(|error| error.to_string())
+    };
     assert_eq!(
         csv("Discount,Unit Price, CITY\n,5,\"Lyon, FR\"\n1, 3 ,\"Lyon, FR\"\n").unwrap(),
         "Lyon, FR\t7\n"
@@ -188,9 +262,17 @@ fn users_jobs_read_csv_and_json_lines_into_their_types() {
             .unwrap_err()
             .starts_with("input.csv, line 3: column \"unit_price\"")
     );
-    assert!(csv("city,price\nOslo,1\n").unwrap_err().contains("missing field `unit_price`"));
+    assert!(
+        csv("city,price\nOslo,1\n")
+            .unwrap_err()
+            .contains("missing field `unit_price`")
+    );
 
-    let json = |text: &str| mr::test(Takings(Feed::JsonLines), text).map_err(|error| error.to_string());
-    assert_eq!(json("{\"city\":\"Oslo\",\"unit_price\":2}\r\n\r\n").unwrap(), "Oslo\t2\n");
+    let json =
+        |text: &str| mr::test(Takings(Feed::JsonLines), text).map_err(|error| error.to_string());
+    assert_eq!(
+        json("{\"city\":\"Oslo\",\"unit_price\":2}\r\n\r\n").unwrap(),
+        "Oslo\t2\n"
+    );
     assert!(json("\n{\"city\":").unwrap_err().contains(", line 2: "));
 }

@@ -23,12 +23,16 @@ impl Site {
     fn of(process: &Process) -> Self {
         let url = process.says("status page: http://");
         let (address, token) = url.split_once("/?token=").unwrap();
-        Self { address: address.into(), token: token.into() }
+        Self {
+            address: address.into(),
+            token: token.into(),
+        }
     }
 
     /// The whole response to a request such as `GET /`.
     fn ask(&self, request: &str) -> String {
-        let (mut socket, mut response) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        let (mut socket, mut response) =
+            (TcpStream::connect(&self.address).unwrap(), String::new());
         write!(socket, "{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         socket.read_to_string(&mut response).unwrap();
         response
@@ -43,7 +47,9 @@ impl Site {
 
     #[track_caller]
     fn serves(&self, path: &str, text: &str) -> String {
-        until(text, || Some(self.get(path)).filter(|body| body.contains(text)))
+        until(text, || {
+            Some(self.get(path)).filter(|body| body.contains(text))
+        })
     }
 }
 
@@ -52,12 +58,24 @@ fn the_page_is_read_only_and_needs_its_token() {
     let stage = Stage::new("tcp");
     let (run, _) = stage.listen("--http 127.0.0.1:0");
     let site = Site::of(&run);
-    for path in ["/", "/status.json", "/?token=", &format!("/status.json?token={}0", site.token)] {
+    for path in [
+        "/",
+        "/status.json",
+        "/?token=",
+        &format!("/status.json?token={}0", site.token),
+    ] {
         assert_says(&site.ask(&format!("GET {path}")), &["403 Forbidden"]);
     }
     assert_says(&site.ask(&format!("POST /?token={}", site.token)), &["405"]);
     let page = site.ask(&format!("GET /?token={}", site.token));
-    assert_says(&page, &["200 OK", "content-security-policy: default-src 'none'", "no-referrer"]);
+    assert_says(
+        &page,
+        &[
+            "200 OK",
+            "content-security-policy: default-src 'none'",
+            "no-referrer",
+        ],
+    );
     site.serves("/healthz", "ok: leading");
     let document: Value =
         serde_json::from_str(&site.get(&format!("/status.json?token={}", site.token))).unwrap();
@@ -75,7 +93,10 @@ fn a_standby_answers_that_it_does_not_lead() {
     let site = Site::of(&standby);
     assert_eq!(site.get("/healthz"), "ok: not leading\n");
     assert_says(&site.get("/metrics"), &["mr_leading 0"]);
-    assert_says(&site.ask(&format!("GET /status.json?token={}", site.token)), &["202", "Not leading"]);
+    assert_says(
+        &site.ask(&format!("GET /status.json?token={}", site.token)),
+        &["202", "Not leading"],
+    );
     drop(leader);
     site.serves("/healthz", "ok: leading");
 }
@@ -107,10 +128,23 @@ for family in parse(sys.argv[1]):
     let (run, address) = stage.listen("--no-backups --http 0");
     let _worker = stage.worker(&address);
     let metrics = Site::of(&run).serves("/metrics", r#"mr_map_tasks{state="completed"} 7"#);
-    assert!(!["puppet", "127.0.0.1", "in/"].iter().any(|text| metrics.contains(text)), "{metrics}");
-    let parsed = stage.spawn(python().args(["-c", PARSE, &metrics])).succeeds().stdout();
+    assert!(
+        !["puppet", "127.0.0.1", "in/"]
+            .iter()
+            .any(|text| metrics.contains(text)),
+        "{metrics}"
+    );
+    let parsed = stage
+        .spawn(python().args(["-c", PARSE, &metrics]))
+        .succeeds()
+        .stdout();
     assert_says(
         &parsed,
-        &["mr_leading 1.0", "mr_jobs map 1.0", "mr_workers active 1.0", "mr_records read 7.0"],
+        &[
+            "mr_leading 1.0",
+            "mr_jobs map 1.0",
+            "mr_workers active 1.0",
+            "mr_records read 7.0",
+        ],
     );
 }

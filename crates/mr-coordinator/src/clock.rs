@@ -17,7 +17,10 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn new() -> Self {
-        Self { now: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), read_at: Instant::now() }
+        Self {
+            now: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            read_at: Instant::now(),
+        }
     }
 
     pub(crate) fn now(&mut self) -> Millis {
@@ -29,6 +32,10 @@ impl Clock {
     /// When to wake for `deadline`, or sooner to keep the pulse.
     pub(crate) fn wake_at(&self, deadline: Option<Millis>) -> Instant {
         self.read_at
-            + deadline.map_or(PULSE, |at| Duration::from_millis(at).saturating_sub(self.now).min(PULSE))
+            + deadline.map_or(PULSE, |at| {
+                Duration::from_millis(at)
+                    .saturating_sub(self.now)
+                    .min(PULSE)
+            })
     }
 }

@@ -50,7 +50,12 @@ impl Connection {
                     let job = self.job(job).await?;
                     relay::blob(&mut self.stream, job, blob).await?;
                 }
-                Request::Read { job, file, start, end } => {
+                Request::Read {
+                    job,
+                    file,
+                    start,
+                    end,
+                } => {
                     let job = self.job(job).await?;
                     relay::read(&mut self.stream, job, file, start..end).await?;
                 }
@@ -62,10 +67,18 @@ impl Connection {
         }
     }
 
-    async fn ask<T>(&mut self, command: impl FnOnce(oneshot::Sender<T>) -> Command) -> Result<T, Error> {
+    async fn ask<T>(
+        &mut self,
+        command: impl FnOnce(oneshot::Sender<T>) -> Command,
+    ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
         let _ = self.driver.send(command(reply)).await;
-        answer.await.map_err(|_| mr_transport::Error::Closed { peer: "the scheduler".into() }.into())
+        answer.await.map_err(|_| {
+            mr_transport::Error::Closed {
+                peer: "the scheduler".into(),
+            }
+            .into()
+        })
     }
 
     async fn job(&mut self, job: JobId) -> Result<Option<Arc<Job>>, Error> {
@@ -84,7 +97,9 @@ impl Connection {
             job.check().map(|()| job)
         });
         let job = job.await;
-        let accepted = self.ask(|reply| Command::Submit(Box::new(plan), job, reply)).await?;
+        let accepted = self
+            .ask(|reply| Command::Submit(Box::new(plan), job, reply))
+            .await?;
         Ok(self.stream.sender.send(&accepted).await?)
     }
 
@@ -92,21 +107,37 @@ impl Connection {
         loop {
             let (update, ended) = self.ask(|reply| Command::Watch(job, reply)).await?;
             self.stream.sender.send(&update).await?;
-            let Some(mut ended) = ended else { return Ok(self.stream.sender.close().await?) };
+            let Some(mut ended) = ended else {
+                return Ok(self.stream.sender.close().await?);
+            };
             // The driver closes the channel when the job ends.
             let _ = tokio::time::timeout(UPDATES, ended.changed()).await;
         }
     }
 
     async fn work(&mut self, join: Join) -> Result<(), Error> {
-        let Self { stream: Stream { sender, receiver, .. }, driver, serial } = self;
-        let (worker, serial, (outbox, mut orders)) = (join.worker, *serial, mpsc::unbounded_channel());
-        let link =
-            Link { serial, address: join.address, guest: join.guest, outbox, answers: Default::default() };
+        let Self {
+            stream: Stream {
+                sender, receiver, ..
+            },
+            driver,
+            serial,
+        } = self;
+        let (worker, serial, (outbox, mut orders)) =
+            (join.worker, *serial, mpsc::unbounded_channel());
+        let link = Link {
+            serial,
+            address: join.address,
+            guest: join.guest,
+            outbox,
+            answers: Default::default(),
+        };
         let _ = driver.send(Command::Join(worker, link, join.outputs)).await;
         let listen = async {
             loop {
-                let _ = driver.send(Command::Heard(worker, serial, Some(receiver.recv().await?))).await;
+                let _ = driver
+                    .send(Command::Heard(worker, serial, Some(receiver.recv().await?)))
+                    .await;
             }
         };
         let speak = async {

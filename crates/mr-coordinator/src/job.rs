@@ -14,7 +14,13 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn new(spec: JobSpec, blobs: impl IntoIterator<Item = Bytes>) -> Self {
-        Self { spec: spec.into(), blobs: blobs.into_iter().map(|blob| (BlobId::of(&blob), blob)).collect() }
+        Self {
+            spec: spec.into(),
+            blobs: blobs
+                .into_iter()
+                .map(|blob| (BlobId::of(&blob), blob))
+                .collect(),
+        }
     }
 
     /// Proves that the job's paths mean here what they meant to its user. It blocks.
@@ -33,12 +39,20 @@ impl Job {
     pub(crate) fn publish(&self, results: &[Vec<u8>]) -> Result<(), String> {
         let mut parts: Vec<Part> = Vec::new();
         for result in results.iter().filter(|result| !result.is_empty()) {
-            parts.extend(postcard::from_bytes::<Vec<Part>>(result).map_err(|error| error.to_string())?);
+            parts.extend(
+                postcard::from_bytes::<Vec<Part>>(result).map_err(|error| error.to_string())?,
+            );
         }
         // Publishing can be repeated, and a job's whole work hangs on it.
         let publish = || self.spec.destination.publish(&parts);
         publish()
-            .or_else(|error| if error.is_retryable() { publish() } else { Err(error) })
+            .or_else(|error| {
+                if error.is_retryable() {
+                    publish()
+                } else {
+                    Err(error)
+                }
+            })
             .map_err(|error| error.to_string())
     }
 }

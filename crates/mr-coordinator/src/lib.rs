@@ -53,7 +53,9 @@ impl Coordinator {
     /// Takes jobs without end. Of the coordinators that share a journal one leads, and the others
     /// stand by until it stops writing there.
     pub async fn stand(mut self) -> Result<(), Error> {
-        let Some(mut state) = self.state else { return Driver::lead(&mut self.listeners, None, None).await };
+        let Some(mut state) = self.state else {
+            return Driver::lead(&mut self.listeners, None, None).await;
+        };
         loop {
             let path = state.path().to_owned();
             let turn_away = async { while accept(&mut self.listeners).await.is_ok() {} };
@@ -63,7 +65,9 @@ impl Coordinator {
             };
             tracing::info!("leading");
             match Driver::lead(&mut self.listeners, Some(elected), None).await {
-                Err(Error::Store(error @ mr_store::Error::Superseded { .. })) => tracing::warn!("{error}"),
+                Err(Error::Store(error @ mr_store::Error::Superseded { .. })) => {
+                    tracing::warn!("{error}")
+                }
                 ended => return ended,
             }
             state = blocking(move || State::open(&path)).await?;
@@ -72,5 +76,11 @@ impl Coordinator {
 }
 
 async fn accept(listeners: &mut [Listener]) -> mr_transport::Result<Stream> {
-    futures_util::future::select_all(listeners.iter_mut().map(|listener| Box::pin(listener.accept()))).await.0
+    futures_util::future::select_all(
+        listeners
+            .iter_mut()
+            .map(|listener| Box::pin(listener.accept())),
+    )
+    .await
+    .0
 }

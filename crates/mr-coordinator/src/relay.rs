@@ -36,8 +36,13 @@ pub(crate) async fn read(
     range: Range<u64>,
 ) -> Result<()> {
     let open = move || {
-        let input = job.as_ref().and_then(|job| job.spec.inputs.get(file)).ok_or_else(unknown)?;
-        Ok(input.open(range.start, range.end)?.take(range.end.saturating_sub(range.start)))
+        let input = job
+            .as_ref()
+            .and_then(|job| job.spec.inputs.get(file))
+            .ok_or_else(unknown)?;
+        Ok(input
+            .open(range.start, range.end)?
+            .take(range.end.saturating_sub(range.start)))
     };
     let mut reading: io::Result<_> = blocking(open).await;
     while let Ok(mut reader) = reading {
@@ -57,7 +62,10 @@ pub(crate) async fn read(
 
 async fn conclude(stream: &mut Stream, verdict: io::Result<()>) -> Result<()> {
     stream.sender.feed_bytes(Bytes::new()).await?;
-    stream.sender.send(&verdict.map_err(|error| failure_of(&error))).await
+    stream
+        .sender
+        .send(&verdict.map_err(|error| failure_of(&error)))
+        .await
 }
 
 pub(crate) async fn write(
@@ -66,15 +74,26 @@ pub(crate) async fn write(
     attempt: AttemptId,
     name: String,
 ) -> Result<()> {
-    let mut writing: io::Result<_> =
-        blocking(move || Ok(job.ok_or_else(unknown)?.spec.destination.create(attempt.0, &name)?)).await;
+    let mut writing: io::Result<_> = blocking(move || {
+        Ok(job
+            .ok_or_else(unknown)?
+            .spec
+            .destination
+            .create(attempt.0, &name)?)
+    })
+    .await;
     loop {
         let chunk = stream.receiver.recv_bytes().await?;
         if chunk.is_empty() {
             let part = blocking(|| Ok(writing?.finish()?)).await;
-            return stream.sender.send(&part.map_err(|error| failure_of(&error))).await;
+            return stream
+                .sender
+                .send(&part.map_err(|error| failure_of(&error)))
+                .await;
         }
-        writing =
-            blocking(move || writing.and_then(|mut writer| writer.write_all(&chunk).map(|()| writer))).await;
+        writing = blocking(move || {
+            writing.and_then(|mut writer| writer.write_all(&chunk).map(|()| writer))
+        })
+        .await;
     }
 }

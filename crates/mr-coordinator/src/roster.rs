@@ -34,7 +34,11 @@ pub(crate) struct Roster(pub(crate) HashMap<WorkerId, Link>);
 
 impl Roster {
     pub(crate) fn send(&self, worker: WorkerId, message: ToWorker) {
-        self.0.get(&worker).into_iter().zip([message]).for_each(|(link, message)| link.send(message));
+        self.0
+            .get(&worker)
+            .into_iter()
+            .zip([message])
+            .for_each(|(link, message)| link.send(message));
     }
 
     pub(crate) fn of(&self, job: JobId) -> impl Iterator<Item = (&WorkerId, &Link)> {
@@ -42,23 +46,32 @@ impl Roster {
     }
 
     pub(crate) fn ready_for(&self, job: JobId) -> usize {
-        self.of(job).filter(|(_, link)| link.answers.get(&job).is_some_and(Result::is_ok)).count()
+        self.of(job)
+            .filter(|(_, link)| link.answers.get(&job).is_some_and(Result::is_ok))
+            .count()
     }
 
     pub(crate) fn all_refuse(&self, job: JobId) -> bool {
-        self.of(job).all(|(_, link)| link.answers.get(&job).is_some_and(Result::is_err))
+        self.of(job)
+            .all(|(_, link)| link.answers.get(&job).is_some_and(Result::is_err))
     }
 
     /// Tells each worker that a job has ended, and lets go of those that came only for it.
     pub(crate) fn end(&mut self, job: JobId, is_last: bool) {
         for link in self.0.values_mut().filter(|link| link.is_for(job)) {
             link.answers.remove(&job);
-            link.send(if is_last || link.guest.is_some() { ToWorker::Exit } else { ToWorker::Forget(job) });
+            link.send(if is_last || link.guest.is_some() {
+                ToWorker::Exit
+            } else {
+                ToWorker::Forget(job)
+            });
         }
     }
 
     pub(crate) fn name(&self, worker: WorkerId) -> String {
-        self.0.get(&worker).map_or(worker.to_string(), |link| link.address.clone())
+        self.0
+            .get(&worker)
+            .map_or(worker.to_string(), |link| link.address.clone())
     }
 
     /// Logs a notice with the workers' addresses in place of their ids.
@@ -75,9 +88,9 @@ impl Roster {
                 _ => Vec::new(),
             },
         );
-        let text = workers
-            .into_iter()
-            .fold(text, |text, worker| text.replacen(&worker.to_string(), &self.name(worker), 1));
+        let text = workers.into_iter().fold(text, |text, worker| {
+            text.replacen(&worker.to_string(), &self.name(worker), 1)
+        });
         match notice {
             // A failure that ends the job is its error, and one that a retry cures is no news.
             Notice::AttemptFailed(_) | Notice::BackupStarted { .. } => tracing::info!("{text}"),

@@ -68,7 +68,11 @@ impl State {
         let mut failed: Vec<JobId> = Vec::new();
         self.entries.iter().rev().find_map(|entry| match entry {
             Entry::Submitted { plan, .. } if !failed.contains(&plan.id) => JobSpec::decode(plan),
-            Entry::Ended { job, outcome: Err(_), .. } => {
+            Entry::Ended {
+                job,
+                outcome: Err(_),
+                ..
+            } => {
                 failed.push(*job);
                 None
             }
@@ -80,7 +84,10 @@ impl State {
     /// it submits gets the same id again, and finds its staging. It blocks.
     pub fn reserve_id(&mut self) -> Result<JobId, Error> {
         let is_unused = |id: &JobId| {
-            !self.entries.iter().any(|entry| matches!(entry, Entry::Ended { job, .. } if job == id))
+            !self
+                .entries
+                .iter()
+                .any(|entry| matches!(entry, Entry::Ended { job, .. } if job == id))
         };
         if let Some(id) = self.reserved.filter(is_unused) {
             return Ok(id);
@@ -166,12 +173,22 @@ impl State {
         let (mut journal, mut batches) = (self.journal, 0);
         loop {
             let mut writes = Vec::new();
-            let patience = if keep_alive { KEEP_ALIVE } else { Duration::MAX };
+            let patience = if keep_alive {
+                KEEP_ALIVE
+            } else {
+                Duration::MAX
+            };
             if timeout(patience, queue.recv_many(&mut writes, usize::MAX)).await == Ok(0) {
                 return;
             }
-            batches =
-                if writes.iter().any(|write| matches!(write, Write::Snapshot(_))) { 0 } else { batches + 1 };
+            batches = if writes
+                .iter()
+                .any(|write| matches!(write, Write::Snapshot(_)))
+            {
+                0
+            } else {
+                batches + 1
+            };
             let result;
             (journal, result) = blocking(move || {
                 let result = commit(&mut journal, writes, patience);
@@ -180,7 +197,10 @@ impl State {
             .await;
             let failed = result.is_err();
             if written
-                .send(result.map(|sequence| Written { sequence, wants_snapshot: batches == BATCHES }))
+                .send(result.map(|sequence| Written {
+                    sequence,
+                    wants_snapshot: batches == BATCHES,
+                }))
                 .is_err()
                 || failed
             {
@@ -194,7 +214,11 @@ fn encode(entries: &[Entry], reserved: Option<JobId>) -> Vec<u8> {
     postcard::to_stdvec(&(FORMAT, entries, reserved)).expect("entries are plain data")
 }
 
-fn commit(journal: &mut Journal, writes: Vec<Write>, patience: Duration) -> mr_store::Result<Option<u64>> {
+fn commit(
+    journal: &mut Journal,
+    writes: Vec<Write>,
+    patience: Duration,
+) -> mr_store::Result<Option<u64>> {
     let (mut entries, mut sequence, mut is_snapshot) = (Vec::new(), None, false);
     let (blobs, mut new, mut unused) = (journal.blobs(), Vec::new(), Vec::new());
     for write in writes {
@@ -242,7 +266,9 @@ fn keeping_alive<T: Send>(
         while ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
             journal.append(&encode(&[], None))?;
         }
-        working.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        working
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
@@ -261,7 +287,13 @@ mod tests {
             has_heard = has_heard || standby.poll(false).unwrap() == Some(true);
             Ok(())
         };
-        keeping_alive(&mut leader.journal, Duration::from_millis(20), vec![(); 2_000_000], listen).unwrap();
+        keeping_alive(
+            &mut leader.journal,
+            Duration::from_millis(20),
+            vec![(); 2_000_000],
+            listen,
+        )
+        .unwrap();
         assert!(has_heard);
     }
 
@@ -269,20 +301,36 @@ mod tests {
     #[test]
     fn a_journal_of_the_first_format_opens_whole() {
         let copy = tempfile::tempdir().unwrap();
-        for file in
-            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/stored/journal-1")).unwrap().flatten()
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/stored/journal-1"))
+            .unwrap()
+            .flatten()
         {
             std::fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
         }
         let state = State::open(copy.path()).unwrap();
         let spec = state.last_job().unwrap();
         assert_eq!(
-            (spec.code.name.as_str(), spec.reducers, spec.describe_split(1)),
+            (
+                spec.code.name.as_str(),
+                spec.reducers,
+                spec.describe_split(1)
+            ),
             ("stream", 3, "two.txt".into())
         );
-        assert_eq!(spec.naming.compression.map(|it| it.extension()), Some(".gz"));
-        assert_eq!(state.blobs().get(spec.side_files[0].blob).unwrap(), b"#!/bin/sh\ncat\n");
-        let job = Scheduler::recover(Config::default(), state.entries).job_status(spec.id).unwrap();
-        assert_eq!((job.phase, job.counters["mr.records_in"]), (Phase::Reduce, 2));
+        assert_eq!(
+            spec.naming.compression.map(|it| it.extension()),
+            Some(".gz")
+        );
+        assert_eq!(
+            state.blobs().get(spec.side_files[0].blob).unwrap(),
+            b"#!/bin/sh\ncat\n"
+        );
+        let job = Scheduler::recover(Config::default(), state.entries)
+            .job_status(spec.id)
+            .unwrap();
+        assert_eq!(
+            (job.phase, job.counters["mr.records_in"]),
+            (Phase::Reduce, 2)
+        );
     }
 }

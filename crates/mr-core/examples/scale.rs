@@ -7,14 +7,24 @@
 
 use std::{collections::VecDeque, time::Instant};
 
-use mr_core::{Action, Config, Event, JobId, JobPlan, Outcome, Output, Progress, Scheduler, WorkerId};
+use mr_core::{
+    Action, Config, Event, JobId, JobPlan, Outcome, Output, Progress, Scheduler, WorkerId,
+};
 
 const JOB: JobId = JobId(1);
 
 fn arrive(worker: WorkerId) -> [Event; 3] {
     [
-        Event::Join { worker, name: worker.to_string(), outputs: Vec::new() },
-        Event::Admit { worker, job: JOB, preferred: true },
+        Event::Join {
+            worker,
+            name: worker.to_string(),
+            outputs: Vec::new(),
+        },
+        Event::Admit {
+            worker,
+            job: JOB,
+            preferred: true,
+        },
         Event::Request { worker },
     ]
 }
@@ -38,12 +48,21 @@ fn main() {
                         inbox.extend(arrive(WorkerId(attempts)));
                         continue;
                     }
-                    let counters =
-                        ["records in", "records out", "bytes in", "bytes out"].map(|it| (it.into(), 1));
-                    let output = Output { counters: counters.into(), ..Output::default() };
+                    let counters = ["records in", "records out", "bytes in", "bytes out"]
+                        .map(|it| (it.into(), 1));
+                    let output = Output {
+                        counters: counters.into(),
+                        ..Output::default()
+                    };
                     inbox.extend([
-                        Event::Heartbeat { worker, attempts: vec![Progress::new(assignment.attempt, 1)] },
-                        Event::Report { worker, report: assignment.report(Outcome::Succeeded(output)) },
+                        Event::Heartbeat {
+                            worker,
+                            attempts: vec![Progress::new(assignment.attempt, 1)],
+                        },
+                        Event::Report {
+                            worker,
+                            report: assignment.report(Outcome::Succeeded(output)),
+                        },
                         Event::Request { worker },
                     ]);
                 }
@@ -51,8 +70,14 @@ fn main() {
                 Action::Publish { job, .. } => {
                     let start = Instant::now();
                     let shown = scheduler.status().timeline.len();
-                    println!("a status with {shown} attempts takes {:.1?}", start.elapsed());
-                    inbox.push_back(Event::Published { job, result: Ok(()) });
+                    println!(
+                        "a status with {shown} attempts takes {:.1?}",
+                        start.elapsed()
+                    );
+                    inbox.push_back(Event::Published {
+                        job,
+                        result: Ok(()),
+                    });
                 }
                 Action::Ended(status) => succeeded = status.outcome == Some(Ok(())),
                 _ => {}
@@ -66,5 +91,8 @@ fn main() {
     println!("{attempts} attempts, {events} events in {took:.2?}: {rate:.2} million a second");
     let process = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let peak = process.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-    println!("peak memory: {}", peak.map_or("known on Linux only", str::trim));
+    println!(
+        "peak memory: {}",
+        peak.map_or("known on Linux only", str::trim)
+    );
 }

@@ -19,8 +19,8 @@ use std::{
 };
 
 use mr_core::{
-    Action, Assignment, Config, Event, Failure, FailureKind, JobError, JobId, JobPlan, Outcome, Output,
-    Scheduler, Task, WorkerId,
+    Action, Assignment, Config, Event, Failure, FailureKind, JobError, JobId, JobPlan, Outcome,
+    Output, Scheduler, Task, WorkerId,
 };
 
 const RANGES: u32 = 20;
@@ -28,13 +28,20 @@ const RANGE: u32 = 50_000;
 static JINXED: AtomicBool = AtomicBool::new(true);
 
 fn count_primes(task: Task) -> Outcome {
-    let Task::Map(index) = task else { unreachable!("the job has only maps") };
+    let Task::Map(index) = task else {
+        unreachable!("the job has only maps")
+    };
     if index == 7 && JINXED.swap(false, Ordering::Relaxed) {
         return Outcome::Failed(Failure::new(FailureKind::Retryable, "bad luck"));
     }
     let is_prime = |&n: &u32| n > 1 && (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
-    let count = (index * RANGE..(index + 1) * RANGE).filter(is_prime).count() as u64;
-    Outcome::Succeeded(Output { result: count.to_le_bytes().into(), ..Output::default() })
+    let count = (index * RANGE..(index + 1) * RANGE)
+        .filter(is_prime)
+        .count() as u64;
+    Outcome::Succeeded(Output {
+        result: count.to_le_bytes().into(),
+        ..Output::default()
+    })
 }
 
 fn work(worker: WorkerId, assignments: Receiver<Assignment>, events: Sender<Event>) -> Option<()> {
@@ -57,9 +64,22 @@ fn drive(threads: u64) -> Result<u64, JobError> {
     let (events, inbox) = mpsc::channel();
     let mut workers = Vec::new();
     for worker in (0..threads).map(WorkerId) {
-        scheduler
-            .handle(now(), Event::Join { worker, name: format!("thread {worker}"), outputs: Vec::new() });
-        scheduler.handle(now(), Event::Admit { worker, job, preferred: true });
+        scheduler.handle(
+            now(),
+            Event::Join {
+                worker,
+                name: format!("thread {worker}"),
+                outputs: Vec::new(),
+            },
+        );
+        scheduler.handle(
+            now(),
+            Event::Admit {
+                worker,
+                job,
+                preferred: true,
+            },
+        );
         let (sender, assignments) = mpsc::channel();
         let events = events.clone();
         thread::spawn(move || work(worker, assignments, events));
@@ -71,17 +91,30 @@ fn drive(threads: u64) -> Result<u64, JobError> {
         while let Some(action) = scheduler.poll_action() {
             match action {
                 Action::Assign { worker, assignment } => {
-                    workers[worker.0 as usize].send(assignment).expect("workers outlive the job");
+                    workers[worker.0 as usize]
+                        .send(assignment)
+                        .expect("workers outlive the job");
                 }
                 // Nothing here outlives the process, so there is no journal to wait for.
-                Action::Persist { sequence, .. } => scheduler.handle(now(), Event::Persisted { sequence }),
-                Action::Publish { job, winners } => {
-                    let counts =
-                        winners.into_iter().map(|winner| winner.result.try_into().expect("eight bytes"));
-                    primes = counts.map(u64::from_le_bytes).sum();
-                    scheduler.handle(now(), Event::Published { job, result: Ok(()) });
+                Action::Persist { sequence, .. } => {
+                    scheduler.handle(now(), Event::Persisted { sequence })
                 }
-                Action::Ended(status) => return status.outcome.expect("it has ended").map(|()| primes),
+                Action::Publish { job, winners } => {
+                    let counts = winners
+                        .into_iter()
+                        .map(|winner| winner.result.try_into().expect("eight bytes"));
+                    primes = counts.map(u64::from_le_bytes).sum();
+                    scheduler.handle(
+                        now(),
+                        Event::Published {
+                            job,
+                            result: Ok(()),
+                        },
+                    );
+                }
+                Action::Ended(status) => {
+                    return status.outcome.expect("it has ended").map(|()| primes);
+                }
                 Action::Notice(notice) => eprintln!("{notice}"),
                 Action::Cancel { .. } | Action::TimedOut { .. } | Action::Exit { .. } => {}
             }

@@ -123,17 +123,31 @@ impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AttemptFailed(failed) => {
-                write!(f, "{} failed on worker {}: {}", failed.task, failed.worker, failed.cause)
+                write!(
+                    f,
+                    "{} failed on worker {}: {}",
+                    failed.task, failed.worker, failed.cause
+                )
             }
             Self::Silent { worker } => write!(f, "worker {worker} is silent"),
             Self::SetAside { worker, .. } => write!(f, "worker {worker} is set aside"),
-            Self::Unreachable { holder, from, .. } => write!(f, "worker {from} cannot reach worker {holder}"),
-            Self::Damaged { map, holder, .. } => {
-                write!(f, "the output of map {map} on worker {holder} is missing or damaged")
+            Self::Unreachable { holder, from, .. } => {
+                write!(f, "worker {from} cannot reach worker {holder}")
             }
-            Self::BackupStarted { task, worker, .. } => write!(f, "{task} gets a backup on worker {worker}"),
+            Self::Damaged { map, holder, .. } => {
+                write!(
+                    f,
+                    "the output of map {map} on worker {holder} is missing or damaged"
+                )
+            }
+            Self::BackupStarted { task, worker, .. } => {
+                write!(f, "{task} gets a backup on worker {worker}")
+            }
             Self::OutputChanged { map, .. } => {
-                write!(f, "map {map} gave different output when rerun, so the reducers start over")
+                write!(
+                    f,
+                    "map {map} gave different output when rerun, so the reducers start over"
+                )
             }
         }
     }

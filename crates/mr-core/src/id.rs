@@ -56,7 +56,12 @@ impl fmt::Display for WorkerId {
 /// Shows `epoch.serial`, where the epoch counts recoveries.
 impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0 >> Self::SERIAL_BITS, self.0 & ((1 << Self::SERIAL_BITS) - 1))
+        write!(
+            f,
+            "{}.{}",
+            self.0 >> Self::SERIAL_BITS,
+            self.0 & ((1 << Self::SERIAL_BITS) - 1)
+        )
     }
 }
 

@@ -95,8 +95,8 @@ pub use event::Event;
 pub use id::{AttemptId, JobId, Millis, Task, WorkerId};
 pub use journal::Entry;
 pub use message::{
-    Assignment, Counters, Failure, FailureKind, FetchFault, Offer, Outcome, Output, Partition, Progress,
-    Report, Source,
+    Assignment, Counters, Failure, FailureKind, FetchFault, Offer, Outcome, Output, Partition,
+    Progress, Report, Source,
 };
 pub use scheduler::Scheduler;
 pub use status::{

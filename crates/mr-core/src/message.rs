@@ -27,7 +27,11 @@ pub struct Assignment {
 impl Assignment {
     /// The report that this attempt ended with `outcome`.
     pub fn report(&self, outcome: Outcome) -> Report {
-        Report { job: self.job, attempt: self.attempt, outcome }
+        Report {
+            job: self.job,
+            attempt: self.attempt,
+            outcome,
+        }
     }
 }
 
@@ -69,7 +73,12 @@ pub struct Progress {
 impl Progress {
     /// Progress with no status text and no stalled fetch.
     pub fn new(attempt: AttemptId, done: u64) -> Self {
-        Self { attempt, done, status: None, waiting_on: None }
+        Self {
+            attempt,
+            done,
+            status: None,
+            waiting_on: None,
+        }
     }
 }
 
@@ -138,7 +147,11 @@ pub struct Failure {
 impl Failure {
     /// A failure with no standard error.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), stderr: None }
+        Self {
+            kind,
+            message: message.into(),
+            stderr: None,
+        }
     }
 }
 

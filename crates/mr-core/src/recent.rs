@@ -10,7 +10,10 @@ pub struct Recent<T> {
 
 impl<T> Recent<T> {
     pub fn new(limit: usize) -> Self {
-        Self { items: VecDeque::new(), limit }
+        Self {
+            items: VecDeque::new(),
+            limit,
+        }
     }
 
     pub fn push(&mut self, item: T) {

@@ -34,7 +34,9 @@ pub struct Attempt {
 
 impl Worker {
     pub fn position(&self, attempt: AttemptId) -> Option<usize> {
-        self.attempts.iter().position(|running| running.shown.attempt == attempt)
+        self.attempts
+            .iter()
+            .position(|running| running.shown.attempt == attempt)
     }
 
     pub fn status(&self, id: WorkerId) -> WorkerStatus {

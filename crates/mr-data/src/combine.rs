@@ -16,7 +16,10 @@ const LONG_BATCH: usize = 128;
 /// How many pairs ahead a slot is prefetched.
 const AHEAD: usize = 128;
 const FIRST_SLOTS: usize = 2048;
-const _: () = assert!(BATCH + LONG_BATCH < FIRST_SLOTS / 2, "a probe must always find an empty slot");
+const _: () = assert!(
+    BATCH + LONG_BATCH < FIRST_SLOTS / 2,
+    "a probe must always find an empty slot"
+);
 /// The top byte of a long key's tag, which no inline length has.
 const LONG: u64 = 0xff << 56;
 
@@ -109,7 +112,8 @@ impl<J: Job> Table<J> {
     pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
         if std::mem::needs_drop::<J::Value>() {
             // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
-            self.owned += 16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);
+            self.owned +=
+                16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);
         }
         let is_full = if key.len() > INLINE {
             self.push_long(key, value)
@@ -133,13 +137,19 @@ impl<J: Job> Table<J> {
 
     /// Folds queued pairs into the table, and tells how many they were.
     pub(crate) fn settle(&mut self) -> usize {
-        self.settle_short() + if self.is_long_batch_full() { self.settle_long() } else { 0 }
+        self.settle_short()
+            + if self.is_long_batch_full() {
+                self.settle_long()
+            } else {
+                0
+            }
     }
 
     #[inline(never)]
     fn settle_short(&mut self) -> usize {
         let Some(combine) = J::COMBINE else { return 0 };
-        let (slots, shift, seed, pairs) = (&mut *self.slots, self.shift, self.seed, self.batch.len());
+        let (slots, shift, seed, pairs) =
+            (&mut *self.slots, self.shift, self.seed, self.batch.len());
         let mut homes = [0; AHEAD];
         for (home, (tag, _)) in homes.iter_mut().zip(&self.batch) {
             *home = fetch(slots, tag.short_hash(seed) >> shift);
@@ -151,7 +161,9 @@ impl<J: Job> Table<J> {
                 homes[turn % AHEAD] = fetch(slots, later.short_hash(seed) >> shift);
             }
             turn += 1;
-            match probe(slots, home, |held| (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0) {
+            match probe(slots, home, |held| {
+                (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0
+            }) {
                 Some((_, total)) => combine(total, value),
                 empty => (*empty, added) = (Some((tag, value)), added + 1),
             }
@@ -175,7 +187,9 @@ impl<J: Job> Table<J> {
         }
         for (home, (tag, value)) in homes.into_iter().zip(self.long_batch.drain(..)) {
             let key = tag.long_key(&self.batch_keys);
-            match probe(slots, home, |held| held.1 == tag.1 && *held.long_key(&self.long_keys) == *key) {
+            match probe(slots, home, |held| {
+                held.1 == tag.1 && *held.long_key(&self.long_keys) == *key
+            }) {
                 Some((_, total)) => combine(total, value),
                 empty => {
                     *empty = Some((Tag::store(key, tag.1.get(), &mut self.long_keys), value));
@@ -195,15 +209,17 @@ impl<J: Job> Table<J> {
 
     fn fits(&self, more_slots: usize) -> bool {
         let slots = (self.slots.len() + more_slots) * size_of::<Slot<J::Value>>();
-        slots + 2 * self.long_keys.len() + self.owned <= self.memory && self.long_keys.len() < 1 << 30
+        slots + 2 * self.long_keys.len() + self.owned <= self.memory
+            && self.long_keys.len() < 1 << 30
     }
 
     /// Grows the table. If its memory does not allow that, it must be drained.
     pub(crate) fn make_room(&mut self) -> bool {
         // Small tables grow fast, since moving keys costs more there than the room does.
         let lens = [4, 2].map(|factor| factor * self.slots.len());
-        let Some(len) =
-            lens.into_iter().find(|&len| len <= (2 * self.slots.len()).max(1 << 19) && self.fits(len))
+        let Some(len) = lens
+            .into_iter()
+            .find(|&len| len <= (2 * self.slots.len()).max(1 << 19) && self.fits(len))
         else {
             return false;
         };
@@ -243,8 +259,15 @@ fn fetch<T>(slots: &[T], home: u64) -> usize {
 
 /// The first slot from `index` on that is empty or whose tag matches.
 #[inline(always)]
-fn probe<V>(slots: &mut [Slot<V>], mut index: usize, matches: impl Fn(Tag) -> bool) -> &mut Slot<V> {
-    while slots[index].as_ref().is_some_and(|(held, _)| !matches(*held)) {
+fn probe<V>(
+    slots: &mut [Slot<V>],
+    mut index: usize,
+    matches: impl Fn(Tag) -> bool,
+) -> &mut Slot<V> {
+    while slots[index]
+        .as_ref()
+        .is_some_and(|(held, _)| !matches(*held))
+    {
         index = (index + 1) & (slots.len() - 1);
     }
     &mut slots[index]
@@ -261,10 +284,16 @@ fn take_all<V>(slots: &mut [Slot<V>], long_keys: &[u8], mut take: impl FnMut((Ta
             count += usize::from(slot.is_some());
         }
         if !long_keys.is_empty() {
-            let tags = full[..count].iter().filter_map(|&index| slots[usize::from(index)].as_ref());
-            tags.filter(|(tag, _)| tag.is_long()).for_each(|(tag, _)| prefetch(long_keys, tag.offset(), 2));
+            let tags = full[..count]
+                .iter()
+                .filter_map(|&index| slots[usize::from(index)].as_ref());
+            tags.filter(|(tag, _)| tag.is_long())
+                .for_each(|(tag, _)| prefetch(long_keys, tag.offset(), 2));
         }
-        full[..count].iter().filter_map(|&index| slots[usize::from(index)].take()).for_each(&mut take);
+        full[..count]
+            .iter()
+            .filter_map(|&index| slots[usize::from(index)].take())
+            .for_each(&mut take);
     }
 }
 

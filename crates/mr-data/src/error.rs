@@ -46,13 +46,19 @@ pub enum Error {
 
 impl From<postcard::Error> for Error {
     fn from(error: postcard::Error) -> Self {
-        Self::Job { message: format!("postcard cannot encode a pair: {error}"), fatal: true }
+        Self::Job {
+            message: format!("postcard cannot encode a pair: {error}"),
+            fatal: true,
+        }
     }
 }
 
 impl From<mr_job::Fatal> for Error {
     fn from(error: mr_job::Fatal) -> Self {
-        Self::Job { message: error.0, fatal: true }
+        Self::Job {
+            message: error.0,
+            fatal: true,
+        }
     }
 }
 

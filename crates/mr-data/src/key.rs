@@ -28,7 +28,10 @@ pub(crate) fn start(key: Span<'_, [u8]>, most: usize) -> u128 {
 #[inline(always)]
 pub(crate) fn inline(key: Span<'_, [u8]>) -> [u64; 2] {
     let bytes = start(key, usize::MAX);
-    [bytes as u64, (bytes >> 64) as u64 | (key.len() as u64 + 1) << 56]
+    [
+        bytes as u64,
+        (bytes >> 64) as u64 | (key.len() as u64 + 1) << 56,
+    ]
 }
 
 /// Multiplies and folds, so that every bit of the input reaches the top bits.
@@ -50,7 +53,10 @@ pub(crate) fn stable_hash(key: Span<'_, [u8]>) -> u64 {
 /// One round would leave keys that count up in a few tight clusters.
 #[inline(always)]
 pub(crate) fn hash([low, high]: [u64; 2]) -> u64 {
-    mix(mix(low ^ 0x243f_6a88_85a3_08d3, high ^ 0x9319_8a2e_0370_7345), 0x9e37_79b9_7f4a_7c15)
+    mix(
+        mix(low ^ 0x243f_6a88_85a3_08d3, high ^ 0x9319_8a2e_0370_7345),
+        0x9e37_79b9_7f4a_7c15,
+    )
 }
 
 /// Seven bytes of the key from `depth` on, then how many bytes it has from there, up to eight.
@@ -65,7 +71,11 @@ pub(crate) fn prefix(key: Span<'_, [u8]>, depth: usize) -> u64 {
 pub(crate) fn shared_len(a: &[u8], b: &[u8]) -> usize {
     let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
     let len = 8 * words.take_while(|(a, b)| a == b).count();
-    len + a[len..].iter().zip(&b[len..]).take_while(|(a, b)| a == b).count()
+    len + a[len..]
+        .iter()
+        .zip(&b[len..])
+        .take_while(|(a, b)| a == b)
+        .count()
 }
 
 #[cfg(test)]
@@ -101,7 +111,11 @@ pub(crate) mod tests {
         let hash = |key: &str| stable_hash(key.as_bytes().into());
         assert_eq!(
             [hash(""), hash("word"), hash("a key of over fifteen bytes")],
-            [13257076966938345011, 6681215369626009176, 6201347393286232215]
+            [
+                13257076966938345011,
+                6681215369626009176,
+                6201347393286232215
+            ]
         );
     }
 }

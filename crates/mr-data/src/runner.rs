@@ -29,7 +29,10 @@ pub struct Task {
 
 impl Task {
     fn reading_from(&self, inputs: Ahead) -> Self {
-        Self { inputs: Arc::new(inputs), ..self.clone() }
+        Self {
+            inputs: Arc::new(inputs),
+            ..self.clone()
+        }
     }
 }
 
@@ -63,7 +66,11 @@ pub trait Runner: Send + Sync {
     fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error>;
 
     /// Reduces one partition, and gives the key that had the most values, with their number.
-    fn run_reduce(&self, task: &Task, shuffle: &mut dyn Shuffle) -> Result<Option<(String, u64)>, Error>;
+    fn run_reduce(
+        &self,
+        task: &Task,
+        shuffle: &mut dyn Shuffle,
+    ) -> Result<Option<(String, u64)>, Error>;
 }
 
 impl<J: Job> Runner for J {
@@ -79,31 +86,47 @@ impl<J: Job> Runner for J {
 
     fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error> {
         let loaded = guard(&Context::default(), || self.setup(files));
-        let job: Arc<Self> =
-            loaded.map_err(|error| explain(error, "the job's setup"))?.map_or(self, Arc::new);
+        let job: Arc<Self> = loaded
+            .map_err(|error| explain(error, "the job's setup"))?
+            .map_or(self, Arc::new);
         Ok(job)
     }
 
     fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error> {
         let reducers = task.context.task().reducers;
-        let cuts = |file: u32| task.reading.cuts(&task.context.task().files[file as usize].name, self.feed());
+        let cuts = |file: u32| {
+            task.reading
+                .cuts(&task.context.task().files[file as usize].name, self.feed())
+        };
         let mut split = Split::sample(splits, reducers);
-        split.0.retain(|piece| piece.start == 0 || cuts(piece.file) == Cuts::Anywhere);
+        split
+            .0
+            .retain(|piece| piece.start == 0 || cuts(piece.file) == Cuts::Anywhere);
         let task = &task.reading_from(Ahead::of_sample(task.inputs.clone(), &split.0));
-        map(self, task, SplitReader::new(task, self.feed(), &split, true), Sample::<J>::new(), |keys| {
-            keys.finish(reducers)
-        })
+        map(
+            self,
+            task,
+            SplitReader::new(task, self.feed(), &split, true),
+            Sample::<J>::new(),
+            |keys| keys.finish(reducers),
+        )
     }
 
     fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error> {
         let is_chatty = split.0.len() > 1 && task.inputs.is_remote();
-        let ahead =
-            is_chatty.then(|| task.reading_from(Ahead::of_small_files(task.inputs.clone(), &split.0)));
+        let ahead = is_chatty
+            .then(|| task.reading_from(Ahead::of_small_files(task.inputs.clone(), &split.0)));
         let task = ahead.as_ref().unwrap_or(task);
         let reader = SplitReader::new(task, self.feed(), split, false);
         match task.context.task().reducers {
-            0 => map(self, task, reader, Unshuffled::new(self, output(task)), Unshuffled::finish)
-                .map(|()| None),
+            0 => map(
+                self,
+                task,
+                reader,
+                Unshuffled::new(self, output(task)),
+                Unshuffled::finish,
+            )
+            .map(|()| None),
             reducers => {
                 let scatter = Scatter::new(task, Partitioner::new(self, reducers, ranges)?);
                 map(self, task, reader, scatter, Scatter::finish).map(Some)
@@ -111,12 +134,19 @@ impl<J: Job> Runner for J {
         }
     }
 
-    fn run_reduce(&self, task: &Task, shuffle: &mut dyn Shuffle) -> Result<Option<(String, u64)>, Error> {
+    fn run_reduce(
+        &self,
+        task: &Task,
+        shuffle: &mut dyn Shuffle,
+    ) -> Result<Option<(String, u64)>, Error> {
         let mut groups = None;
         let reduced = guard(&task.context, || {
             let sorted = crate::reduce::sorted::<J>(task, shuffle)?;
             let mut output = output(task);
-            self.reduce_task(groups.insert(Groups::new(sorted, &task.context)), &mut output)?;
+            self.reduce_task(
+                groups.insert(Groups::new(sorted, &task.context)),
+                &mut output,
+            )?;
             Ok(output.finish()?)
         });
         let key = groups.as_ref().and_then(Groups::current);
@@ -139,7 +169,10 @@ fn map<J: Job, P: Pairs, T>(
 ) -> Result<T, Error> {
     let mapped = guard(&task.context, || {
         let mut emitter = Emitter::new(&task.context, pairs);
-        job.map_task(&mut Inputs::new(&mut reader, &task.context, job.feed()), &mut emitter)?;
+        job.map_task(
+            &mut Inputs::new(&mut reader, &task.context, job.feed()),
+            &mut emitter,
+        )?;
         reader.finish()?;
         Ok(finish(emitter.finish())?)
     });
@@ -157,7 +190,8 @@ fn map<J: Job, P: Pairs, T>(
 
 /// Runs job code. A fault of the engine outranks whatever that code made of it.
 fn guard<T>(context: &Context, code: impl FnOnce() -> mr_job::Result<T>) -> mr_job::Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(&*panic)));
+    let result =
+        catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(&*panic)));
     match (context.take_fault(), context.check()) {
         (Some(fault), _) => Err(fault),
         (None, Err(stopped)) => Err(stopped.into()),
@@ -166,13 +200,17 @@ fn guard<T>(context: &Context, code: impl FnOnce() -> mr_job::Result<T>) -> mr_j
 }
 
 fn panicked(payload: &(dyn Any + Send)) -> mr_job::Error {
-    let text =
-        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+    let text = payload
+        .downcast_ref::<&str>()
+        .copied()
+        .or(payload.downcast_ref::<String>().map(String::as_str));
     mr_job::anyhow!("the job's code panicked: {}", text.unwrap_or("no message"))
 }
 
 fn is_fatal(error: &mr_job::Error) -> bool {
-    error.chain().any(|cause| cause.is::<Fatal>() || cause.is::<BadRecord>())
+    error
+        .chain()
+        .any(|cause| cause.is::<Fatal>() || cause.is::<BadRecord>())
 }
 
 fn explain(error: mr_job::Error, at: &str) -> Error {
@@ -183,6 +221,9 @@ fn explain(error: mr_job::Error, at: &str) -> Error {
     };
     match error.downcast::<mr_job::engine::Unwritten>() {
         Ok(unwritten) => Error::Output(unwritten.0),
-        Err(error) => Error::Job { message: format!("{at}: {error:#}"), fatal: is_fatal(&error) },
+        Err(error) => Error::Job {
+            message: format!("{at}: {error:#}"),
+            fatal: is_fatal(&error),
+        },
     }
 }

@@ -92,7 +92,10 @@ impl Context {
     /// The context for one attempt of a task.
     #[doc(hidden)]
     pub fn new(task: TaskInfo) -> Self {
-        Self { task, ..Self::default() }
+        Self {
+            task,
+            ..Self::default()
+        }
     }
 
     /// Facts about the task.
@@ -110,7 +113,9 @@ impl Context {
             notes.counters.insert(name.to_owned(), amount);
         } else {
             drop(notes);
-            self.fail(Fatal(format!("more than {MAX_COUNTERS} counters; emit such counts as pairs")));
+            self.fail(Fatal(format!(
+                "more than {MAX_COUNTERS} counters; emit such counts as pairs"
+            )));
         }
     }
 
@@ -127,7 +132,11 @@ impl Context {
 
     /// Fails once the attempt's result is no longer wanted. Long calls should check it.
     pub fn check(&self) -> Result<(), Stopped> {
-        if self.stopped.load(Relaxed) { Err(Stopped) } else { Ok(()) }
+        if self.stopped.load(Relaxed) {
+            Err(Stopped)
+        } else {
+            Ok(())
+        }
     }
 
     /// Asks the attempt to stop.
@@ -175,7 +184,12 @@ impl Context {
 
     /// Notes a bad record, or gives it back if the job may skip no more.
     pub(crate) fn skip(&self, record: Located) -> Result<()> {
-        let skipped = self.notes().counters.get(counter::SKIPPED).copied().unwrap_or(0);
+        let skipped = self
+            .notes()
+            .counters
+            .get(counter::SKIPPED)
+            .copied()
+            .unwrap_or(0);
         if skipped >= self.task.skip_bad {
             return Err(record.into());
         }

@@ -52,26 +52,60 @@ impl<'a, J: Job> Groups<'a, J> {
     #[doc(hidden)]
     pub fn new(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
         let (cursor, key, decoded, heaviest) = Default::default();
-        Self { blocks, context, cursor, key, decoded, keys: 0, is_in_key: false, heaviest }
+        Self {
+            blocks,
+            context,
+            cursor,
+            key,
+            decoded,
+            keys: 0,
+            is_in_key: false,
+            heaviest,
+        }
     }
 
     /// Makes each record of `blocks` a group of its own.
     #[doc(hidden)]
     pub fn one_by_one(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
-        Self { cursor: Cursor { one_by_one: true, ..Cursor::default() }, ..Self::new(blocks, context) }
+        Self {
+            cursor: Cursor {
+                one_by_one: true,
+                ..Cursor::default()
+            },
+            ..Self::new(blocks, context)
+        }
     }
 
     /// Calls `reduce` for each key. Values that it leaves unread are skipped.
     #[inline]
-    pub fn for_each(&mut self, mut reduce: impl FnMut(&J::Key, Values<'_, J>) -> Result<()>) -> Result<()> {
-        let Self { blocks, context, cursor, key: bytes, decoded, .. } = self;
+    pub fn for_each(
+        &mut self,
+        mut reduce: impl FnMut(&J::Key, Values<'_, J>) -> Result<()>,
+    ) -> Result<()> {
+        let Self {
+            blocks,
+            context,
+            cursor,
+            key: bytes,
+            decoded,
+            ..
+        } = self;
         while let Some(first) = cursor.peek(&mut **blocks) {
             bytes.clear();
             first.key.append_to(bytes);
             let key = J::Key::decode(bytes, decoded).ok_or_else(undecodable::<J::Key>)?;
             let group = group_of::<J>(bytes);
             (cursor.taken, cursor.open, self.is_in_key) = (0, true, true);
-            reduce(key, Values { blocks: &mut **blocks, context, cursor, group, job: PhantomData })?;
+            reduce(
+                key,
+                Values {
+                    blocks: &mut **blocks,
+                    context,
+                    cursor,
+                    group,
+                    job: PhantomData,
+                },
+            )?;
             while cursor.take::<J>(&mut **blocks, group).is_some() {}
             self.keys += 1;
             if cursor.taken > self.heaviest.1 {
@@ -113,7 +147,10 @@ impl Cursor {
     fn peek(&mut self, blocks: &mut dyn Blocks) -> Option<Record<'_>> {
         if self.at == self.block.len() {
             self.at = 0;
-            blocks.fill(&mut self.block).inspect_err(|_| self.block.clear()).ok()?;
+            blocks
+                .fill(&mut self.block)
+                .inspect_err(|_| self.block.clear())
+                .ok()?;
         }
         Record::parse(&self.block[self.at..])
     }
@@ -125,7 +162,9 @@ impl Cursor {
             return None;
         }
         let first = self.taken == 0;
-        self.open = self.peek(blocks).is_some_and(|next| first || same(group_of::<J>(&next.key), group));
+        self.open = self
+            .peek(blocks)
+            .is_some_and(|next| first || same(group_of::<J>(&next.key), group));
         let record = Record::parse(&self.block[self.at..]).filter(|_| self.open)?;
         self.at += record.bytes.len();
         self.taken += 1;
@@ -146,7 +185,9 @@ impl<J: Job> Values<'_, J> {
     #[inline]
     pub fn next_ref<'v, V: Deserialize<'v>>(&'v mut self) -> Option<V> {
         let record = self.cursor.take::<J>(self.blocks, self.group)?;
-        decode_value(record.value).map_err(|error| self.context.fail(error)).ok()
+        decode_value(record.value)
+            .map_err(|error| self.context.fail(error))
+            .ok()
     }
 
     /// The next value with its own key, which under [`Job::GROUP_BY`] differs within a group.

@@ -30,12 +30,20 @@ impl<'a> Record<'a> {
         let (header, key, value) = match *bytes.first_chunk()? {
             [LONG, _] => {
                 let [_, _, a, b, c, d, e, f, g, h] = *bytes.first_chunk()?;
-                (10, u32::from_le_bytes([a, b, c, d]) as usize, u32::from_le_bytes([e, f, g, h]) as usize)
+                (
+                    10,
+                    u32::from_le_bytes([a, b, c, d]) as usize,
+                    u32::from_le_bytes([e, f, g, h]) as usize,
+                )
             }
             [key, value] => (2, key.into(), value.into()),
         };
         let whole = bytes.get(..header + key + value)?;
-        Some(Self { key: Span::new(&bytes[header..], key), value: &whole[header + key..], bytes: whole })
+        Some(Self {
+            key: Span::new(&bytes[header..], key),
+            value: &whole[header + key..],
+            bytes: whole,
+        })
     }
 }
 
@@ -50,16 +58,28 @@ pub struct Records {
 impl Records {
     /// Appends a pair.
     #[inline(always)]
-    pub fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> postcard::Result<()> {
-        let (key_len, room) =
-            (key.len(), self.bytes.get_mut(self.len..).and_then(|room| room.first_chunk_mut::<ROOM>()));
+    pub fn push<V: Serialize + ?Sized>(
+        &mut self,
+        key: Span<'_, [u8]>,
+        value: &V,
+    ) -> postcard::Result<()> {
+        let (key_len, room) = (
+            key.len(),
+            self.bytes
+                .get_mut(self.len..)
+                .and_then(|room| room.first_chunk_mut::<ROOM>()),
+        );
         if let (Some(room), true) = (room, key_len < LONG.into()) {
             match key_len {
                 ..=16 => room[2..18].copy_from_slice(&key.window()),
                 _ => room[2..][..key_len].copy_from_slice(&key),
             }
-            let slot = room[2 + key_len..].first_chunk_mut().expect("there is room for the longest of both");
-            let mut serializer = postcard::Serializer { output: Short(slot, 0) };
+            let slot = room[2 + key_len..]
+                .first_chunk_mut()
+                .expect("there is room for the longest of both");
+            let mut serializer = postcard::Serializer {
+                output: Short(slot, 0),
+            };
             if value.serialize(&mut serializer).is_ok() {
                 let value_len = serializer.output.1;
                 room[..2].copy_from_slice(&[key_len as u8, value_len as u8]);
@@ -77,7 +97,11 @@ impl Records {
             return Err(postcard::Error::SerializeBufferFull);
         };
         let ([a, b, c, d], [e, f, g, h]) = (k.to_le_bytes(), v.to_le_bytes());
-        let header = if k.max(v) < LONG.into() { &[a, e][..] } else { &[LONG, LONG, a, b, c, d, e, f, g, h] };
+        let header = if k.max(v) < LONG.into() {
+            &[a, e][..]
+        } else {
+            &[LONG, LONG, a, b, c, d, e, f, g, h]
+        };
         let end = self.len + header.len() + key.len() + value_len;
         if self.bytes.len() < end + ROOM {
             self.bytes.resize(end + ROOM + self.len.min(8 * ROOM), 0);
@@ -143,11 +167,16 @@ impl Flavor for Short<'_> {
 
     #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        let room = self.0.get_mut(self.1..).and_then(|room| room.get_mut(..bytes.len()));
+        let room = self
+            .0
+            .get_mut(self.1..)
+            .and_then(|room| room.get_mut(..bytes.len()));
         let room = room.ok_or(postcard::Error::SerializeBufferFull)?;
         match bytes.len() {
             // Most calls bring a varint, for which a call of memcpy would be most of the cost.
-            len @ 1..=3 => [0, len / 2, len - 1].into_iter().for_each(|at| room[at] = bytes[at]),
+            len @ 1..=3 => [0, len / 2, len - 1]
+                .into_iter()
+                .for_each(|at| room[at] = bytes[at]),
             _ => room.copy_from_slice(bytes),
         }
         self.1 += bytes.len();

@@ -29,7 +29,10 @@ pub fn read_header(file: &mut dyn Read) -> io::Result<()> {
     file.read_exact(&mut header)?;
     match header[MAGIC.len()] {
         VERSION => Ok(()),
-        version => Err(io::Error::new(InvalidData, format!("its format {version} needs a newer mr"))),
+        version => Err(io::Error::new(
+            InvalidData,
+            format!("its format {version} needs a newer mr"),
+        )),
     }
 }
 
@@ -41,15 +44,25 @@ fn checksum(count: u32, records: &[u8]) -> u32 {
 }
 
 pub(crate) fn write_frame(out: &mut dyn Write, count: u32, records: &[u8]) -> io::Result<()> {
-    let len = u32::try_from(records.len()).map_err(|_| io::Error::other("a record is over 4 GiB"))?;
-    out.write_all([len, count, checksum(count, records)].map(u32::to_le_bytes).as_flattened())?;
+    let len =
+        u32::try_from(records.len()).map_err(|_| io::Error::other("a record is over 4 GiB"))?;
+    out.write_all(
+        [len, count, checksum(count, records)]
+            .map(u32::to_le_bytes)
+            .as_flattened(),
+    )?;
     out.write_all(records)
 }
 
 /// Appends a record to those of a frame.
 #[inline]
-pub(crate) fn append<T: Serialize + ?Sized>(record: &T, records: &mut Vec<u8>) -> postcard::Result<()> {
-    record.serialize(&mut postcard::Serializer { output: Append(records) })
+pub(crate) fn append<T: Serialize + ?Sized>(
+    record: &T,
+    records: &mut Vec<u8>,
+) -> postcard::Result<()> {
+    record.serialize(&mut postcard::Serializer {
+        output: Append(records),
+    })
 }
 
 struct Append<'a>(&'a mut Vec<u8>);
@@ -82,7 +95,13 @@ pub fn read_frame(file: &mut dyn Read, records: &mut Vec<u8>) -> io::Result<u32>
     let damaged = || io::Error::new(InvalidData, "its records are damaged or cut short");
     let mut header = [[0; 4]; 3];
     file.read_exact(header.as_flattened_mut())
-        .map_err(|error| if error.kind() == io::ErrorKind::UnexpectedEof { damaged() } else { error })?;
+        .map_err(|error| {
+            if error.kind() == io::ErrorKind::UnexpectedEof {
+                damaged()
+            } else {
+                error
+            }
+        })?;
     let [len, count, crc] = header.map(u32::from_le_bytes);
     records.clear();
     file.take(len.into()).read_to_end(records)?;
@@ -90,7 +109,10 @@ pub fn read_frame(file: &mut dyn Read, records: &mut Vec<u8>) -> io::Result<u32>
         return Err(damaged());
     }
     if count == 0 && file.read(&mut [0])? > 0 {
-        return Err(io::Error::new(InvalidData, "it goes on after its last record; pass each file apart"));
+        return Err(io::Error::new(
+            InvalidData,
+            "it goes on after its last record; pass each file apart",
+        ));
     }
     Ok(count)
 }
@@ -102,10 +124,19 @@ pub fn each_record<'a, T: Deserialize<'a>>(
     count: u64,
     mut visit: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
-    let other_type = || Fatal(format!("its records are not of type `{}`", std::any::type_name::<T>()));
+    let other_type = || {
+        Fatal(format!(
+            "its records are not of type `{}`",
+            std::any::type_name::<T>()
+        ))
+    };
     let mut rest = postcard::Deserializer::from_bytes(records);
     for _ in 0..count {
         visit(T::deserialize(&mut rest).map_err(|_| other_type())?)?;
     }
-    if matches!(rest.finalize(), Ok([])) { Ok(()) } else { Err(other_type().into()) }
+    if matches!(rest.finalize(), Ok([])) {
+        Ok(())
+    } else {
+        Err(other_type().into())
+    }
 }

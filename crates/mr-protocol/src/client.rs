@@ -33,12 +33,23 @@ impl Client {
 
     /// Starts a job, and returns once that is durable. Submitting it again does no harm.
     pub async fn submit(&self, job: &Submission) -> Result<(), Error> {
-        self.ask(&Request::Submit { plan: job.plan.clone(), blobs: job.blobs.len() }, &job.blobs, OUTAGE)
-            .await
+        self.ask(
+            &Request::Submit {
+                plan: job.plan.clone(),
+                blobs: job.blobs.len(),
+            },
+            &job.blobs,
+            OUTAGE,
+        )
+        .await
     }
 
     /// Waits for a job to end, and calls `progress` a few times a second until then.
-    pub async fn watch(&self, job: JobId, mut progress: impl FnMut(&Update)) -> Result<JobStatus, Error> {
+    pub async fn watch(
+        &self,
+        job: JobId,
+        mut progress: impl FnMut(&Update),
+    ) -> Result<JobStatus, Error> {
         loop {
             let mut leader = self.0.find_leader_within(OUTAGE).await?;
             let mut heard = send(&mut leader, &Request::Watch(job), &[]).await.map(Some);
@@ -69,7 +80,9 @@ impl Client {
                 return Ok(answer);
             }
         }
-        Err(Error::NoLeader { addresses: self.0.addresses.join(",") })
+        Err(Error::NoLeader {
+            addresses: self.0.addresses.join(","),
+        })
     }
 
     /// The leader's next reply, or nothing if it falls silent and another leads.
@@ -95,5 +108,9 @@ async fn send(leader: &mut Leader, request: &Request, blobs: &[Bytes]) -> Result
 }
 
 fn passing<T>(error: Error) -> Result<Option<T>, Error> {
-    if error.is_passing() { Ok(None) } else { Err(error) }
+    if error.is_passing() {
+        Ok(None)
+    } else {
+        Err(error)
+    }
 }

@@ -31,13 +31,23 @@ pub struct Leader {
 impl Cluster {
     /// Waits for as long as it takes until a leader other than `except` answers.
     pub async fn find_leader(&self, except: Option<u64>) -> Result<Leader, Error> {
-        select_all(self.addresses.iter().map(|address| Box::pin(self.knock(address, except)))).await.0
+        select_all(
+            self.addresses
+                .iter()
+                .map(|address| Box::pin(self.knock(address, except))),
+        )
+        .await
+        .0
     }
 
     /// Like [`find_leader`](Self::find_leader), but it gives up after `patience`.
     pub async fn find_leader_within(&self, patience: Duration) -> Result<Leader, Error> {
         let found = timeout(patience, self.find_leader(None)).await;
-        found.unwrap_or_else(|_| Err(Error::NoLeader { addresses: self.addresses.join(",") }))
+        found.unwrap_or_else(|_| {
+            Err(Error::NoLeader {
+                addresses: self.addresses.join(","),
+            })
+        })
     }
 
     async fn knock(&self, address: &str, except: Option<u64>) -> Result<Leader, Error> {
@@ -46,7 +56,11 @@ impl Cluster {
             let patience = Duration::from_secs(if round % 3 == 0 { round.min(10) } else { 1 });
             let greeted = timeout(patience, async {
                 let mut stream = self.transport.connect(address).await?;
-                Ok::<_, Error>(Leader { id: greet(&mut stream).await?, stream, address: address.to_owned() })
+                Ok::<_, Error>(Leader {
+                    id: greet(&mut stream).await?,
+                    stream,
+                    address: address.to_owned(),
+                })
             });
             match greeted.await {
                 Ok(Ok(leader)) if Some(leader.id) != except => return Ok(leader),

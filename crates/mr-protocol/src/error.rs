@@ -11,7 +11,9 @@ pub enum Error {
     #[error(transparent)]
     Transport(#[from] mr_transport::Error),
     /// The peer was built from another version.
-    #[error("{peer} speaks protocol {theirs} and this program {ours}; run one version of mr everywhere")]
+    #[error(
+        "{peer} speaks protocol {theirs} and this program {ours}; run one version of mr everywhere"
+    )]
     Protocol {
         /// Its address.
         peer: String,
@@ -37,7 +39,10 @@ impl Error {
     /// Whether the peer may only be away for now.
     pub fn is_passing(&self) -> bool {
         use mr_transport::Error::{Broken, Closed, Unreachable};
-        matches!(self, Self::Transport(Unreachable { .. } | Closed { .. } | Broken { .. }))
+        matches!(
+            self,
+            Self::Transport(Unreachable { .. } | Closed { .. } | Broken { .. })
+        )
     }
 }
 
@@ -53,5 +58,12 @@ pub fn failure_of(error: &io::Error) -> Failure {
     }
     let inside = mr_store::Error::inside(error);
     let is_retryable = inside.is_none_or(mr_store::Error::is_retryable);
-    Failure::new(if is_retryable { FailureKind::Retryable } else { FailureKind::Fatal }, error.to_string())
+    Failure::new(
+        if is_retryable {
+            FailureKind::Retryable
+        } else {
+            FailureKind::Fatal
+        },
+        error.to_string(),
+    )
 }

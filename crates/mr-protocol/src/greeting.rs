@@ -19,7 +19,8 @@ pub async fn greet(stream: &mut Stream) -> Result<u64, Error> {
 /// Answers a greeting with `id`, which tells this listener from an earlier one at its address.
 pub async fn answer(stream: &mut Stream, id: u64) -> Result<(), Error> {
     let greeting = tokio::time::timeout(Duration::from_secs(10), stream.receiver.recv()).await;
-    let theirs = greeting.map_err(|_| Error::Refused(format!("{} sent no greeting", stream.peer())))??;
+    let theirs =
+        greeting.map_err(|_| Error::Refused(format!("{} sent no greeting", stream.peer())))??;
     stream.sender.send(&(PROTOCOL, id)).await?;
     if theirs != PROTOCOL {
         stream.sender.close().await?;
@@ -30,7 +31,11 @@ pub async fn answer(stream: &mut Stream, id: u64) -> Result<(), Error> {
 fn compare(stream: &Stream, theirs: u32) -> Result<(), Error> {
     match theirs {
         PROTOCOL => Ok(()),
-        theirs => Err(Error::Protocol { peer: stream.peer().to_owned(), theirs, ours: PROTOCOL }),
+        theirs => Err(Error::Protocol {
+            peer: stream.peer().to_owned(),
+            theirs,
+            ours: PROTOCOL,
+        }),
     }
 }
 
@@ -51,7 +56,10 @@ mod tests {
             stream
         };
         let (greeted, _stream) = tokio::join!(greet(&mut client), server);
-        let expected = format!("old:1 speaks protocol {} and this program {PROTOCOL}", PROTOCOL + 1);
+        let expected = format!(
+            "old:1 speaks protocol {} and this program {PROTOCOL}",
+            PROTOCOL + 1
+        );
         assert!(greeted.unwrap_err().to_string().starts_with(&expected));
     }
 }

@@ -19,7 +19,10 @@ pub use spec::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 
 /// Runs a call that may wait for a disk, a pipe or a store, away from the runtime's threads.
 pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(call).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(call)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and drops this task next.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use mr_core::{Assignment, AttemptId, JobId, JobPlan, JobStatus, Offer, Progress, Report, WorkerId};
+use mr_core::{
+    Assignment, AttemptId, JobId, JobPlan, JobStatus, Offer, Progress, Report, WorkerId,
+};
 use mr_store::BlobId;
 use serde::{Deserialize, Serialize};
 

@@ -108,18 +108,28 @@ impl JobSpec {
 
     /// The spec in a plan, unless a newer version wrote it.
     pub fn decode(plan: &JobPlan) -> Option<Self> {
-        plan.spec.strip_prefix(&[FORMAT]).and_then(|bytes| postcard::from_bytes(bytes).ok())
+        plan.spec
+            .strip_prefix(&[FORMAT])
+            .and_then(|bytes| postcard::from_bytes(bytes).ok())
     }
 
     /// The side files and the executable.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        let executable = self.code.executable.iter().map(|executable| executable.blob);
-        self.side_files.iter().map(|file| file.blob).chain(executable)
+        let executable = self
+            .code
+            .executable
+            .iter()
+            .map(|executable| executable.blob);
+        self.side_files
+            .iter()
+            .map(|file| file.blob)
+            .chain(executable)
     }
 
     /// The first input or output that this process cannot prove to be the one that the user sees.
     pub fn first_unseen(&self) -> Option<&std::path::Path> {
-        self.unseen_input().or_else(|| (!self.destination.is_visible()).then(|| self.destination.location()))
+        self.unseen_input()
+            .or_else(|| (!self.destination.is_visible()).then(|| self.destination.location()))
     }
 
     /// Tries one file for each folder, and one object for each URL. Reading proves each of the others.
@@ -127,18 +137,33 @@ impl JobSpec {
         let are_together = |a: &InputFile, b: &InputFile| {
             a.location.parent() == b.location.parent() || !a.is_local() && a.argument == b.argument
         };
-        let mut tried = self.inputs.chunk_by(are_together).map(|together| &together[0]);
-        tried.find(|input| !input.is_visible()).map(|input| input.location.as_path())
+        let mut tried = self
+            .inputs
+            .chunk_by(are_together)
+            .map(|together| &together[0]);
+        tried
+            .find(|input| !input.is_visible())
+            .map(|input| input.location.as_path())
     }
 
     /// The input of a map task in a few words, for a message.
     pub fn describe_split(&self, map: u32) -> String {
-        let pieces = self.splits.get(map as usize).map_or(&[][..], |split| &split.0);
+        let pieces = self
+            .splits
+            .get(map as usize)
+            .map_or(&[][..], |split| &split.0);
         let file = |index: u32| &self.inputs[index as usize];
         match pieces {
             [] => "no input".into(),
-            [one] if one.end - one.start == file(one.file).len => file(one.file).name.display().to_string(),
-            [part] => format!("{}, bytes {} to {}", file(part.file).name.display(), part.start, part.end),
+            [one] if one.end - one.start == file(one.file).len => {
+                file(one.file).name.display().to_string()
+            }
+            [part] => format!(
+                "{}, bytes {} to {}",
+                file(part.file).name.display(),
+                part.start,
+                part.end
+            ),
             [first, .., last] => {
                 let [first, last] = [first, last].map(|piece| file(piece.file).name.display());
                 format!("{} files from {first} to {last}", pieces.len())

@@ -112,7 +112,9 @@ impl World<'_> {
         let until = (self.now + self.rng.u64(..=2 * scenario.config.lease)).min(scenario.heal_at);
         let heads = self.rng.bool();
         self.summary.faults += 1;
-        self.note(format_args!("fault {fault:?}: machine {victim}, until {until}"));
+        self.note(format_args!(
+            "fault {fault:?}: machine {victim}, until {until}"
+        ));
 
         let machine = &mut self.machines[victim];
         match fault {
@@ -126,9 +128,16 @@ impl World<'_> {
             Fault::SlowWorker => machine.ailments.slow = until,
             Fault::FailingWorker => machine.ailments.failing = until,
             Fault::FullDisk => machine.ailments.full = until,
-            Fault::HungTask => machine.runs.iter_mut().take(1).for_each(|run| run.hung = true),
+            Fault::HungTask => machine
+                .runs
+                .iter_mut()
+                .take(1)
+                .for_each(|run| run.hung = true),
             Fault::DamagedOutput => {
-                self.rng.choice(&mut machine.outputs).into_iter().for_each(|held| held.damaged = true);
+                self.rng
+                    .choice(&mut machine.outputs)
+                    .into_iter()
+                    .for_each(|held| held.damaged = true);
             }
             Fault::Disconnect => self.disconnect(victim),
             Fault::Drain => {

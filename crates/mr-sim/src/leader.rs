@@ -41,7 +41,10 @@ impl World<'_> {
     pub fn start_leader(&mut self) -> Checked {
         let (journal, next_segment) = self.log.read();
         let number = self.leaders.len();
-        self.note(format_args!("leader {number} starts from {} entries", journal.len()));
+        self.note(format_args!(
+            "leader {number} starts from {} entries",
+            journal.len()
+        ));
         self.leaders.push(Leader {
             alive: true,
             frozen_until: 0,
@@ -79,12 +82,16 @@ impl World<'_> {
                 let plan = self.scenario.jobs[job].0.clone();
                 let (job, workers) = (plan.id, Vec::from_iter(leader.links.keys().copied()));
                 self.handle(number, Event::Submit(plan))?;
-                workers.into_iter().try_for_each(|worker| self.admit(number, worker, job))
+                workers
+                    .into_iter()
+                    .try_for_each(|worker| self.admit(number, worker, job))
             }
             ToLeader::Write => {
                 let sequence = leader.sequence;
                 if !self.write_journal(number) {
-                    self.note(format_args!("leader {number} finds that another has taken over"));
+                    self.note(format_args!(
+                        "leader {number} finds that another has taken over"
+                    ));
                     self.depose(number);
                     return Ok(());
                 }
@@ -94,7 +101,13 @@ impl World<'_> {
             }
             ToLeader::Publish(job, winners) => {
                 self.oracle.publish(job, winners)?;
-                self.handle(number, Event::Published { job, result: Ok(()) })
+                self.handle(
+                    number,
+                    Event::Published {
+                        job,
+                        result: Ok(()),
+                    },
+                )
             }
             ToLeader::Alarm(at) if leader.alarm == Some(at) => {
                 leader.alarm = None;
@@ -109,7 +122,11 @@ impl World<'_> {
         let leader = &mut self.leaders[number];
         let batch = std::mem::take(&mut leader.unwritten);
         let compact = std::mem::take(&mut leader.compact);
-        let segment = if compact { leader.scheduler.snapshot() } else { batch.clone() };
+        let segment = if compact {
+            leader.scheduler.snapshot()
+        } else {
+            batch.clone()
+        };
         let leads = leader.alive && self.log.create(leader.next_segment, segment, compact);
         if leads {
             leader.next_segment += 1;
@@ -124,10 +141,15 @@ impl World<'_> {
             leader.links.insert(worker, link);
             let jobs = Vec::from_iter(leader.scheduler.plans().map(|plan| plan.id));
             // Every third machine runs on the slots of the one before it.
-            let host = (link.machine % 3 == 2).then(|| self.machines[link.machine - 1].worker).flatten();
+            let host = (link.machine % 3 == 2)
+                .then(|| self.machines[link.machine - 1].worker)
+                .flatten();
             self.handle(link.leader, event)?;
-            host.into_iter().try_for_each(|host| self.handle(link.leader, Event::Guest { worker, host }))?;
-            return jobs.into_iter().try_for_each(|job| self.admit(link.leader, worker, job));
+            host.into_iter()
+                .try_for_each(|host| self.handle(link.leader, Event::Guest { worker, host }))?;
+            return jobs
+                .into_iter()
+                .try_for_each(|job| self.admit(link.leader, worker, job));
         }
         if !leader.links.values().any(|&open| open == link) {
             self.send_down(link, ToMachine::Closed(link));
@@ -141,7 +163,14 @@ impl World<'_> {
 
     fn admit(&mut self, leader: usize, worker: WorkerId, job: JobId) -> Checked {
         let preferred = self.rng.bool();
-        self.handle(leader, Event::Admit { worker, job, preferred })
+        self.handle(
+            leader,
+            Event::Admit {
+                worker,
+                job,
+                preferred,
+            },
+        )
     }
 
     fn handle(&mut self, number: usize, event: Event) -> Checked {
@@ -152,7 +181,8 @@ impl World<'_> {
         leader.scheduler.handle(self.now, event);
         while let Some(action) = self.leaders[number].scheduler.poll_action() {
             self.note(format_args!("leader {number} -> {action:?}"));
-            self.oracle.check(&mut self.leaders[number].shadow, &action)?;
+            self.oracle
+                .check(&mut self.leaders[number].shadow, &action)?;
             self.act(number, action);
         }
 
@@ -161,7 +191,10 @@ impl World<'_> {
             && leader.alarm.is_none_or(|alarm| at < alarm)
         {
             leader.alarm = Some(at);
-            self.after(at.saturating_sub(self.now), Happening::Leader(number, ToLeader::Alarm(at)));
+            self.after(
+                at.saturating_sub(self.now),
+                Happening::Leader(number, ToLeader::Alarm(at)),
+            );
         }
         Ok(())
     }
@@ -187,14 +220,23 @@ impl World<'_> {
             }
             Action::Publish { job, winners } => {
                 let delay = self.rng.u64(1..=PUBLISH_TIME);
-                self.after(delay, Happening::Leader(number, ToLeader::Publish(job, winners)));
+                self.after(
+                    delay,
+                    Happening::Leader(number, ToLeader::Publish(job, winners)),
+                );
             }
             Action::TimedOut { worker } => {
-                let link = leader.links.remove(&worker).expect("the scheduler knew the worker");
+                let link = leader
+                    .links
+                    .remove(&worker)
+                    .expect("the scheduler knew the worker");
                 self.send_down(link, ToMachine::Closed(link));
             }
             Action::Exit { worker } => {
-                let link = leader.links.remove(&worker).expect("the scheduler knew the worker");
+                let link = leader
+                    .links
+                    .remove(&worker)
+                    .expect("the scheduler knew the worker");
                 self.send_down(link, ToMachine::Exit(link));
             }
             Action::Ended(_) | Action::Notice(_) => {}

@@ -25,7 +25,12 @@ impl Ledger {
             Entry::Submitted { plan, .. } => {
                 self.running.insert(plan.id, BTreeMap::new());
             }
-            Entry::Completed { job, task, attempt, output } => {
+            Entry::Completed {
+                job,
+                task,
+                attempt,
+                output,
+            } => {
                 let winners = self.running.entry(*job).or_default();
                 if winners.insert(*task, (*attempt, output.digest)).is_some() {
                     winners.retain(|task, _| !matches!(task, Task::Reduce(_)));

@@ -15,8 +15,17 @@ pub struct Log {
 impl Log {
     /// The journal, and the number of the next segment.
     pub fn read(&self) -> (Vec<Entry>, u64) {
-        let entries = self.segments.range(self.base..).flat_map(|(_, entries)| entries).cloned();
-        (entries.collect(), self.segments.last_key_value().map_or(0, |(number, _)| number + 1))
+        let entries = self
+            .segments
+            .range(self.base..)
+            .flat_map(|(_, entries)| entries)
+            .cloned();
+        (
+            entries.collect(),
+            self.segments
+                .last_key_value()
+                .map_or(0, |(number, _)| number + 1),
+        )
     }
 
     /// Returns whether the writer still leads. A snapshot deletes the segments before it.

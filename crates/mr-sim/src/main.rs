@@ -22,8 +22,13 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let Err(violation) = result else { return ExitCode::SUCCESS };
-    eprintln!("{violation}\nreplay it with: cargo run -p mr-sim -- {}", violation.seed);
+    let Err(violation) = result else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!(
+        "{violation}\nreplay it with: cargo run -p mr-sim -- {}",
+        violation.seed
+    );
     ExitCode::FAILURE
 }
 

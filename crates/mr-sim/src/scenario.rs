@@ -89,21 +89,35 @@ impl Scenario {
     pub fn random(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
         let share = [0.0, 0.15, 0.15, 0.3, 0.3, 0.5, 0.5, 1.0][rng.usize(..8)];
-        let mut jobs: Vec<_> = (0..rng.u64(1..=3)).map(|number| random_job(number, &mut rng)).collect();
+        let mut jobs: Vec<_> = (0..rng.u64(1..=3))
+            .map(|number| random_job(number, &mut rng))
+            .collect();
         if let (plan, behaviour) = &mut jobs[0]
             && let Some(last) = plan.map_weights.len().checked_sub(1)
             && rng.u8(..8) == 0
         {
-            let task = if plan.reducers > 0 && rng.bool() { Task::Reduce(0) } else { Task::Map(last as u32) };
+            let task = if plan.reducers > 0 && rng.bool() {
+                Task::Reduce(0)
+            } else {
+                Task::Map(last as u32)
+            };
             (plan.max_attempts, *behaviour) = (4, Behaviour::Deadly(task));
         }
         Self {
-            config: Config { silence: 1_200, lease: 3_000, recovery_grace: 800, ..Config::default() },
+            config: Config {
+                silence: 1_200,
+                lease: 3_000,
+                recovery_grace: 800,
+                ..Config::default()
+            },
             jobs,
             workers: rng.usize(1..=4),
             slots: rng.usize(1..=3),
             heartbeat: 500,
-            faults: Fault::ALL.into_iter().filter(|_| rng.f32() < share).collect(),
+            faults: Fault::ALL
+                .into_iter()
+                .filter(|_| rng.f32() < share)
+                .collect(),
             fault_interval: rng.u64(150..=1_000),
             heal_at: rng.u64(2_000..=10_000),
             ..Self::new(seed)
@@ -127,11 +141,18 @@ impl Scenario {
         let mut world = World::new(self, trace);
         catch_unwind(AssertUnwindSafe(|| world.run()))
             .unwrap_or_else(|_| Err("the run panicked".into()))
-            .map_err(|message| Violation { seed: self.seed, at: world.now, message })
+            .map_err(|message| Violation {
+                seed: self.seed,
+                at: world.now,
+                message,
+            })
     }
 
     pub(crate) fn job(&self, id: JobId) -> &(JobPlan, Behaviour) {
-        self.jobs.iter().find(|(plan, _)| plan.id == id).expect("every job comes from the scenario")
+        self.jobs
+            .iter()
+            .find(|(plan, _)| plan.id == id)
+            .expect("every job comes from the scenario")
     }
 }
 
@@ -145,5 +166,12 @@ fn random_job(number: u64, rng: &mut Rng) -> (JobPlan, Behaviour) {
         task_timeout: 4_000,
         ..JobPlan::new(JobId(number), "job", 0, rng.u32(0..=4))
     };
-    (plan, if rng.u8(..3) == 0 { Behaviour::Varying } else { Behaviour::Steady })
+    (
+        plan,
+        if rng.u8(..3) == 0 {
+            Behaviour::Varying
+        } else {
+            Behaviour::Steady
+        },
+    )
 }

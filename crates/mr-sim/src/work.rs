@@ -27,14 +27,25 @@ pub fn output(assignment: &Assignment, behaviour: Behaviour, fetched: &[u64]) ->
         // Samples never agree, so maps that were given different ones never do either.
         Task::Sample => assignment.attempt.0,
         Task::Map(map) => {
-            let whim = if behaviour == Behaviour::Varying { assignment.attempt.0 % 3 } else { 0 };
+            let whim = if behaviour == Behaviour::Varying {
+                assignment.attempt.0 % 3
+            } else {
+                0
+            };
             let sample = assignment.sample.iter().map(|&byte| byte.into());
-            mix([assignment.job.0, map.into(), whim].into_iter().chain(sample))
+            mix([assignment.job.0, map.into(), whim]
+                .into_iter()
+                .chain(sample))
         }
         Task::Reduce(reducer) => reduce(reducer, fetched.iter().copied()),
     };
     let counters = [(TASKS.into(), 1), (CHECKSUM.into(), checksum(digest))].into();
-    Output { digest, result: digest.to_le_bytes().into(), counters, partition: None }
+    Output {
+        digest,
+        result: digest.to_le_bytes().into(),
+        counters,
+        partition: None,
+    }
 }
 
 pub fn reduce(reducer: u32, maps: impl Iterator<Item = u64>) -> u64 {
@@ -46,5 +57,9 @@ pub fn checksum(digest: u64) -> u64 {
 }
 
 fn mix(values: impl Iterator<Item = u64>) -> u64 {
-    values.fold(1, |hash, value| (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
+    values.fold(1, |hash, value| {
+        (hash ^ value)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(29)
+    })
 }

@@ -55,7 +55,10 @@ pub struct Link {
 }
 
 impl<'a> World<'a> {
-    pub fn new(scenario: &'a Scenario, trace: Option<&'a mut dyn FnMut(fmt::Arguments<'_>)>) -> Self {
+    pub fn new(
+        scenario: &'a Scenario,
+        trace: Option<&'a mut dyn FnMut(fmt::Arguments<'_>)>,
+    ) -> Self {
         Self {
             scenario,
             now: 0,
@@ -87,10 +90,17 @@ impl<'a> World<'a> {
                     self.now = at;
                     self.step(happening)?;
                 }
-                _ => return Err(format!("job {job} never ended, though the faults had healed")),
+                _ => {
+                    return Err(format!(
+                        "job {job} never ended, though the faults had healed"
+                    ));
+                }
             }
         }
-        Ok(Summary { took: self.now, ..self.oracle.conclude(self.summary)? })
+        Ok(Summary {
+            took: self.now,
+            ..self.oracle.conclude(self.summary)?
+        })
     }
 
     fn step(&mut self, happening: Happening) -> Checked {
@@ -140,7 +150,10 @@ impl<'a> World<'a> {
 
     pub fn send_up(&mut self, link: Link, event: Event) {
         if self.machines[link.machine].ailments.mute <= self.now {
-            self.transmit(Happening::Leader(link.leader, ToLeader::Message(link, event)));
+            self.transmit(Happening::Leader(
+                link.leader,
+                ToLeader::Message(link, event),
+            ));
         }
     }
 
@@ -151,7 +164,11 @@ impl<'a> World<'a> {
     }
 
     fn transmit(&mut self, message: Happening) {
-        let Weather { losing, delaying, doubling } = self.weather;
+        let Weather {
+            losing,
+            delaying,
+            doubling,
+        } = self.weather;
         if self.strikes(losing) {
             return;
         }
@@ -159,7 +176,11 @@ impl<'a> World<'a> {
             let delay = self.lateness();
             self.after(delay, message.clone());
         }
-        let delay = if self.strikes(delaying) { self.lateness() } else { LATENCY };
+        let delay = if self.strikes(delaying) {
+            self.lateness()
+        } else {
+            LATENCY
+        };
         self.after(delay, message);
     }
 

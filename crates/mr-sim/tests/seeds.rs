@@ -6,7 +6,9 @@ use mr_sim::{Behaviour, Fault, Scenario};
 #[test]
 fn random_scenarios_hold_every_invariant() {
     for seed in 0..5_000 {
-        Scenario::random(seed).run().unwrap_or_else(|violation| panic!("{violation}"));
+        Scenario::random(seed)
+            .run()
+            .unwrap_or_else(|violation| panic!("{violation}"));
     }
 }
 
@@ -14,7 +16,9 @@ fn random_scenarios_hold_every_invariant() {
 fn a_seed_replays_exactly() {
     let trace = |seed| {
         let mut lines = Vec::new();
-        Scenario::random(seed).trace(|line| lines.push(line.to_string())).unwrap();
+        Scenario::random(seed)
+            .trace(|line| lines.push(line.to_string()))
+            .unwrap();
         lines
     };
     for seed in 0..20 {
@@ -25,9 +29,22 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn a_job_that_cannot_end_is_a_violation_that_names_its_seed() {
-    let jobs = vec![(JobPlan::new(JobId(1), "no workers", 1, 1), Behaviour::Steady)];
-    let violation = Scenario { jobs, workers: 0, ..Scenario::new(42) }.run().unwrap_err().to_string();
-    assert!(violation.starts_with("seed 42 failed") && violation.contains("never ended"), "{violation}");
+    let jobs = vec![(
+        JobPlan::new(JobId(1), "no workers", 1, 1),
+        Behaviour::Steady,
+    )];
+    let violation = Scenario {
+        jobs,
+        workers: 0,
+        ..Scenario::new(42)
+    }
+    .run()
+    .unwrap_err()
+    .to_string();
+    assert!(
+        violation.starts_with("seed 42 failed") && violation.contains("never ended"),
+        "{violation}"
+    );
 }
 
 #[test]
@@ -53,9 +70,15 @@ fn three_kills_never_fail_a_job_that_has_four_attempts() {
 #[test]
 fn the_labs_crash_test_is_prompt() {
     let run = |seed| {
-        let plan = JobPlan { max_attempts: 100, ..JobPlan::new(JobId(1), "crash", 8, 10) };
-        let scenario =
-            Scenario { jobs: vec![(plan, Behaviour::Crashing)], task_time: 2..=10, ..Scenario::new(seed) };
+        let plan = JobPlan {
+            max_attempts: 100,
+            ..JobPlan::new(JobId(1), "crash", 8, 10)
+        };
+        let scenario = Scenario {
+            jobs: vec![(plan, Behaviour::Crashing)],
+            task_time: 2..=10,
+            ..Scenario::new(seed)
+        };
         let summary = scenario.run().unwrap();
         assert_eq!(summary.succeeded, 1, "seed {seed}");
         summary.took

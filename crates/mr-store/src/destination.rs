@@ -46,14 +46,20 @@ impl Ticket {
     pub(crate) fn load(store: &dyn Store, staging: &Path) -> Result<Option<Self>> {
         let path = staging.join(TICKET);
         let decode = |bytes: Vec<u8>| postcard::from_bytes(&bytes).map_err(std::io::Error::other);
-        store.get(&path)?.map(decode).transpose().context("read", &path)
+        store
+            .get(&path)?
+            .map(decode)
+            .transpose()
+            .context("read", &path)
     }
 
     /// Stages this ticket unless there is one, and gives the one that counts.
     pub(crate) fn stage(self, store: &dyn Store, staging: &Path) -> Result<Self> {
         let bytes = postcard::to_stdvec(&self).expect("integers always serialize");
         store.put_new(&staging.join(TICKET), &bytes)?;
-        Self::load(store, staging)?.ok_or_else(|| Error::StagingGone { path: staging.into() })
+        Self::load(store, staging)?.ok_or_else(|| Error::StagingGone {
+            path: staging.into(),
+        })
     }
 }
 
@@ -115,7 +121,10 @@ impl Destination {
         for Part { name, .. } in winners {
             check_name(name)?;
             if !names.insert(name) {
-                return Err(Error::BadName { name: name.clone(), reason: "two winners have it" });
+                return Err(Error::BadName {
+                    name: name.clone(),
+                    reason: "two winners have it",
+                });
             }
         }
         let store = self.store()?;
@@ -137,12 +146,16 @@ impl Destination {
 
     /// Where a part is staged. The hash makes one short step of any name.
     pub(crate) fn staged(&self, attempt: u64, name: &str) -> PathBuf {
-        self.staging
-            .join(format!("attempt-{attempt}-{:.32}", blake3::hash(name.as_bytes()).to_hex().as_str()))
+        self.staging.join(format!(
+            "attempt-{attempt}-{:.32}",
+            blake3::hash(name.as_bytes()).to_hex().as_str()
+        ))
     }
 
     pub(crate) fn gone(&self) -> Error {
-        Error::StagingGone { path: self.folder.clone() }
+        Error::StagingGone {
+            path: self.folder.clone(),
+        }
     }
 
     fn check_staged(&self) -> Result<()> {

@@ -11,11 +11,18 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A failure of the store. Its message is complete, cause included.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each field is explained by the message that it appears in")]
+#[allow(
+    missing_docs,
+    reason = "each field is explained by the message that it appears in"
+)]
 pub enum Error {
     /// The system or the object store refused or failed.
     #[error("cannot {action} {path}: {cause}{}", advice(cause))]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
 
     /// The path is a URL that this build or this environment cannot serve.
     #[error("cannot use {path}: {reason}")]
@@ -30,7 +37,9 @@ pub enum Error {
     NoMatch { pattern: PathBuf },
 
     /// An input is a pipe, a socket or a device.
-    #[error("input {path} is {kind}, which cannot be read twice; save its contents to a file first")]
+    #[error(
+        "input {path} is {kind}, which cannot be read twice; save its contents to a file first"
+    )]
     NotAFile { path: PathBuf, kind: &'static str },
 
     /// A symbolic link leads nowhere.
@@ -42,7 +51,9 @@ pub enum Error {
     LinkLoop { path: PathBuf },
 
     /// An input is no longer the file that was listed.
-    #[error("input {path} changed after the job listed it; run the job again once nothing writes to it")]
+    #[error(
+        "input {path} changed after the job listed it; run the job again once nothing writes to it"
+    )]
     Changed { path: PathBuf },
 
     /// The output exists, and replacing it was not asked for.
@@ -54,7 +65,9 @@ pub enum Error {
     OutputRefused { path: PathBuf, reason: String },
 
     /// Something else filled the output while the job ran.
-    #[error("another job or program wrote to {path} first, and is left untouched; name another output")]
+    #[error(
+        "another job or program wrote to {path} first, and is left untouched; name another output"
+    )]
     OutputTaken { path: PathBuf },
 
     /// A part's name would leave the output folder, is reserved, or is given twice.
@@ -66,7 +79,9 @@ pub enum Error {
     StagingGone { path: PathBuf },
 
     /// A winner's data is missing or has the wrong length.
-    #[error("cannot publish {path}: the {len} bytes written for it are not all there; run the job again")]
+    #[error(
+        "cannot publish {path}: the {len} bytes written for it are not all there; run the job again"
+    )]
     PartLost { path: PathBuf, len: u64 },
 
     /// Another writer has appended to the journal, and leads now.
@@ -86,7 +101,9 @@ impl Error {
     /// Whether the same call may succeed later or on another worker. True of a full disk.
     pub fn is_retryable(&self) -> bool {
         use ErrorKind::*;
-        let Self::Io { cause, .. } = self else { return false };
+        let Self::Io { cause, .. } = self else {
+            return false;
+        };
         !matches!(
             cause.kind(),
             NotFound
@@ -125,11 +142,18 @@ impl From<Error> for io::Error {
 }
 
 fn is_full(cause: &io::Error) -> bool {
-    matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    matches!(
+        cause.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+    )
 }
 
 fn advice(cause: &io::Error) -> &'static str {
-    if is_full(cause) { "; free some space there, or use another disk" } else { "" }
+    if is_full(cause) {
+        "; free some space there, or use another disk"
+    } else {
+        ""
+    }
 }
 
 /// Turns a bare [`io::Result`] into one that says what was tried, and where.
@@ -151,6 +175,10 @@ pub(crate) trait Context<T>: Sized {
 
 impl<T> Context<T> for io::Result<T> {
     fn context(self, action: &'static str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::Io { action, path: path.into(), cause })
+        self.map_err(|cause| Error::Io {
+            action,
+            path: path.into(),
+            cause,
+        })
     }
 }

@@ -52,7 +52,10 @@ impl InputFile {
     /// Opening or reading fails with [`Error::Changed`](crate::Error::Changed) rather than give a
     /// byte of another version.
     pub fn open(&self, offset: u64, expected_end: u64) -> Result<InputReader> {
-        store::of(&self.location)?.0.open(self, offset.min(self.len), expected_end).map(InputReader)
+        store::of(&self.location)?
+            .0
+            .open(self, offset.min(self.len), expected_end)
+            .map(InputReader)
     }
 
     /// Whether it is a file, and not an object.

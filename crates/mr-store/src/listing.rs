@@ -21,7 +21,12 @@ pub fn list(paths: &[impl AsRef<Path>]) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
     for (argument, typed) in paths.iter().map(AsRef::as_ref).enumerate() {
         let (store, path) = store::of(typed)?;
-        let mut walk = Walk { store, argument, ancestors: Vec::new(), files: &mut files };
+        let mut walk = Walk {
+            store,
+            argument,
+            ancestors: Vec::new(),
+            files: &mut files,
+        };
         if walk.start(typed, path, None)? {
             continue;
         }
@@ -33,7 +38,9 @@ pub fn list(paths: &[impl AsRef<Path>]) -> Result<Vec<InputFile>> {
             found |= walk.start(&path, &path, node)?;
         }
         if !found {
-            return Err(Error::NoMatch { pattern: typed.into() });
+            return Err(Error::NoMatch {
+                pattern: typed.into(),
+            });
         }
     }
     Ok(files)
@@ -64,7 +71,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Adds the files at or below `path`, and tells whether it exists.
     fn start(&mut self, name: &Path, path: &Path, node: Option<Node>) -> Result<bool> {
-        let Some(location) = self.store.resolve(path)? else { return Ok(false) };
+        let Some(location) = self.store.resolve(path)? else {
+            return Ok(false);
+        };
         self.visit(name.into(), look(self.store, location, node)?)
     }
 
@@ -73,7 +82,13 @@ impl Walk<'_> {
             None => return Ok(false),
             Some((location, Node::Folder)) => self.descend(&name, &location)?,
             Some((location, Node::File { len, version })) => {
-                self.files.push(InputFile { name, location, len, argument: self.argument, version });
+                self.files.push(InputFile {
+                    name,
+                    location,
+                    len,
+                    argument: self.argument,
+                    version,
+                });
             }
         }
         Ok(true)
@@ -87,11 +102,15 @@ impl Walk<'_> {
         children.retain(|child| !is_hidden(child));
         children.sort_by(|a, b| a.name.cmp(&b.name));
         self.ancestors.push(folder.into());
-        let (store, names) =
-            (self.store, Vec::from_iter(children.iter().map(|child| name.join(&child.name))));
+        let (store, names) = (
+            self.store,
+            Vec::from_iter(children.iter().map(|child| name.join(&child.name))),
+        );
         let look = |child: Child| look(store, folder.join(child.name), child.node);
         // A pool of its own, since the caller's threads may all be waiting for jobs.
-        let threads = (children.len() > MANY).then(|| ThreadPoolBuilder::new().build().ok()).flatten();
+        let threads = (children.len() > MANY)
+            .then(|| ThreadPoolBuilder::new().build().ok())
+            .flatten();
         let found: Vec<_> = match threads {
             Some(threads) => threads.install(|| children.into_par_iter().map(look).collect()),
             None => children.into_iter().map(look).collect(),

@@ -39,16 +39,32 @@ pub struct PartWriter {
 
 impl PartWriter {
     pub(crate) fn new(attempt: u64, name: &str, sink: Box<dyn Sink>) -> Self {
-        Self { part: Part { name: name.into(), attempt, len: 0, upload: None }, sink, failed: false }
+        Self {
+            part: Part {
+                name: name.into(),
+                attempt,
+                len: 0,
+                upload: None,
+            },
+            sink,
+            failed: false,
+        }
     }
 
     /// Makes the data durable, though not yet visible. It fails if any write did.
     pub fn finish(mut self) -> Result<Part> {
         if self.failed {
             let cause = io::Error::other("an earlier write to it failed");
-            return Err(Error::Io { action: "finish", path: self.part.name.into(), cause });
+            return Err(Error::Io {
+                action: "finish",
+                path: self.part.name.into(),
+                cause,
+            });
         }
-        Ok(Part { upload: self.sink.finish()?, ..self.part })
+        Ok(Part {
+            upload: self.sink.finish()?,
+            ..self.part
+        })
     }
 }
 
@@ -67,7 +83,9 @@ impl io::Write for PartWriter {
 
 impl fmt::Debug for PartWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PartWriter").field("part", &self.part).finish_non_exhaustive()
+        f.debug_struct("PartWriter")
+            .field("part", &self.part)
+            .finish_non_exhaustive()
     }
 }
 
@@ -85,5 +103,8 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::BadName { name: name.into(), reason })
+    Err(Error::BadName {
+        name: name.into(),
+        reason,
+    })
 }

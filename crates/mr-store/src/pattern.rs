@@ -16,13 +16,24 @@ type Match = (PathBuf, Option<Node>);
 /// The paths that match, in order, or `None` if `pattern` has no wildcard.
 pub(crate) fn expand(store: &dyn Store, pattern: &Path) -> Result<Option<Vec<Match>>> {
     let bytes = pattern.as_os_str().as_bytes();
-    let Some(wildcard) = bytes.iter().position(is_wildcard) else { return Ok(None) };
+    let Some(wildcard) = bytes.iter().position(is_wildcard) else {
+        return Ok(None);
+    };
     // Cut as bytes, since the components of a path would lose a slash of `s3://`.
-    let cut = bytes[..wildcard].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
-    let [base, rest] = [&bytes[..cut], &bytes[cut..]].map(|half| Path::new(OsStr::from_bytes(half)));
+    let cut = bytes[..wildcard]
+        .iter()
+        .rposition(|&byte| byte == b'/')
+        .map_or(0, |slash| slash + 1);
+    let [base, rest] =
+        [&bytes[..cut], &bytes[cut..]].map(|half| Path::new(OsStr::from_bytes(half)));
 
     let mut matches = Vec::new();
-    descend(store, (base.into(), None), &rest.iter().collect::<Vec<_>>(), &mut matches)?;
+    descend(
+        store,
+        (base.into(), None),
+        &rest.iter().collect::<Vec<_>>(),
+        &mut matches,
+    )?;
     matches.sort_by(|a, b| a.0.cmp(&b.0));
     matches.dedup_by(|a, b| a.0 == b.0);
     Ok(Some(matches))
@@ -45,9 +56,16 @@ fn descend(store: &dyn Store, at: Match, steps: &[&OsStr], matches: &mut Vec<Mat
     };
     // A final `**` is `*`, since a folder already stands for all that is below it.
     let any_depth = *step == "**" && !rest.is_empty();
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
 
-    for child in store.children(if folder.as_os_str().is_empty() { Path::new(".") } else { &folder })? {
+    for child in store.children(if folder.as_os_str().is_empty() {
+        Path::new(".")
+    } else {
+        &folder
+    })? {
         let path = folder.join(&child.name);
         if any_depth {
             if matches!(child.node, Some(Node::Folder)) && !is_hidden(&child) {
@@ -57,5 +75,9 @@ fn descend(store: &dyn Store, at: Match, steps: &[&OsStr], matches: &mut Vec<Mat
             descend(store, (path, child.node), rest, matches)?;
         }
     }
-    if any_depth { descend(store, (folder, None), rest, matches) } else { Ok(()) }
+    if any_depth {
+        descend(store, (folder, None), rest, matches)
+    } else {
+        Ok(())
+    }
 }

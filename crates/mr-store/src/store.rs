@@ -17,17 +17,27 @@ impl<T: Inputs + Outputs + Objects + Sync> Store for T {}
 /// The store that serves `path`, and the path as that store takes it.
 pub(crate) fn of(path: &Path) -> Result<(&'static dyn Store, &Path)> {
     let bytes = path.as_os_str().as_bytes();
-    let (scheme, rest) = bytes.split_at(bytes.iter().take_while(|b| b.is_ascii_alphanumeric()).count());
+    let (scheme, rest) = bytes.split_at(
+        bytes
+            .iter()
+            .take_while(|b| b.is_ascii_alphanumeric())
+            .count(),
+    );
     let reason = match (scheme, rest.strip_prefix(b"://")) {
         (_, None) => return Ok((&Files, path)),
-        (b"file", Some(local @ [b'/', ..])) => return Ok((&Files, Path::new(OsStr::from_bytes(local)))),
+        (b"file", Some(local @ [b'/', ..])) => {
+            return Ok((&Files, Path::new(OsStr::from_bytes(local))));
+        }
         #[cfg(feature = "s3")]
         (b"s3", _) => return Ok((&crate::s3::S3, path)),
         #[cfg(not(feature = "s3"))]
         (b"s3", _) => "this build has no s3:// support; build it with the cargo feature `s3`",
         _ => "only local paths, file:/// and s3:// are supported",
     };
-    Err(Error::Unsupported { path: path.into(), reason: reason.into() })
+    Err(Error::Unsupported {
+        path: path.into(),
+        reason: reason.into(),
+    })
 }
 
 /// A number that no other process picks: the standard hasher's keys come from the system.
@@ -69,7 +79,13 @@ pub(crate) trait Source: Send {
 
 /// Staging and publishing output. Every step can be repeated.
 pub(crate) trait Outputs {
-    fn prepare(&self, path: &Path, job: u64, overwrite: bool, inputs: &[InputFile]) -> Result<Destination>;
+    fn prepare(
+        &self,
+        path: &Path,
+        job: u64,
+        overwrite: bool,
+        inputs: &[InputFile],
+    ) -> Result<Destination>;
 
     fn tie_to_process(&self, destination: &Destination) -> Result<Lock>;
 

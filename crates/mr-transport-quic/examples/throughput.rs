@@ -61,7 +61,10 @@ async fn serve(transport: &dyn Transport, address: &str) -> Result<(), Error> {
     let data = Bytes::from(vec![1; 256 << 10]);
     while Instant::now() < end {
         for kibibytes in [16, 256, 32, 128, 64] {
-            stream.sender.feed_bytes(data.slice(..kibibytes << 10)).await?;
+            stream
+                .sender
+                .feed_bytes(data.slice(..kibibytes << 10))
+                .await?;
         }
     }
     stream.sender.close().await
@@ -82,6 +85,9 @@ async fn fetch(transport: &dyn Transport, address: &str, seconds: u64) -> Result
     }
     let megabytes = bytes as f64 / 1e6;
     let rate = megabytes / start.elapsed().as_secs_f64();
-    println!("{rate:.1} MB/s {megabytes:.1} MB {:.1} ms to connect", connecting.as_secs_f64() * 1e3);
+    println!(
+        "{rate:.1} MB/s {megabytes:.1} MB {:.1} ms to connect",
+        connecting.as_secs_f64() * 1e3
+    );
     Ok(())
 }

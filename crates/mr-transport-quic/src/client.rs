@@ -35,7 +35,13 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(settings: Settings, roster: Arc<Roster>) -> Self {
-        Self { settings, roster, ipv4: OnceCell::new(), ipv6: OnceCell::new(), slots: Mutex::default() }
+        Self {
+            settings,
+            roster,
+            ipv4: OnceCell::new(),
+            ipv6: OnceCell::new(),
+            slots: Mutex::default(),
+        }
     }
 
     pub(crate) async fn open(&self, peer: SocketAddr) -> io::Result<Stream> {
@@ -49,7 +55,9 @@ impl Client {
     async fn reuse_or_connect(&self, peer: SocketAddr) -> io::Result<Stream> {
         let mut slot = self.slot(peer, None);
         if let Some(known) = slot.get() {
-            if let Ok(Ok(stream)) = timeout(PATIENCE + 4 * known.quic.rtt(), open_stream(known)).await {
+            if let Ok(Ok(stream)) =
+                timeout(PATIENCE + 4 * known.quic.rtt(), open_stream(known)).await
+            {
                 return Ok(stream);
             }
             // If it was only slow, its streams keep it open.
@@ -60,9 +68,14 @@ impl Client {
 
     /// The slot for `peer`, which is never `stale` and never holds a closed connection.
     fn slot(&self, peer: SocketAddr, stale: Option<&Slot>) -> Slot {
-        let mut slots = self.slots.lock().expect("nothing panics while it holds the lock");
+        let mut slots = self
+            .slots
+            .lock()
+            .expect("nothing panics while it holds the lock");
         let is_useful = |slot: &Slot| match slot.get() {
-            Some(connection) => connection.is_open() && !stale.is_some_and(|stale| Arc::ptr_eq(slot, stale)),
+            Some(connection) => {
+                connection.is_open() && !stale.is_some_and(|stale| Arc::ptr_eq(slot, stale))
+            }
             None => Arc::strong_count(slot) > 1,
         };
         if !slots.get(&peer).is_some_and(is_useful) {
@@ -77,14 +90,27 @@ impl Client {
             socket.bind(&probe::any_local_address(peer).into())?;
             self.settings.endpoint(socket, Side::Client)
         };
-        let endpoint = if peer.is_ipv4() { &self.ipv4 } else { &self.ipv6 }.get_or_try_init(bind).await?;
-        let connecting = endpoint.connect(peer, Identity::SERVER_NAME).map_err(io::Error::other)?;
-        self.roster.enrol(connecting.await.map_err(handshake_error)?)
+        let endpoint = if peer.is_ipv4() {
+            &self.ipv4
+        } else {
+            &self.ipv6
+        }
+        .get_or_try_init(bind)
+        .await?;
+        let connecting = endpoint
+            .connect(peer, Identity::SERVER_NAME)
+            .map_err(io::Error::other)?;
+        self.roster
+            .enrol(connecting.await.map_err(handshake_error)?)
     }
 }
 
 async fn open_stream(connection: &Arc<Connection>) -> io::Result<Stream> {
-    let halves = connection.quic.open_bi().await.map_err(|error| connection.explain(error))?;
+    let halves = connection
+        .quic
+        .open_bi()
+        .await
+        .map_err(|error| connection.explain(error))?;
     stream::greet(connection.clone(), halves).await
 }
 
@@ -93,9 +119,9 @@ async fn open_stream(connection: &Arc<Connection>) -> io::Result<Stream> {
 fn handshake_error(error: ConnectionError) -> io::Error {
     let bad_signature = TransportErrorCode::crypto(AlertDescription::DecryptError.into());
     match error {
-        ConnectionError::TransportError(error) if error.code == bad_signature => {
-            io::Error::other(rustls::Error::InvalidCertificate(CertificateError::BadSignature))
-        }
+        ConnectionError::TransportError(error) if error.code == bad_signature => io::Error::other(
+            rustls::Error::InvalidCertificate(CertificateError::BadSignature),
+        ),
         error => error.into(),
     }
 }

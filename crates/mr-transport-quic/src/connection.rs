@@ -27,7 +27,12 @@ impl Connection {
         let peer = net::canonical(quic.remote_address());
         let vanished = Arc::new(AtomicBool::new(false));
         let watch = tokio::spawn(watch(quic.clone(), peer, vanished.clone()));
-        Self { quic, peer, vanished, _watch: AbortOnDropHandle::new(watch) }
+        Self {
+            quic,
+            peer,
+            vanished,
+            _watch: AbortOnDropHandle::new(watch),
+        }
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -56,7 +61,8 @@ async fn watch(quic: quinn::Connection, peer: SocketAddr, vanished: Arc<AtomicBo
             && let Ok(probe) = Probe::new(peer).await
         {
             // A NAT or firewall in front of a distant client may refuse a probe while the client lives.
-            let is_local = peer.ip().is_loopback() || probe.local_ip().is_ok_and(|ip| ip == peer.ip());
+            let is_local =
+                peer.ip().is_loopback() || probe.local_ip().is_ok_and(|ip| ip == peer.ip());
             if quic.side().is_server() && !is_local {
                 return;
             }

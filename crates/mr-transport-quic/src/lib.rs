@@ -48,7 +48,11 @@ impl QuicTransport {
     pub fn new(secret: &Secret) -> Self {
         let settings = Settings::new(secret);
         let roster = Arc::new(Roster::default());
-        Self { client: Client::new(settings.clone(), roster.clone()), settings, roster }
+        Self {
+            client: Client::new(settings.clone(), roster.clone()),
+            settings,
+            roster,
+        }
     }
 }
 
@@ -57,9 +61,14 @@ impl Transport for QuicTransport {
     async fn listen(&self, address: &str) -> Result<Listener> {
         let failed = |cause| Error::listen(address, cause);
         let socket = net::bind(address, socket2::Type::DGRAM).await?;
-        let endpoint = self.settings.endpoint(socket, quinn::Side::Server).map_err(failed)?;
+        let endpoint = self
+            .settings
+            .endpoint(socket, quinn::Side::Server)
+            .map_err(failed)?;
         let bound = endpoint.local_addr().map_err(failed)?;
-        Ok(Listener::spawn(bound.to_string(), |queue| server::serve(endpoint, self.roster.clone(), queue)))
+        Ok(Listener::spawn(bound.to_string(), |queue| {
+            server::serve(endpoint, self.roster.clone(), queue)
+        }))
     }
 
     async fn connect(&self, address: &str) -> Result<Stream> {

@@ -27,7 +27,13 @@ impl Probe {
     pub(crate) async fn is_refused(&self, patience: Duration) -> bool {
         let refusal = async {
             let error = match self.0.send(&[0]).await {
-                Ok(_) => self.0.ready(Interest::ERROR).await.and_then(|_| self.0.take_error()).ok().flatten(),
+                Ok(_) => self
+                    .0
+                    .ready(Interest::ERROR)
+                    .await
+                    .and_then(|_| self.0.take_error())
+                    .ok()
+                    .flatten(),
                 Err(error) => Some(error),
             };
             // Other errors, such as a missing route, may pass.
@@ -41,14 +47,20 @@ impl Probe {
 
 /// The address to bind in order to send to `peer`.
 pub(crate) fn any_local_address(peer: SocketAddr) -> SocketAddr {
-    if peer.is_ipv4() { (Ipv4Addr::UNSPECIFIED, 0).into() } else { (Ipv6Addr::UNSPECIFIED, 0).into() }
+    if peer.is_ipv4() {
+        (Ipv4Addr::UNSPECIFIED, 0).into()
+    } else {
+        (Ipv6Addr::UNSPECIFIED, 0).into()
+    }
 }
 
 /// Completes once the port of `peer` is known to be closed, asking every `interval`.
 pub(crate) async fn refused(peer: SocketAddr, interval: Duration) -> io::Error {
     loop {
         match Probe::new(peer).await {
-            Ok(probe) if probe.is_refused(interval).await => return io::ErrorKind::ConnectionRefused.into(),
+            Ok(probe) if probe.is_refused(interval).await => {
+                return io::ErrorKind::ConnectionRefused.into();
+            }
             Ok(_) => {}
             Err(_) => tokio::time::sleep(interval).await,
         }

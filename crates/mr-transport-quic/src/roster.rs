@@ -36,7 +36,11 @@ impl Roster {
         let mut leaving = Vec::new();
         {
             let connections = self.connections();
-            for connection in connections.iter().filter_map(Weak::upgrade).filter(|it| it.is_open()) {
+            for connection in connections
+                .iter()
+                .filter_map(Weak::upgrade)
+                .filter(|it| it.is_open())
+            {
                 let before = sent(&connection);
                 connection.quic.close(0u32.into(), b"");
                 leaving.push((connection, before));
@@ -46,13 +50,18 @@ impl Roster {
         // quinn has no event for this. One pause also serves connections that were just dropped.
         for _ in 0..FAREWELL_MS {
             tokio::time::sleep(Duration::from_millis(1)).await;
-            if leaving.iter().all(|(connection, before)| sent(connection) > *before) {
+            if leaving
+                .iter()
+                .all(|(connection, before)| sent(connection) > *before)
+            {
                 break;
             }
         }
     }
 
     fn connections(&self) -> MutexGuard<'_, Vec<Weak<Connection>>> {
-        self.connections.lock().expect("nothing panics while it holds the lock")
+        self.connections
+            .lock()
+            .expect("nothing panics while it holds the lock")
     }
 }

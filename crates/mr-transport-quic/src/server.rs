@@ -16,11 +16,17 @@ pub(crate) async fn serve(endpoint: Endpoint, roster: Arc<Roster>, queue: mpsc::
     let mut handshakes = Handshakes::default();
     while let Some(Some(incoming)) = roster.closed.run_until_cancelled(endpoint.accept()).await {
         let peer = net::canonical(incoming.remote_address());
-        handshakes.start(peer, admit(incoming, roster.clone(), queue.clone())).await;
+        handshakes
+            .start(peer, admit(incoming, roster.clone(), queue.clone()))
+            .await;
     }
 }
 
-async fn admit(incoming: Incoming, roster: Arc<Roster>, queue: mpsc::Sender<Stream>) -> io::Result<()> {
+async fn admit(
+    incoming: Incoming,
+    roster: Arc<Roster>,
+    queue: mpsc::Sender<Stream>,
+) -> io::Result<()> {
     let connection = roster.enrol(incoming.await?)?;
     tokio::spawn(accept_streams(connection, queue));
     Ok(())
@@ -35,7 +41,9 @@ async fn accept_streams(connection: Arc<Connection>, queue: mpsc::Sender<Stream>
             () = queue.closed() => return,
         };
         // The place comes first, so that a client is greeted only when its stream will be accepted.
-        let Ok(place) = queue.clone().reserve_owned().await else { return };
+        let Ok(place) = queue.clone().reserve_owned().await else {
+            return;
+        };
         let greeting = stream::greet(connection.clone(), halves);
         tokio::spawn(async move {
             if let Ok(Ok(stream)) = tokio::time::timeout(net::DEADLINE, greeting).await {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use mr_transport::{Identity, Secret};
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn::{
-    AckFrequencyConfig, ClientConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig, Side,
-    TokioRuntime, TransportConfig, VarInt,
+    AckFrequencyConfig, ClientConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig,
+    Side, TokioRuntime, TransportConfig, VarInt,
 };
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
@@ -45,14 +45,23 @@ impl Settings {
         const SUITE: &str = "an identity offers the cipher suite that QUIC starts with";
         let identity = Identity::new(secret);
         let transport = Arc::new(transport());
-        let mut client =
-            ClientConfig::new(Arc::new(QuicClientConfig::try_from(identity.client).expect(SUITE)));
+        let mut client = ClientConfig::new(Arc::new(
+            QuicClientConfig::try_from(identity.client).expect(SUITE),
+        ));
         client.transport_config(transport.clone());
-        let mut server =
-            ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(identity.server).expect(SUITE)));
+        let mut server = ServerConfig::with_crypto(Arc::new(
+            QuicServerConfig::try_from(identity.server).expect(SUITE),
+        ));
         // quinn's defaults let peers that have proved nothing fill 100 MiB.
-        server.transport_config(transport).max_incoming(4096).incoming_buffer_size_total(1 << 20);
-        Self { secret: secret.clone(), client, server }
+        server
+            .transport_config(transport)
+            .max_incoming(4096)
+            .incoming_buffer_size_total(1 << 20);
+        Self {
+            secret: secret.clone(),
+            client,
+            server,
+        }
     }
 
     pub(crate) fn endpoint(&self, socket: socket2::Socket, side: Side) -> io::Result<Endpoint> {
@@ -63,13 +72,21 @@ impl Settings {
 
         // With the keys of its predecessor on this address, a restarted process can reset that one's
         // connections, which would otherwise wait for their idle timeout.
-        let key =
-            |purpose| io::Result::Ok(self.secret.derive_key(&format!("{purpose} {}", socket.local_addr()?)));
+        let key = |purpose| {
+            io::Result::Ok(
+                self.secret
+                    .derive_key(&format!("{purpose} {}", socket.local_addr()?)),
+            )
+        };
         let id_key = u64::from_le_bytes(key("quic connection ids")?.as_chunks().0[0]);
-        let mut config =
-            EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, &key("quic resets")?)));
+        let mut config = EndpointConfig::new(Arc::new(hmac::Key::new(
+            hmac::HMAC_SHA256,
+            &key("quic resets")?,
+        )));
         config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
-        config.max_udp_payload_size(MAX_PACKET).map_err(io::Error::other)?;
+        config
+            .max_udp_payload_size(MAX_PACKET)
+            .map_err(io::Error::other)?;
 
         let server = side.is_server().then(|| self.server.clone());
         let mut endpoint = Endpoint::new(config, server, socket, Arc::new(TokioRuntime))?;
@@ -81,11 +98,14 @@ impl Settings {
 fn transport() -> TransportConfig {
     let mut discovery = MtuDiscoveryConfig::default();
     // A burst of losses can pass for a smaller MTU, so look again soon.
-    discovery.upper_bound(MAX_PACKET).black_hole_cooldown(Duration::from_secs(2));
+    discovery
+        .upper_bound(MAX_PACKET)
+        .black_hole_cooldown(Duration::from_secs(2));
 
     // Fewer acknowledgements save CPU, and closing a stream waits for the last one.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(VarInt::from_u32(9)).max_ack_delay(Some(Duration::from_millis(1)));
+    acks.ack_eliciting_threshold(VarInt::from_u32(9))
+        .max_ack_delay(Some(Duration::from_millis(1)));
 
     let mut config = TransportConfig::default();
     config

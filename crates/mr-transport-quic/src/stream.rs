@@ -21,8 +21,14 @@ pub(crate) async fn greet(
     (send, recv): (SendStream, RecvStream),
 ) -> io::Result<Stream> {
     let peer = connection.peer.to_string();
-    let mut sink = Half { stream: send, connection: connection.clone() };
-    let mut source = Half { stream: recv, connection };
+    let mut sink = Half {
+        stream: send,
+        connection: connection.clone(),
+    };
+    let mut source = Half {
+        stream: recv,
+        connection,
+    };
     sink.write(&mut [Bytes::from_static(&[0])]).await?;
     source.read_u8().await?;
     Ok(Stream::from_halves(source, sink, &peer))
@@ -39,14 +45,19 @@ impl AsyncRead for Half<RecvStream> {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.stream.poll_read_buf(cx, buf).map_err(|error| self.connection.explain(error))
+        self.stream
+            .poll_read_buf(cx, buf)
+            .map_err(|error| self.connection.explain(error))
     }
 }
 
 #[async_trait]
 impl ChunkSink for Half<SendStream> {
     async fn write(&mut self, chunks: &mut [Bytes]) -> io::Result<()> {
-        self.stream.write_all_chunks(chunks).await.map_err(|error| self.connection.explain(error))
+        self.stream
+            .write_all_chunks(chunks)
+            .await
+            .map_err(|error| self.connection.explain(error))
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -54,7 +65,9 @@ impl ChunkSink for Half<SendStream> {
         match self.stream.stopped().await {
             Ok(_) => Ok(()),
             // A quick peer has read the end marker and left before its acknowledgement was due.
-            Err(quinn::StoppedError::ConnectionLost(quinn::ConnectionError::ApplicationClosed(_))) => Ok(()),
+            Err(quinn::StoppedError::ConnectionLost(
+                quinn::ConnectionError::ApplicationClosed(_),
+            )) => Ok(()),
             Err(error) => Err(self.connection.explain(error)),
         }
     }

@@ -25,14 +25,21 @@ async fn clients_without_the_secret_are_refused() {
     let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
     let endpoint = quinn::Endpoint::client(([127, 0, 0, 1], 0).into()).unwrap();
     for config in strangers(&secret) {
-        let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(config).unwrap()));
-        let connecting =
-            endpoint.connect_with(config, listener.address().parse().unwrap(), Identity::SERVER_NAME);
+        let config =
+            quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(config).unwrap()));
+        let connecting = endpoint.connect_with(
+            config,
+            listener.address().parse().unwrap(),
+            Identity::SERVER_NAME,
+        );
         let end = match connecting.unwrap().await {
             Ok(connection) => connection.closed().await,
             Err(end) => end,
         };
-        assert!(matches!(end, quinn::ConnectionError::ConnectionClosed(_)), "{end}");
+        assert!(
+            matches!(end, quinn::ConnectionError::ConnectionClosed(_)),
+            "{end}"
+        );
     }
     assert_next_stream_is_ours(&transport, &mut listener).await;
 }
@@ -64,7 +71,10 @@ async fn shutdown_tells_peers_and_stops_listeners() {
         matches!(error, Error::Broken { .. }) && error.to_string().ends_with("it has shut down"),
         "{error}"
     );
-    assert!(matches!(listener.accept().await, Err(Error::Stopped { .. })));
+    assert!(matches!(
+        listener.accept().await,
+        Err(Error::Stopped { .. })
+    ));
 }
 
 #[tokio::test]
@@ -80,8 +90,23 @@ async fn a_frozen_peer_is_not_taken_for_a_dead_one() {
         stream.sender.send("awake").await.unwrap();
         stream.sender.close().await.unwrap();
     };
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap()
+    };
     let peer = tokio::task::spawn_blocking(move || runtime().block_on(freeze));
-    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "awake");
+    assert_eq!(
+        listener
+            .accept()
+            .await
+            .unwrap()
+            .receiver
+            .recv::<String>()
+            .await
+            .unwrap(),
+        "awake"
+    );
     peer.await.unwrap();
 }

@@ -44,14 +44,18 @@ pub struct TcpTransport {
 impl TcpTransport {
     /// A transport that talks only to peers that hold `secret`.
     pub fn new(secret: &Secret) -> Self {
-        Self { identity: Identity::new(secret) }
+        Self {
+            identity: Identity::new(secret),
+        }
     }
 
     async fn open(&self, peer: SocketAddr) -> io::Result<Stream> {
         let tcp = TcpStream::connect(peer).await?;
         let local = tcp.local_addr()?;
         let name = Identity::SERVER_NAME.try_into().map_err(io::Error::other)?;
-        let tls = TlsConnector::from(self.identity.client.clone()).connect(name, Socket::new(tcp)?).await?;
+        let tls = TlsConnector::from(self.identity.client.clone())
+            .connect(name, Socket::new(tcp)?)
+            .await?;
         Ok(Stream::from_io(tls, &peer.to_string()).with_local_ip(local.ip()))
     }
 }
@@ -65,7 +69,9 @@ impl Transport for TcpTransport {
         let listener = TcpListener::from_std(socket.into()).map_err(failed)?;
         let bound = listener.local_addr().map_err(failed)?;
         let acceptor = TlsAcceptor::from(self.identity.server.clone());
-        Ok(Listener::spawn(bound.to_string(), |queue| serve(listener, acceptor, queue)))
+        Ok(Listener::spawn(bound.to_string(), |queue| {
+            serve(listener, acceptor, queue)
+        }))
     }
 
     async fn connect(&self, address: &str) -> Result<Stream> {
@@ -79,7 +85,9 @@ async fn serve(listener: TcpListener, acceptor: TlsAcceptor, queue: mpsc::Sender
         match listener.accept().await {
             Ok((tcp, peer)) => {
                 let peer = net::canonical(peer);
-                handshakes.start(peer, admit(tcp, peer, acceptor.clone(), queue.clone())).await;
+                handshakes
+                    .start(peer, admit(tcp, peer, acceptor.clone(), queue.clone()))
+                    .await;
             }
             Err(error) => {
                 tracing::debug!(%error, "cannot accept a connection");
@@ -96,5 +104,8 @@ async fn admit(
     queue: mpsc::Sender<Stream>,
 ) -> io::Result<()> {
     let tls = acceptor.accept(Socket::new(tcp)?).await?;
-    queue.send(Stream::from_io(tls, &peer.to_string())).await.map_err(io::Error::other)
+    queue
+        .send(Stream::from_io(tls, &peer.to_string()))
+        .await
+        .map_err(io::Error::other)
 }

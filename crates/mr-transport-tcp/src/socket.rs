@@ -13,8 +13,9 @@ use tokio::net::TcpStream;
 const READ_BUFFER: usize = 64 << 10;
 
 /// Ends an idle connection to a machine that vanished. The kernel answers for a frozen process.
-const KEEPALIVE: TcpKeepalive =
-    TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5));
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(15))
+    .with_interval(Duration::from_secs(5));
 
 /// A socket that reads in large blocks, and shuts down only once its data has left.
 pub(crate) struct Socket(BufReader<TcpStream>);
@@ -36,7 +37,10 @@ fn poll_sent(tcp: &TcpStream, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
     // From here on the socket counts as writable only when no byte is unsent.
     SockRef::from(tcp).set_tcp_notsent_lowat(1)?;
     // tokio remembers that it was writable before, so ask the kernel.
-    let writable = || match poll(&mut [PollFd::new(tcp, PollFlags::OUT)], Some(&Timespec::default()))? {
+    let writable = || match poll(
+        &mut [PollFd::new(tcp, PollFlags::OUT)],
+        Some(&Timespec::default()),
+    )? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
         _ => Ok(()),
     };
@@ -66,7 +70,11 @@ impl AsyncRead for Socket {
 }
 
 impl AsyncWrite for Socket {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.0).poll_write(cx, buf)
     }
 

@@ -27,7 +27,10 @@ async fn clients_without_the_secret_are_refused() {
     for config in strangers(&secret) {
         let tcp = TcpStream::connect(listener.address()).await.unwrap();
         let name = Identity::SERVER_NAME.try_into().unwrap();
-        let mut tls = TlsConnector::from(Arc::new(config)).connect(name, tcp).await.unwrap();
+        let mut tls = TlsConnector::from(Arc::new(config))
+            .connect(name, tcp)
+            .await
+            .unwrap();
         let error = tls.read_u8().await.unwrap_err();
         assert!(error.to_string().contains("alert"), "{error}");
     }
@@ -50,5 +53,9 @@ async fn garbage_and_silence_do_not_hold_up_others() {
         silent.push(TcpStream::connect(listener.address()).await.unwrap());
     }
     assert_next_stream_is_ours(&transport, &mut listener).await;
-    assert_eq!(silent[0].read(&mut [0]).await.unwrap(), 0, "the oldest made room");
+    assert_eq!(
+        silent[0].read(&mut [0]).await.unwrap(),
+        0,
+        "the oldest made room"
+    );
 }

@@ -10,7 +10,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// The text is not an address.
-    #[error("`{address}` is not an address; write HOST:PORT, like node1:7000, 10.0.0.1:7000 or [::1]:7000")]
+    #[error(
+        "`{address}` is not an address; write HOST:PORT, like node1:7000, 10.0.0.1:7000 or [::1]:7000"
+    )]
     BadAddress {
         /// The text as it was given.
         address: String,
@@ -22,7 +24,9 @@ pub enum Error {
         address: String,
     },
     /// Listening failed for another reason.
-    #[error("cannot listen on {address}: {cause}; choose an address of this machine and a port you may use")]
+    #[error(
+        "cannot listen on {address}: {cause}; choose an address of this machine and a port you may use"
+    )]
     Listen {
         /// The address as it was given.
         address: String,
@@ -30,7 +34,9 @@ pub enum Error {
         cause: io::Error,
     },
     /// The name is unknown, nothing listens there, or no answer came in time. A retry may succeed.
-    #[error("cannot reach {address}: {cause}; check that it is running and uses the same transport")]
+    #[error(
+        "cannot reach {address}: {cause}; check that it is running and uses the same transport"
+    )]
     Unreachable {
         /// The address as it was given.
         address: String,
@@ -38,7 +44,9 @@ pub enum Error {
         cause: io::Error,
     },
     /// The listener's certificate derives from another secret.
-    #[error("{address} has a different secret; copy its secret file here, or set MR_SECRET_FILE to a copy")]
+    #[error(
+        "{address} has a different secret; copy its secret file here, or set MR_SECRET_FILE to a copy"
+    )]
     WrongSecret {
         /// The address as it was given.
         address: String,
@@ -68,7 +76,9 @@ pub enum Error {
         limit: usize,
     },
     /// A payload is not a message of the expected type, or a message cannot be encoded.
-    #[error("malformed message on the stream with {peer}: {reason}; check that both run the same version")]
+    #[error(
+        "malformed message on the stream with {peer}: {reason}; check that both run the same version"
+    )]
     Malformed {
         /// The other end.
         peer: String,
@@ -111,10 +121,21 @@ impl Error {
             }
             _ => cause,
         };
-        Self::Broken { peer: peer.to_owned(), cause }
+        Self::Broken {
+            peer: peer.to_owned(),
+            cause,
+        }
     }
 
     pub(crate) fn check_size(peer: &str, size: usize, limit: usize) -> Result<()> {
-        if size > limit { Err(Self::Oversized { peer: peer.to_owned(), size, limit }) } else { Ok(()) }
+        if size > limit {
+            Err(Self::Oversized {
+                peer: peer.to_owned(),
+                size,
+                limit,
+            })
+        } else {
+            Ok(())
+        }
     }
 }

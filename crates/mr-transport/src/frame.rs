@@ -36,7 +36,12 @@ pub(crate) struct FrameWriter {
 impl FrameWriter {
     pub(crate) fn new(sink: impl ChunkSink + 'static) -> Self {
         let headers = BytesMut::with_capacity(1024);
-        Self { sink: Box::new(sink), chunks: Vec::new(), queued: 0, headers }
+        Self {
+            sink: Box::new(sink),
+            chunks: Vec::new(),
+            queued: 0,
+            headers,
+        }
     }
 
     pub(crate) async fn feed(&mut self, mut payload: Bytes) -> io::Result<()> {
@@ -89,7 +94,13 @@ pub(crate) struct FrameReader {
 impl FrameReader {
     pub(crate) fn new(source: impl AsyncRead + Send + Sync + Unpin + 'static) -> Self {
         let source = Box::new(source);
-        Self { source, header: [0; HEADER], header_filled: 0, payload: Vec::new(), frame_start: 0 }
+        Self {
+            source,
+            header: [0; HEADER],
+            header_filled: 0,
+            payload: Vec::new(),
+            frame_start: 0,
+        }
     }
 
     /// The next payload, or `None` at a clean end.
@@ -116,7 +127,11 @@ impl FrameReader {
 
     async fn read_header(&mut self) -> io::Result<u32> {
         while self.header_filled < HEADER {
-            self.header_filled += progress(self.source.read(&mut self.header[self.header_filled..]).await?)?;
+            self.header_filled += progress(
+                self.source
+                    .read(&mut self.header[self.header_filled..])
+                    .await?,
+            )?;
         }
         Ok(u32::from_be_bytes(self.header))
     }
@@ -124,12 +139,20 @@ impl FrameReader {
     async fn read_body(&mut self, end: usize) -> io::Result<()> {
         self.payload.reserve(end - self.payload.len());
         while let missing @ 1.. = end - self.payload.len() {
-            progress(self.source.read_buf(&mut (&mut self.payload).limit(missing)).await?)?;
+            progress(
+                self.source
+                    .read_buf(&mut (&mut self.payload).limit(missing))
+                    .await?,
+            )?;
         }
         Ok(())
     }
 }
 
 fn progress(read: usize) -> io::Result<usize> {
-    if read == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(read) }
+    if read == 0 {
+        Err(io::ErrorKind::UnexpectedEof.into())
+    } else {
+        Ok(read)
+    }
 }

@@ -33,7 +33,9 @@ impl Handshakes {
     ) {
         self.make_room().await;
         let task = self.tasks.spawn(async move {
-            let outcome = timeout(DEADLINE, handshake).await.unwrap_or_else(|late| Err(late.into()));
+            let outcome = timeout(DEADLINE, handshake)
+                .await
+                .unwrap_or_else(|late| Err(late.into()));
             if let Err(error) = outcome {
                 tracing::debug!(%peer, %error, "refused a peer");
             }
@@ -45,7 +47,9 @@ impl Handshakes {
         while self.tasks.try_join_next().is_some() {}
         self.oldest_first.retain(|(_, task)| !task.is_finished());
         if self.oldest_first.len() >= LIMIT
-            && timeout_at(self.oldest_first[0].0 + GRACE, self.tasks.join_next()).await.is_err()
+            && timeout_at(self.oldest_first[0].0 + GRACE, self.tasks.join_next())
+                .await
+                .is_err()
             && let Some((_, oldest)) = self.oldest_first.pop_front()
         {
             oldest.abort();

@@ -15,7 +15,8 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use crate::Secret;
 
 /// What precedes the 32-byte seed in an Ed25519 key in PKCS #8 form (RFC 8410).
-const ED25519_PKCS8_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+const ED25519_PKCS8_PREFIX: &[u8] =
+    b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
 /// Names the framing, so that a peer with another one fails its handshake.
 const PROTOCOL: &[u8] = b"mr/1";
@@ -52,9 +53,15 @@ impl Identity {
         let roots = Arc::new(roots);
         // AES-128 is the fastest of the suites, and QUIC needs it for its first packets anyway.
         let cipher_suites = vec![cipher_suite::TLS13_AES_128_GCM_SHA256];
-        #[allow(deprecated, reason = "only because ring has no post-quantum key exchange")]
+        #[allow(
+            deprecated,
+            reason = "only because ring has no post-quantum key exchange"
+        )]
         let ring = rustls::crypto::ring::default_provider();
-        let provider = Arc::new(CryptoProvider { cipher_suites, ..ring });
+        let provider = Arc::new(CryptoProvider {
+            cipher_suites,
+            ..ring
+        });
 
         let mut client = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&TLS13])?
@@ -64,7 +71,8 @@ impl Identity {
         // All peers have one name, so a ticket would mostly be offered to the wrong one.
         client.resumption = Resumption::disabled();
 
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider.clone()).build()?;
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(roots, provider.clone()).build()?;
         let mut server = ServerConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&TLS13])?
             .with_client_cert_verifier(verifier)
@@ -72,7 +80,10 @@ impl Identity {
         server.alpn_protocols = vec![PROTOCOL.to_vec()];
         server.send_tls13_tickets = 0;
 
-        Ok(Self { client: Arc::new(client), server: Arc::new(server) })
+        Ok(Self {
+            client: Arc::new(client),
+            server: Arc::new(server),
+        })
     }
 }
 

@@ -24,7 +24,11 @@ impl Listener {
         F: Future<Output = ()> + Send + 'static,
     {
         let (queue, streams) = mpsc::channel(BACKLOG);
-        Self { address, streams, _task: AbortOnDropHandle::new(tokio::spawn(serve(queue))) }
+        Self {
+            address,
+            streams,
+            _task: AbortOnDropHandle::new(tokio::spawn(serve(queue))),
+        }
     }
 
     /// The address that was bound, with the port that was picked in place of port 0.
@@ -36,6 +40,8 @@ impl Listener {
     ///
     /// No peer can make it fail: the only error is [`Error::Stopped`], which is final.
     pub async fn accept(&mut self) -> Result<Stream> {
-        self.streams.recv().await.ok_or_else(|| Error::Stopped { address: self.address.clone() })
+        self.streams.recv().await.ok_or_else(|| Error::Stopped {
+            address: self.address.clone(),
+        })
     }
 }

@@ -30,7 +30,9 @@ impl MemoryTransport {
     }
 
     fn listeners(&self) -> MutexGuard<'_, HashMap<String, mpsc::Sender<Stream>>> {
-        self.listeners.lock().expect("nothing panics while it holds the lock")
+        self.listeners
+            .lock()
+            .expect("nothing panics while it holds the lock")
     }
 }
 
@@ -41,10 +43,14 @@ impl Transport for MemoryTransport {
         listeners.retain(|_, queue| !queue.is_closed());
         let is_free = |address: &String| !listeners.contains_key(address);
         let free = match address.strip_suffix(":0") {
-            Some(host) => (1..=u16::MAX).map(|port| format!("{host}:{port}")).find(is_free),
+            Some(host) => (1..=u16::MAX)
+                .map(|port| format!("{host}:{port}"))
+                .find(is_free),
             None => Some(address.to_owned()).filter(is_free),
         };
-        let bound = free.ok_or_else(|| Error::AddressInUse { address: address.to_owned() })?;
+        let bound = free.ok_or_else(|| Error::AddressInUse {
+            address: address.to_owned(),
+        })?;
         Ok(Listener::spawn(bound.clone(), |queue| {
             listeners.insert(bound, queue);
             std::future::ready(())
@@ -56,8 +62,16 @@ impl Transport for MemoryTransport {
         let queue = self.listeners().get(address).cloned().ok_or_else(refused)?;
         let (to_server, from_client) = mpsc::channel(WINDOW);
         let (to_client, from_server) = mpsc::channel(WINDOW);
-        let accepted = Stream::new(Outlet::Channel(to_client), Inlet::Channel(from_client), "this process");
+        let accepted = Stream::new(
+            Outlet::Channel(to_client),
+            Inlet::Channel(from_client),
+            "this process",
+        );
         queue.send(accepted).await.map_err(|_| refused())?;
-        Ok(Stream::new(Outlet::Channel(to_server), Inlet::Channel(from_server), address))
+        Ok(Stream::new(
+            Outlet::Channel(to_server),
+            Inlet::Channel(from_server),
+            address,
+        ))
     }
 }

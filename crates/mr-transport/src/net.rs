@@ -66,7 +66,9 @@ where
         }
     };
     let stream = timeout(DEADLINE, race).await.unwrap_or(Ok(None))?;
-    stream.ok_or_else(|| failure.unwrap_or_else(|| Error::connect(address, io::ErrorKind::TimedOut.into())))
+    stream.ok_or_else(|| {
+        failure.unwrap_or_else(|| Error::connect(address, io::ErrorKind::TimedOut.into()))
+    })
 }
 
 /// `address` as people write it: a dual-stack socket reports IPv4 peers in IPv6 form.
@@ -79,14 +81,23 @@ async fn resolve(address: &str, failed: fn(&str, io::Error) -> Error) -> Result<
     if let Ok(literal) = address.parse() {
         return Ok(vec![literal]);
     }
-    let is_name =
-        |host: &str| !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+    let is_name = |host: &str| {
+        !host.is_empty()
+            && host
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-._".contains(c))
+    };
     let (host, port) = address
         .rsplit_once(':')
         .and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)))
         .filter(|(host, _)| is_name(host))
-        .ok_or_else(|| Error::BadAddress { address: address.to_owned() })?;
-    Ok(tokio::net::lookup_host((host, port)).await.map_err(|cause| failed(address, cause))?.collect())
+        .ok_or_else(|| Error::BadAddress {
+            address: address.to_owned(),
+        })?;
+    Ok(tokio::net::lookup_host((host, port))
+        .await
+        .map_err(|cause| failed(address, cause))?
+        .collect())
 }
 
 fn bind_one(address: SocketAddr, kind: Type) -> io::Result<Socket> {

@@ -35,7 +35,10 @@ impl Receiver {
             Ok((_, rest)) => format!("{} bytes follow its end", rest.len()),
             Err(error) => error.to_string(),
         };
-        Err(Error::Malformed { peer: self.peer.to_string(), reason })
+        Err(Error::Malformed {
+            peer: self.peer.to_string(),
+            reason,
+        })
     }
 
     /// Receives one whole payload.
@@ -50,13 +53,17 @@ impl Receiver {
         };
         payload.ok_or_else(|| {
             self.inlet = Inlet::Closed;
-            Error::Closed { peer: self.peer.to_string() }
+            Error::Closed {
+                peer: self.peer.to_string(),
+            }
         })
     }
 }
 
 impl fmt::Debug for Receiver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Receiver").field("peer", &self.peer).finish_non_exhaustive()
+        f.debug_struct("Receiver")
+            .field("peer", &self.peer)
+            .finish_non_exhaustive()
     }
 }

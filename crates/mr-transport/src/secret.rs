@@ -56,13 +56,19 @@ impl Secret {
     /// A new secret of 256 random bits, kept in memory only.
     pub fn random() -> Self {
         let mut bytes = [0; 32];
-        SystemRandom::new().fill(&mut bytes).expect("the system provides random numbers");
+        SystemRandom::new()
+            .fill(&mut bytes)
+            .expect("the system provides random numbers");
         Self(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// `$MR_SECRET_FILE`, else `mr/secret` in `$XDG_CONFIG_HOME`, else `~/.config/mr/secret`.
     pub fn default_path() -> Result<PathBuf, SecretError> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         if let Some(path) = variable("MR_SECRET_FILE") {
             return Ok(path);
         }
@@ -75,14 +81,20 @@ impl Secret {
     /// Reads the secret in the file at `path`.
     pub fn load(path: &Path) -> Result<Self, SecretError> {
         let mut bytes = Vec::new();
-        let read = fs::File::open(path).and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes));
+        let read = fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes));
         let path = path.to_owned();
         match read {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(SecretError::Missing { path }),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                Err(SecretError::Missing { path })
+            }
             Err(cause) => Err(SecretError::Io { path, cause }),
             Ok(size) => {
-                let text = str::from_utf8(&bytes).ok().filter(|_| size as u64 <= MAX_FILE_SIZE);
-                text.and_then(|text| text.parse().ok()).ok_or(SecretError::Invalid { path })
+                let text = str::from_utf8(&bytes)
+                    .ok()
+                    .filter(|_| size as u64 <= MAX_FILE_SIZE);
+                text.and_then(|text| text.parse().ok())
+                    .ok_or(SecretError::Invalid { path })
             }
         }
     }
@@ -93,7 +105,10 @@ impl Secret {
         match Self::load(path) {
             Err(SecretError::Missing { .. }) => match Self::random().create(path) {
                 Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
-                    Err(SecretError::Io { path: path.to_owned(), cause })
+                    Err(SecretError::Io {
+                        path: path.to_owned(),
+                        cause,
+                    })
                 }
                 _ => Self::load(path),
             },
@@ -135,8 +150,15 @@ impl FromStr for Secret {
 
     fn from_str(text: &str) -> Result<Self, SecretError> {
         // Some editors put a byte order mark first.
-        let text: String = text.trim_start_matches('\u{feff}').split_whitespace().collect();
-        if text.chars().count() < MIN_LENGTH { Err(SecretError::TooShort) } else { Ok(Self(text)) }
+        let text: String = text
+            .trim_start_matches('\u{feff}')
+            .split_whitespace()
+            .collect();
+        if text.chars().count() < MIN_LENGTH {
+            Err(SecretError::TooShort)
+        } else {
+            Ok(Self(text))
+        }
     }
 }
 

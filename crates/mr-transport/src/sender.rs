@@ -41,8 +41,10 @@ impl Sender {
 
     /// Like [`send`](Self::send), but the message may wait for the next [`flush`](Self::flush).
     pub async fn feed(&mut self, message: &(impl Serialize + ?Sized)) -> Result<()> {
-        let payload = postcard::to_stdvec(message)
-            .map_err(|error| Error::Malformed { peer: self.peer.to_string(), reason: error.to_string() })?;
+        let payload = postcard::to_stdvec(message).map_err(|error| Error::Malformed {
+            peer: self.peer.to_string(),
+            reason: error.to_string(),
+        })?;
         self.feed_bytes(payload.into()).await
     }
 
@@ -53,15 +55,24 @@ impl Sender {
         let fed = match &mut self.outlet {
             Outlet::Frames(frames) => frames.feed(payload).await,
             Outlet::Channel(channel) => hand_over(channel, Some(payload)).await,
-            Outlet::Closed => return Err(Error::Closed { peer: self.peer.to_string() }),
+            Outlet::Closed => {
+                return Err(Error::Closed {
+                    peer: self.peer.to_string(),
+                });
+            }
         };
         fed.map_err(|cause| Error::broken(&self.peer, cause))
     }
 
     /// Sends all that was fed.
     pub async fn flush(&mut self) -> Result<()> {
-        let Outlet::Frames(frames) = &mut self.outlet else { return Ok(()) };
-        frames.flush().await.map_err(|cause| Error::broken(&self.peer, cause))
+        let Outlet::Frames(frames) = &mut self.outlet else {
+            return Ok(());
+        };
+        frames
+            .flush()
+            .await
+            .map_err(|cause| Error::broken(&self.peer, cause))
     }
 
     /// Ends this direction cleanly, and returns once all that was sent is delivered, so that the
@@ -80,11 +91,16 @@ impl Sender {
 }
 
 async fn hand_over(channel: &mpsc::Sender<Option<Bytes>>, item: Option<Bytes>) -> io::Result<()> {
-    channel.send(item).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
+    channel
+        .send(item)
+        .await
+        .map_err(|_| io::ErrorKind::BrokenPipe.into())
 }
 
 impl fmt::Debug for Sender {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sender").field("peer", &self.peer).finish_non_exhaustive()
+        f.debug_struct("Sender")
+            .field("peer", &self.peer)
+            .finish_non_exhaustive()
     }
 }

@@ -46,7 +46,12 @@ impl<W: AsyncWrite + Send + Sync + Unpin> ChunkSink for IoSink<W> {
     async fn close(&mut self) -> io::Result<()> {
         match self.0.shutdown().await {
             // A quick peer has read the end marker and hung up already.
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotConnected | io::ErrorKind::BrokenPipe) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotConnected | io::ErrorKind::BrokenPipe
+                ) =>
+            {
                 Ok(())
             }
             result => result,

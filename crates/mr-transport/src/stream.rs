@@ -35,13 +35,20 @@ impl Stream {
         sink: impl ChunkSink + 'static,
         peer: &str,
     ) -> Self {
-        Self::new(Outlet::Frames(FrameWriter::new(sink)), Inlet::Frames(FrameReader::new(source)), peer)
+        Self::new(
+            Outlet::Frames(FrameWriter::new(sink)),
+            Inlet::Frames(FrameReader::new(source)),
+            peer,
+        )
     }
 
     pub(crate) fn new(outlet: Outlet, inlet: Inlet, peer: &str) -> Self {
         let peer = Arc::<str>::from(peer);
         Self {
-            sender: Sender { outlet, peer: peer.clone() },
+            sender: Sender {
+                outlet,
+                peer: peer.clone(),
+            },
             receiver: Receiver { inlet, peer },
             local_ip: None,
         }
@@ -49,7 +56,10 @@ impl Stream {
 
     /// Sets what [`local_ip`](Self::local_ip) tells.
     pub fn with_local_ip(self, ip: IpAddr) -> Self {
-        Self { local_ip: Some(ip.to_canonical()), ..self }
+        Self {
+            local_ip: Some(ip.to_canonical()),
+            ..self
+        }
     }
 
     /// The address of the other end: on a network, its IP address and port.

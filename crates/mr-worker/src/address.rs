@@ -25,7 +25,11 @@ pub(crate) async fn listen(config: &Config) -> Result<Listener, Error> {
     if let Some(address) = &config.listen {
         return transport.listen(address).await;
     }
-    let port = config.advertise.as_deref().and_then(|address| split(address).1).unwrap_or("0");
+    let port = config
+        .advertise
+        .as_deref()
+        .and_then(|address| split(address).1)
+        .unwrap_or("0");
     match transport.listen(&format!("[::]:{port}")).await {
         Err(Error::Listen { .. }) => transport.listen(&format!("0.0.0.0:{port}")).await,
         listening => listening,
@@ -35,7 +39,11 @@ pub(crate) async fn listen(config: &Config) -> Result<Listener, Error> {
 /// `local` is the address of this machine by which the coordinator was reached.
 pub(crate) fn advertised(advertise: Option<&str>, bound: &str, local: Option<IpAddr>) -> String {
     match (advertise, bound.parse::<SocketAddr>(), local) {
-        (Some(address), ..) => format!("{}:{}", host_of(address), split(bound).1.unwrap_or_default()),
+        (Some(address), ..) => format!(
+            "{}:{}",
+            host_of(address),
+            split(bound).1.unwrap_or_default()
+        ),
         (None, Ok(bound), Some(ip)) if bound.ip().is_unspecified() => {
             SocketAddr::new(ip, bound.port()).to_string()
         }
@@ -45,7 +53,10 @@ pub(crate) fn advertised(advertise: Option<&str>, bound: &str, local: Option<IpA
 
 /// A peer that reached the coordinator over loopback is on the coordinator's machine.
 pub(crate) fn reachable(peer: String, coordinator: &str) -> String {
-    match (peer.parse::<SocketAddr>(), coordinator.parse::<SocketAddr>()) {
+    match (
+        peer.parse::<SocketAddr>(),
+        coordinator.parse::<SocketAddr>(),
+    ) {
         (Ok(peer), Ok(mut there)) if peer.ip().is_loopback() && !there.ip().is_loopback() => {
             there.set_port(peer.port());
             there.to_string()
@@ -76,7 +87,10 @@ mod tests {
 
     #[test]
     fn a_peer_beside_the_coordinator_is_found_there() {
-        assert_eq!(reachable("127.0.0.1:81".into(), "192.0.2.1:70"), "192.0.2.1:81");
+        assert_eq!(
+            reachable("127.0.0.1:81".into(), "192.0.2.1:70"),
+            "192.0.2.1:81"
+        );
         assert_eq!(reachable("127.0.0.1:81".into(), "[::1]:70"), "127.0.0.1:81");
         assert_eq!(reachable("node:81".into(), "192.0.2.1:70"), "node:81");
     }

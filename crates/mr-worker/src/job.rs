@@ -49,7 +49,10 @@ impl Job {
         let (config, scratch) = (&relay.shared.config, relay.shared.scratch.path());
         let unwritten = |error: io::Error| match error.kind() {
             io::ErrorKind::ConnectionAborted => Unprepared::Interrupted(error),
-            _ => Unprepared::Refused(format!("cannot put the job's files in {}: {error}", scratch.display())),
+            _ => Unprepared::Refused(format!(
+                "cannot put the job's files in {}: {error}",
+                scratch.display()
+            )),
         };
         let loaded = catch_unwind(AssertUnwindSafe(|| config.catalog.load(&spec.code)));
         let loaded = loaded.unwrap_or_else(|_| Err("the code that builds the job panicked".into()));
@@ -63,14 +66,21 @@ impl Job {
                         "the job's program is built for {platform}, and this worker runs on {here}"
                     )));
                 }
-                deliver(relay, *blob, folder.path(), Path::new(PROGRAM), true).map_err(unwritten)?;
+                deliver(relay, *blob, folder.path(), Path::new(PROGRAM), true)
+                    .map_err(unwritten)?;
                 return Ok(Prepared::Foreign(folder));
             }
             (Err(reason), _) => return Err(Unprepared::Refused(reason)),
         };
         for file in &spec.side_files {
-            deliver(relay, file.blob, folder.path(), file.name.as_ref(), file.is_executable)
-                .map_err(unwritten)?;
+            deliver(
+                relay,
+                file.blob,
+                folder.path(),
+                file.name.as_ref(),
+                file.is_executable,
+            )
+            .map_err(unwritten)?;
         }
         let describe = |input: &mr_store::InputFile| FileInfo {
             name: input.name.to_string_lossy().into_owned(),
@@ -87,7 +97,10 @@ impl Job {
     }
 
     pub(crate) fn ready(&self) -> FromWorker {
-        FromWorker::Ready { job: self.spec.id, is_direct: self.sees_inputs && self.sees_output }
+        FromWorker::Ready {
+            job: self.spec.id,
+            is_direct: self.sees_inputs && self.sees_output,
+        }
     }
 
     /// The job's code. The first attempt runs its setup, and any others wait for that.
@@ -101,12 +114,31 @@ impl Job {
 }
 
 /// Tasks share the file, so it is read-only.
-fn deliver(relay: &Relay, blob: BlobId, folder: &Path, name: &Path, is_executable: bool) -> io::Result<()> {
-    if !name.components().all(|component| matches!(component, Component::Normal(_))) {
-        return Err(io::Error::other(format!("{} is not a name within a folder", name.display())));
+fn deliver(
+    relay: &Relay,
+    blob: BlobId,
+    folder: &Path,
+    name: &Path,
+    is_executable: bool,
+) -> io::Result<()> {
+    if !name
+        .components()
+        .all(|component| matches!(component, Component::Normal(_)))
+    {
+        return Err(io::Error::other(format!(
+            "{} is not a name within a folder",
+            name.display()
+        )));
     }
     let path = folder.join(name);
     fs::create_dir_all(path.parent().unwrap_or(folder))?;
     let mode = if is_executable { 0o500 } else { 0o400 };
-    relay.blob(blob, &mut File::options().write(true).create_new(true).mode(mode).open(path)?)
+    relay.blob(
+        blob,
+        &mut File::options()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(path)?,
+    )
 }

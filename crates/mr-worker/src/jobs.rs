@@ -34,18 +34,26 @@ impl Jobs {
     pub(crate) fn take_on(&mut self, spec: Arc<JobSpec>, relay: Relay) -> Option<FromWorker> {
         let id = spec.id;
         self.held.entry(id).or_insert_with(|| {
-            self.preparing.spawn_blocking(move || (id, Job::prepare(spec, &relay)));
+            self.preparing
+                .spawn_blocking(move || (id, Job::prepare(spec, &relay)));
             Held::Preparing
         });
         self.loaded(id).map(|job| job.ready())
     }
 
     pub(crate) fn loaded(&self, job: JobId) -> Option<&Arc<Job>> {
-        if let Held::Loaded(job) = self.held.get(&job)? { Some(job) } else { None }
+        if let Held::Loaded(job) = self.held.get(&job)? {
+            Some(job)
+        } else {
+            None
+        }
     }
 
     /// Waits until this worker is ready for one more job, or finds that it cannot be. It is cancel-safe.
-    pub(crate) async fn next(&mut self, shared: &Shared) -> Result<FromWorker, (JobId, Unprepared)> {
+    pub(crate) async fn next(
+        &mut self,
+        shared: &Shared,
+    ) -> Result<FromWorker, (JobId, Unprepared)> {
         loop {
             let (id, prepared) = tokio::select! {
                 Some(prepared) = self.preparing.join_next() => prepared.expect("preparing catches panics"),
@@ -55,7 +63,9 @@ impl Jobs {
                 },
                 else => std::future::pending().await,
             };
-            let Some(held) = self.held.get_mut(&id) else { continue };
+            let Some(held) = self.held.get_mut(&id) else {
+                continue;
+            };
             match prepared {
                 Ok(Prepared::Loaded(job)) => {
                     let ready = job.ready();
@@ -65,11 +75,22 @@ impl Jobs {
                 Ok(Prepared::Foreign(folder)) => {
                     let program = folder.path().join(PROGRAM);
                     let loan = shared.pool.lend_half();
-                    let guest = Guest { job: id, host: shared.id, pool: loan.size() };
+                    let guest = Guest {
+                        job: id,
+                        host: shared.id,
+                        pool: loan.size(),
+                    };
                     let (drain, quit) = (shared.drain.clone(), CancellationToken::new());
-                    let hosted =
-                        shared.config.catalog.host(&program, guest, folder.path(), drain, quit.clone());
-                    *held = Held::Hosted { _quit: quit.drop_guard() };
+                    let hosted = shared.config.catalog.host(
+                        &program,
+                        guest,
+                        folder.path(),
+                        drain,
+                        quit.clone(),
+                    );
+                    *held = Held::Hosted {
+                        _quit: quit.drop_guard(),
+                    };
                     self.guests.spawn(async move {
                         let _kept = (folder, loan);
                         (id, hosted.await)
@@ -85,10 +106,13 @@ impl Jobs {
 
     /// Lets go of the other jobs. Dropping what it returns removes their files.
     pub(crate) fn retain(&mut self, keep: impl Fn(JobId) -> bool) -> Vec<Arc<Job>> {
-        let ended = self.held.extract_if(|&job, _| !keep(job)).filter_map(|(_, held)| match held {
-            Held::Loaded(job) => Some(job),
-            Held::Hosted { .. } | Held::Preparing => None,
-        });
+        let ended = self
+            .held
+            .extract_if(|&job, _| !keep(job))
+            .filter_map(|(_, held)| match held {
+                Held::Loaded(job) => Some(job),
+                Held::Hosted { .. } | Held::Preparing => None,
+            });
         ended.collect()
     }
 

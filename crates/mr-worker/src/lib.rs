@@ -122,8 +122,10 @@ pub struct Worker {
 impl Worker {
     /// Claims a scratch folder, and adopts the map outputs that dead workers left beside it.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let (scratch, adopted) =
-            Scratch::claim(&config.dir).map_err(|cause| Error::Scratch { dir: config.dir.clone(), cause })?;
+        let (scratch, adopted) = Scratch::claim(&config.dir).map_err(|cause| Error::Scratch {
+            dir: config.dir.clone(),
+            cause,
+        })?;
         let shared = Shared {
             id: WorkerId(fastrand::u64(..)),
             pool: Pool::new(config.guest.map_or(config.memory / 2, |guest| guest.pool)),
@@ -134,7 +136,10 @@ impl Worker {
             scratch,
             config,
         };
-        Ok(Self { shared: Arc::new(shared), keep_scratch: false })
+        Ok(Self {
+            shared: Arc::new(shared),
+            keep_scratch: false,
+        })
     }
 
     /// Makes [`run`](Self::run) take no new tasks, and return once no job needs this worker.
@@ -152,16 +157,20 @@ impl Worker {
     /// Works until the coordinator says that it is done. It follows the leader across restarts.
     pub async fn run(&self) -> Result<(), Error> {
         let shared = &self.shared;
-        let listener = address::listen(&shared.config).await.map_err(mr_protocol::Error::from)?;
+        let listener = address::listen(&shared.config)
+            .await
+            .map_err(mr_protocol::Error::from)?;
         let bound = listener.address().to_owned();
-        let _server = AbortOnDropHandle::new(tokio::spawn(shuffle::serve(listener, shared.clone())));
+        let _server =
+            AbortOnDropHandle::new(tokio::spawn(shuffle::serve(listener, shared.clone())));
         let (mut jobs, mut leader) = (Jobs::default(), self.wait_for_leader(None).await?);
         while let Some(found) = leader {
             leader = match Session::run(shared, found, &bound, &mut jobs).await? {
                 End::Exit => None,
                 End::Replaced(successor) => Some(*successor),
                 End::Lost { is_standing } => {
-                    self.wait_for_leader((!is_standing).then_some(shared.config.grace)).await?
+                    self.wait_for_leader((!is_standing).then_some(shared.config.grace))
+                        .await?
                 }
             };
         }

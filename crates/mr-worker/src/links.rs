@@ -17,11 +17,18 @@ pub(crate) struct Links {
 
 impl Links {
     pub(crate) fn new(transport: Arc<dyn Transport>) -> Self {
-        Self { transport, idle: Mutex::default() }
+        Self {
+            transport,
+            idle: Mutex::default(),
+        }
     }
 
     /// Sends a request, and gives the stream on which its answer comes.
-    pub(crate) async fn request(&self, address: &str, request: &impl Serialize) -> Result<Stream, Error> {
+    pub(crate) async fn request(
+        &self,
+        address: &str,
+        request: &impl Serialize,
+    ) -> Result<Stream, Error> {
         while let Some(mut stream) = self.take_idle(address) {
             // An idle stream has nothing to say, unless it is that it has ended.
             if stream.receiver.recv_bytes().now_or_never().is_none()
@@ -45,7 +52,10 @@ impl Links {
 
     /// Closes the idle streams, whose peers may have been replaced unnoticed.
     pub(crate) fn clear(&self) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
     }
 
     fn take_idle(&self, address: &str) -> Option<Stream> {

@@ -47,7 +47,9 @@ impl Scratch {
         fs::create_dir_all(dir)?;
         let dir = dir.canonicalize()?;
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).permissions(Permissions::from_mode(MARKED));
+        builder
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(MARKED));
         let mut tries = 3;
         loop {
             // Before it is locked, another worker may take it for a dead one's.
@@ -61,8 +63,10 @@ impl Scratch {
     /// Makes a folder in `dir`, and moves the finished map outputs of dead workers into it.
     pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
         let scratch = Self::make(dir)?;
-        let adopted =
-            fs::read_dir(dir)?.flatten().filter_map(|entry| Self::of_the_dead(&entry)).flat_map(|dead| {
+        let adopted = fs::read_dir(dir)?
+            .flatten()
+            .filter_map(|entry| Self::of_the_dead(&entry))
+            .flat_map(|dead| {
                 let outputs: Vec<_> = fs::read_dir(&dead.path)
                     .into_iter()
                     .flatten()
@@ -77,7 +81,11 @@ impl Scratch {
     }
 
     fn lock(path: PathBuf, is_marked: bool) -> io::Result<Self> {
-        let lock = File::options().write(true).create(is_marked).truncate(false).open(path.join(LOCK))?;
+        let lock = File::options()
+            .write(true)
+            .create(is_marked)
+            .truncate(false)
+            .open(path.join(LOCK))?;
         lock.try_lock()?;
         // Whoever held the lock a moment ago has removed the folder.
         fs::metadata(&path).map(|_| Self { path, _lock: lock })
@@ -85,16 +93,28 @@ impl Scratch {
 
     /// Where a file system has no sticky bit, the lock's file is the mark.
     fn of_the_dead(entry: &fs::DirEntry) -> Option<Self> {
-        let metadata = entry.file_name().to_str()?.starts_with(PREFIX).then(|| entry.metadata())?.ok()?;
+        let metadata = entry
+            .file_name()
+            .to_str()?
+            .starts_with(PREFIX)
+            .then(|| entry.metadata())?
+            .ok()?;
         let is_ours = metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw();
-        is_ours.then(|| Self::lock(entry.path(), metadata.mode() & 0o1777 == MARKED))?.ok()
+        is_ours
+            .then(|| Self::lock(entry.path(), metadata.mode() & 0o1777 == MARKED))?
+            .ok()
     }
 
     fn adopt(&self, file: &fs::DirEntry) -> Option<(Offer, Body)> {
         let name = file.file_name().into_string().ok()?;
-        let numbers: Option<Vec<_>> =
-            name.strip_suffix(BODY)?.split('-').map(|hex| u64::from_str_radix(hex, 16).ok()).collect();
-        let [job, map, attempt] = numbers?[..] else { return None };
+        let numbers: Option<Vec<_>> = name
+            .strip_suffix(BODY)?
+            .split('-')
+            .map(|hex| u64::from_str_radix(hex, 16).ok())
+            .collect();
+        let [job, map, attempt] = numbers?[..] else {
+            return None;
+        };
         let path = self.path.join(name);
         fs::rename(file.path(), &path).ok()?;
         let body = Body::open(&path).ok()?;
@@ -115,7 +135,8 @@ impl Scratch {
 
     /// The file for an attempt's intermediate data.
     pub(crate) fn body(&self, job: JobId, task: u32, attempt: AttemptId) -> PathBuf {
-        self.path.join(format!("{job}-{task:x}-{:x}{BODY}", attempt.0))
+        self.path
+            .join(format!("{job}-{task:x}-{:x}{BODY}", attempt.0))
     }
 
     pub(crate) fn remove(&self) {

@@ -55,10 +55,17 @@ impl<'a> Session<'a> {
         bound: &str,
         jobs: &'a mut Jobs,
     ) -> Result<End, Error> {
-        let Leader { stream, address, id } = leader;
+        let Leader {
+            stream,
+            address,
+            id,
+        } = leader;
         let config = &shared.config;
         let advertised = address::advertised(config.advertise.as_deref(), bound, stream.local_ip());
-        tracing::info!("joined {address} as {advertised}, with {} slots", config.slots);
+        tracing::info!(
+            "joined {address} as {advertised}, with {} slots",
+            config.slots
+        );
         let join = Join {
             worker: shared.id,
             address: advertised,
@@ -69,8 +76,17 @@ impl<'a> Session<'a> {
         let (peer, (mut sender, mut receiver)) = (stream.peer().to_owned(), stream.split());
         let (running, left) = Default::default();
         let outbox = (0..config.slots).map(|_| FromWorker::Request).collect();
-        let mut session =
-            Self { shared, jobs, running, outbox, done, address, peer, is_standing: true, left };
+        let mut session = Self {
+            shared,
+            jobs,
+            running,
+            outbox,
+            done,
+            address,
+            peer,
+            is_standing: true,
+            left,
+        };
 
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -119,9 +135,14 @@ impl<'a> Session<'a> {
         }
         tracing::warn!(
             "{}",
-            link.map_or_else(|error| error.to_string(), |()| format!("{} is silent", session.address))
+            link.map_or_else(
+                |error| error.to_string(),
+                |()| format!("{} is silent", session.address)
+            )
         );
-        Ok(End::Lost { is_standing: session.is_standing && config.guest.is_none() })
+        Ok(End::Lost {
+            is_standing: session.is_standing && config.guest.is_none(),
+        })
     }
 
     async fn flush(&mut self, sender: &mut Sender) -> mr_transport::Result<()> {
@@ -162,42 +183,77 @@ impl<'a> Session<'a> {
     }
 
     fn relay(&self, job: JobId) -> Relay {
-        Relay { shared: self.shared.clone(), job, address: self.address.clone(), left: self.left.clone() }
+        Relay {
+            shared: self.shared.clone(),
+            job,
+            address: self.address.clone(),
+            left: self.left.clone(),
+        }
     }
 
     fn start(&mut self, assignment: Assignment, peers: Vec<(WorkerId, String)>) {
         // The scheduler assigns only jobs that this worker said it was ready for.
-        let Some(job) = self.jobs.loaded(assignment.job) else { return };
-        let peers =
-            peers.into_iter().map(|(worker, at)| (worker, address::reachable(at, &self.peer))).collect();
+        let Some(job) = self.jobs.loaded(assignment.job) else {
+            return;
+        };
+        let peers = peers
+            .into_iter()
+            .map(|(worker, at)| (worker, address::reachable(at, &self.peer)))
+            .collect();
         let (id, name) = (assignment.attempt, assignment.task.to_string());
         tracing::debug!(job = %assignment.job, attempt = %id, "starting {name}");
-        let attempt = Arc::new(Attempt::new(job.clone(), self.relay(assignment.job), assignment, peers));
+        let attempt = Arc::new(Attempt::new(
+            job.clone(),
+            self.relay(assignment.job),
+            assignment,
+            peers,
+        ));
         self.running.insert(id, attempt.clone());
         let done = self.done.clone();
         // Job code may expect the stack of a main thread.
-        let thread = std::thread::Builder::new().name(name).stack_size(8 << 20).spawn(move || {
-            let _runtime = attempt.shared.runtime.enter();
-            let (outcome, body) = attempt.run();
-            let _ = done.send((id, outcome, body));
-        });
+        let thread = std::thread::Builder::new()
+            .name(name)
+            .stack_size(8 << 20)
+            .spawn(move || {
+                let _runtime = attempt.shared.runtime.enter();
+                let (outcome, body) = attempt.run();
+                let _ = done.send((id, outcome, body));
+            });
         if let Err(error) = thread {
-            let failure = Failure::new(FailureKind::Worker, format!("cannot start a thread: {error}"));
+            let failure = Failure::new(
+                FailureKind::Worker,
+                format!("cannot start a thread: {error}"),
+            );
             let _ = self.done.send((id, Outcome::Failed(failure), None));
         }
     }
 
     fn report(&mut self, (id, outcome, body): Done) {
-        let Some(attempt) = self.running.remove(&id) else { return };
+        let Some(attempt) = self.running.remove(&id) else {
+            return;
+        };
         if let (Task::Map(map), Some(body)) = (attempt.assignment.task, body) {
-            let offer = Offer { job: attempt.assignment.job, map, attempt: id, digest: body.digest() };
+            let offer = Offer {
+                job: attempt.assignment.job,
+                map,
+                attempt: id,
+                digest: body.digest(),
+            };
             self.shared.shelf.insert(offer, body);
         }
-        self.outbox.extend([FromWorker::Report(attempt.assignment.report(outcome)), FromWorker::Request]);
+        self.outbox.extend([
+            FromWorker::Report(attempt.assignment.report(outcome)),
+            FromWorker::Request,
+        ]);
     }
 
     /// A worker that came for this one job has nothing to stay for.
-    async fn refuse(&mut self, job: JobId, reason: String, sender: &mut Sender) -> Result<(), Error> {
+    async fn refuse(
+        &mut self,
+        job: JobId,
+        reason: String,
+        sender: &mut Sender,
+    ) -> Result<(), Error> {
         self.outbox.push(FromWorker::Refuse(job, reason.clone()));
         if self.is_standing && self.shared.config.guest.is_none() {
             tracing::warn!(%job, "refused: {reason}");
@@ -211,7 +267,9 @@ impl<'a> Session<'a> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        self.running.values().for_each(|attempt| attempt.context.cancel());
+        self.running
+            .values()
+            .for_each(|attempt| attempt.context.cancel());
         self.jobs.stop_preparing();
         self.left.cancel();
         self.shared.links.clear();

@@ -21,9 +21,13 @@ pub(crate) struct Shelf {
 
 impl Shelf {
     pub(crate) fn new(adopted: Vec<(Offer, Body)>, write_behind: bool) -> Self {
-        let outputs =
-            adopted.into_iter().map(|(offer, body)| ((offer.job, offer.attempt), (offer, body.into())));
-        Self { outputs: Mutex::new(outputs.collect()), behind: write_behind.then(spawn_writer) }
+        let outputs = adopted
+            .into_iter()
+            .map(|(offer, body)| ((offer.job, offer.attempt), (offer, body.into())));
+        Self {
+            outputs: Mutex::new(outputs.collect()),
+            behind: write_behind.then(spawn_writer),
+        }
     }
 
     /// Writes an output to disk, now or later, if this worker does that. It may block.
@@ -37,11 +41,14 @@ impl Shelf {
     }
 
     pub(crate) fn insert(&self, offer: Offer, body: Arc<Body>) {
-        self.outputs().insert((offer.job, offer.attempt), (offer, body));
+        self.outputs()
+            .insert((offer.job, offer.attempt), (offer, body));
     }
 
     pub(crate) fn get(&self, job: JobId, attempt: AttemptId) -> Option<Arc<Body>> {
-        self.outputs().get(&(job, attempt)).map(|(_, body)| body.clone())
+        self.outputs()
+            .get(&(job, attempt))
+            .map(|(_, body)| body.clone())
     }
 
     pub(crate) fn offers(&self) -> Vec<Offer> {
@@ -50,7 +57,10 @@ impl Shelf {
 
     /// Takes the outputs of other jobs off the shelf. Dropping them removes their files.
     pub(crate) fn retain(&self, keep: impl Fn(JobId) -> bool) -> Vec<Arc<Body>> {
-        self.outputs().extract_if(|(job, _), _| !keep(*job)).map(|(_, (_, body))| body).collect()
+        self.outputs()
+            .extract_if(|(job, _), _| !keep(*job))
+            .map(|(_, (_, body))| body)
+            .collect()
     }
 
     fn outputs(&self) -> MutexGuard<'_, Outputs> {
@@ -63,7 +73,9 @@ fn spawn_writer() -> mpsc::Sender<(Instant, Weak<Body>)> {
     std::thread::spawn(move || {
         for (made, body) in bodies {
             std::thread::sleep(DELAY.saturating_sub(made.elapsed()));
-            let _ = body.upgrade().map(|body| body.save(|| Arc::strong_count(&body) > 1));
+            let _ = body
+                .upgrade()
+                .map(|body| body.save(|| Arc::strong_count(&body) > 1));
         }
     });
     sender

@@ -40,15 +40,24 @@ impl Grep {
     /// The job for this pattern.
     pub fn new(options: GrepOptions) -> Result<Self> {
         let pattern = pattern::parse(&options)?;
-        let regex = Regex::builder().configure(Regex::config().utf8_empty(false)).build_from_hir(&pattern)?;
-        Ok(Self { regex, runs: Runs::of(&pattern), is_inverted: options.invert_match })
+        let regex = Regex::builder()
+            .configure(Regex::config().utf8_empty(false))
+            .build_from_hir(&pattern)?;
+        Ok(Self {
+            regex,
+            runs: Runs::of(&pattern),
+            is_inverted: options.invert_match,
+        })
     }
 
     fn search(&self, block: &[u8], sieve: Option<&Sieve>, out: &mut impl Emit<Self>) {
         if !self.is_inverted {
             return self.find_lines(block, sieve, |line| out.emit(&block[line], ()));
         }
-        let (mut emit, mut from) = (|others: &[u8]| lines(others).for_each(|line| out.emit(line, ())), 0);
+        let (mut emit, mut from) = (
+            |others: &[u8]| lines(others).for_each(|line| out.emit(line, ())),
+            0,
+        );
         self.find_lines(block, sieve, |line| {
             emit(&block[std::mem::replace(&mut from, line.end + 1)..line.start])
         });
@@ -66,7 +75,9 @@ impl Grep {
                     .search_half(&regex_automata::Input::new(&block[from..]).earliest(true))
                     .map(|end| end.offset()),
             };
-            let Some(at) = found.map(|at| from + at).filter(|&at| at < block.len()) else { return };
+            let Some(at) = found.map(|at| from + at).filter(|&at| at < block.len()) else {
+                return;
+            };
             let start = memrchr(b'\n', &block[from..at]).map_or(from, |end| from + end + 1);
             let end = memchr(b'\n', &block[at..]).map_or(block.len(), |end| at + end);
             if sieve.is_none() || self.regex.is_match(&block[start..end]) {
@@ -104,7 +115,9 @@ impl Job for Grep {
         inputs.for_each(|input| {
             self.search(
                 input.bytes(),
-                sieve.get_or_insert_with(|| self.runs.sieve(input.bytes())).as_ref(),
+                sieve
+                    .get_or_insert_with(|| self.runs.sieve(input.bytes()))
+                    .as_ref(),
                 out,
             );
             Ok(())

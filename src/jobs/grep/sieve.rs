@@ -55,20 +55,39 @@ impl Runs {
     /// The best sieve for text like `sample`, if any is worth it.
     pub(super) fn sieve(&self, sample: &[u8]) -> Option<Sieve> {
         let (sample, mut counts) = (&sample[..sample.len().min(16 << 10)], [0.1; 256]);
-        sample.iter().for_each(|&byte| counts[usize::from(byte)] += 1.0);
+        sample
+            .iter()
+            .for_each(|&byte| counts[usize::from(byte)] += 1.0);
         let share = |range: &RangeInclusive<u8>| {
-            range.clone().map(|byte| counts[usize::from(byte)]).sum::<f64>() / sample.len() as f64
+            range
+                .clone()
+                .map(|byte| counts[usize::from(byte)])
+                .sum::<f64>()
+                / sample.len() as f64
         };
         let fit = |run: &Vec<RangeInclusive<u8>>| {
-            let mut rarest: Vec<_> =
-                run.iter().enumerate().map(|(at, range)| (share(range), at, range)).collect();
+            let mut rarest: Vec<_> = run
+                .iter()
+                .enumerate()
+                .map(|(at, range)| (share(range), at, range))
+                .collect();
             rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let tests =
-                [0, 1, 2].map(|rank| rarest[rank % rarest.len()]).map(|(_, at, range)| (at, range.clone()));
-            (rarest.iter().take(3).map(|test| test.0).product::<f64>(), Sieve(tests))
+            let tests = [0, 1, 2]
+                .map(|rank| rarest[rank % rarest.len()])
+                .map(|(_, at, range)| (at, range.clone()));
+            (
+                rarest.iter().take(3).map(|test| test.0).product::<f64>(),
+                Sieve(tests),
+            )
         };
-        let best = self.0.iter().filter(|run| !run.is_empty()).map(fit).min_by(|a, b| a.0.total_cmp(&b.0));
-        best.filter(|(share, _)| *share < WORTH).map(|(_, sieve)| sieve)
+        let best = self
+            .0
+            .iter()
+            .filter(|run| !run.is_empty())
+            .map(fit)
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        best.filter(|(share, _)| *share < WORTH)
+            .map(|(_, sieve)| sieve)
     }
 }
 
@@ -83,7 +102,11 @@ impl Sieve {
     /// The first place at which the run may start.
     pub(super) fn find(&self, text: &[u8]) -> Option<usize> {
         let tests = self.0.clone().map(|(at, range)| {
-            (at % LONGEST, u8x16::splat(*range.start()), u8x16::splat(range.end() - range.start()))
+            (
+                at % LONGEST,
+                u8x16::splat(*range.start()),
+                u8x16::splat(range.end() - range.start()),
+            )
         });
         let mut start = 0;
         while let Some(window) = text[start..].first_chunk::<{ 64 + LONGEST }>() {
@@ -91,22 +114,31 @@ impl Sieve {
             let misses = [0, 16, 32, 48].map(|lane| {
                 tests.iter().fold(u8x16::ZERO, |miss, &(at, low, width)| {
                     let bytes = u8x16::from_array(
-                        *window[lane + at..].first_chunk().expect("the window is long enough"),
+                        *window[lane + at..]
+                            .first_chunk()
+                            .expect("the window is long enough"),
                     );
                     miss | (bytes - low).saturating_sub(width)
                 })
             });
-            if misses[0].min(misses[1]).min(misses[2].min(misses[3])).simd_eq(u8x16::ZERO).any() {
-                let hits = misses
-                    .iter()
-                    .rev()
-                    .fold(0, |hits, miss| hits << 16 | u64::from(miss.simd_eq(u8x16::ZERO).to_bitmask()));
+            if misses[0]
+                .min(misses[1])
+                .min(misses[2].min(misses[3]))
+                .simd_eq(u8x16::ZERO)
+                .any()
+            {
+                let hits = misses.iter().rev().fold(0, |hits, miss| {
+                    hits << 16 | u64::from(miss.simd_eq(u8x16::ZERO).to_bitmask())
+                });
                 return Some(start + hits.trailing_zeros() as usize);
             }
             start += 64;
         }
         (start..text.len()).find(|start| {
-            self.0.iter().all(|(at, range)| text.get(start + at).is_some_and(|byte| range.contains(byte)))
+            self.0.iter().all(|(at, range)| {
+                text.get(start + at)
+                    .is_some_and(|byte| range.contains(byte))
+            })
         })
     }
 }

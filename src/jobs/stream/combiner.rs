@@ -28,38 +28,83 @@ struct Entry {
 
 impl<'a, F: Format> Combiner<'a, F> {
     pub(super) fn new(command: &'a ShellCommand, format: &'a F, place: &'a Workplace<'a>) -> Self {
-        let (task, script) = (place.context.task(), Script::new(Role::Combiner, Some(command), place));
+        let (task, script) = (
+            place.context.task(),
+            Script::new(Role::Combiner, Some(command), place),
+        );
         let limit = (task.memory / 2).min(MAX_BATCH);
-        Self { script, format, reducers: task.reducers, limit, bytes: Vec::new(), entries: Vec::new() }
+        Self {
+            script,
+            format,
+            reducers: task.reducers,
+            limit,
+            bytes: Vec::new(),
+            entries: Vec::new(),
+        }
     }
 
     /// Takes lines of the mapper. If they fill the batch, `emit` gets the combiner's pairs.
-    pub(super) fn add(&mut self, lines: &[u8], emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
-        self.format.pairs(Role::Mapper, lines, self.reducers, |key, line| {
-            let (start, mut prefix) = (self.bytes.len() as u32, [0; 8]);
-            prefix.iter_mut().zip(key.get()).for_each(|(to, from)| *to = *from);
-            key.append_to(&mut self.bytes);
-            self.bytes.extend_from_slice(line);
-            let key = start..start + key.len() as u32;
-            let line = if line.is_empty() { key.clone() } else { key.end..self.bytes.len() as u32 };
-            self.entries.push(Entry { prefix: u64::from_be_bytes(prefix), key, line });
-        });
+    pub(super) fn add(
+        &mut self,
+        lines: &[u8],
+        emit: &mut impl FnMut(Span<'_, [u8]>, &[u8]),
+    ) -> Result<()> {
+        self.format
+            .pairs(Role::Mapper, lines, self.reducers, |key, line| {
+                let (start, mut prefix) = (self.bytes.len() as u32, [0; 8]);
+                prefix
+                    .iter_mut()
+                    .zip(key.get())
+                    .for_each(|(to, from)| *to = *from);
+                key.append_to(&mut self.bytes);
+                self.bytes.extend_from_slice(line);
+                let key = start..start + key.len() as u32;
+                let line = if line.is_empty() {
+                    key.clone()
+                } else {
+                    key.end..self.bytes.len() as u32
+                };
+                self.entries.push(Entry {
+                    prefix: u64::from_be_bytes(prefix),
+                    key,
+                    line,
+                });
+            });
         let size = self.bytes.len() + size_of_val(&self.entries[..]);
-        if size < self.limit { Ok(()) } else { self.flush(emit) }
+        if size < self.limit {
+            Ok(())
+        } else {
+            self.flush(emit)
+        }
     }
 
     /// Runs the combiner on the batch.
     pub(super) fn flush(&mut self, emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
-        let Self { script, format, reducers, bytes, entries, .. } = self;
+        let Self {
+            script,
+            format,
+            reducers,
+            bytes,
+            entries,
+            ..
+        } = self;
         let at = |range: &Range<u32>| &bytes[range.start as usize..range.end as usize];
         // Equal keys keep their order, unless they are equal lines.
-        let rest = |entry: &Entry| (at(&entry.key), (entry.line != entry.key).then_some(entry.key.start));
-        entries.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(&rest(b))));
+        let rest = |entry: &Entry| {
+            (
+                at(&entry.key),
+                (entry.line != entry.key).then_some(entry.key.start),
+            )
+        };
+        entries
+            .sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(&rest(b))));
         let mut feeder = Feeder::new(script, |lines| {
             format.pairs(Role::Combiner, lines, *reducers, &mut *emit);
             Ok(())
         });
-        entries.drain(..).for_each(|entry| feeder.push(at(&entry.line)));
+        entries
+            .drain(..)
+            .for_each(|entry| feeder.push(at(&entry.line)));
         bytes.clear();
         feeder.finish()
     }

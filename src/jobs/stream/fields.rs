@@ -52,7 +52,9 @@ fn has_low_byte(bytes: &[u8]) -> bool {
 /// The first `fields` fields of a line, or all if it has no more.
 #[inline]
 fn leading(line: &[u8], fields: usize) -> &[u8] {
-    &line[..memchr_iter(b'\t', line).nth(fields - 1).unwrap_or(line.len())]
+    &line[..memchr_iter(b'\t', line)
+        .nth(fields - 1)
+        .unwrap_or(line.len())]
 }
 
 #[cfg(test)]

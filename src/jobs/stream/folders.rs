@@ -33,16 +33,30 @@ impl Folders {
     pub(super) fn take(&self, task: &TaskInfo, options: &StreamOptions) -> io::Result<Folder> {
         let side_files = std::path::absolute(&task.folder)?;
         // A program may run one job value more than once.
-        if let Some(folder) = self.free().pop().filter(|folder| folder.path.starts_with(&side_files)) {
+        if let Some(folder) = self
+            .free()
+            .pop()
+            .filter(|folder| folder.path.starts_with(&side_files))
+        {
             return Ok(folder);
         }
         let root = TempDir::with_prefix_in(PREFIX, &side_files)?;
-        let climb = options.commands().flat_map(words).map(|word| word.matches("../").count()).max();
+        let climb = options
+            .commands()
+            .flat_map(words)
+            .map(|word| word.matches("../").count())
+            .max();
         let origins = task.origin.iter().flat_map(|origin| origin.ancestors());
         let origins: Vec<_> = origins.take(1 + climb.unwrap_or(0)).collect();
 
         let mut path = root.path().to_owned();
-        path.extend(origins.iter().rev().skip(1).filter_map(|origin| origin.file_name()));
+        path.extend(
+            origins
+                .iter()
+                .rev()
+                .skip(1)
+                .filter_map(|origin| origin.file_name()),
+        );
         fs::create_dir_all(&path)?;
         link_all(&side_files, &path)?;
         for (origin, mirror) in origins.iter().zip(path.ancestors()) {
@@ -52,7 +66,11 @@ impl Folders {
                 linked => linked?,
             }
         }
-        Ok(Folder { path, contents: contents(root.path())?, root })
+        Ok(Folder {
+            path,
+            contents: contents(root.path())?,
+            root,
+        })
     }
 
     /// Keeps the folder for a later attempt, unless a script has changed it.

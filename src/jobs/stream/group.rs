@@ -20,9 +20,17 @@ impl Watchdog {
     pub(super) fn start() -> io::Result<Self> {
         let (input, orders) = io::pipe()?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", WATCH]).env_clear().stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .args(["-c", WATCH])
+            .env_clear()
+            .stdin(input)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // In a group of its own, it survives a signal to the worker's.
-        Ok(Self { shell: shell.process_group(0).spawn()?, orders })
+        Ok(Self {
+            shell: shell.process_group(0).spawn()?,
+            orders,
+        })
     }
 }
 
@@ -50,11 +58,18 @@ pub(super) struct Group {
 
 impl Group {
     /// Starts a [`gated_shell`], and opens its gate through `stdin`.
-    pub(super) fn start(mut shell: Command, mut stdin: &PipeWriter, watchdog: &Watchdog) -> io::Result<Self> {
+    pub(super) fn start(
+        mut shell: Command,
+        mut stdin: &PipeWriter,
+        watchdog: &Watchdog,
+    ) -> io::Result<Self> {
         let mut orders = watchdog.orders.try_clone()?;
         let leader = shell.process_group(0).spawn()?;
         let told = orders.write_all(format!("{}\n", leader.id()).as_bytes());
-        let group = Self { leader, orders: Some(orders) };
+        let group = Self {
+            leader,
+            orders: Some(orders),
+        };
         // `shell` still holds the other end, so this succeeds even if the process has ended.
         told.and_then(|()| stdin.write_all(b"\n")).map(|()| group)
     }
@@ -89,7 +104,10 @@ mod tests {
 
     #[test]
     fn a_command_whose_gate_never_opens_does_not_run() {
-        let output = gated_shell("echo ran", "sh").stdin(Stdio::null()).output().unwrap();
+        let output = gated_shell("echo ran", "sh")
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
         assert!(!output.status.success() && output.stdout.is_empty());
     }
 }

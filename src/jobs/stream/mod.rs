@@ -16,7 +16,9 @@ use serde_bytes::{ByteBuf, Bytes};
 
 pub use options::{ShellCommand, StreamOptions};
 
-use crate::{Emit, Fatal, Feed, Groups, Input, Inputs, Job, Output, Partition, Result, Span, Values, ensure};
+use crate::{
+    Emit, Fatal, Feed, Groups, Input, Inputs, Job, Output, Partition, Result, Span, Values, ensure,
+};
 use combiner::Combiner;
 use fields::Fields;
 use folders::Folders;
@@ -39,7 +41,13 @@ pub(crate) trait Format: Send + Sync + 'static {
 
     /// Calls `take` for each of `lines`, with a key whose byte order is the line's order, and with the
     /// line that the next script gets. That is left empty where the key is the line.
-    fn pairs(&self, from: Role, lines: &[u8], reducers: u32, take: impl FnMut(Span<'_, [u8]>, &[u8]));
+    fn pairs(
+        &self,
+        from: Role,
+        lines: &[u8],
+        reducers: u32,
+        take: impl FnMut(Span<'_, [u8]>, &[u8]),
+    );
 
     /// The reducer that gets such a key.
     fn partition(&self, key: &[u8], reducers: u32) -> u32;
@@ -80,8 +88,15 @@ impl Stream {
 
 impl<F> Stream<F> {
     pub(crate) fn with_format(options: StreamOptions, format: F) -> Result<Self> {
-        ensure!(options.commands().all(|text| !text.trim().is_empty()), "a command is empty");
-        Ok(Self { options, format, folders: Folders::default() })
+        ensure!(
+            options.commands().all(|text| !text.trim().is_empty()),
+            "a command is empty"
+        );
+        Ok(Self {
+            options,
+            format,
+            folders: Folders::default(),
+        })
     }
 }
 
@@ -108,16 +123,27 @@ impl<F: Format> Job for Stream<F> {
     }
 
     fn map_task(&self, inputs: &mut Inputs<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let (context, StreamOptions { mapper, combiner, reducer, .. }) = (inputs.context(), &self.options);
+        let (
+            context,
+            StreamOptions {
+                mapper,
+                combiner,
+                reducer,
+                ..
+            },
+        ) = (inputs.context(), &self.options);
         let reducers = context.task().reducers;
         if reducers == 0 && (combiner.is_some() || reducer.is_some()) {
-            return Err(
-                Fatal("a job without reducers runs only its mapper; pass `--reducers N`".into()).into()
-            );
+            return Err(Fatal(
+                "a job without reducers runs only its mapper; pass `--reducers N`".into(),
+            )
+            .into());
         }
         let place = Workplace::new(context, &self.options, &self.folders, true)?;
         let mut mapper = Script::new(Role::Mapper, mapper.as_ref(), &place);
-        let mut combiner = combiner.as_ref().map(|command| Combiner::new(command, &self.format, &place));
+        let mut combiner = combiner
+            .as_ref()
+            .map(|command| Combiner::new(command, &self.format, &place));
         let mut emit = |key: Span<'_, [u8]>, line: &[u8]| out.emit_ref(key, Bytes::new(line));
         let mut drain = |lines: &[u8]| {
             match &mut combiner {

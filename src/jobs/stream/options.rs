@@ -36,7 +36,10 @@ pub struct StreamOptions {
 
 impl StreamOptions {
     pub(super) fn commands(&self) -> impl Iterator<Item = &str> {
-        [&self.mapper, &self.combiner, &self.reducer].into_iter().flatten().map(|command| &*command.text)
+        [&self.mapper, &self.combiner, &self.reducer]
+            .into_iter()
+            .flatten()
+            .map(|command| &*command.text)
     }
 }
 
@@ -52,7 +55,9 @@ impl From<&str> for ShellCommand {
     fn from(text: &str) -> Self {
         Self {
             text: text.into(),
-            scripts: words(text).filter_map(|word| hash_script(word.as_ref())).collect(),
+            scripts: words(text)
+                .filter_map(|word| hash_script(word.as_ref()))
+                .collect(),
         }
     }
 }
@@ -73,12 +78,23 @@ fn hash_script(path: &Path) -> Option<[u8; 32]> {
     file.by_ref().take(2).read_to_end(&mut start).ok()?;
     let is_script = start == b"#!"
         || metadata.permissions().mode() & 0o111 != 0
-        || path.extension().is_some_and(|ending| SCRIPT_TYPES.split(' ').any(|known| ending == known));
+        || path
+            .extension()
+            .is_some_and(|ending| SCRIPT_TYPES.split(' ').any(|known| ending == known));
     let file = is_script.then_some(file)?;
-    Some(blake3::Hasher::new().update(&start).update_reader(file).ok()?.finalize().into())
+    Some(
+        blake3::Hasher::new()
+            .update(&start)
+            .update_reader(file)
+            .ok()?
+            .finalize()
+            .into(),
+    )
 }
 
 fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
     let variable = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    variable.map(|(name, value)| (name.into(), value.into())).ok_or("write NAME=VALUE, as in LC_ALL=C")
+    variable
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("write NAME=VALUE, as in LC_ALL=C")
 }

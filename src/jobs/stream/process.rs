@@ -40,14 +40,21 @@ pub(super) struct Process<'a> {
 }
 
 impl<'a> Process<'a> {
-    pub(super) fn start(mut command: Command, watchdog: &Watchdog, context: &'a Context) -> io::Result<Self> {
+    pub(super) fn start(
+        mut command: Command,
+        watchdog: &Watchdog,
+        context: &'a Context,
+    ) -> io::Result<Self> {
         let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
         [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]
             .iter()
             .try_for_each(|end| ioctl_fionbio(end, true))?;
         let capacity = enlarge(&stdin).min(enlarge(&stdout));
-        command.stdin(its_stdin).stdout(its_stdout).stderr(its_stderr);
+        command
+            .stdin(its_stdin)
+            .stdout(its_stdout)
+            .stderr(its_stderr);
         Ok(Self {
             context,
             group: Group::start(command, &stdin, watchdog)?,
@@ -104,19 +111,40 @@ impl<'a> Process<'a> {
     fn wait(&mut self, drain: &mut Drain<'_>) -> Result<()> {
         self.stdin = None;
         let mut pause = Duration::from_micros(50);
-        while self.outcome.is_none_or(|succeeded| succeeded && self.stdout.is_some()) {
+        while self
+            .outcome
+            .is_none_or(|succeeded| succeeded && self.stdout.is_some())
+        {
             // No pipe tells of the exit itself, which tends to come just after the output's end.
-            pause = if self.stdout.is_some() { pause } else { PATIENCE.min(2 * pause) };
-            self.poll(if self.stdout.is_some() { PATIENCE } else { pause })?;
+            pause = if self.stdout.is_some() {
+                pause
+            } else {
+                PATIENCE.min(2 * pause)
+            };
+            self.poll(if self.stdout.is_some() {
+                PATIENCE
+            } else {
+                pause
+            })?;
             self.read(drain)?;
         }
         Ok(())
     }
 
     fn poll(&self, timeout: Duration) -> io::Result<()> {
-        let writable = self.stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT));
-        let readable = self.stdout.iter().chain(&self.stderr).map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        match poll(&mut writable.chain(readable).collect::<Vec<_>>(), timeout.try_into().ok().as_ref()) {
+        let writable = self
+            .stdin
+            .iter()
+            .map(|pipe| PollFd::new(pipe, PollFlags::OUT));
+        let readable = self
+            .stdout
+            .iter()
+            .chain(&self.stderr)
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN));
+        match poll(
+            &mut writable.chain(readable).collect::<Vec<_>>(),
+            timeout.try_into().ok().as_ref(),
+        ) {
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -141,7 +169,11 @@ impl<'a> Process<'a> {
     fn read_stdout(&mut self, drain: &mut Drain<'_>) -> Result<usize> {
         let start = self.held;
         self.buffer.resize(self.buffer.len().max(start + READ), 0);
-        let mut count = read_some(&mut self.stdout, &mut self.buffer[start..start + READ], self.context)?;
+        let mut count = read_some(
+            &mut self.stdout,
+            &mut self.buffer[start..start + READ],
+            self.context,
+        )?;
         if self.stdout.is_none() && start > 0 {
             (self.buffer[start], count) = (b'\n', 1);
         }
@@ -151,7 +183,11 @@ impl<'a> Process<'a> {
             self.buffer.copy_within(end..self.held, 0);
             self.held -= end;
         } else if self.held > MAX_LINE {
-            return Err(Fatal(format!("a script printed a line of over {} MiB", MAX_LINE >> 20)).into());
+            return Err(Fatal(format!(
+                "a script printed a line of over {} MiB",
+                MAX_LINE >> 20
+            ))
+            .into());
         }
         Ok(count)
     }
@@ -170,7 +206,11 @@ impl<'a> Process<'a> {
 }
 
 /// Reads what a pipe holds now, which counts as progress, and closes the pipe at its end.
-fn read_some(pipe: &mut Option<PipeReader>, buffer: &mut [u8], context: &Context) -> io::Result<usize> {
+fn read_some(
+    pipe: &mut Option<PipeReader>,
+    buffer: &mut [u8],
+    context: &Context,
+) -> io::Result<usize> {
     match pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer)) {
         Ok(0) => *pipe = None,
         Ok(count) => {

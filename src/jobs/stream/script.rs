@@ -23,9 +23,20 @@ pub(super) struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub(super) fn new(role: Role, command: Option<&'a ShellCommand>, place: &'a Workplace<'a>) -> Self {
+    pub(super) fn new(
+        role: Role,
+        command: Option<&'a ShellCommand>,
+        place: &'a Workplace<'a>,
+    ) -> Self {
         let command = command.map(|command| &*command.text);
-        Self { role, command, place, input: None, process: None, watchdog: None }
+        Self {
+            role,
+            command,
+            place,
+            input: None,
+            process: None,
+            watchdog: None,
+        }
     }
 
     /// Names the file that the next process reads.
@@ -35,13 +46,16 @@ impl<'a> Script<'a> {
 
     /// Starts a process, unless one is running.
     pub(super) fn start(&mut self) -> Result<()> {
-        let (Some(command), None) = (self.command, &self.process) else { return Ok(()) };
+        let (Some(command), None) = (self.command, &self.process) else {
+            return Ok(());
+        };
         let mut start = || {
             let watchdog = self.watchdog.take().map_or_else(Watchdog::start, Ok)?;
             let shell = self.place.shell(command, self.input);
             Process::start(shell, self.watchdog.insert(watchdog), self.place.context)
         };
-        self.process = Some(start().map_err(|error| anyhow!("cannot start `sh` for `{command}`: {error}"))?);
+        self.process =
+            Some(start().map_err(|error| anyhow!("cannot start `sh` for `{command}`: {error}"))?);
         Ok(())
     }
 
@@ -51,14 +65,22 @@ impl<'a> Script<'a> {
             return Ok(());
         }
         self.start()?;
-        let Some(process) = &mut self.process else { return drain(lines) };
+        let Some(process) = &mut self.process else {
+            return drain(lines);
+        };
         process.write(lines, drain)?;
-        if process.has_failed() { self.finish(drain) } else { Ok(()) }
+        if process.has_failed() {
+            self.finish(drain)
+        } else {
+            Ok(())
+        }
     }
 
     /// Ends the command's input, and fails unless the command then succeeds.
     pub(super) fn finish(&mut self, drain: &mut Drain<'_>) -> Result<()> {
-        let (Some(command), Some(process)) = (self.command, self.process.take()) else { return Ok(()) };
+        let (Some(command), Some(process)) = (self.command, self.process.take()) else {
+            return Ok(());
+        };
         let (status, stderr) = process.finish(drain)?;
         failure::judge(self.role, command, &self.place.folder.path, status, &stderr)
     }
@@ -75,7 +97,12 @@ pub(super) struct Feeder<'s, 'a, D> {
 
 impl<'s, 'a, D: FnMut(&[u8]) -> Result<()>> Feeder<'s, 'a, D> {
     pub(super) fn new(script: &'s mut Script<'a>, drain: D) -> Self {
-        Self { script, drain, block: Vec::new(), result: Ok(()) }
+        Self {
+            script,
+            drain,
+            block: Vec::new(),
+            result: Ok(()),
+        }
     }
 
     #[inline]

@@ -17,7 +17,12 @@ pub(super) struct Stderr<'a> {
 
 impl<'a> Stderr<'a> {
     pub(super) fn new(context: &'a Context) -> Self {
-        Self { context, line: Vec::new(), tail: VecDeque::new(), is_cut: false }
+        Self {
+            context,
+            line: Vec::new(),
+            tail: VecDeque::new(),
+            is_cut: false,
+        }
     }
 
     pub(super) fn add(&mut self, bytes: &[u8]) {

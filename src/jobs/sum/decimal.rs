@@ -18,7 +18,8 @@ pub struct Decimal(i128);
 
 impl Decimal {
     fn new(units: i128, scale: u32) -> Option<Self> {
-        (units.unsigned_abs() < LIMIT && scale <= MAX_SCALE).then(|| Self(units << 6 | i128::from(scale)))
+        (units.unsigned_abs() < LIMIT && scale <= MAX_SCALE)
+            .then(|| Self(units << 6 | i128::from(scale)))
     }
 
     #[inline(always)]
@@ -35,19 +36,24 @@ impl Decimal {
     pub(super) fn parse(text: Span<'_, [u8]>) -> Option<Self> {
         if (1..=8).contains(&text.len()) {
             // Up to eight digits at once, with the last in the top byte and zeros before the first.
-            let digits =
-                (u128::from_le_bytes(text.window()) as u64 ^ 0x3030_3030_3030_3030) << (64 - 8 * text.len());
+            let digits = (u128::from_le_bytes(text.window()) as u64 ^ 0x3030_3030_3030_3030)
+                << (64 - 8 * text.len());
             if (digits | digits.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0 == 0 {
                 let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
                 let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-                return Some(Self(((fours.wrapping_mul(10_000) + (fours >> 32)) as u32 as i128) << 6));
+                return Some(Self(
+                    ((fours.wrapping_mul(10_000) + (fours >> 32)) as u32 as i128) << 6,
+                ));
             }
         }
         Self::parse_any(text.get().trim_ascii())
     }
 
     fn parse_any(text: &[u8]) -> Option<Self> {
-        let unsigned = text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text);
+        let unsigned = text
+            .strip_prefix(b"-")
+            .or(text.strip_prefix(b"+"))
+            .unwrap_or(text);
         let (mut units, mut point, mut digits, mut exponent) = (0i128, None, 0, 0);
         for (at, &byte) in unsigned.iter().enumerate() {
             match byte {
@@ -56,7 +62,11 @@ impl Decimal {
                 }
                 b'.' if point.is_none() => point = Some(digits),
                 b'e' | b'E' => {
-                    exponent = str::from_utf8(&unsigned[at + 1..]).ok()?.parse::<i16>().ok()?.into();
+                    exponent = str::from_utf8(&unsigned[at + 1..])
+                        .ok()?
+                        .parse::<i16>()
+                        .ok()?
+                        .into();
                     break;
                 }
                 _ => return None,
@@ -70,7 +80,10 @@ impl Decimal {
         let units = if text[0] == b'-' { -units } else { units };
         match u32::try_from(scale) {
             Ok(scale) => Self::new(units, scale),
-            Err(_) => Self::new(units.checked_mul(10i128.checked_pow(u32::try_from(-scale).ok()?)?)?, 0),
+            Err(_) => Self::new(
+                units.checked_mul(10i128.checked_pow(u32::try_from(-scale).ok()?)?)?,
+                0,
+            ),
         }
     }
 
@@ -98,7 +111,8 @@ impl Decimal {
 
     fn add_rescaled(a: Self, b: Self) -> Option<Self> {
         let scale = a.parts().1.max(b.parts().1);
-        let rescale = |(units, own): (i128, u32)| units.checked_mul(10i128.checked_pow(scale - own)?);
+        let rescale =
+            |(units, own): (i128, u32)| units.checked_mul(10i128.checked_pow(scale - own)?);
         Self::new(rescale(a.parts())?.checked_add(rescale(b.parts())?)?, scale)
     }
 }
@@ -186,11 +200,23 @@ mod tests {
     fn sums_are_exact() {
         assert_eq!(sum(&["0.1", "0.2", "-3", " 4 ", "1e3"]).unwrap(), "1001.3");
         assert_eq!(sum(&["+.50", "-5.E-1", "-0.0010"]).unwrap(), "-0.001");
-        assert_eq!(sum(&[&format!("0.{:030}", 0), "1e9"]).unwrap(), "1000000000");
-        assert_eq!(sum(&["1e33", "1.0000000000"]).unwrap(), format!("1{:033}", 1));
-        assert_eq!(sum(&["-33554432", "335544.32", "-1e-6"]).unwrap(), "-33218887.680001");
+        assert_eq!(
+            sum(&[&format!("0.{:030}", 0), "1e9"]).unwrap(),
+            "1000000000"
+        );
+        assert_eq!(
+            sum(&["1e33", "1.0000000000"]).unwrap(),
+            format!("1{:033}", 1)
+        );
+        assert_eq!(
+            sum(&["-33554432", "335544.32", "-1e-6"]).unwrap(),
+            "-33218887.680001"
+        );
         assert_eq!(sum(&["1.50", "1.50"]).unwrap(), "3");
-        assert_eq!(sum(&["9223372036854775807", "1e30"]).unwrap(), "1000000000009223372036854775807");
+        assert_eq!(
+            sum(&["9223372036854775807", "1e30"]).unwrap(),
+            "1000000000009223372036854775807"
+        );
     }
 
     #[test]
@@ -201,9 +227,10 @@ mod tests {
 
     #[test]
     fn other_text_is_no_number() {
-        for text in
-            ["", "-", ".", "1,5", "1 000", "$5", "1.2.3", "e3", "1e", "NaN", "0x10", "1e99", "1:", "/"]
-        {
+        for text in [
+            "", "-", ".", "1,5", "1 000", "$5", "1.2.3", "e3", "1e", "NaN", "0x10", "1e99", "1:",
+            "/",
+        ] {
             assert_eq!(sum(&[text]), None, "{text}");
         }
     }

@@ -28,9 +28,12 @@ pub struct Sum(SumOptions);
 impl Sum {
     /// The job for these columns.
     pub fn new(mut options: SumOptions) -> Result<Self> {
-        options.header |=
-            [&options.key, &options.value].iter().any(|column| column.parse::<usize>().is_err());
-        let is_zero = [&options.key, &options.value].iter().any(|column| column.parse() == Ok(0));
+        options.header |= [&options.key, &options.value]
+            .iter()
+            .any(|column| column.parse::<usize>().is_err());
+        let is_zero = [&options.key, &options.value]
+            .iter()
+            .any(|column| column.parse() == Ok(0));
         ensure!(options.header || !is_zero, "columns are numbered from 1");
         Ok(Self(options))
     }
@@ -38,7 +41,11 @@ impl Sum {
 
 /// A column's index. A number may also be a name in the header, such as a year.
 fn column(input: &Input<'_>, name: &str) -> Result<usize> {
-    let Some(index) = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1)) else {
+    let Some(index) = name
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1))
+    else {
         return input.column(name);
     };
     let header = input.header().unwrap_or_default();
@@ -59,7 +66,9 @@ impl Job for Sum {
     const COMBINE: Option<fn(&mut Decimal, Decimal)> = Some(Decimal::add);
 
     fn feed(&self) -> Feed {
-        Feed::Table { header: self.0.header }
+        Feed::Table {
+            header: self.0.header,
+        }
     }
 
     fn version(&self) -> Option<&str> {
@@ -67,7 +76,11 @@ impl Job for Sum {
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let (key, value, mut empty) = (column(&input, &self.0.key)?, column(&input, &self.0.value)?, 0);
+        let (key, value, mut empty) = (
+            column(&input, &self.0.key)?,
+            column(&input, &self.0.value)?,
+            0,
+        );
         input.rows(
             #[inline(always)]
             |row| {
@@ -90,7 +103,10 @@ impl Job for Sum {
     fn reduce(&self, key: &[u8], amounts: Values<'_, Self>, out: &mut Output) -> Result<()> {
         let mut total = Decimal::default();
         amounts.for_each(|amount| total.add(amount));
-        ensure!(!total.has_overflowed(), Fatal("the sum overflows: it needs more than 36 digits".into()));
+        ensure!(
+            !total.has_overflowed(),
+            Fatal("the sum overflows: it needs more than 36 digits".into())
+        );
         out.row((super::escape(key).as_ref(), total))
     }
 }

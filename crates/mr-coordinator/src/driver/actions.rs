@@ -19,12 +19,20 @@ impl Driver {
         while let Some(action) = self.scheduler.poll_action() {
             match action {
                 Action::Assign { worker, assignment } => {
-                    let holders =
-                        self.workers.0.iter().filter(|_| matches!(assignment.task, Task::Reduce(_)));
-                    let peers = holders.map(|(&id, link)| (id, link.address.clone())).collect();
-                    self.workers.send(worker, ToWorker::Assign(assignment, peers));
+                    let holders = self
+                        .workers
+                        .0
+                        .iter()
+                        .filter(|_| matches!(assignment.task, Task::Reduce(_)));
+                    let peers = holders
+                        .map(|(&id, link)| (id, link.address.clone()))
+                        .collect();
+                    self.workers
+                        .send(worker, ToWorker::Assign(assignment, peers));
                 }
-                Action::Cancel { worker, attempt } => self.workers.send(worker, ToWorker::Cancel(attempt)),
+                Action::Cancel { worker, attempt } => {
+                    self.workers.send(worker, ToWorker::Cancel(attempt))
+                }
                 Action::Persist { sequence, entry } => {
                     self.sequence.0 = sequence;
                     match self.journal {
@@ -35,35 +43,63 @@ impl Driver {
                 Action::Publish { job, winners } => self.publish(job, winners),
                 Action::Ended(status) => self.end(&status),
                 Action::TimedOut { worker } => {
-                    tracing::warn!("gave up worker {}: its lease ran out", self.workers.name(worker));
+                    tracing::warn!(
+                        "gave up worker {}: its lease ran out",
+                        self.workers.name(worker)
+                    );
                     self.workers.0.remove(&worker);
                 }
-                Action::Exit { worker } => {
-                    self.workers.0.remove(&worker).iter().for_each(|link| link.send(ToWorker::Exit))
-                }
+                Action::Exit { worker } => self
+                    .workers
+                    .0
+                    .remove(&worker)
+                    .iter()
+                    .for_each(|link| link.send(ToWorker::Exit)),
                 Action::Notice(notice) => self.workers.log(&notice),
             }
         }
     }
 
     fn publish(&mut self, id: JobId, winners: Vec<Winner>) {
-        let Some((job, _)) = self.jobs.get(&id) else { return };
-        let (job, mut results) =
-            (job.clone(), winners.into_iter().map(|winner| winner.result).collect::<Vec<_>>());
+        let Some((job, _)) = self.jobs.get(&id) else {
+            return;
+        };
+        let (job, mut results) = (
+            job.clone(),
+            winners
+                .into_iter()
+                .map(|winner| winner.result)
+                .collect::<Vec<_>>(),
+        );
         if job.spec.skip_bad > 0 && job.spec.reducers > 0 {
             // Maps write the lists of skipped records, and their results are only in the journal.
-            results.extend(self.scheduler.snapshot().into_iter().filter_map(|entry| match entry {
-                Entry::Completed { job, task: Task::Map(_), output, .. } if job == id => Some(output.result),
-                _ => None,
-            }));
+            results.extend(
+                self.scheduler
+                    .snapshot()
+                    .into_iter()
+                    .filter_map(|entry| match entry {
+                        Entry::Completed {
+                            job,
+                            task: Task::Map(_),
+                            output,
+                            ..
+                        } if job == id => Some(output.result),
+                        _ => None,
+                    }),
+            );
         }
-        self.chores.spawn_blocking(move || Chore::Published(id, job.publish(&results)));
+        self.chores
+            .spawn_blocking(move || Chore::Published(id, job.publish(&results)));
     }
 
     fn end(&mut self, status: &JobStatus) {
         let (id, has_failed) = (status.id, status.phase != Phase::Succeeded);
         tracing::info!(job = %id, "ended: {:?}", status.phase);
-        let job = self.jobs.get(&id).map(|(job, _)| job.clone()).filter(|_| has_failed);
+        let job = self
+            .jobs
+            .get(&id)
+            .map(|(job, _)| job.clone())
+            .filter(|_| has_failed);
         self.chores.spawn_blocking(move || {
             if let Some(Err(error)) = job.map(|job| job.spec.destination.abort()) {
                 tracing::warn!(job = %id, "{error}");
@@ -82,7 +118,9 @@ impl Driver {
             Chore::Tidied(id) => {
                 let ended = self.jobs.remove(&id);
                 let unused = ended.iter().flat_map(|(job, _)| job.blobs.keys());
-                unused.filter(|id| self.blob(id).is_none()).for_each(|&id| self.write(Write::Delete(id)));
+                unused
+                    .filter(|id| self.blob(id).is_none())
+                    .for_each(|&id| self.write(Write::Delete(id)));
                 self.is_over = !self.is_standing;
                 self.workers.end(id, self.is_over);
             }
@@ -97,7 +135,10 @@ impl Driver {
     }
 
     pub(super) fn written(&mut self, written: Written) {
-        written.sequence.into_iter().for_each(|sequence| self.persisted(sequence));
+        written
+            .sequence
+            .into_iter()
+            .for_each(|sequence| self.persisted(sequence));
         if written.wants_snapshot {
             self.act();
             self.write(Write::Snapshot(self.scheduler.snapshot()));

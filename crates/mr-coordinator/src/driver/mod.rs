@@ -70,7 +70,10 @@ impl Driver {
         dismissal: Option<CancellationToken>,
     ) -> Result<(), Error> {
         let (is_standing, dismissal) = (dismissal.is_none(), dismissal.unwrap_or_default());
-        let entries = state.as_mut().map(|state| std::mem::take(&mut state.entries)).unwrap_or_default();
+        let entries = state
+            .as_mut()
+            .map(|state| std::mem::take(&mut state.entries))
+            .unwrap_or_default();
         let blobs = state.as_ref().map(State::blobs);
         let (driver, mut commands) = mpsc::channel(1024);
         let (written, mut writes) = mpsc::unbounded_channel();
@@ -127,10 +130,14 @@ impl Driver {
         let specs: Vec<_> = self.scheduler.plans().filter_map(JobSpec::decode).collect();
         for spec in specs {
             let (id, blobs) = (spec.id, blobs.clone());
-            let known: Vec<_> = spec.blobs().map(|blob| (blob, self.blob(&blob).cloned())).collect();
+            let known: Vec<_> = spec
+                .blobs()
+                .map(|blob| (blob, self.blob(&blob).cloned()))
+                .collect();
             let (job, seen) = blocking(move || {
-                let load =
-                    |(id, known): (_, Option<_>)| known.map_or_else(|| blobs.get(id).map(Bytes::from), Ok);
+                let load = |(id, known): (_, Option<_>)| {
+                    known.map_or_else(|| blobs.get(id).map(Bytes::from), Ok)
+                };
                 let contents: Result<Vec<_>, _> = known.into_iter().map(load).collect();
                 let missing = contents.as_ref().err().map(ToString::to_string);
                 let job = Job::new(spec, contents.unwrap_or_default());
@@ -165,7 +172,12 @@ impl Driver {
         match command {
             Command::Join(worker, link, outputs) => self.join(worker, link, outputs),
             Command::Heard(worker, serial, message) => {
-                if self.workers.0.get(&worker).is_some_and(|link| link.serial == serial) {
+                if self
+                    .workers
+                    .0
+                    .get(&worker)
+                    .is_some_and(|link| link.serial == serial)
+                {
                     self.hear(worker, message);
                 }
             }
@@ -176,7 +188,9 @@ impl Driver {
             Command::Cancel(job, reply) => self.confirm(self.cancel(job), reply),
             Command::Status(reply) => drop(reply.send(self.scheduler.status())),
             Command::Watch(job, reply) => drop(reply.send(self.watch(job))),
-            Command::Job(job, reply) => drop(reply.send(self.jobs.get(&job).map(|(job, _)| job.clone()))),
+            Command::Job(job, reply) => {
+                drop(reply.send(self.jobs.get(&job).map(|(job, _)| job.clone())))
+            }
         }
     }
 }

@@ -43,14 +43,19 @@ pub struct Record {
 
 impl Seat {
     fn rank(&self) -> Option<Rank> {
-        self.load.filter(|_| !self.set_aside).map(|load| Rank { second_choice: !self.preferred, load })
+        self.load.filter(|_| !self.set_aside).map(|load| Rank {
+            second_choice: !self.preferred,
+            load,
+        })
     }
 }
 
 impl Crew {
     pub fn admit(&mut self, worker: WorkerId, preferred: bool, load: Option<usize>) {
         self.seats.entry(worker).or_default();
-        self.update(worker, |seat| (seat.preferred, seat.load) = (preferred, load));
+        self.update(worker, |seat| {
+            (seat.preferred, seat.load) = (preferred, load)
+        });
     }
 
     /// If that leaves only workers that were set aside, they get another chance.
@@ -58,7 +63,9 @@ impl Crew {
         self.set_load(worker, None);
         if self.seats.remove(&worker).is_some() && self.usable().next().is_none() {
             for worker in self.seats.keys().copied().collect::<Vec<_>>() {
-                self.update(worker, |seat| (seat.set_aside, seat.record) = (false, Record::default()));
+                self.update(worker, |seat| {
+                    (seat.set_aside, seat.record) = (false, Record::default())
+                });
             }
         }
     }
@@ -98,11 +105,16 @@ impl Crew {
     }
 
     fn usable(&self) -> impl Iterator<Item = WorkerId> {
-        self.seats.iter().filter(|(_, seat)| !seat.set_aside).map(|(&worker, _)| worker)
+        self.seats
+            .iter()
+            .filter(|(_, seat)| !seat.set_aside)
+            .map(|(&worker, _)| worker)
     }
 
     fn update(&mut self, worker: WorkerId, change: impl FnOnce(&mut Seat)) {
-        let Some(seat) = self.seats.get_mut(&worker) else { return };
+        let Some(seat) = self.seats.get_mut(&worker) else {
+            return;
+        };
         if let Some(rank) = seat.rank() {
             self.ready.remove(&(rank, worker));
         }

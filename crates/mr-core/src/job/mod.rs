@@ -14,7 +14,9 @@ use tally::Tally;
 use task::Win;
 pub use task::{Location, Runner, TaskState};
 
-use crate::{Assignment, AttemptId, JobError, JobPlan, Millis, Output, Source, Task, Winner, WorkerId};
+use crate::{
+    Assignment, AttemptId, JobError, JobPlan, Millis, Output, Source, Task, Winner, WorkerId,
+};
 
 #[derive(Debug)]
 pub struct Job {
@@ -62,7 +64,12 @@ impl Job {
             state: State::Running,
             gate: 0,
             sample: Stage::new(plan.sample.into()),
-            maps: Stage::new(plan.map_weights.len().try_into().expect("map indexes are 32 bits")),
+            maps: Stage::new(
+                plan.map_weights
+                    .len()
+                    .try_into()
+                    .expect("map indexes are 32 bits"),
+            ),
             reduces: Stage::new(plan.reducers),
             crew: Crew::default(),
             tally: Tally::default(),
@@ -70,7 +77,11 @@ impl Job {
             last_assigned: None,
             retries: 0,
             backups: 0,
-            weight_total: plan.map_weights.iter().map(|&weight| u128::from(weight)).sum(),
+            weight_total: plan
+                .map_weights
+                .iter()
+                .map(|&weight| u128::from(weight))
+                .sum(),
             weight_done: 0,
             sample_result: Arc::default(),
             sources: None,
@@ -88,9 +99,15 @@ impl Job {
 
     /// Every task, in the order of the stages.
     pub fn tasks(&self) -> impl Iterator<Item = (Task, &TaskState)> {
-        let sample = self.sample.tasks().iter().map(|state| (Task::Sample, state));
+        let sample = self
+            .sample
+            .tasks()
+            .iter()
+            .map(|state| (Task::Sample, state));
         let maps = (0..).map(Task::Map).zip(self.maps.tasks());
-        sample.chain(maps).chain((0..).map(Task::Reduce).zip(self.reduces.tasks()))
+        sample
+            .chain(maps)
+            .chain((0..).map(Task::Reduce).zip(self.reduces.tasks()))
     }
 
     pub fn stage(&mut self, task: Task) -> &mut Stage {
@@ -128,14 +145,21 @@ impl Job {
     pub fn relocate_held(&mut self, worker: WorkerId, to: impl Fn(Source) -> Location) -> Vec<u32> {
         let maps: Vec<u32> = self.maps.held_by(worker).collect();
         for &map in &maps {
-            let source = self.maps.tasks()[map as usize].location.source().expect("it is held");
+            let source = self.maps.tasks()[map as usize]
+                .location
+                .source()
+                .expect("it is held");
             self.relocate(Task::Map(map), to(source));
         }
         maps
     }
 
     pub fn weight(&self, task: Task) -> u64 {
-        if let Task::Map(index) = task { self.plan.map_weights[index as usize] } else { 1 }
+        if let Task::Map(index) = task {
+            self.plan.map_weights[index as usize]
+        } else {
+            1
+        }
     }
 
     /// Whether the task's output stays on its worker for reducers to fetch.
@@ -156,7 +180,9 @@ impl Job {
         if task == Task::Sample {
             self.sample_result = output.result.as_slice().into();
         }
-        let Some(old) = self.update(task, |state| state.winner.replace(Box::new(win))) else { return };
+        let Some(old) = self.update(task, |state| state.winner.replace(Box::new(win))) else {
+            return;
+        };
         self.tally.subtract(&old.counters);
         for reducer in (0..self.plan.reducers).map(Task::Reduce) {
             self.relocate(reducer, Location::Nowhere);
@@ -186,13 +212,21 @@ impl Job {
             Task::Sample => Default::default(),
             Task::Map(_) => (self.sample_result.clone(), Arc::default()),
             Task::Reduce(_) => {
-                let source = |map: &TaskState| map.location.source().expect("reducers wait for every map");
-                let sources =
-                    self.sources.get_or_insert_with(|| self.maps.tasks().iter().map(source).collect());
+                let source =
+                    |map: &TaskState| map.location.source().expect("reducers wait for every map");
+                let sources = self
+                    .sources
+                    .get_or_insert_with(|| self.maps.tasks().iter().map(source).collect());
                 (Arc::default(), sources.clone())
             }
         };
-        Assignment { job: self.plan.id, task, attempt, sample, sources }
+        Assignment {
+            job: self.plan.id,
+            task,
+            attempt,
+            sample,
+            sources,
+        }
     }
 
     pub fn is_computed(&self) -> bool {
@@ -200,14 +234,29 @@ impl Job {
     }
 
     pub fn winners(&self) -> Vec<Winner> {
-        let last = if self.plan.reducers == 0 { &self.maps } else { &self.reduces };
-        let wins = last.tasks().iter().filter_map(|state| state.winner.as_ref());
-        wins.map(|win| Winner { attempt: win.attempt, result: win.result.to_vec() }).collect()
+        let last = if self.plan.reducers == 0 {
+            &self.maps
+        } else {
+            &self.reduces
+        };
+        let wins = last
+            .tasks()
+            .iter()
+            .filter_map(|state| state.winner.as_ref());
+        wins.map(|win| Winner {
+            attempt: win.attempt,
+            result: win.result.to_vec(),
+        })
+        .collect()
     }
 
     pub fn counter_overrun(&self) -> Option<JobError> {
         let (counter, limit) = self.plan.counter_limit.as_ref()?;
         let total = self.tally.total(counter);
-        (total > *limit).then(|| JobError::CounterLimit { counter: counter.clone(), limit: *limit, total })
+        (total > *limit).then(|| JobError::CounterLimit {
+            counter: counter.clone(),
+            limit: *limit,
+            total,
+        })
     }
 }

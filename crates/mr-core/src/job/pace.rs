@@ -33,8 +33,8 @@ impl Pace {
             let (times, weights) = self.latest.iter().copied().unzip();
             (median(times).max(1), median(weights).max(1))
         });
-        let allowed =
-            u128::from(usual_time) * u128::from(weight.max(usual_weight)) / u128::from(usual_weight);
+        let allowed = u128::from(usual_time) * u128::from(weight.max(usual_weight))
+            / u128::from(usual_weight);
         u128::from(elapsed) > allowed.saturating_mul(SLOWDOWN)
     }
 }

@@ -87,7 +87,9 @@ impl Stage {
     }
 
     pub fn held_by(&self, worker: WorkerId) -> impl Iterator<Item = u32> {
-        self.held.range((worker, 0)..=(worker, u32::MAX)).map(|&(_, index)| index)
+        self.held
+            .range((worker, 0)..=(worker, u32::MAX))
+            .map(|&(_, index)| index)
     }
 
     pub fn all_won(&self) -> bool {
@@ -100,7 +102,11 @@ impl Stage {
 
     pub fn counts(&self) -> TaskCounts {
         let (running, completed) = (self.running, self.completed);
-        TaskCounts { idle: self.len() - running - completed, running, completed }
+        TaskCounts {
+            idle: self.len() - running - completed,
+            running,
+            completed,
+        }
     }
 }
 

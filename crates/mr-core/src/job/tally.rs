@@ -32,15 +32,24 @@ impl Tally {
     }
 
     pub fn named(&self, share: &Share) -> Counters {
-        share.0.iter().map(|&(number, count)| (self.totals[number].0.clone(), count)).collect()
+        share
+            .0
+            .iter()
+            .map(|&(number, count)| (self.totals[number].0.clone(), count))
+            .collect()
     }
 
     pub fn total(&self, name: &str) -> u64 {
-        self.numbers.get(name).map_or(0, |&number| self.totals[number].1.try_into().unwrap_or(u64::MAX))
+        self.numbers.get(name).map_or(0, |&number| {
+            self.totals[number].1.try_into().unwrap_or(u64::MAX)
+        })
     }
 
     pub fn totals(&self) -> Counters {
-        self.numbers.keys().map(|name| (name.clone(), self.total(name))).collect()
+        self.numbers
+            .keys()
+            .map(|name| (name.clone(), self.total(name)))
+            .collect()
     }
 
     fn number(&mut self, name: &str) -> usize {

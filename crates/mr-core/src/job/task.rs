@@ -94,7 +94,10 @@ impl TaskState {
     }
 
     pub fn need(&self) -> Option<Need> {
-        let exhausted = self.trouble.as_ref().is_some_and(|trouble| trouble.exhausted);
+        let exhausted = self
+            .trouble
+            .as_ref()
+            .is_some_and(|trouble| trouble.exhausted);
         if self.location.is_available()
             || self.location == Location::Awaited
             || exhausted && !self.runners.is_empty()
@@ -110,7 +113,10 @@ impl TaskState {
     }
 
     pub fn runner(&mut self, attempt: AttemptId) -> &mut Runner {
-        self.runners.iter_mut().find(|runner| runner.attempt == attempt).expect("a task knows its attempts")
+        self.runners
+            .iter_mut()
+            .find(|runner| runner.attempt == attempt)
+            .expect("a task knows its attempts")
     }
 
     pub fn suspect_since(&self) -> Option<u64> {

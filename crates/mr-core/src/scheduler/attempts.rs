@@ -4,15 +4,19 @@ use alloc::vec::Vec;
 
 use super::Scheduler;
 use crate::{
-    Action, AttemptId, AttemptState, AttemptStatus, Cause, Entry, JobId, Notice, Outcome, Output, Report,
-    Source, Task, WorkerId, job::Location,
+    Action, AttemptId, AttemptState, AttemptStatus, Cause, Entry, JobId, Notice, Outcome, Output,
+    Report, Source, Task, WorkerId, job::Location,
 };
 
 impl Scheduler {
     pub(super) fn report(&mut self, worker: WorkerId, report: Report) {
         // The fence: only an attempt that the scheduler still counts as running has a say.
-        let Some(reporter) = self.hear(worker) else { return };
-        let Some(position) = reporter.position(report.attempt) else { return };
+        let Some(reporter) = self.hear(worker) else {
+            return;
+        };
+        let Some(position) = reporter.position(report.attempt) else {
+            return;
+        };
         if reporter.attempts[position].shown.job != report.job {
             return;
         }
@@ -33,7 +37,14 @@ impl Scheduler {
     }
 
     fn succeed(&mut self, attempt: &AttemptStatus, output: Output) {
-        let &AttemptStatus { job: id, task, attempt, worker, started, .. } = attempt;
+        let &AttemptStatus {
+            job: id,
+            task,
+            attempt,
+            worker,
+            started,
+            ..
+        } = attempt;
         let took = self.now - started;
         let job = self.job(id);
         let weight = job.weight(task);
@@ -47,7 +58,14 @@ impl Scheduler {
             state.winner.as_ref().map(|win| win.digest)
         });
         let source = Source { worker, attempt };
-        job.relocate(task, if job.is_shuffled(task) { Location::Held(source) } else { Location::Final });
+        job.relocate(
+            task,
+            if job.is_shuffled(task) {
+                Location::Held(source)
+            } else {
+                Location::Final
+            },
+        );
         self.cancel_task(id, task);
         if old_digest == Some(output.digest) {
             return;
@@ -63,7 +81,12 @@ impl Scheduler {
         if let Some(error) = job.counter_overrun() {
             return self.stop(id, error);
         }
-        let sequence = self.persist(Entry::Completed { job: id, task, attempt, output });
+        let sequence = self.persist(Entry::Completed {
+            job: id,
+            task,
+            attempt,
+            output,
+        });
         if task == Task::Sample {
             self.job(id).gate = sequence;
         }
@@ -81,7 +104,11 @@ impl Scheduler {
             let position = worker.position(id).expect("only running attempts end");
             worker.attempts.swap_remove(position)
         });
-        let attempt = AttemptStatus { ended: Some(self.now), state, ..attempt.shown };
+        let attempt = AttemptStatus {
+            ended: Some(self.now),
+            state,
+            ..attempt.shown
+        };
         let job = self.job(attempt.job);
         job.running -= 1;
         job.update(attempt.task, |task| {
@@ -104,14 +131,23 @@ impl Scheduler {
     }
 
     pub(super) fn cancel_task(&mut self, job: JobId, task: Task) {
-        while let Some(&runner) = self.job(job).task(task).and_then(|state| state.runners.first()) {
+        while let Some(&runner) = self
+            .job(job)
+            .task(task)
+            .and_then(|state| state.runners.first())
+        {
             self.revoke(runner.worker, runner.attempt, AttemptState::Cancelled);
         }
     }
 
     pub(super) fn cancel_where(&mut self, job: JobId, unwanted: impl Fn(Task) -> bool) {
-        let attempts = self.attempts().filter(|attempt| attempt.job == job && unwanted(attempt.task));
-        for (worker, attempt) in attempts.map(|it| (it.worker, it.attempt)).collect::<Vec<_>>() {
+        let attempts = self
+            .attempts()
+            .filter(|attempt| attempt.job == job && unwanted(attempt.task));
+        for (worker, attempt) in attempts
+            .map(|it| (it.worker, it.attempt))
+            .collect::<Vec<_>>()
+        {
             self.revoke(worker, attempt, AttemptState::Cancelled);
         }
     }

@@ -3,7 +3,9 @@
 use alloc::boxed::Box;
 
 use super::Scheduler;
-use crate::{AttemptStatus, Cause, FailedAttempt, FailureKind, JobError, JobId, Notice, Task, WorkerId};
+use crate::{
+    AttemptStatus, Cause, FailedAttempt, FailureKind, JobError, JobId, Notice, Task, WorkerId,
+};
 
 /// A worker is set aside when it fails this many different tasks in a row. Each success buys it one
 /// more, up to the second number, so that flaky job code does not wear the crew down.
@@ -11,12 +13,29 @@ const STRIKES: (usize, usize) = (3, 10);
 
 impl Scheduler {
     pub(super) fn blame(&mut self, attempt: &AttemptStatus, cause: Cause) {
-        let &AttemptStatus { job, task, attempt, worker, .. } = attempt;
-        let failed = FailedAttempt { job, task, attempt, worker, at: self.now, cause: cause.clone() };
+        let &AttemptStatus {
+            job,
+            task,
+            attempt,
+            worker,
+            ..
+        } = attempt;
+        let failed = FailedAttempt {
+            job,
+            task,
+            attempt,
+            worker,
+            at: self.now,
+            cause: cause.clone(),
+        };
         self.failures.push(failed.clone());
         self.notify(Notice::AttemptFailed(Box::new(failed)));
 
-        let kind = if let Cause::Reported(failure) = &cause { failure.kind } else { FailureKind::Retryable };
+        let kind = if let Cause::Reported(failure) = &cause {
+            failure.kind
+        } else {
+            FailureKind::Retryable
+        };
         if kind == FailureKind::Worker {
             self.set_aside(job, worker);
             if !self.job(job).crew.is_usable(worker) {
@@ -29,7 +48,14 @@ impl Scheduler {
         }
         let (attempts, hopeless) = self.charge(job, task, died);
         if hopeless || kind == FailureKind::Fatal {
-            self.stop(job, JobError::Task { task, attempts, cause });
+            self.stop(
+                job,
+                JobError::Task {
+                    task,
+                    attempts,
+                    cause,
+                },
+            );
         }
     }
 
@@ -47,13 +73,18 @@ impl Scheduler {
             if died && (trouble.deaths > 1 || trouble.failures + 1 >= max_attempts) {
                 trouble.suspect_since = Some(event);
             }
-            (trouble.failures, trouble.exhausted && state.runners.is_empty())
+            (
+                trouble.failures,
+                trouble.exhausted && state.runners.is_empty(),
+            )
         })
     }
 
     fn strike(&mut self, job: JobId, task: Task, worker: WorkerId) {
         self.steer_away(job, task, worker);
-        let Some(record) = self.job(job).crew.record(worker) else { return };
+        let Some(record) = self.job(job).crew.record(worker) else {
+            return;
+        };
         let limit = (STRIKES.0 + record.successes).min(STRIKES.1);
         if record.failed.len() < limit && !record.failed.contains(&task) {
             record.failed.push(task);
@@ -66,13 +97,16 @@ impl Scheduler {
     /// Sends a task's next attempts to other workers. Once it has been to all, it goes round again.
     pub(super) fn steer_away(&mut self, job: JobId, task: Task, worker: WorkerId) {
         let job = self.job(job);
-        let mut failed_on =
-            job.update(task, |state| core::mem::take(&mut state.trouble.get_or_insert_default().failed_on));
+        let mut failed_on = job.update(task, |state| {
+            core::mem::take(&mut state.trouble.get_or_insert_default().failed_on)
+        });
         failed_on.push(worker);
         if !job.crew.has_other_than(&failed_on) {
             failed_on = [worker].into();
         }
-        job.update(task, |state| state.trouble.get_or_insert_default().failed_on = failed_on);
+        job.update(task, |state| {
+            state.trouble.get_or_insert_default().failed_on = failed_on
+        });
     }
 
     /// Returns whether this set the worker aside.

@@ -28,7 +28,12 @@ impl Scheduler {
         job.crew.ready().next()?;
         job.wanted().find_map(|task| {
             let state = job.task(task)?;
-            Some((task, job.crew.ready().find(|&worker| self.suits(job, state, worker))?))
+            Some((
+                task,
+                job.crew
+                    .ready()
+                    .find(|&worker| self.suits(job, state, worker))?,
+            ))
         })
     }
 
@@ -36,7 +41,9 @@ impl Scheduler {
         if task.runners.iter().any(|runner| runner.worker == id) {
             return false;
         }
-        let Some(trouble) = &task.trouble else { return true };
+        let Some(trouble) = &task.trouble else {
+            return true;
+        };
         if trouble.failed_on.contains(&id) && job.crew.has_other_than(&trouble.failed_on) {
             return false;
         }
@@ -56,7 +63,12 @@ impl Scheduler {
         let (backup, retry, suspect) = job.update(task, |state| {
             let backup = !state.runners.is_empty() || state.is_completed();
             let retry = core::mem::replace(&mut state.tried, true) && !backup;
-            state.runners.push(Runner { worker, attempt, slow: false, silent: false });
+            state.runners.push(Runner {
+                worker,
+                attempt,
+                slow: false,
+                silent: false,
+            });
             (backup, retry, state.suspect_since().is_some())
         });
         job.running += 1;
@@ -80,11 +92,21 @@ impl Scheduler {
         };
         self.update_worker(worker, |worker| {
             worker.requests -= 1;
-            worker.attempts.push(Attempt { shown, last_mentioned: now, last_progress: now, suspect });
+            worker.attempts.push(Attempt {
+                shown,
+                last_mentioned: now,
+                last_progress: now,
+                suspect,
+            });
         });
-        self.actions.push_back(Action::Assign { worker, assignment });
+        self.actions
+            .push_back(Action::Assign { worker, assignment });
         if backup {
-            self.notify(Notice::BackupStarted { job: job_id, task, worker });
+            self.notify(Notice::BackupStarted {
+                job: job_id,
+                task,
+                worker,
+            });
         }
     }
 }

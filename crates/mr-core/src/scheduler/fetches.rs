@@ -3,7 +3,8 @@
 
 use super::Scheduler;
 use crate::{
-    AttemptStatus, Cause, FetchFault, JobError, JobId, Notice, Source, Task, WorkerId, job::Location,
+    AttemptStatus, Cause, FetchFault, JobError, JobId, Notice, Source, Task, WorkerId,
+    job::Location,
 };
 
 /// A holder that serves this many damaged outputs is not trusted with the rest.
@@ -21,7 +22,11 @@ impl Scheduler {
     ) {
         let job = reducer.job;
         // Old news, unless reducers are still being sent there. A silent holder is left to its lease.
-        if self.job(job).task(Task::Map(map)).is_none_or(|state| state.location != Location::Held(source)) {
+        if self
+            .job(job)
+            .task(Task::Map(map))
+            .is_none_or(|state| state.location != Location::Held(source))
+        {
             return;
         }
         if fault == FetchFault::Damaged || source.worker == reducer.worker {
@@ -31,8 +36,20 @@ impl Scheduler {
         }
     }
 
-    fn damaged(&mut self, id: JobId, map: u32, Source { worker: holder, attempt }: Source) {
-        self.notify(Notice::Damaged { job: id, map, holder });
+    fn damaged(
+        &mut self,
+        id: JobId,
+        map: u32,
+        Source {
+            worker: holder,
+            attempt,
+        }: Source,
+    ) {
+        self.notify(Notice::Damaged {
+            job: id,
+            map,
+            holder,
+        });
         let task = Task::Map(map);
         self.steer_away(id, task, holder);
         let job = self.job(id);
@@ -42,9 +59,18 @@ impl Scheduler {
             state.damaged.len() as u32
         });
         if attempts >= job.plan.max_attempts.max(DAMAGE_PER_MAP) {
-            return self.stop(id, JobError::Task { task, attempts, cause: Cause::OutputDamaged });
+            return self.stop(
+                id,
+                JobError::Task {
+                    task,
+                    attempts,
+                    cause: Cause::OutputDamaged,
+                },
+            );
         }
-        let Some(record) = job.crew.record(holder) else { return };
+        let Some(record) = job.crew.record(holder) else {
+            return;
+        };
         record.damaged += 1;
         if record.damaged >= DAMAGE_PER_HOLDER && self.set_aside(id, holder) {
             self.job(id).relocate_held(holder, |_| Location::Nowhere);
@@ -54,15 +80,25 @@ impl Scheduler {
     /// Either end may be at fault. The holder is presumed to be, unless the reader has already
     /// failed to reach another worker that has since proved to be alive.
     fn unreachable(&mut self, job: JobId, holder: WorkerId, reader: WorkerId) {
-        self.notify(Notice::Unreachable { job, holder, from: reader });
+        self.notify(Notice::Unreachable {
+            job,
+            holder,
+            from: reader,
+        });
         let event = self.event;
         let crew = &mut self.job(job).crew;
         if !crew.is_usable(reader) {
             return;
         }
-        let earlier = crew.record(reader).and_then(|record| record.accused.replace((holder, event)));
+        let earlier = crew
+            .record(reader)
+            .and_then(|record| record.accused.replace((holder, event)));
         let reader_at_fault = earlier.is_some_and(|(other, when)| {
-            other != holder && self.workers.get(&other).is_some_and(|it| it.last_event > when && !it.silent)
+            other != holder
+                && self
+                    .workers
+                    .get(&other)
+                    .is_some_and(|it| it.last_event > when && !it.silent)
         });
         if !(reader_at_fault && self.set_aside(job, reader)) {
             self.set_aside(job, holder);

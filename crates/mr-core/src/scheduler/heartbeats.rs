@@ -21,14 +21,24 @@ impl Scheduler {
 
     fn unmentioned(&self, id: WorkerId) -> Option<AttemptId> {
         let mut attempts = self.workers[&id].attempts.iter();
-        attempts.find(|it| self.now - it.last_mentioned >= self.config.lease).map(|it| it.shown.attempt)
+        attempts
+            .find(|it| self.now - it.last_mentioned >= self.config.lease)
+            .map(|it| it.shown.attempt)
     }
 
     fn progress(&mut self, id: WorkerId, progress: Progress) {
-        let Progress { attempt, done, status, waiting_on } = progress;
+        let Progress {
+            attempt,
+            done,
+            status,
+            waiting_on,
+        } = progress;
         let worker = self.workers.get_mut(&id).expect("it was just heard");
         let Some(position) = worker.position(attempt) else {
-            return self.actions.push_back(Action::Cancel { worker: id, attempt });
+            return self.actions.push_back(Action::Cancel {
+                worker: id,
+                attempt,
+            });
         };
         let running = &mut worker.attempts[position];
         running.last_mentioned = self.now;
@@ -36,12 +46,19 @@ impl Scheduler {
             (running.shown.done, running.shown.status) = (done, status);
             running.last_progress = self.now;
         }
-        let AttemptStatus { job, task, started, .. } = running.shown;
+        let AttemptStatus {
+            job, task, started, ..
+        } = running.shown;
         let (elapsed, stalled) = (self.now - started, self.now - running.last_progress);
 
-        let job = self.jobs.get_mut(&job).expect("a job outlives its attempts");
+        let job = self
+            .jobs
+            .get_mut(&job)
+            .expect("a job outlives its attempts");
         let timeout = job.plan.task_timeout;
-        if waiting_on.is_some_and(|holder| self.workers.get(&holder).is_none_or(|holder| holder.silent)) {
+        if waiting_on
+            .is_some_and(|holder| self.workers.get(&holder).is_none_or(|holder| holder.silent))
+        {
             // Its slot is better spent on remaking what it waits for.
             self.revoke(id, attempt, AttemptState::Cancelled);
         } else if stalled >= timeout {

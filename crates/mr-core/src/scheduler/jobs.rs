@@ -17,7 +17,8 @@ impl Scheduler {
     pub(super) fn submit(&mut self, plan: JobPlan) {
         let id = plan.id;
         if let Some(ended) = self.ended.iter().find(|ended| ended.id == id) {
-            self.actions.push_back(Action::Ended(Box::new(ended.clone())));
+            self.actions
+                .push_back(Action::Ended(Box::new(ended.clone())));
             return;
         }
         if self.jobs.contains_key(&id) {
@@ -40,32 +41,53 @@ impl Scheduler {
     }
 
     pub(super) fn published(&mut self, id: JobId, result: Result<(), String>) {
-        if self.jobs.get(&id).is_some_and(|job| job.state == State::Publishing) {
+        if self
+            .jobs
+            .get(&id)
+            .is_some_and(|job| job.state == State::Publishing)
+        {
             self.end(id, result.map_err(JobError::Publish));
         }
     }
 
     /// Ends a job early. It is too late for that once the job is computed: its output may be out.
     pub(super) fn stop(&mut self, id: JobId, error: JobError) {
-        if self.jobs.get(&id).is_some_and(|job| job.state == State::Running) {
+        if self
+            .jobs
+            .get(&id)
+            .is_some_and(|job| job.state == State::Running)
+        {
             self.cancel_where(id, |_| true);
             self.end(id, Err(error));
         }
     }
 
     fn end(&mut self, id: JobId, outcome: Result<(), JobError>) {
-        self.job(id).state = State::Ending { at: self.now, outcome };
-        let entry = self.jobs[&id].final_status().and_then(Entry::ended).expect("it has just ended");
+        self.job(id).state = State::Ending {
+            at: self.now,
+            outcome,
+        };
+        let entry = self.jobs[&id]
+            .final_status()
+            .and_then(Entry::ended)
+            .expect("it has just ended");
         self.job(id).gate = self.persist(entry);
     }
 
     pub(super) fn open_gates(&mut self, sequence: u64) {
         self.persisted = self.persisted.max(sequence.min(self.issued));
         let mut ended = Vec::new();
-        for job in self.jobs.values_mut().filter(|job| job.gate <= self.persisted) {
+        for job in self
+            .jobs
+            .values_mut()
+            .filter(|job| job.gate <= self.persisted)
+        {
             if job.state == State::Computed {
                 job.state = State::Publishing;
-                self.actions.push_back(Action::Publish { job: job.plan.id, winners: job.winners() });
+                self.actions.push_back(Action::Publish {
+                    job: job.plan.id,
+                    winners: job.winners(),
+                });
             }
             ended.extend(job.final_status());
         }

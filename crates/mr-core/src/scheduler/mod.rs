@@ -14,8 +14,8 @@ mod workers;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::{
-    Action, AttemptId, AttemptStatus, Config, Entry, Event, FailedAttempt, JobError, JobId, JobStatus,
-    Millis, Notice, WorkerId, WorkerStatus, job::Job, recent::Recent, worker::Worker,
+    Action, AttemptId, AttemptStatus, Config, Entry, Event, FailedAttempt, JobError, JobId,
+    JobStatus, Millis, Notice, WorkerId, WorkerStatus, job::Job, recent::Recent, worker::Worker,
 };
 
 /// Decides which worker runs what, and which attempt wins.
@@ -82,7 +82,9 @@ impl Scheduler {
             failures: Recent::new(config.history),
             config,
         };
-        journal.into_iter().for_each(|entry| scheduler.replay(entry));
+        journal
+            .into_iter()
+            .for_each(|entry| scheduler.replay(entry));
         scheduler.begin_epoch();
         scheduler
     }
@@ -95,9 +97,17 @@ impl Scheduler {
             Event::Submit(plan) => self.submit(plan),
             Event::Cancel { job } => self.stop(job, JobError::Cancelled),
             Event::Abort { job, reason } => self.stop(job, JobError::Aborted(reason)),
-            Event::Join { worker, name, outputs } => self.join(worker, name, outputs),
+            Event::Join {
+                worker,
+                name,
+                outputs,
+            } => self.join(worker, name, outputs),
             Event::Guest { worker, host } => self.lodge(worker, host),
-            Event::Admit { worker, job, preferred } => self.admit(worker, job, preferred),
+            Event::Admit {
+                worker,
+                job,
+                preferred,
+            } => self.admit(worker, job, preferred),
             Event::Request { worker } => self.request(worker),
             Event::Heartbeat { worker, attempts } => self.heartbeat(worker, attempts),
             Event::Report { worker, report } => self.report(worker, report),
@@ -131,7 +141,10 @@ impl Scheduler {
     /// Returns the entry's sequence number.
     fn persist(&mut self, entry: Entry) -> u64 {
         self.issued += 1;
-        self.actions.push_back(Action::Persist { sequence: self.issued, entry });
+        self.actions.push_back(Action::Persist {
+            sequence: self.issued,
+            entry,
+        });
         self.issued
     }
 

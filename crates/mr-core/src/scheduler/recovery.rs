@@ -19,7 +19,11 @@ pub(super) enum Grace {
 
 impl Grace {
     pub(super) fn end(self) -> Option<Millis> {
-        if let Self::Until(end) = self { Some(end) } else { None }
+        if let Self::Until(end) = self {
+            Some(end)
+        } else {
+            None
+        }
     }
 }
 
@@ -37,7 +41,10 @@ impl Scheduler {
                 entries.extend(Entry::ended(status));
                 continue;
             }
-            entries.push(Entry::Submitted { plan: job.plan.clone(), at: job.started });
+            entries.push(Entry::Submitted {
+                plan: job.plan.clone(),
+                at: job.started,
+            });
             entries.extend(job.tasks().filter_map(|(task, state)| {
                 let win = state.winner.as_ref()?;
                 let output = Output {
@@ -46,7 +53,12 @@ impl Scheduler {
                     counters: job.tally.named(&win.counters),
                     partition: win.partition.as_deref().cloned(),
                 };
-                Some(Entry::Completed { job: id, task, attempt: win.attempt, output })
+                Some(Entry::Completed {
+                    job: id,
+                    task,
+                    attempt: win.attempt,
+                    output,
+                })
             }));
         }
         entries
@@ -58,15 +70,40 @@ impl Scheduler {
             Entry::Submitted { plan, at } => {
                 self.jobs.insert(plan.id, Job::new(plan, at));
             }
-            Entry::Completed { job, task, attempt, output } => {
-                let Some(job) = self.jobs.get_mut(&job).filter(|job| job.task(task).is_some()) else {
+            Entry::Completed {
+                job,
+                task,
+                attempt,
+                output,
+            } => {
+                let Some(job) = self
+                    .jobs
+                    .get_mut(&job)
+                    .filter(|job| job.task(task).is_some())
+                else {
                     return;
                 };
                 job.crown(task, attempt, &output);
                 job.update(task, |state| state.tried = true);
-                job.relocate(task, if job.is_shuffled(task) { Location::Awaited } else { Location::Final });
+                job.relocate(
+                    task,
+                    if job.is_shuffled(task) {
+                        Location::Awaited
+                    } else {
+                        Location::Final
+                    },
+                );
             }
-            Entry::Ended { job, name, started, ended, maps, reduces, counters, outcome } => {
+            Entry::Ended {
+                job,
+                name,
+                started,
+                ended,
+                maps,
+                reduces,
+                counters,
+                outcome,
+            } => {
                 let counts = |(completed, total): (u32, u32)| TaskCounts {
                     idle: total.saturating_sub(completed),
                     running: 0,
@@ -130,7 +167,17 @@ impl Scheduler {
 impl Entry {
     /// The entry for a job's end, if it has ended.
     pub(super) fn ended(status: JobStatus) -> Option<Self> {
-        let JobStatus { id, name, started, ended, maps, reduces, counters, outcome, .. } = status;
+        let JobStatus {
+            id,
+            name,
+            started,
+            ended,
+            maps,
+            reduces,
+            counters,
+            outcome,
+            ..
+        } = status;
         Some(Self::Ended {
             job: id,
             name,

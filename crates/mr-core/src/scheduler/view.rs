@@ -17,13 +17,22 @@ impl Scheduler {
         let present = self.workers.iter().map(|(&id, worker)| {
             let jobs = self.jobs.values().filter(|job| job.crew.is_set_aside(id));
             let set_aside_by = jobs.map(|job| job.plan.id).collect();
-            WorkerStatus { set_aside_by, free_slots: self.free_slots(id), ..worker.status(id) }
+            WorkerStatus {
+                set_aside_by,
+                free_slots: self.free_slots(id),
+                ..worker.status(id)
+            }
         });
         Status {
             now: self.now,
             jobs,
             workers: present.chain(self.departed.iter().cloned()).collect(),
-            timeline: self.timeline.iter().chain(self.attempts()).cloned().collect(),
+            timeline: self
+                .timeline
+                .iter()
+                .chain(self.attempts())
+                .cloned()
+                .collect(),
             failures: self.failures.iter().cloned().collect(),
         }
     }
@@ -37,7 +46,10 @@ impl Scheduler {
     }
 
     pub(super) fn attempts(&self) -> impl Iterator<Item = &AttemptStatus> {
-        self.workers.values().flat_map(|worker| &worker.attempts).map(|attempt| &attempt.shown)
+        self.workers
+            .values()
+            .flat_map(|worker| &worker.attempts)
+            .map(|attempt| &attempt.shown)
     }
 
     fn live_status(&self, job: &Job) -> JobStatus {
@@ -51,7 +63,9 @@ impl Scheduler {
             }
         }
         let mut status = job.status();
-        status.weight_done = furthest.into_values().fold(status.weight_done, u64::saturating_add);
+        status.weight_done = furthest
+            .into_values()
+            .fold(status.weight_done, u64::saturating_add);
         status
     }
 }
@@ -59,14 +73,27 @@ impl Scheduler {
 impl Job {
     /// The status that the job will have once its end is durable, if that end is decided.
     pub(super) fn final_status(&self) -> Option<JobStatus> {
-        let State::Ending { at, outcome } = &self.state else { return None };
+        let State::Ending { at, outcome } = &self.state else {
+            return None;
+        };
         let phase = Phase::after(outcome);
-        Some(JobStatus { phase, ended: Some(*at), outcome: Some(outcome.clone()), ..self.status() })
+        Some(JobStatus {
+            phase,
+            ended: Some(*at),
+            outcome: Some(outcome.clone()),
+            ..self.status()
+        })
     }
 
     fn status(&self) -> JobStatus {
         let (maps, weight_done) = if self.is_computed() {
-            (TaskCounts { completed: self.maps.len(), ..TaskCounts::default() }, self.weight_total)
+            (
+                TaskCounts {
+                    completed: self.maps.len(),
+                    ..TaskCounts::default()
+                },
+                self.weight_total,
+            )
         } else {
             (self.maps.counts(), self.weight_done)
         };
@@ -89,7 +116,9 @@ impl Job {
             retries: self.retries,
             backups: self.backups,
             counters: self.tally.totals(),
-            partitions: reducers.map(|state| state.winner.as_ref()?.partition.as_deref().cloned()).collect(),
+            partitions: reducers
+                .map(|state| state.winner.as_ref()?.partition.as_deref().cloned())
+                .collect(),
             outcome: None,
         }
     }

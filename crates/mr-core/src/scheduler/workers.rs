@@ -14,8 +14,15 @@ impl Scheduler {
     pub(super) fn join(&mut self, id: WorkerId, name: String, outputs: Vec<Offer>) {
         self.lose(id);
         self.departed.retain(|departed| departed.id != id);
-        self.workers
-            .insert(id, Worker { name, last_heard: self.now, last_event: self.event, ..Worker::default() });
+        self.workers.insert(
+            id,
+            Worker {
+                name,
+                last_heard: self.now,
+                last_event: self.event,
+                ..Worker::default()
+            },
+        );
         self.update_loads(id);
         self.watch(id, self.config.silence);
         self.begin_grace();
@@ -26,15 +33,29 @@ impl Scheduler {
 
     fn adopt(&mut self, worker: WorkerId, offer: Offer) {
         let task = Task::Map(offer.map);
-        let Some(job) = self.jobs.get_mut(&offer.job) else { return };
+        let Some(job) = self.jobs.get_mut(&offer.job) else {
+            return;
+        };
         let Some(state) = job.task(task) else { return };
         // A successor may join before its predecessor's death has been noticed.
-        let has_moved = state.location.source().is_some_and(|source| source.attempt == offer.attempt);
+        let has_moved = state
+            .location
+            .source()
+            .is_some_and(|source| source.attempt == offer.attempt);
         if (has_moved || !state.location.is_available())
             && !state.damaged.contains(&offer.attempt)
-            && state.winner.as_ref().is_some_and(|win| win.digest == offer.digest)
+            && state
+                .winner
+                .as_ref()
+                .is_some_and(|win| win.digest == offer.digest)
         {
-            job.relocate(task, Location::Held(Source { worker, attempt: offer.attempt }));
+            job.relocate(
+                task,
+                Location::Held(Source {
+                    worker,
+                    attempt: offer.attempt,
+                }),
+            );
             self.cancel_task(offer.job, task);
         }
     }
@@ -60,9 +81,14 @@ impl Scheduler {
 
     /// Looks at the worker again when it has been unheard for `span`.
     fn watch(&mut self, id: WorkerId, span: Millis) {
-        let worker = self.workers.get_mut(&id).expect("only present workers are watched");
+        let worker = self
+            .workers
+            .get_mut(&id)
+            .expect("only present workers are watched");
         self.deadlines.remove(&(worker.deadline, id));
-        worker.deadline = worker.last_heard.saturating_add(span.min(self.config.lease));
+        worker.deadline = worker
+            .last_heard
+            .saturating_add(span.min(self.config.lease));
         self.deadlines.insert((worker.deadline, id));
     }
 
@@ -84,9 +110,18 @@ impl Scheduler {
 
     fn set_silent(&mut self, id: WorkerId, silent: bool) {
         self.update_worker(id, |worker| worker.silent = silent);
-        for attempt in self.workers[&id].attempts.iter().map(|attempt| &attempt.shown) {
-            let job = self.jobs.get_mut(&attempt.job).expect("a job outlives its attempts");
-            job.update(attempt.task, |state| state.runner(attempt.attempt).silent = silent);
+        for attempt in self.workers[&id]
+            .attempts
+            .iter()
+            .map(|attempt| &attempt.shown)
+        {
+            let job = self
+                .jobs
+                .get_mut(&attempt.job)
+                .expect("a job outlives its attempts");
+            job.update(attempt.task, |state| {
+                state.runner(attempt.attempt).silent = silent
+            });
         }
         for job in self.jobs.keys().copied().collect::<Vec<_>>() {
             if silent {
@@ -100,10 +135,18 @@ impl Scheduler {
     }
 
     pub(super) fn lose(&mut self, id: WorkerId) {
-        let Some(worker) = self.workers.get(&id) else { return };
-        let running: Vec<_> = worker.attempts.iter().map(|attempt| attempt.shown.attempt).collect();
-        let lost: Vec<_> =
-            running.into_iter().map(|it| self.end_attempt(id, it, AttemptState::Lost)).collect();
+        let Some(worker) = self.workers.get(&id) else {
+            return;
+        };
+        let running: Vec<_> = worker
+            .attempts
+            .iter()
+            .map(|attempt| attempt.shown.attempt)
+            .collect();
+        let lost: Vec<_> = running
+            .into_iter()
+            .map(|it| self.end_attempt(id, it, AttemptState::Lost))
+            .collect();
         self.forget(id, WorkerState::Lost);
         for attempt in &lost {
             self.blame(attempt, Cause::WorkerLost);
@@ -111,7 +154,9 @@ impl Scheduler {
     }
 
     pub(super) fn drain(&mut self, id: WorkerId) {
-        let Some(worker) = self.workers.get_mut(&id) else { return };
+        let Some(worker) = self.workers.get_mut(&id) else {
+            return;
+        };
         worker.draining = true;
         self.draining.insert(id);
         self.jobs.values_mut().for_each(|job| job.crew.dismiss(id));
@@ -134,10 +179,16 @@ impl Scheduler {
 
     /// Removes a worker that has no attempts left.
     fn forget(&mut self, id: WorkerId, state: WorkerState) {
-        let worker = self.workers.remove(&id).expect("only present workers leave");
+        let worker = self
+            .workers
+            .remove(&id)
+            .expect("only present workers leave");
         self.deadlines.remove(&(worker.deadline, id));
         self.draining.remove(&id);
-        self.departed.push(WorkerStatus { state, ..worker.status(id) });
+        self.departed.push(WorkerStatus {
+            state,
+            ..worker.status(id)
+        });
         self.dislodge(id, worker.host);
         for job in self.jobs.values_mut() {
             job.crew.dismiss(id);

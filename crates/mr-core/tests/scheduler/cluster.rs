@@ -12,7 +12,12 @@ pub fn plan(maps: u32, reducers: u32) -> JobPlan {
 
 pub fn success(digest: u64) -> Outcome {
     let counters = [("tasks".into(), 1)].into();
-    Outcome::Succeeded(Output { digest, result: vec![digest as u8], counters, partition: None })
+    Outcome::Succeeded(Output {
+        digest,
+        result: vec![digest as u8],
+        counters,
+        partition: None,
+    })
 }
 
 pub fn failure(kind: FailureKind) -> Outcome {
@@ -68,7 +73,11 @@ impl Cluster {
                     self.running.push((worker.0, assignment));
                 }
                 Action::Cancel { worker, attempt } => {
-                    let Some(at) = self.running.iter().position(|(_, it)| it.attempt == attempt) else {
+                    let Some(at) = self
+                        .running
+                        .iter()
+                        .position(|(_, it)| it.attempt == attempt)
+                    else {
                         continue;
                     };
                     let task = self.running.remove(at).1.task;
@@ -78,12 +87,20 @@ impl Cluster {
                     }
                 }
                 Action::Persist { sequence, entry } if self.prompt => {
-                    self.journal.push(postcard::from_bytes(&postcard::to_stdvec(&entry).unwrap()).unwrap());
-                    self.scheduler.handle(self.now, Event::Persisted { sequence });
+                    self.journal
+                        .push(postcard::from_bytes(&postcard::to_stdvec(&entry).unwrap()).unwrap());
+                    self.scheduler
+                        .handle(self.now, Event::Persisted { sequence });
                 }
                 Action::Publish { job, .. } if self.prompt => {
                     self.tell("  publish".into());
-                    self.scheduler.handle(self.now, Event::Published { job, result: Ok(()) });
+                    self.scheduler.handle(
+                        self.now,
+                        Event::Published {
+                            job,
+                            result: Ok(()),
+                        },
+                    );
                 }
                 Action::Ended(status) => self.tell(format!("  ended: {:?}", status.phase)),
                 Action::Notice(notice) => self.tell(format!("  ({notice})")),
@@ -96,9 +113,17 @@ impl Cluster {
         let worker = WorkerId(id);
         self.tell(format!("worker {id} joins with {} outputs", outputs.len()));
         self.beating.insert(id);
-        self.send(Event::Join { worker, name: id.to_string(), outputs: outputs.into() });
+        self.send(Event::Join {
+            worker,
+            name: id.to_string(),
+            outputs: outputs.into(),
+        });
         for job in Vec::from_iter(self.scheduler.plans().map(|plan| plan.id)) {
-            self.send(Event::Admit { worker, job, preferred: false });
+            self.send(Event::Admit {
+                worker,
+                job,
+                preferred: false,
+            });
         }
         (0..slots).for_each(|_| self.send(Event::Request { worker }));
     }
@@ -107,30 +132,64 @@ impl Cluster {
         self.tell(format!("worker {id} dies"));
         self.beating.remove(&id);
         self.running.retain(|(worker, _)| *worker != id);
-        self.send(Event::Lost { worker: WorkerId(id) });
+        self.send(Event::Lost {
+            worker: WorkerId(id),
+        });
     }
 
     /// Ends the worker's oldest attempt, and offers the slot again.
     pub fn report(&mut self, id: u64, outcome: Outcome) -> Assignment {
-        let at = self.running.iter().position(|(worker, _)| *worker == id).expect("the worker is idle");
+        let at = self
+            .running
+            .iter()
+            .position(|(worker, _)| *worker == id)
+            .expect("the worker is idle");
         let (worker, assignment) = (WorkerId(id), self.running.remove(at).1);
-        let verb = if let Outcome::Succeeded(_) = outcome { "finishes" } else { "fails" };
+        let verb = if let Outcome::Succeeded(_) = outcome {
+            "finishes"
+        } else {
+            "fails"
+        };
         self.tell(format!("worker {id} {verb} {}", assignment.task));
-        self.send(Event::Report { worker, report: assignment.report(outcome) });
+        self.send(Event::Report {
+            worker,
+            report: assignment.report(outcome),
+        });
         self.send(Event::Request { worker });
         assignment
     }
 
     /// Succeeds, and returns what a successor could offer if that was a map.
     pub fn finish(&mut self, id: u64) -> Offer {
-        let Assignment { job, task, attempt, .. } = self.report(id, success(0));
-        Offer { job, map: if let Task::Map(map) = task { map } else { u32::MAX }, attempt, digest: 0 }
+        let Assignment {
+            job, task, attempt, ..
+        } = self.report(id, success(0));
+        Offer {
+            job,
+            map: if let Task::Map(map) = task {
+                map
+            } else {
+                u32::MAX
+            },
+            attempt,
+            digest: 0,
+        }
     }
 
     pub fn fail_fetch(&mut self, id: u64, map: u32, fault: FetchFault) {
-        let (_, assignment) =
-            self.running.iter().find(|(worker, _)| *worker == id).expect("the worker is idle");
-        self.report(id, Outcome::FetchFailed { map, source: assignment.sources[map as usize], fault });
+        let (_, assignment) = self
+            .running
+            .iter()
+            .find(|(worker, _)| *worker == id)
+            .expect("the worker is idle");
+        self.report(
+            id,
+            Outcome::FetchFailed {
+                map,
+                source: assignment.sources[map as usize],
+                fault,
+            },
+        );
     }
 
     pub fn finish_all(&mut self) -> JobStatus {
@@ -150,11 +209,22 @@ impl Cluster {
                     waiting_on: self.waiting_on,
                     ..Progress::new(it.attempt, done)
                 };
-                let attempts =
-                    self.running.iter().filter(|it| it.0 == id).map(|it| progress(&it.1)).collect();
-                self.send(Event::Heartbeat { worker: WorkerId(id), attempts });
+                let attempts = self
+                    .running
+                    .iter()
+                    .filter(|it| it.0 == id)
+                    .map(|it| progress(&it.1))
+                    .collect();
+                self.send(Event::Heartbeat {
+                    worker: WorkerId(id),
+                    attempts,
+                });
             }
-            if self.scheduler.poll_timeout().is_some_and(|at| at <= self.now) {
+            if self
+                .scheduler
+                .poll_timeout()
+                .is_some_and(|at| at <= self.now)
+            {
                 self.send(Event::Tick);
             }
         }
@@ -162,7 +232,11 @@ impl Cluster {
 
     /// Which worker runs what, by worker.
     pub fn tasks(&self) -> Vec<(u64, Task)> {
-        let mut tasks: Vec<_> = self.running.iter().map(|(worker, it)| (*worker, it.task)).collect();
+        let mut tasks: Vec<_> = self
+            .running
+            .iter()
+            .map(|(worker, it)| (*worker, it.task))
+            .collect();
         tasks.sort();
         tasks
     }
@@ -172,7 +246,11 @@ impl Cluster {
     }
 
     pub fn error(&self) -> String {
-        self.job().outcome.expect("the job goes on").unwrap_err().to_string()
+        self.job()
+            .outcome
+            .expect("the job goes on")
+            .unwrap_err()
+            .to_string()
     }
 
     pub fn noticed(&self, notice: Notice) -> bool {

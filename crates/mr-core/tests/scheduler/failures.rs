@@ -32,7 +32,10 @@ fn a_task_that_kills_its_workers_is_named_and_its_bystander_is_not() {
         }
         cluster.kill(worker);
     }
-    assert_eq!(cluster.error(), "map 1 failed on attempt 4: its worker was lost while running it");
+    assert_eq!(
+        cluster.error(),
+        "map 1 failed on attempt 4: its worker was lost while running it"
+    );
 }
 
 #[test]
@@ -54,7 +57,13 @@ fn a_worker_that_fails_every_task_is_set_aside() {
 
 #[test]
 fn a_full_disk_moves_the_task_uncharged() {
-    let mut cluster = Cluster::new(JobPlan { max_attempts: 1, ..plan(1, 0) }, 2);
+    let mut cluster = Cluster::new(
+        JobPlan {
+            max_attempts: 1,
+            ..plan(1, 0)
+        },
+        2,
+    );
     cluster.report(1, failure(Worker));
     assert_eq!(cluster.tasks(), [(2, Map(0))]);
     cluster.finish_all();
@@ -81,6 +90,13 @@ fn a_worker_that_was_set_aside_returns_when_it_is_the_last() {
 fn an_attempt_that_dies_before_reporting_is_not_published() {
     let mut cluster = Cluster::new(plan(1, 0), 2);
     cluster.kill(1);
-    let winners = vec![Winner { attempt: cluster.finish(2).attempt, result: vec![0] }];
-    assert!(cluster.actions.contains(&Action::Publish { job: JOB, winners }));
+    let winners = vec![Winner {
+        attempt: cluster.finish(2).attempt,
+        result: vec![0],
+    }];
+    assert!(
+        cluster
+            .actions
+            .contains(&Action::Publish { job: JOB, winners })
+    );
 }

@@ -6,7 +6,13 @@ use crate::cluster::*;
 
 #[test]
 fn finished_tasks_are_not_redone_from_a_journal_or_its_snapshot() {
-    let mut first = Cluster::new(JobPlan { spec: vec![4, 2], ..plan(2, 2) }, 1);
+    let mut first = Cluster::new(
+        JobPlan {
+            spec: vec![4, 2],
+            ..plan(2, 2)
+        },
+        1,
+    );
     let offers = [first.finish(1), first.finish(1)];
     first.finish(1);
     for journal in [first.journal.clone(), first.scheduler.snapshot()] {
@@ -34,20 +40,35 @@ fn outputs_that_nobody_offers_are_remade_after_a_grace() {
 
 #[test]
 fn every_prefix_of_a_journal_leads_to_the_same_end() {
-    let mut first = Cluster::new(JobPlan { sample: true, ..plan(3, 2) }, 2);
+    let mut first = Cluster::new(
+        JobPlan {
+            sample: true,
+            ..plan(3, 2)
+        },
+        2,
+    );
     let counters = first.finish_all().counters;
     for length in 2..=first.journal.len() {
         let mut second = Cluster::recover(first.journal[..length].into());
         second.join(3, 1, &[]);
         second.wait(2_000);
         assert_eq!(second.finish_all().counters, counters);
-        assert_eq!(second.story.contains("publish"), length < first.journal.len());
+        assert_eq!(
+            second.story.contains("publish"),
+            length < first.journal.len()
+        );
     }
 }
 
 #[test]
 fn maps_publishing_and_the_end_each_wait_for_the_journal() {
-    let mut cluster = Cluster::new(JobPlan { sample: true, ..plan(1, 0) }, 1);
+    let mut cluster = Cluster::new(
+        JobPlan {
+            sample: true,
+            ..plan(1, 0)
+        },
+        1,
+    );
     cluster.prompt = false;
     let acknowledge = |cluster: &mut Cluster| {
         let Some(&Action::Persist { sequence, .. }) = cluster.actions.last() else {
@@ -63,8 +84,14 @@ fn maps_publishing_and_the_end_each_wait_for_the_journal() {
     cluster.finish(1);
     assert!(matches!(acknowledge(&mut cluster), Action::Publish { .. }));
     cluster.send(Event::Cancel { job: JOB });
-    cluster.send(Event::Published { job: JOB, result: Err("it exists".into()) });
-    assert_eq!((cluster.job().phase, cluster.job().outcome), (Phase::Finishing, None));
+    cluster.send(Event::Published {
+        job: JOB,
+        result: Err("it exists".into()),
+    });
+    assert_eq!(
+        (cluster.job().phase, cluster.job().outcome),
+        (Phase::Finishing, None)
+    );
     assert!(matches!(acknowledge(&mut cluster), Action::Ended(_)));
     assert_eq!(cluster.error(), "could not publish the output: it exists");
 }

@@ -16,7 +16,14 @@ fn reducing(reducers: u32, workers: u64) -> (Cluster, Offer) {
 fn a_killed_workers_maps_rerun_and_count_once() {
     let (mut cluster, _) = reducing(2, 2);
     cluster.kill(1);
-    assert_eq!(cluster.job().maps, TaskCounts { idle: 1, running: 0, completed: 0 });
+    assert_eq!(
+        cluster.job().maps,
+        TaskCounts {
+            idle: 1,
+            running: 0,
+            completed: 0
+        }
+    );
     cluster.finish(2);
     assert_eq!(cluster.tasks(), [(2, Map(0))]);
     assert_eq!(cluster.finish_all().counters["tasks"], 3);
@@ -46,11 +53,24 @@ fn a_successors_offer_cancels_the_rerun_only_if_job_and_digest_match() {
     cluster.join(
         3,
         0,
-        &[Offer { digest: 9, ..offer }, Offer { job: JobId(9), ..offer }, Offer { map: 9, ..offer }],
+        &[
+            Offer { digest: 9, ..offer },
+            Offer {
+                job: JobId(9),
+                ..offer
+            },
+            Offer { map: 9, ..offer },
+        ],
     );
     assert_eq!(cluster.tasks(), [(2, Map(0))]);
     cluster.join(4, 0, &[offer]);
-    assert_eq!(*cluster.running[0].1.sources, [Source { worker: WorkerId(4), attempt: offer.attempt }]);
+    assert_eq!(
+        *cluster.running[0].1.sources,
+        [Source {
+            worker: WorkerId(4),
+            attempt: offer.attempt
+        }]
+    );
 }
 
 #[test]
@@ -69,13 +89,25 @@ fn a_map_that_changes_restarts_every_reducer_also_after_recovery() {
     cluster.report(2, success(7));
     assert!(cluster.noticed(Notice::OutputChanged { job: JOB, map: 0 }));
     assert_eq!(cluster.tasks(), [(2, Reduce(1)), (3, Reduce(0))]);
-    assert_eq!(Cluster::recover(cluster.journal.clone()).job().reduces.completed, 0);
+    assert_eq!(
+        Cluster::recover(cluster.journal.clone())
+            .job()
+            .reduces
+            .completed,
+        0
+    );
     assert_eq!(cluster.finish_all().counters["tasks"], 4);
 }
 
 #[test]
 fn a_hundred_reports_of_one_output_cause_one_rerun_and_no_charge() {
-    let mut cluster = Cluster::new(JobPlan { max_attempts: 1, ..plan(1, 100) }, 100);
+    let mut cluster = Cluster::new(
+        JobPlan {
+            max_attempts: 1,
+            ..plan(1, 100)
+        },
+        100,
+    );
     cluster.finish(1);
     (1..=50).for_each(|worker| cluster.fail_fetch(worker, 0, Damaged));
     cluster.finish(2);
@@ -91,7 +123,10 @@ fn an_output_that_is_always_damaged_fails_the_job() {
         cluster.finish(1);
         cluster.fail_fetch(1, 0, Damaged);
     }
-    assert_eq!(cluster.error(), "map 0 failed on attempt 4: its output was missing or damaged when fetched");
+    assert_eq!(
+        cluster.error(),
+        "map 0 failed on attempt 4: its output was missing or damaged when fetched"
+    );
 }
 
 #[test]
@@ -109,7 +144,11 @@ fn an_unreachable_holders_outputs_are_remade_elsewhere() {
     let (mut cluster, _) = reducing(2, 2);
     cluster.finish(1);
     cluster.fail_fetch(2, 0, Unreachable);
-    assert!(cluster.noticed(Notice::Unreachable { job: JOB, holder: WorkerId(1), from: WorkerId(2) }));
+    assert!(cluster.noticed(Notice::Unreachable {
+        job: JOB,
+        holder: WorkerId(1),
+        from: WorkerId(2)
+    }));
     assert_eq!(cluster.tasks(), [(2, Map(0))]);
     cluster.finish_all();
 }
@@ -117,14 +156,21 @@ fn an_unreachable_holders_outputs_are_remade_elsewhere() {
 #[test]
 fn a_worker_that_reaches_nobody_is_set_aside_itself() {
     let mut cluster = Cluster::new(plan(2, 1), 3);
-    cluster.send(Event::Admit { worker: WorkerId(3), job: JOB, preferred: true });
+    cluster.send(Event::Admit {
+        worker: WorkerId(3),
+        job: JOB,
+        preferred: true,
+    });
     cluster.finish(1);
     cluster.finish(2);
     cluster.fail_fetch(3, 0, Unreachable);
     cluster.wait(250);
     cluster.finish(2);
     cluster.fail_fetch(3, 1, Unreachable);
-    assert!(cluster.noticed(Notice::SetAside { job: JOB, worker: WorkerId(3) }));
+    assert!(cluster.noticed(Notice::SetAside {
+        job: JOB,
+        worker: WorkerId(3)
+    }));
     assert_eq!(cluster.tasks(), [(2, Reduce(0))]);
 }
 

@@ -52,12 +52,17 @@ impl Extent {
     }
 
     fn to_bytes(self) -> [u8; Self::SIZE] {
-        (u128::from(self.offset) | u128::from(self.len) << 64 | u128::from(self.crc) << 96).to_le_bytes()
+        (u128::from(self.offset) | u128::from(self.len) << 64 | u128::from(self.crc) << 96)
+            .to_le_bytes()
     }
 
     fn from_bytes(bytes: &[u8; Self::SIZE]) -> Self {
         let bits = u128::from_le_bytes(*bytes);
-        Self { offset: bits as u64, len: (bits >> 64) as u32, crc: (bits >> 96) as u32 }
+        Self {
+            offset: bits as u64,
+            len: (bits >> 64) as u32,
+            crc: (bits >> 96) as u32,
+        }
     }
 }
 
@@ -105,7 +110,10 @@ struct Doomed(PathBuf);
 
 impl Doomed {
     fn error(&self, source: io::Error) -> Error {
-        Error::Scratch { path: self.0.clone(), source }
+        Error::Scratch {
+            path: self.0.clone(),
+            source,
+        }
     }
 }
 
@@ -122,11 +130,25 @@ impl Body {
         let mut footer = [0; FOOTER];
         let len = File::open(&path.0).and_then(|file| {
             let len = file.metadata()?.len();
-            file.read_exact_at(&mut footer, len.saturating_sub(FOOTER as u64)).map(|()| len)
+            file.read_exact_at(&mut footer, len.saturating_sub(FOOTER as u64))
+                .map(|()| len)
         });
-        let (len, bits) = (len.map_err(|error| path.error(error))?, u128::from_le_bytes(footer));
-        let body = Self { path, memory: None, len, partitions: (bits >> 64) as u32, digest: bits as u64 };
-        if footer.ends_with(&MAGIC) { Ok(body) } else { Err(Error::Damaged) }
+        let (len, bits) = (
+            len.map_err(|error| path.error(error))?,
+            u128::from_le_bytes(footer),
+        );
+        let body = Self {
+            path,
+            memory: None,
+            len,
+            partitions: (bits >> 64) as u32,
+            digest: bits as u64,
+        };
+        if footer.ends_with(&MAGIC) {
+            Ok(body)
+        } else {
+            Err(Error::Damaged)
+        }
     }
 
     /// A hash of the records of every partition. Attempts that emit the same have the same digest.
@@ -146,11 +168,18 @@ impl Body {
 
     /// Writes a body that is in memory to its file too, for as long as `wanted` says so.
     pub fn save(&self, wanted: impl Fn() -> bool) -> io::Result<()> {
-        let Some((pages, _)) = &self.memory else { return Ok(()) };
+        let Some((pages, _)) = &self.memory else {
+            return Ok(());
+        };
         let mut file = File::create(&self.path.0)?;
-        let mut pieces = pages.iter().flat_map(|(_, page)| page.chunks(256 << 10)).take_while(|_| wanted());
+        let mut pieces = pages
+            .iter()
+            .flat_map(|(_, page)| page.chunks(256 << 10))
+            .take_while(|_| wanted());
         // Half a copy would only take the room of a body that needs it.
-        pieces.try_for_each(|piece| file.write_all(piece)).or_else(|error| file.set_len(0).and(Err(error)))
+        pieces
+            .try_for_each(|piece| file.write_all(piece))
+            .or_else(|error| file.set_len(0).and(Err(error)))
     }
 }
 
@@ -163,16 +192,30 @@ pub struct Reader {
 impl Reader {
     /// Opens a body, which holds a file open only if it is on disk.
     pub fn open(body: Arc<Body>) -> Result<Self, Error> {
-        let file = body.memory.is_none().then(|| File::open(&body.path.0)).transpose();
-        Ok(Self { file: file.map_err(|error| body.path.error(error))?, body })
+        let file = body
+            .memory
+            .is_none()
+            .then(|| File::open(&body.path.0))
+            .transpose();
+        Ok(Self {
+            file: file.map_err(|error| body.path.error(error))?,
+            body,
+        })
     }
 
     /// The chunks of one partition.
     pub fn extents(&self, partition: u32) -> Result<Vec<Extent>, Error> {
-        let from_end =
-            self.body.partitions.checked_sub(partition).filter(|&n| n > 0).ok_or(Error::Damaged)?;
+        let from_end = self
+            .body
+            .partitions
+            .checked_sub(partition)
+            .filter(|&n| n > 0)
+            .ok_or(Error::Damaged)?;
         let back = u64::from(from_end) * Extent::SIZE as u64 + FOOTER as u64;
-        let entry = self.read_at(self.body.len.checked_sub(back).ok_or(Error::Damaged)?, Extent::SIZE)?;
+        let entry = self.read_at(
+            self.body.len.checked_sub(back).ok_or(Error::Damaged)?,
+            Extent::SIZE,
+        )?;
         let extent = Extent::from_bytes(&entry.as_chunks().0[0]);
         let list = self.read(extent)?;
         Checker::new(partition).check(extent, &list)?;
@@ -190,13 +233,20 @@ impl Reader {
         }
         if let Some(file) = &self.file {
             let mut bytes = vec![0; len];
-            file.read_exact_at(&mut bytes, offset).map_err(|error| self.body.path.error(error))?;
+            file.read_exact_at(&mut bytes, offset)
+                .map_err(|error| self.body.path.error(error))?;
             return Ok(bytes.into());
         }
-        let pages = self.body.memory.as_ref().map_or(&[][..], |(pages, _)| pages);
+        let pages = self
+            .body
+            .memory
+            .as_ref()
+            .map_or(&[][..], |(pages, _)| pages);
         let (start, page) = &pages[pages.partition_point(|(start, _)| *start <= offset) - 1];
         let at = (offset - start) as usize;
-        page.get(at..at + len).map(|chunk| page.slice_ref(chunk)).ok_or(Error::Damaged)
+        page.get(at..at + len)
+            .map(|chunk| page.slice_ref(chunk))
+            .ok_or(Error::Damaged)
     }
 }
 
@@ -209,15 +259,25 @@ mod tests {
     const PARTITIONS: u32 = 3;
 
     fn write(folder: &Path, pool: usize, chunks: &[(u32, Vec<u8>)]) -> Arc<Body> {
-        let mut writer =
-            BodyWriter::new(&Scratch { path: folder.join("body"), pool: Pool::new(pool) }, PARTITIONS);
-        chunks.iter().for_each(|(partition, chunk)| writer.append(*partition, chunk).unwrap());
+        let mut writer = BodyWriter::new(
+            &Scratch {
+                path: folder.join("body"),
+                pool: Pool::new(pool),
+            },
+            PARTITIONS,
+        );
+        chunks
+            .iter()
+            .for_each(|(partition, chunk)| writer.append(*partition, chunk).unwrap());
         writer.finish().unwrap().into()
     }
 
     fn read(body: &Arc<Body>, partition: u32) -> Result<Vec<u8>, Error> {
-        let (reader, mut checker, mut bytes) =
-            (Reader::open(body.clone())?, Checker::new(partition), Vec::new());
+        let (reader, mut checker, mut bytes) = (
+            Reader::open(body.clone())?,
+            Checker::new(partition),
+            Vec::new(),
+        );
         for extent in reader.extents(partition)? {
             let chunk = reader.read(extent)?;
             checker.check(extent, &chunk)?;
@@ -227,11 +287,21 @@ mod tests {
     }
 
     fn expected(chunks: &[(u32, Vec<u8>)], partition: u32) -> Vec<u8> {
-        chunks.iter().filter(|chunk| chunk.0 == partition).flat_map(|chunk| chunk.1.clone()).collect()
+        chunks
+            .iter()
+            .filter(|chunk| chunk.0 == partition)
+            .flat_map(|chunk| chunk.1.clone())
+            .collect()
     }
 
     fn chunks(size: usize) -> impl Strategy<Value = Vec<(u32, Vec<u8>)>> {
-        vec((0..PARTITIONS, (any::<u8>(), 1..size).prop_map(|(byte, len)| vec![byte; len])), 0..12)
+        vec(
+            (
+                0..PARTITIONS,
+                (any::<u8>(), 1..size).prop_map(|(byte, len)| vec![byte; len]),
+            ),
+            0..12,
+        )
     }
 
     proptest! {

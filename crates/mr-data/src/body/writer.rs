@@ -34,10 +34,18 @@ struct Memory {
 impl Memory {
     /// Copies `bytes` into one page, if the pool allows.
     fn append(&mut self, bytes: &[u8]) -> bool {
-        if self.pages.last().is_none_or(|(page, used)| page.len() - used < bytes.len()) {
+        if self
+            .pages
+            .last()
+            .is_none_or(|(page, used)| page.len() - used < bytes.len())
+        {
             let small = self.pages.is_empty() && bytes.len() <= FIRST_PAGE;
             let pages = if self.pages.len() < 8 { 1 } else { 4 };
-            let size = if small { FIRST_PAGE } else { bytes.len().next_multiple_of(pages * HUGE_PAGE) };
+            let size = if small {
+                FIRST_PAGE
+            } else {
+                bytes.len().next_multiple_of(pages * HUGE_PAGE)
+            };
             if !self.share.grow(size) {
                 return false;
             }
@@ -69,9 +77,14 @@ impl BodyWriter {
     pub(crate) fn new(scratch: &Scratch, partitions: u32) -> Self {
         Self {
             path: Doomed(scratch.path.clone()),
-            store: Store::Memory(Memory { pages: Vec::new(), share: scratch.pool.share() }),
+            store: Store::Memory(Memory {
+                pages: Vec::new(),
+                share: scratch.pool.share(),
+            }),
             len: 0,
-            partitions: (0..partitions).map(|partition| (Checker::new(partition), Vec::new())).collect(),
+            partitions: (0..partitions)
+                .map(|partition| (Checker::new(partition), Vec::new()))
+                .collect(),
         }
     }
 
@@ -79,7 +92,11 @@ impl BodyWriter {
     pub(crate) fn append(&mut self, partition: u32, chunk: &[u8]) -> Result<(), Error> {
         if !chunk.is_empty() {
             let (checker, extents) = &mut self.partitions[partition as usize];
-            extents.push(Extent { offset: self.len, len: chunk.len() as u32, crc: checker.add(chunk) });
+            extents.push(Extent {
+                offset: self.len,
+                len: chunk.len() as u32,
+                crc: checker.add(chunk),
+            });
             self.write(chunk).map_err(|error| self.path.error(error))?;
         }
         Ok(())
@@ -92,7 +109,10 @@ impl BodyWriter {
             Store::Memory(memory) => {
                 if !memory.append(bytes) {
                     let mut file = BufWriter::with_capacity(256 << 10, File::create(&self.path.0)?);
-                    memory.pages.iter().try_for_each(|(page, used)| file.write_all(&page[..*used]))?;
+                    memory
+                        .pages
+                        .iter()
+                        .try_for_each(|(page, used)| file.write_all(&page[..*used]))?;
                     file.write_all(bytes)?;
                     self.store = Store::Disk(file);
                 }
@@ -105,20 +125,51 @@ impl BodyWriter {
         let (mut table, mut digest) = (Vec::new(), xxhash_rust::xxh3::Xxh3::new());
         let partitions = self.partitions.len() as u32;
         for (partition, (checker, extents)) in (0..).zip(std::mem::take(&mut self.partitions)) {
-            let list: Vec<u8> = extents.iter().flat_map(|extent| extent.to_bytes()).collect();
+            let list: Vec<u8> = extents
+                .iter()
+                .flat_map(|extent| extent.to_bytes())
+                .collect();
             let crc = Checker::new(partition).add(&list);
-            table.extend(Extent { offset: self.len, len: list.len() as u32, crc }.to_bytes());
+            table.extend(
+                Extent {
+                    offset: self.len,
+                    len: list.len() as u32,
+                    crc,
+                }
+                .to_bytes(),
+            );
             self.write(&list).map_err(|error| self.path.error(error))?;
             digest.update(&checker.0.to_le_bytes());
-            digest.update(&extents.iter().map(|extent| u64::from(extent.len)).sum::<u64>().to_le_bytes());
+            digest.update(
+                &extents
+                    .iter()
+                    .map(|extent| u64::from(extent.len))
+                    .sum::<u64>()
+                    .to_le_bytes(),
+            );
         }
         let digest = digest.digest();
-        table.extend(digest.to_le_bytes().into_iter().chain(partitions.to_le_bytes()).chain(MAGIC));
+        table.extend(
+            digest
+                .to_le_bytes()
+                .into_iter()
+                .chain(partitions.to_le_bytes())
+                .chain(MAGIC),
+        );
         self.write(&table).map_err(|error| self.path.error(error))?;
         let memory = match self.store {
             Store::Memory(memory) => Some(memory.freeze()),
-            Store::Disk(mut file) => file.flush().map(|()| None).map_err(|error| self.path.error(error))?,
+            Store::Disk(mut file) => file
+                .flush()
+                .map(|()| None)
+                .map_err(|error| self.path.error(error))?,
         };
-        Ok(Body { path: self.path, memory, len: self.len, partitions, digest })
+        Ok(Body {
+            path: self.path,
+            memory,
+            len: self.len,
+            partitions,
+            digest,
+        })
     }
 }

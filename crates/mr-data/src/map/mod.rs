@@ -44,14 +44,26 @@ struct Route<'a, J: Job, P> {
 
 impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
     pub(crate) fn new(context: &'a Context, pairs: P) -> Self {
-        let table =
-            Route::<J, P>::COMBINES.then(|| Table::new(context.task().memory / 2, 0x4528_21e6_38d0_1377));
-        Self { key: Vec::new(), route: Route { context, pairs, table, bypass: 0, trial: (0, 0), emitted: 0 } }
+        let table = Route::<J, P>::COMBINES
+            .then(|| Table::new(context.task().memory / 2, 0x4528_21e6_38d0_1377));
+        Self {
+            key: Vec::new(),
+            route: Route {
+                context,
+                pairs,
+                table,
+                bypass: 0,
+                trial: (0, 0),
+                emitted: 0,
+            },
+        }
     }
 
     pub(crate) fn finish(mut self) -> P {
         self.route.drain();
-        self.route.context.count(counter::PAIRS, self.route.emitted as u64);
+        self.route
+            .context
+            .count(counter::PAIRS, self.route.emitted as u64);
         self.route.pairs
     }
 }

@@ -19,14 +19,20 @@ impl<'a, J: Job> Partitioner<'a, J> {
         } else {
             postcard::from_bytes(sample).or(Err(Error::Damaged))?
         };
-        Ok(Self { job, reducers, ranges: Ranges::new(bounds), decoded: Default::default() })
+        Ok(Self {
+            job,
+            reducers,
+            ranges: Ranges::new(bounds),
+            decoded: Default::default(),
+        })
     }
 
     #[inline(always)]
     pub(crate) fn partition(&mut self, key: Span<'_, [u8]>) -> Result<usize, Error> {
         Ok(match J::PARTITION {
             Partition::Hash => {
-                (((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.reducers)) >> 32) as usize
+                (((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.reducers)) >> 32)
+                    as usize
             }
             Partition::Range => self.ranges.find(group::<J>(key)),
             Partition::By(partition) => {
@@ -35,7 +41,10 @@ impl<'a, J: Job> Partitioner<'a, J> {
                 };
                 match partition(self.job, key, self.reducers) {
                     chosen if chosen < self.reducers => chosen as usize,
-                    chosen => Err(Fatal(format!("the job chose partition {chosen} of {}", self.reducers)))?,
+                    chosen => Err(Fatal(format!(
+                        "the job chose partition {chosen} of {}",
+                        self.reducers
+                    )))?,
                 }
             }
         })
@@ -44,7 +53,11 @@ impl<'a, J: Job> Partitioner<'a, J> {
 
 #[inline(always)]
 pub(super) fn group<J: Job>(key: Span<'_, [u8]>) -> Span<'_, [u8]> {
-    if J::GROUP_BY.is_some() { key.take(mr_job::engine::group_of::<J>(&key).len()) } else { key }
+    if J::GROUP_BY.is_some() {
+        key.take(mr_job::engine::group_of::<J>(&key).len())
+    } else {
+        key
+    }
 }
 
 /// Sorted bounds, each the first key of a partition after the first.
@@ -58,16 +71,30 @@ struct Ranges {
 
 impl Ranges {
     fn new(bounds: Vec<Vec<u8>>) -> Self {
-        let shared = bounds.first().zip(bounds.last()).map_or(&[][..], |(a, z)| &a[..key::shared_len(a, z)]);
-        let prefixes = bounds.iter().map(|bound| key::prefix(bound[..].into(), shared.len())).collect();
-        Self { shared: shared.to_vec(), prefixes, bounds }
+        let shared = bounds
+            .first()
+            .zip(bounds.last())
+            .map_or(&[][..], |(a, z)| &a[..key::shared_len(a, z)]);
+        let prefixes = bounds
+            .iter()
+            .map(|bound| key::prefix(bound[..].into(), shared.len()))
+            .collect();
+        Self {
+            shared: shared.to_vec(),
+            prefixes,
+            bounds,
+        }
     }
 
     /// How many bounds are at most `key`.
     #[inline(always)]
     fn find(&self, key: Span<'_, [u8]>) -> usize {
         if !self.shared.is_empty() && !key.starts_with(&self.shared) {
-            return if *key < *self.shared { 0 } else { self.bounds.len() };
+            return if *key < *self.shared {
+                0
+            } else {
+                self.bounds.len()
+            };
         }
         let prefix = key::prefix(key, self.shared.len());
         let below = self.prefixes.partition_point(|&bound| bound < prefix);

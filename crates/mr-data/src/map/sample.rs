@@ -23,14 +23,25 @@ pub(crate) struct Sample<J> {
 
 impl<J: Job> Sample<J> {
     pub(crate) fn new() -> Self {
-        Self { keys: Vec::new(), bytes: 0, stride: 1, seen: 0, job: PhantomData }
+        Self {
+            keys: Vec::new(),
+            bytes: 0,
+            stride: 1,
+            seen: 0,
+            job: PhantomData,
+        }
     }
 
     /// The encoded bounds, for [`Partitioner`](super::Partitioner).
     pub(crate) fn finish(mut self, reducers: u32) -> Result<Vec<u8>, Error> {
         self.keys.sort_unstable();
-        let bound = |partition: usize| self.keys.get(partition * self.keys.len() / reducers as usize);
-        Ok(postcard::to_stdvec(&(1..reducers as usize).filter_map(bound).collect::<Vec<_>>())?)
+        let bound = |partition: usize| {
+            self.keys
+                .get(partition * self.keys.len() / reducers as usize)
+        };
+        Ok(postcard::to_stdvec(
+            &(1..reducers as usize).filter_map(bound).collect::<Vec<_>>(),
+        )?)
     }
 }
 

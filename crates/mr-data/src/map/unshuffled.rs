@@ -16,7 +16,11 @@ pub(crate) struct Unshuffled<'a, J> {
 
 impl<'a, J: Job> Unshuffled<'a, J> {
     pub(crate) fn new(job: &'a J, output: Output) -> Self {
-        Self { job, output, block: Records::default() }
+        Self {
+            job,
+            output,
+            block: Records::default(),
+        }
     }
 
     #[inline(never)]
@@ -37,7 +41,11 @@ impl<J: Job> Pairs for Unshuffled<'_, J> {
     #[inline(always)]
     fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> Result<(), Error> {
         self.block.push(key, value)?;
-        if self.block.size() < BLOCK { Ok(()) } else { Ok(self.flush()?) }
+        if self.block.size() < BLOCK {
+            Ok(())
+        } else {
+            Ok(self.flush()?)
+        }
     }
 }
 

@@ -25,7 +25,10 @@ impl Pool {
     }
 
     pub(crate) fn share(&self) -> Share {
-        Share { pool: self.clone(), bytes: 0 }
+        Share {
+            pool: self.clone(),
+            bytes: 0,
+        }
     }
 }
 
@@ -44,7 +47,11 @@ impl Share {
 
     /// Takes `bytes` more, if the pool has them.
     pub(crate) fn grow(&mut self, bytes: usize) -> bool {
-        let granted = self.pool.0.try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes)).is_ok();
+        let granted = self
+            .pool
+            .0
+            .try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes))
+            .is_ok();
         self.bytes += if granted { bytes } else { 0 };
         granted
     }

@@ -25,7 +25,9 @@ impl<T> Pages<T> {
         const { assert!(align_of::<T>() <= 4096) };
         let layout = Layout::array::<T>(len).expect("a buffer is smaller than memory");
         let huge = layout.size() >= HUGE_PAGE / 4;
-        let size = layout.size().next_multiple_of(if huge { HUGE_PAGE } else { 1 });
+        let size = layout
+            .size()
+            .next_multiple_of(if huge { HUGE_PAGE } else { 1 });
         let map = MmapOptions::new().len(size).no_reserve_swap().map_anon();
         let map = map.unwrap_or_else(|_| handle_alloc_error(layout));
         #[cfg(target_os = "linux")]
@@ -33,7 +35,11 @@ impl<T> Pages<T> {
             // Only advice: small pages work too.
             let _ = map.advise(memmap2::Advice::HugePage);
         }
-        Self { map, len: 0, items: PhantomData }
+        Self {
+            map,
+            len: 0,
+            items: PhantomData,
+        }
     }
 
     pub(crate) fn filled(len: usize, item: impl Fn() -> T) -> Self {
@@ -92,8 +98,14 @@ impl<T> Drop for Pages<T> {
 /// Starts to load `lines` cache lines, from `slice[index]` on. Those past its end do no harm.
 #[inline(always)]
 pub(crate) fn prefetch<T>(slice: &[T], index: usize, lines: usize) {
-    (0..lines)
-        .for_each(|line| prefetch_line(slice.as_ptr().wrapping_add(index).wrapping_byte_add(64 * line)));
+    (0..lines).for_each(|line| {
+        prefetch_line(
+            slice
+                .as_ptr()
+                .wrapping_add(index)
+                .wrapping_byte_add(64 * line),
+        )
+    });
 }
 
 #[inline(always)]

@@ -44,31 +44,56 @@ impl Ahead {
 
     /// For the small files among a split's pieces.
     pub(crate) fn of_small_files(inputs: Arc<dyn Open>, pieces: &[Piece]) -> Self {
-        let small = pieces.iter().filter(|piece| piece.start == 0 && piece.end <= SMALL);
-        Self::new(inputs, small.map(|piece| ((piece.file as usize, 0), piece.end)).collect())
+        let small = pieces
+            .iter()
+            .filter(|piece| piece.start == 0 && piece.end <= SMALL);
+        Self::new(
+            inputs,
+            small
+                .map(|piece| ((piece.file as usize, 0), piece.end))
+                .collect(),
+        )
     }
 
     fn new(inputs: Arc<dyn Open>, wanted: VecDeque<(Place, u64)>) -> Self {
-        Self { inputs, state: Mutex::new(State { wanted, fetched: HashMap::new() }) }
+        Self {
+            inputs,
+            state: Mutex::new(State {
+                wanted,
+                fetched: HashMap::new(),
+            }),
+        }
     }
 
     /// What cannot be read is left out, for the reader to fail on.
     fn fetch(&self, places: HashMap<Place, u64>) -> HashMap<Place, Bytes> {
         let read = |((file, start), len, mut bytes): (Place, u64, Vec<u8>)| {
-            self.inputs.open(file, start, start + len).ok()?.take(len).read_to_end(&mut bytes).ok()?;
+            self.inputs
+                .open(file, start, start + len)
+                .ok()?
+                .take(len)
+                .read_to_end(&mut bytes)
+                .ok()?;
             Some(((file, start), bytes.into()))
         };
-        let threads = ThreadPoolBuilder::new().num_threads(places.len().min(THREADS)).build();
+        let threads = ThreadPoolBuilder::new()
+            .num_threads(places.len().min(THREADS))
+            .build();
         // Allocated here, or each thread's arena would keep the most that it ever held.
-        let places = places.into_iter().map(|(place, len)| (place, len, Vec::with_capacity(len as usize)));
+        let places = places
+            .into_iter()
+            .map(|(place, len)| (place, len, Vec::with_capacity(len as usize)));
         let places = Vec::from_iter(places).into_par_iter().with_max_len(1);
-        threads.map(|threads| threads.install(|| places.filter_map(read).collect())).unwrap_or_default()
+        threads
+            .map(|threads| threads.install(|| places.filter_map(read).collect()))
+            .unwrap_or_default()
     }
 }
 
 impl Open for Ahead {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Stream> {
-        let State { wanted, fetched } = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let State { wanted, fetched } =
+            &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if !fetched.contains_key(&(file, start))
             && let Some(first) = wanted.iter().position(|(place, _)| *place == (file, start))
         {
@@ -104,8 +129,10 @@ struct Rest {
 
 impl Read for Rest {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let stream =
-            self.stream.take().map_or_else(|| self.inputs.open(self.file, self.start, self.until), Ok)?;
+        let stream = self
+            .stream
+            .take()
+            .map_or_else(|| self.inputs.open(self.file, self.start, self.until), Ok)?;
         self.stream.insert(stream).read(buffer)
     }
 }
@@ -127,17 +154,32 @@ mod tests {
 
     #[test]
     fn it_gives_the_files_bytes_with_one_request_for_each_piece() {
-        let file = Arc::new(Counted((0..400_000u32).map(|at| (at % 251) as u8).collect(), 0.into()));
-        let pieces =
-            Vec::from_iter((1..=300).map(|at| Piece { file: 0, start: 1000 * at, end: 1000 * at + 9 }));
+        let file = Arc::new(Counted(
+            (0..400_000u32).map(|at| (at % 251) as u8).collect(),
+            0.into(),
+        ));
+        let pieces = Vec::from_iter((1..=300).map(|at| Piece {
+            file: 0,
+            start: 1000 * at,
+            end: 1000 * at + 9,
+        }));
         let ahead = Ahead::of_sample(file.clone(), &pieces);
         let read = |start: u64, len: usize| {
             let mut bytes = vec![0; len];
-            ahead.open(0, start, start).unwrap().read_exact(&mut bytes).unwrap();
+            ahead
+                .open(0, start, start)
+                .unwrap()
+                .read_exact(&mut bytes)
+                .unwrap();
             assert!(bytes == file.0[start as usize..][..len]);
         };
-        pieces.iter().flat_map(|piece| [0, piece.start - 1]).for_each(|start| read(start, 9000));
+        pieces
+            .iter()
+            .flat_map(|piece| [0, piece.start - 1])
+            .for_each(|start| read(start, 9000));
         assert_eq!(file.1.load(Relaxed), 300 + 600usize.div_ceil(WINDOW.0));
-        [0, 7, 299_999].into_iter().for_each(|start| read(start, 50_000));
+        [0, 7, 299_999]
+            .into_iter()
+            .for_each(|start| read(start, 50_000));
     }
 }

@@ -17,25 +17,42 @@ pub(super) struct SkipList<'a> {
 
 impl<'a> SkipList<'a> {
     pub(super) fn new(task: &'a Task, is_sample: bool) -> Self {
-        Self { numbers: LineNumbers::new(task), file: None, is_sample }
+        Self {
+            numbers: LineNumbers::new(task),
+            file: None,
+            is_sample,
+        }
     }
 
     /// Takes the records that were skipped since the last call.
     pub(super) fn update(&mut self) -> io::Result<()> {
         let task = self.numbers.task;
-        for record in task.context.take_skipped().iter().filter(|_| !self.is_sample) {
+        for record in task
+            .context
+            .take_skipped()
+            .iter()
+            .filter(|_| !self.is_sample)
+        {
             let file = match &mut self.file {
                 Some(file) => file,
                 none => none.insert(BufWriter::new(task.outputs.create("_skipped")?)),
             };
-            writeln!(file, "{}\t{}\t{}", self.numbers.describe(record.place), record.cause, record.excerpt)?;
+            writeln!(
+                file,
+                "{}\t{}\t{}",
+                self.numbers.describe(record.place),
+                record.cause,
+                record.excerpt
+            )?;
         }
         Ok(())
     }
 
     pub(super) fn finish(&mut self) -> io::Result<()> {
         self.update()?;
-        self.file.take().map_or(Ok(()), |file| file.into_inner()?.finish())
+        self.file
+            .take()
+            .map_or(Ok(()), |file| file.into_inner()?.finish())
     }
 }
 
@@ -59,7 +76,11 @@ impl<'a> LineNumbers<'a> {
         let name = &self.task.context.task().files[place.file].name;
         match self.lines_before(place.file, place.offset) {
             Some(before) => format!("{name}, line {}", before + place.lines + 1),
-            None => format!("{name}, line {} from byte {}", place.lines + 1, place.offset),
+            None => format!(
+                "{name}, line {} from byte {}",
+                place.lines + 1,
+                place.offset
+            ),
         }
     }
 
@@ -67,9 +88,17 @@ impl<'a> LineNumbers<'a> {
         if offset > Self::FURTHEST {
             return None;
         }
-        if !self.at.as_ref().is_some_and(|(at, lines, _)| *at == file && lines.offset <= offset) {
+        if !self
+            .at
+            .as_ref()
+            .is_some_and(|(at, lines, _)| *at == file && lines.offset <= offset)
+        {
             let text = file::decoded(self.task, file, offset, false).ok()?;
-            self.at = Some((file, lines::Lines::new(text.stream, text.offset, None, Vec::new()), 0));
+            self.at = Some((
+                file,
+                lines::Lines::new(text.stream, text.offset, None, Vec::new()),
+                0,
+            ));
         }
         let (_, lines, count) = self.at.as_mut()?;
         while let block @ [_, ..] = lines.next_block(offset).ok()? {

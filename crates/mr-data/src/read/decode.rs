@@ -33,7 +33,9 @@ const FOREIGN: [(&[u8], &str); 5] = [
 /// The name in lower case without a compression's extension, and that extension.
 pub(super) fn split_name(name: &str) -> (String, Option<&'static str>) {
     let mut name = name.to_lowercase();
-    let extension = EXTENSIONS.into_iter().find(|extension| name.ends_with(extension));
+    let extension = EXTENSIONS
+        .into_iter()
+        .find(|extension| name.ends_with(extension));
     name.truncate(name.len() - extension.map_or(0, str::len));
     (name, extension)
 }
@@ -47,10 +49,17 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     // Enough for a small file to take one read.
     let mut start = Vec::with_capacity(4096);
     stream.by_ref().take(4096).read_to_end(&mut start)?;
-    Ok((start[..start.len().min(16)].to_vec(), Box::new(Cursor::new(start).chain(stream))))
+    Ok((
+        start[..start.len().min(16)].to_vec(),
+        Box::new(Cursor::new(start).chain(stream)),
+    ))
 }
 
-pub(super) fn decode(stored: Stream, name: &str, encoding: Option<&'static Encoding>) -> io::Result<Decoded> {
+pub(super) fn decode(
+    stored: Stream,
+    name: &str,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<Decoded> {
     let (head, stored) = peek(stored)?;
     // Piped input has no name to go by.
     let compression = split_name(name).1.or(match head[..] {
@@ -61,24 +70,45 @@ pub(super) fn decode(stored: Stream, name: &str, encoding: Option<&'static Encod
     });
     let buffered = |stored| BufReader::with_capacity(64 << 10, stored);
     let (head, mut stream) = match compression {
-        Some(".gz") => peek(Box::new(Damage(flate2::bufread::MultiGzDecoder::new(buffered(stored)))))?,
-        Some(".zst") => peek(Box::new(Damage(zstd::Decoder::with_buffer(buffered(stored))?)))?,
-        Some(_) => peek(Box::new(Damage(bzip2::bufread::MultiBzDecoder::new(buffered(stored)))))?,
+        Some(".gz") => peek(Box::new(Damage(flate2::bufread::MultiGzDecoder::new(
+            buffered(stored),
+        ))))?,
+        Some(".zst") => peek(Box::new(Damage(zstd::Decoder::with_buffer(buffered(
+            stored,
+        ))?)))?,
+        Some(_) => peek(Box::new(Damage(bzip2::bufread::MultiBzDecoder::new(
+            buffered(stored),
+        ))))?,
         None => (head, stored),
     };
     let (is_plain, is_typed) = (compression.is_none(), mr_job::engine::is_typed(&head));
-    let foreign = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, format)| *format);
+    let foreign = FOREIGN
+        .iter()
+        .find(|(magic, _)| head.starts_with(magic))
+        .map(|(_, format)| *format);
     let marked = Encoding::for_bom(&head);
     refuse_wide_text(&head, marked.is_none() && encoding.is_none())?;
     match marked.or(encoding.filter(|_| !is_typed).map(|encoding| (encoding, 0))) {
         Some((encoding, _)) if encoding != UTF_8 => {
             let text = Transcoder::new(stream, encoding);
-            Ok(Decoded { stream: Box::new(text), is_plain: false, is_typed, foreign, offset: 0 })
+            Ok(Decoded {
+                stream: Box::new(text),
+                is_plain: false,
+                is_typed,
+                foreign,
+                offset: 0,
+            })
         }
         utf8 => {
             let offset = utf8.map_or(0, |(_, mark)| mark);
             stream.read_exact(&mut [0; 3][..offset])?;
-            Ok(Decoded { stream, is_plain, is_typed, foreign, offset: offset as u64 })
+            Ok(Decoded {
+                stream,
+                is_plain,
+                is_typed,
+                foreign,
+                offset: offset as u64,
+            })
         }
     }
 }
@@ -92,7 +122,9 @@ fn refuse_wide_text(head: &[u8], is_unmarked: bool) -> io::Result<()> {
     for (zero, order) in [(1, "le"), (0, "be")] {
         if is_unmarked
             && pairs.len() >= 4
-            && pairs.iter().all(|pair| pair[zero] == 0 && pair[1 - zero] >= b'\t')
+            && pairs
+                .iter()
+                .all(|pair| pair[zero] == 0 && pair[1 - zero] >= b'\t')
         {
             return Err(invalid(format!(
                 "it looks like UTF-16 without a byte-order mark; pass `--encoding utf-16{order}`, or \
@@ -108,11 +140,13 @@ struct Damage<R>(R);
 
 impl<R: Read> Read for Damage<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| match error.downcast::<super::Stored>() {
-            Ok(stored) => stored.into(),
-            Err(error) => {
-                invalid(format!("it is cut short, damaged, or not compressed as its name says ({error})"))
-            }
-        })
+        self.0
+            .read(buffer)
+            .map_err(|error| match error.downcast::<super::Stored>() {
+                Ok(stored) => stored.into(),
+                Err(error) => invalid(format!(
+                    "it is cut short, damaged, or not compressed as its name says ({error})"
+                )),
+            })
     }
 }

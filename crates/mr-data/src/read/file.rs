@@ -27,8 +27,15 @@ pub(super) struct FileReader {
 
 enum Form {
     Lines(Lines),
-    Records { stream: Stream, buffer: Vec<u8>, offset: u64 },
-    Whole { stream: Option<Stream>, buffer: Vec<u8> },
+    Records {
+        stream: Stream,
+        buffer: Vec<u8>,
+        offset: u64,
+    },
+    Whole {
+        stream: Option<Stream>,
+        buffer: Vec<u8>,
+    },
 }
 
 /// A file's stored bytes, whose reading may count as the task's progress.
@@ -37,17 +44,33 @@ struct Watched(Stream, Option<Arc<Context>>);
 impl Read for Watched {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer).map_err(Stored)?;
-        self.1.iter().for_each(|context| context.advance(len as u64));
+        self.1
+            .iter()
+            .for_each(|context| context.advance(len as u64));
         Ok(len)
     }
 }
 
-fn stored(task: &Task, file: usize, start: u64, until: u64, is_progress: bool) -> io::Result<Stream> {
+fn stored(
+    task: &Task,
+    file: usize,
+    start: u64,
+    until: u64,
+    is_progress: bool,
+) -> io::Result<Stream> {
     let stream = task.inputs.open(file, start, until).map_err(Stored)?;
-    Ok(Box::new(Watched(stream, is_progress.then(|| task.context.clone()))))
+    Ok(Box::new(Watched(
+        stream,
+        is_progress.then(|| task.context.clone()),
+    )))
 }
 
-pub(super) fn decoded(task: &Task, file: usize, until: u64, is_progress: bool) -> io::Result<Decoded> {
+pub(super) fn decoded(
+    task: &Task,
+    file: usize,
+    until: u64,
+    is_progress: bool,
+) -> io::Result<Decoded> {
     decode(
         stored(task, file, 0, until, is_progress)?,
         &task.context.task().files[file].name,
@@ -74,7 +97,12 @@ impl FileReader {
         if !can_cut && !is_first {
             return Ok(None);
         }
-        let text = decoded(task, file, if is_first { piece.end } else { 4096 }, is_first)?;
+        let text = decoded(
+            task,
+            file,
+            if is_first { piece.end } else { 4096 },
+            is_first,
+        )?;
         let end = match (can_cut && text.is_plain, is_first) {
             (true, _) => piece.end,
             (false, true) if is_sample => SAMPLE,
@@ -82,13 +110,28 @@ impl FileReader {
             (false, false) => return Ok(None),
         };
         let has_header = feed == Feed::Table { header: true };
-        let template = Block { file, dialect: task.reading.dialect(name, feed), ..Block::default() };
+        let template = Block {
+            file,
+            dialect: task.reading.dialect(name, feed),
+            ..Block::default()
+        };
         let (mut stream, mut first_rows) = (text.stream, None);
         let form = match (feed, text.is_typed) {
-            (Feed::Files, _) => Form::Whole { stream: Some(stream), buffer },
+            (Feed::Files, _) => Form::Whole {
+                stream: Some(stream),
+                buffer,
+            },
             (Feed::Records, is_typed) if !start_records(&mut stream, is_typed)? => return Ok(None),
-            (Feed::Records, _) => Form::Records { stream, buffer, offset: 0 },
-            (_, true) => return Err(invalid("it holds a job's typed records, and this job reads text")),
+            (Feed::Records, _) => Form::Records {
+                stream,
+                buffer,
+                offset: 0,
+            },
+            (_, true) => {
+                return Err(invalid(
+                    "it holds a job's typed records, and this job reads text",
+                ));
+            }
             (_, false) if let Some(format) = text.foreign => {
                 return Err(invalid(format!(
                     "it is {format}, and this job reads text; unpack or export it first"
@@ -112,7 +155,13 @@ impl FileReader {
         let is_header_unseen =
             has_header && is_first && first_rows.as_ref().is_some_and(|row| !row.is_empty());
         let heading = first_rows.map(|rows| Heading::new(template.dialect, &rows, has_header));
-        Ok(Some(Self { form, heading, is_header_unseen, template, end }))
+        Ok(Some(Self {
+            form,
+            heading,
+            is_header_unseen,
+            template,
+            end,
+        }))
     }
 
     pub(super) fn next_block(&mut self) -> io::Result<Option<Block<'_>>> {
@@ -121,16 +170,33 @@ impl FileReader {
                 let (offset, bytes) = (lines.offset, lines.next_block(self.end)?);
                 (offset, bytecount::count(bytes, b'\n') as u64, bytes)
             }
-            Form::Records { stream, buffer, offset } if *offset < self.end => {
+            Form::Records {
+                stream,
+                buffer,
+                offset,
+            } if *offset < self.end => {
                 let records = engine::read_frame(stream, buffer)?;
-                *offset = if records > 0 { *offset + buffer.len() as u64 } else { u64::MAX };
+                *offset = if records > 0 {
+                    *offset + buffer.len() as u64
+                } else {
+                    u64::MAX
+                };
                 (0, records.into(), &buffer[..])
             }
-            Form::Whole { stream: stream @ Some(_), buffer } => {
+            Form::Whole {
+                stream: stream @ Some(_),
+                buffer,
+            } => {
                 buffer.clear();
-                stream.take().expect("it matched").take(MAX_FILE as u64 + 1).read_to_end(buffer)?;
+                stream
+                    .take()
+                    .expect("it matched")
+                    .take(MAX_FILE as u64 + 1)
+                    .read_to_end(buffer)?;
                 if buffer.len() > MAX_FILE {
-                    return Err(invalid("the job takes whole files, and this one is over 1 GiB"));
+                    return Err(invalid(
+                        "the job takes whole files, and this one is over 1 GiB",
+                    ));
                 }
                 (0, 1, &buffer[..])
             }
@@ -164,7 +230,9 @@ fn read_first_rows(lines: &mut Lines, dialect: Dialect, is_header: bool) -> io::
     }
     let rows = lines.peek(if is_header { 1 } else { 4096 })?;
     if rows.trim_ascii_end().contains(&b'\r') && !rows.trim_ascii_end().contains(&b'\n') {
-        return Err(invalid("its lines end in `\\r` alone, as on old Macs; save it with `\\n` or `\\r\\n`"));
+        return Err(invalid(
+            "its lines end in `\\r` alone, as on old Macs; save it with `\\n` or `\\r\\n`",
+        ));
     }
     lines.next_block(lines.offset + u64::from(is_header))?;
     Ok(rows)
@@ -175,7 +243,9 @@ fn start_records(stream: &mut Stream, is_typed: bool) -> io::Result<bool> {
     match is_typed {
         true => engine::read_header(stream).map(|()| true),
         false if stream.read(&mut [0])? == 0 => Ok(false),
-        false => Err(invalid("typed records were expected, and this is another kind of file")),
+        false => Err(invalid(
+            "typed records were expected, and this is another kind of file",
+        )),
     }
 }
 

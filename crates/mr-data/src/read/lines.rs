@@ -42,9 +42,22 @@ pub(super) struct Lines {
 
 impl Lines {
     /// A table's lines come with their dialect.
-    pub(super) fn new(stream: Stream, offset: u64, table: Option<Dialect>, buffer: Vec<u8>) -> Self {
+    pub(super) fn new(
+        stream: Stream,
+        offset: u64,
+        table: Option<Dialect>,
+        buffer: Vec<u8>,
+    ) -> Self {
         let (dialect, is_table) = (table.unwrap_or_default(), table.is_some());
-        Self { stream, buffer, unread: 0..0, offset, ended: false, dialect, is_table }
+        Self {
+            stream,
+            buffer,
+            unread: 0..0,
+            offset,
+            ended: false,
+            dialect,
+            is_table,
+        }
     }
 
     pub(super) fn into_buffer(self) -> Vec<u8> {
@@ -109,9 +122,15 @@ impl Lines {
     fn measure_checked(&mut self, end: u64) -> io::Result<usize> {
         let len = self.measure(end)?;
         let bytes = &self.buffer[self.unread.start..][..len];
-        let Some(at) = stray_quote(bytes, self.dialect) else { return Ok(len) };
+        let Some(at) = stray_quote(bytes, self.dialect) else {
+            return Ok(len);
+        };
         let line = self.offset + memrchr(b'\n', &bytes[..at]).map_or(0, |end| end as u64 + 1);
-        Err(Misquoted { line, fault: "a quote there is not closed within its field" }.into())
+        Err(Misquoted {
+            line,
+            fault: "a quote there is not closed within its field",
+        }
+        .into())
     }
 
     /// Reads the next lines that start before `end`, and tells their length.
@@ -126,13 +145,22 @@ impl Lines {
                 return Ok(len);
             }
             let (offset, rest) = (self.offset, &self.buffer[self.unread.clone()]);
-            let is_open = self.dialect.unquoted(rest).last().is_none_or(|(_, end)| end < rest.len());
+            let is_open = self
+                .dialect
+                .unquoted(rest)
+                .last()
+                .is_none_or(|(_, end)| end < rest.len());
             if is_open && (self.ended || rest.len() > MAX_LINE) {
-                return Err(
-                    Misquoted { line: offset, fault: "that row opens a quote that never closes" }.into()
-                );
+                return Err(Misquoted {
+                    line: offset,
+                    fault: "that row opens a quote that never closes",
+                }
+                .into());
             } else if rest.len() > MAX_LINE {
-                return Err(invalid(format!("the line at byte {offset} is over {} MiB", MAX_LINE >> 20)));
+                return Err(invalid(format!(
+                    "the line at byte {offset} is over {} MiB",
+                    MAX_LINE >> 20
+                )));
             } else if self.ended {
                 return Ok(rest.len());
             }
@@ -194,7 +222,8 @@ fn stray_quote(bytes: &[u8], dialect: Dialect) -> Option<usize> {
     let mut opened = 0;
     dialect.unquoted(bytes).find_map(|(start, end)| {
         let after = bytes.get(start).filter(|_| start > 0);
-        let goes_on = after.is_some_and(|byte| ![b'"', b'\n', b'\r', dialect.delimiter].contains(byte));
+        let goes_on =
+            after.is_some_and(|byte| ![b'"', b'\n', b'\r', dialect.delimiter].contains(byte));
         if goes_on && bytes[opened..start].contains(&b'\n') {
             return Some(opened);
         } else if after != Some(&b'"') {
@@ -212,8 +241,18 @@ fn clean(bytes: &mut [u8], is_table: bool) -> usize {
         return bytes.len();
     }
     let len = remove(bytes, b"\r\n", |_| 1);
-    let marks = |before: &[u8]| if before.last().is_none_or(|&byte| byte == b'\n') { MARK.len() } else { 0 };
-    if is_table { remove(&mut bytes[..len], MARK, marks) } else { len }
+    let marks = |before: &[u8]| {
+        if before.last().is_none_or(|&byte| byte == b'\n') {
+            MARK.len()
+        } else {
+            0
+        }
+    };
+    if is_table {
+        remove(&mut bytes[..len], MARK, marks)
+    } else {
+        len
+    }
 }
 
 /// Removes the first bytes of each `needle`: as many as `count` says, given what is left before it.

@@ -60,7 +60,12 @@ pub enum Cuts {
 impl Reading {
     /// Whether `name` is an encoding that can be read.
     pub fn knows_encoding(name: &str) -> bool {
-        Self { encoding: Some(name.into()), ..Self::default() }.encoding().is_some()
+        Self {
+            encoding: Some(name.into()),
+            ..Self::default()
+        }
+        .encoding()
+        .is_some()
     }
 
     /// Whether a file's name says that it is compressed.
@@ -70,7 +75,9 @@ impl Reading {
 
     /// Where a file of this name can be cut into several tasks.
     pub fn cuts(&self, name: &str, feed: Feed) -> Cuts {
-        let is_utf8 = self.encoding().is_none_or(|encoding| encoding == encoding_rs::UTF_8);
+        let is_utf8 = self
+            .encoding()
+            .is_none_or(|encoding| encoding == encoding_rs::UTF_8);
         match matches!(feed, Feed::Files | Feed::Records) || Self::is_compressed(name) || !is_utf8 {
             true => Cuts::Nowhere,
             false if self.dialect(name, feed).quoted => Cuts::AtRows,
@@ -80,10 +87,23 @@ impl Reading {
 
     /// Reads a file to move each of `cuts` on to where a row starts. It gives up at a fault, which
     /// is left for the task that gets the rest of the file.
-    pub fn move_to_rows(&self, file: Box<dyn Read + Send>, name: &str, feed: Feed, cuts: &[u64]) -> Vec<u64> {
-        let text = decode::decode(file, name, self.encoding()).ok().filter(|text| text.is_plain);
+    pub fn move_to_rows(
+        &self,
+        file: Box<dyn Read + Send>,
+        name: &str,
+        feed: Feed,
+        cuts: &[u64],
+    ) -> Vec<u64> {
+        let text = decode::decode(file, name, self.encoding())
+            .ok()
+            .filter(|text| text.is_plain);
         let Some(text) = text else { return Vec::new() };
-        let mut rows = Lines::new(text.stream, text.offset, Some(self.dialect(name, feed)), Vec::new());
+        let mut rows = Lines::new(
+            text.stream,
+            text.offset,
+            Some(self.dialect(name, feed)),
+            Vec::new(),
+        );
         let is_past_title = rows.skip_lines(self.skip_lines).is_ok();
         cuts.iter()
             .map_while(|&cut| (is_past_title && rows.skip_rows(cut).is_ok()).then_some(rows.offset))
@@ -93,14 +113,23 @@ impl Reading {
     fn encoding(&self) -> Option<&'static encoding_rs::Encoding> {
         // Other tools write `latin-1` and `utf_8`.
         let name = self.encoding.as_ref()?;
-        let spellings = [name.clone(), name.replace('_', "-"), name.replace(['_', '-'], "")];
-        spellings.iter().find_map(|label| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()))
+        let spellings = [
+            name.clone(),
+            name.replace('_', "-"),
+            name.replace(['_', '-'], ""),
+        ];
+        spellings
+            .iter()
+            .find_map(|label| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()))
     }
 
     fn dialect(&self, name: &str, feed: Feed) -> Dialect {
         let is_csv = decode::split_name(name).0.ends_with(".csv");
         let delimiter = self.delimiter.unwrap_or(if is_csv { b',' } else { b'\t' });
-        Dialect { delimiter, quoted: matches!(feed, Feed::Table { .. }) && (is_csv || delimiter != b'\t') }
+        Dialect {
+            delimiter,
+            quoted: matches!(feed, Feed::Table { .. }) && (is_csv || delimiter != b'\t'),
+        }
     }
 }
 
@@ -146,16 +175,25 @@ impl<'a> SplitReader<'a> {
 
     /// The name of the file that is being read.
     pub(crate) fn name(&self) -> &'a str {
-        self.task.context.task().files.get(self.file).map_or("no input", |file| &file.name)
+        self.task
+            .context
+            .task()
+            .files
+            .get(self.file)
+            .map_or("no input", |file| &file.name)
     }
 }
 
 fn fail(task: &Task, file: usize, error: io::Error) -> Stopped {
-    let source = error.downcast().map_or_else(|error| error, |Stored(error)| error);
+    let source = error
+        .downcast()
+        .map_or_else(|error| error, |Stored(error)| error);
     let name = match source.get_ref().and_then(|cause| cause.downcast_ref()) {
-        Some(&Misquoted { line, .. }) => {
-            LineNumbers::new(task).describe(Place { file, offset: line, lines: 0 })
-        }
+        Some(&Misquoted { line, .. }) => LineNumbers::new(task).describe(Place {
+            file,
+            offset: line,
+            lines: 0,
+        }),
         None => task.context.task().files[file].name.clone(),
     };
     task.context.fail(Error::Input { name, source })
@@ -164,8 +202,14 @@ fn fail(task: &Task, file: usize, error: io::Error) -> Stopped {
 impl Source for SplitReader<'_> {
     fn next_file(&mut self) -> Result<Option<usize>, Stopped> {
         self.task.context.check()?;
-        let buffer = self.reader.take().map(FileReader::into_buffer).unwrap_or_default();
-        let Some(&piece) = self.pieces.next() else { return Ok(None) };
+        let buffer = self
+            .reader
+            .take()
+            .map(FileReader::into_buffer)
+            .unwrap_or_default();
+        let Some(&piece) = self.pieces.next() else {
+            return Ok(None);
+        };
         self.file = piece.file as usize;
         let reader = FileReader::open(self.task, piece, self.feed, self.is_sample, buffer);
         self.reader = reader.map_err(|error| fail(self.task, self.file, error))?;
@@ -175,9 +219,15 @@ impl Source for SplitReader<'_> {
     fn next_block(&mut self) -> Result<Option<Block<'_>>, Stopped> {
         let context = &self.task.context;
         context.check()?;
-        self.skipped.update().map_err(|error| context.fail(Error::Output(error)))?;
-        let Some(reader) = &mut self.reader else { return Ok(None) };
-        let block = reader.next_block().map_err(|error| fail(self.task, self.file, error))?;
+        self.skipped
+            .update()
+            .map_err(|error| context.fail(Error::Output(error)))?;
+        let Some(reader) = &mut self.reader else {
+            return Ok(None);
+        };
+        let block = reader
+            .next_block()
+            .map_err(|error| fail(self.task, self.file, error))?;
         Ok(block.inspect(|block| {
             context.count(counter::RECORDS_IN, block.records);
             context.count(counter::BYTES_IN, block.bytes.len() as u64);

@@ -28,7 +28,9 @@ impl Split {
     /// Where to cut a file into equal pieces of at most `size`.
     pub fn even_cuts(len: u64, size: u64) -> Vec<u64> {
         let count = len.div_ceil(size);
-        (1..count).map(|piece| (u128::from(len) * u128::from(piece) / u128::from(count)) as u64).collect()
+        (1..count)
+            .map(|piece| (u128::from(len) * u128::from(piece) / u128::from(count)) as u64)
+            .collect()
     }
 
     /// Packs files, given by length and where they are cut, into splits of about `size`.
@@ -39,7 +41,10 @@ impl Split {
             ends.push(len);
             ends.dedup();
             let starts = std::iter::once(&0).chain(&ends);
-            for piece in starts.zip(&ends).map(|(&start, &end)| Piece { file, start, end }) {
+            for piece in starts
+                .zip(&ends)
+                .map(|(&start, &end)| Piece { file, start, end })
+            {
                 let cost = Self::cost(piece.end - piece.start);
                 match splits.last_mut() {
                     Some(last) if cost <= room => last.0.push(piece),
@@ -62,7 +67,11 @@ impl Split {
         for &Piece { file, start, end } in splits.iter().flat_map(|split| &split.0) {
             // A file that cannot be split is sampled only at its start.
             if start == 0 && next > 0 && next < end {
-                sample.push(Piece { file, start, end: 1 });
+                sample.push(Piece {
+                    file,
+                    start,
+                    end: 1,
+                });
             }
             while next < end - start {
                 sample.push(Piece {
@@ -106,6 +115,9 @@ mod tests {
 
     #[test]
     fn small_files_are_packed() {
-        assert_eq!(Split::plan(vec![(100, Vec::new()); 50_000], 128 << 20).len(), 7);
+        assert_eq!(
+            Split::plan(vec![(100, Vec::new()); 50_000], 128 << 20).len(),
+            7
+        );
     }
 }

@@ -36,11 +36,15 @@ impl Run {
     #[inline(always)]
     fn load(&mut self) -> Result<Option<u64>, Error> {
         if self.block.is_empty() {
-            let Some(extent) = self.extents.next() else { return Ok(None) };
+            let Some(extent) = self.extents.next() else {
+                return Ok(None);
+            };
             self.block = self.reader.read(extent)?;
             self.checker.check(extent, &self.block)?;
         }
-        let Some(record) = self.record() else { return Err(Error::Damaged) };
+        let Some(record) = self.record() else {
+            return Err(Error::Damaged);
+        };
         Ok(Some(key::prefix(record.key, 0)))
     }
 }
@@ -51,8 +55,13 @@ impl Merge {
         for (place, body) in runs.into_iter().enumerate() {
             let reader = Reader::open(body.into())?;
             let extents = reader.extents(0)?.into_iter();
-            let mut run =
-                Box::new(Run { place, reader, extents, checker: Checker::new(0), block: Bytes::new() });
+            let mut run = Box::new(Run {
+                place,
+                reader,
+                extents,
+                checker: Checker::new(0),
+                block: Bytes::new(),
+            });
             heads.extend(run.load()?.map(|prefix| Reverse(Head { prefix, run })));
         }
         Ok(Self(heads))
@@ -81,9 +90,14 @@ impl Ord for Head {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
         fn rest(head: &Head) -> (Option<&[u8]>, usize) {
-            (head.run.record().map(|record| record.key.get()), head.run.place)
+            (
+                head.run.record().map(|record| record.key.get()),
+                head.run.place,
+            )
         }
-        self.prefix.cmp(&other.prefix).then_with(|| rest(self).cmp(&rest(other)))
+        self.prefix
+            .cmp(&other.prefix)
+            .then_with(|| rest(self).cmp(&rest(other)))
     }
 }
 

@@ -36,7 +36,13 @@ pub(crate) fn sorted<'a, J: Job>(
     shuffle: &mut dyn Shuffle,
 ) -> Result<Box<dyn Blocks + 'a>, Error> {
     let memory = task.context.task().memory / if J::COMBINE.is_some() { 2 } else { 1 };
-    let mut runs = Runs { task, memory, sorter: Sorter::new(memory), runs: Vec::new(), written: 0 };
+    let mut runs = Runs {
+        task,
+        memory,
+        sorter: Sorter::new(memory),
+        runs: Vec::new(),
+        written: 0,
+    };
     let mut table = J::COMBINE.map(|_| Table::<J>::new(memory, 0xbe54_66cf_34e9_0c6d));
     while let Some(chunk) = shuffle.next_chunk()? {
         task.context.check()?;
@@ -52,9 +58,15 @@ pub(crate) fn sorted<'a, J: Job>(
     Ok(Box::new(Watched(runs.finish()?, &task.context)))
 }
 
-fn combine<J: Job>(mut chunk: &[u8], table: &mut Table<J>, runs: &mut Runs<'_>) -> Result<(), Error> {
+fn combine<J: Job>(
+    mut chunk: &[u8],
+    table: &mut Table<J>,
+    runs: &mut Runs<'_>,
+) -> Result<(), Error> {
     while !chunk.is_empty() {
-        let Some(record) = Record::parse(chunk) else { return Err(Error::Damaged) };
+        let Some(record) = Record::parse(chunk) else {
+            return Err(Error::Damaged);
+        };
         chunk = &chunk[record.bytes.len()..];
         if table.push(record.key, decode_value(record.value)?) {
             table.settle();
@@ -108,8 +120,21 @@ impl Runs<'_> {
     fn write(&mut self, records: &mut dyn Sorted) -> Result<Body, Error> {
         self.written += 1;
         self.task.context.count(counter::RUNS, 1);
-        let path = self.task.scratch.path.with_added_extension(format!("run{}", self.written));
-        let (mut run, mut block) = (BodyWriter::new(&Scratch { path, pool: Pool::new(0) }, 1), Vec::new());
+        let path = self
+            .task
+            .scratch
+            .path
+            .with_added_extension(format!("run{}", self.written));
+        let (mut run, mut block) = (
+            BodyWriter::new(
+                &Scratch {
+                    path,
+                    pool: Pool::new(0),
+                },
+                1,
+            ),
+            Vec::new(),
+        );
         loop {
             self.task.context.check()?;
             self.task.context.advance(1);
@@ -134,7 +159,9 @@ impl Runs<'_> {
         while self.runs.len() > width {
             // Only neighbours are merged, which keeps the order of values, and no more than must be.
             next = if next + 1 < self.runs.len() { next } else { 0 };
-            let count = width.min(self.runs.len() - width + 1).min(self.runs.len() - next);
+            let count = width
+                .min(self.runs.len() - width + 1)
+                .min(self.runs.len() - next);
             let mut merge = Merge::new(self.runs.drain(next..next + count))?;
             let run = self.write(&mut merge)?;
             self.runs.insert(next, run);
@@ -152,6 +179,8 @@ impl Blocks for Watched<'_> {
         self.1.check()?;
         self.1.advance(1);
         block.clear();
-        self.0.append_block(block).map_err(|error| self.1.fail(error))
+        self.0
+            .append_block(block)
+            .map_err(|error| self.1.fail(error))
     }
 }

@@ -46,7 +46,10 @@ struct Stretches(Vec<Bytes>);
 impl Stretches {
     #[inline(always)]
     fn place(&self, entry: Entry) -> (&[u8], usize) {
-        (&self.0[entry as usize / STRETCH % MAX_STRETCHES], entry as usize % STRETCH)
+        (
+            &self.0[entry as usize / STRETCH % MAX_STRETCHES],
+            entry as usize % STRETCH,
+        )
     }
 
     #[inline(always)]
@@ -72,7 +75,17 @@ impl Sorter {
     pub(super) fn new(memory: usize) -> Self {
         let entries = Pages::zeroed(memory / size_of::<Entry>());
         let (stretches, ties) = Default::default();
-        Self { stretches, entries, len: 0, bytes: 0, memory, next: 0, fetched: 0, settled: 0, ties }
+        Self {
+            stretches,
+            entries,
+            len: 0,
+            bytes: 0,
+            memory,
+            next: 0,
+            fetched: 0,
+            settled: 0,
+            ties,
+        }
     }
 
     /// Whether `chunk` fits, even if its records are as small as can be. The first always does.
@@ -90,10 +103,15 @@ impl Sorter {
             self.entries = larger;
         }
         while !chunk.is_empty() {
-            let (entries, stretch) = (&mut self.entries[self.len..], self.stretches.0.len() * STRETCH);
+            let (entries, stretch) = (
+                &mut self.entries[self.len..],
+                self.stretches.0.len() * STRETCH,
+            );
             let (mut offset, mut count) = (0, 0);
             while offset < chunk.len().min(STRETCH) {
-                let Some(record) = Record::parse(&chunk[offset..]) else { return Err(Error::Damaged) };
+                let Some(record) = Record::parse(&chunk[offset..]) else {
+                    return Err(Error::Damaged);
+                };
                 entries[count] = entry(record.key, (stretch + offset) as Entry);
                 (offset, count) = (offset + record.bytes.len(), count + 1);
             }
@@ -113,15 +131,23 @@ impl Sorter {
         let (entries, start) = (&mut self.entries[..self.len], self.settled);
         let lines = (self.bytes / self.len / 64 + 2).min(4);
         while self.settled < entries.len().min(start + AHEAD) {
-            let (at, (end, depth)) = (self.settled, self.ties.last().copied().unwrap_or((entries.len(), 0)));
-            let tied = entries[at..end].iter().take_while(|&&entry| are_tied(entries[at], entry)).count();
+            let (at, (end, depth)) = (
+                self.settled,
+                self.ties.last().copied().unwrap_or((entries.len(), 0)),
+            );
+            let tied = entries[at..end]
+                .iter()
+                .take_while(|&&entry| are_tied(entries[at], entry))
+                .count();
             let until = at + tied.min(AHEAD) + AHEAD;
             (self.fetched.max(at)..until)
                 .for_each(|index| self.stretches.prefetch(entries.get(index), lines));
             self.fetched = self.fetched.max(until);
             if tied < 2 {
                 self.settled += 1;
-            } else if let Some(depth) = deepen(&mut entries[at..at + tied], &self.stretches, depth + WIDTH) {
+            } else if let Some(depth) =
+                deepen(&mut entries[at..at + tied], &self.stretches, depth + WIDTH)
+            {
                 self.ties.push((at + tied, depth));
             } else {
                 self.settled += tied;
@@ -192,9 +218,12 @@ impl Sorted for Sorter {
             let entries = &self.entries[..self.settled];
             while block.len() < BLOCK && self.next < entries.len() {
                 // The records of a long tie have left the cache again.
-                self.stretches.prefetch(entries.get(self.next + 2 * AHEAD), 3);
-                let ((stretch, offset), record) =
-                    (self.stretches.place(entries[self.next]), self.stretches.record(entries[self.next]));
+                self.stretches
+                    .prefetch(entries.get(self.next + 2 * AHEAD), 3);
+                let ((stretch, offset), record) = (
+                    self.stretches.place(entries[self.next]),
+                    self.stretches.record(entries[self.next]),
+                );
                 Span::new(&stretch[offset..], record.bytes.len()).append_to(block);
                 self.next += 1;
             }
@@ -218,7 +247,14 @@ mod tests {
 
     /// Keys that differ around the depths at which the sorter changes its ways.
     fn keys() -> impl Strategy<Value = Vec<u8>> {
-        let start = prop_oneof![Just(0), 8..12usize, 20..23usize, Just(265), Just(520), Just(3000)];
+        let start = prop_oneof![
+            Just(0),
+            8..12usize,
+            20..23usize,
+            Just(265),
+            Just(520),
+            Just(3000)
+        ];
         (start, key::tests::keys()).prop_map(|(start, end)| [vec![1; start], end].concat())
     }
 

@@ -7,34 +7,61 @@ use crate::{BadRecord, Error, Fatal};
 
 /// `Unit Price`, `unit_price` and `UNIT-PRICE` are one name.
 fn fold(name: &str) -> String {
-    let words =
-        name.split(|c: char| c.is_whitespace() || c == '_' || c == '-').filter(|word| !word.is_empty());
+    let words = name
+        .split(|c: char| c.is_whitespace() || c == '_' || c == '-')
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 pub(super) fn find(header: &[String], name: &str) -> Result<usize, String> {
-    let exact: Vec<_> = (0..header.len()).filter(|&column| header[column] == name).collect();
-    let alike: Vec<_> = (0..header.len()).filter(|&column| fold(&header[column]) == fold(name)).collect();
+    let exact: Vec<_> = (0..header.len())
+        .filter(|&column| header[column] == name)
+        .collect();
+    let alike: Vec<_> = (0..header.len())
+        .filter(|&column| fold(&header[column]) == fold(name))
+        .collect();
     match (&exact[..], &alike[..]) {
         ([column], _) | (_, [column]) => Ok(*column),
         (_, []) => Err(format!("no column is named {name:?}: {}", describe(header))),
-        (_, [a, b, ..]) => {
-            Err(format!("columns {} and {} are both named {name:?}; rename one", a + 1, b + 1))
-        }
+        (_, [a, b, ..]) => Err(format!(
+            "columns {} and {} are both named {name:?}; rename one",
+            a + 1,
+            b + 1
+        )),
     }
 }
 
 /// The start of a list of cures, if a row is one field that holds a likely delimiter.
 pub(super) fn delimiter_hint(only_field: Option<&[u8]>) -> String {
-    let delimiters = [(b'\t', "tab"), (b';', "';'"), (b',', ","), (b'|', "'|'"), (b' ', "space")];
-    let found = delimiters.iter().find(|(byte, _)| only_field.is_some_and(|field| field.contains(byte)));
-    found.map_or(String::new(), |(_, name)| format!("`--delimiter {name}`, or "))
+    let delimiters = [
+        (b'\t', "tab"),
+        (b';', "';'"),
+        (b',', ","),
+        (b'|', "'|'"),
+        (b' ', "space"),
+    ];
+    let found = delimiters
+        .iter()
+        .find(|(byte, _)| only_field.is_some_and(|field| field.contains(byte)));
+    found.map_or(String::new(), |(_, name)| {
+        format!("`--delimiter {name}`, or ")
+    })
 }
 
 fn describe(header: &[String]) -> String {
-    let hint = delimiter_hint(if let [only] = header { Some(only.as_bytes()) } else { None });
-    let shown: Vec<_> = header.iter().take(30).map(|name| &name[..name.floor_char_boundary(200)]).collect();
-    format!("the header is {shown:?}; pass {hint}`--skip-lines N` if N lines stand above the header")
+    let hint = delimiter_hint(if let [only] = header {
+        Some(only.as_bytes())
+    } else {
+        None
+    });
+    let shown: Vec<_> = header
+        .iter()
+        .take(30)
+        .map(|name| &name[..name.floor_char_boundary(200)])
+        .collect();
+    format!(
+        "the header is {shown:?}; pass {hint}`--skip-lines N` if N lines stand above the header"
+    )
 }
 
 /// The header, with each name that matches a field of `T` spelled as that field.
@@ -57,13 +84,19 @@ pub(super) fn explain(error: &csv::Error, header: Option<&[String]>) -> Error {
     };
     let column = error.field().map_or(String::new(), |column| {
         let name = header.and_then(|names| names.get(column as usize));
-        name.map_or(format!("column {}: ", column + 1), |name| format!("column {name:?}: "))
+        name.map_or(format!("column {}: ", column + 1), |name| {
+            format!("column {name:?}: ")
+        })
     });
     match (error.kind(), header) {
-        (DeserializeErrorKind::Message(text), Some(header)) if text.starts_with("missing field") => {
+        (DeserializeErrorKind::Message(text), Some(header))
+            if text.starts_with("missing field") =>
+        {
             Fatal(format!("{text}: {}", describe(header))).into()
         }
-        (DeserializeErrorKind::InvalidUtf8(_), _) => BadRecord(format!("{column}{}", super::NOT_UTF8)).into(),
+        (DeserializeErrorKind::InvalidUtf8(_), _) => {
+            BadRecord(format!("{column}{}", super::NOT_UTF8)).into()
+        }
         (kind, _) => BadRecord(format!("{column}{kind}")).into(),
     }
 }

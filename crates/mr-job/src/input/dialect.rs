@@ -16,7 +16,10 @@ pub struct Dialect {
 
 impl Default for Dialect {
     fn default() -> Self {
-        Self { delimiter: b'\t', quoted: false }
+        Self {
+            delimiter: b'\t',
+            quoted: false,
+        }
     }
 }
 
@@ -65,7 +68,8 @@ impl Dialect {
     #[inline]
     pub fn unquoted(self, bytes: &[u8]) -> impl Iterator<Item = (usize, usize)> {
         let first = self.harmless_len(bytes);
-        let mut quotes = marks(&bytes[first..], |_, chunk| equal_to(chunk, b'"')).map(move |at| first + at);
+        let mut quotes =
+            marks(&bytes[first..], |_, chunk| equal_to(chunk, b'"')).map(move |at| first + at);
         let mut next = Some(0);
         std::iter::from_fn(
             #[inline(always)]
@@ -82,7 +86,9 @@ impl Dialect {
 
     /// How many of the first bytes are sure to end outside quotes, and to hold no line end within any.
     fn harmless_len(self, bytes: &[u8]) -> usize {
-        let Some(quote) = self.quoted.then(|| memchr(b'"', bytes)).flatten() else { return bytes.len() };
+        let Some(quote) = self.quoted.then(|| memchr(b'"', bytes)).flatten() else {
+            return bytes.len();
+        };
         let (mut scanner, chunks) = (Scanner::new(self), bytes.as_chunks().0.iter());
         let regular = chunks.take_while(|chunk| {
             scanner.ends(chunk);
@@ -111,7 +117,11 @@ pub(super) struct Scanner {
 
 impl Scanner {
     pub(super) fn new(dialect: Dialect) -> Self {
-        Self { dialect, after_end: 1, ..Self::default() }
+        Self {
+            dialect,
+            after_end: 1,
+            ..Self::default()
+        }
     }
 
     /// The bytes of the next chunk that end a field.
@@ -119,12 +129,20 @@ impl Scanner {
     fn ends(&mut self, chunk: &[u8; 64]) -> u64 {
         let line_ends = equal_to(chunk, b'\n');
         let mut ends = equal_to(chunk, self.dialect.delimiter) | line_ends;
-        let quotes = if self.dialect.quoted { equal_to(chunk, b'"') } else { 0 };
+        let quotes = if self.dialect.quoted {
+            equal_to(chunk, b'"')
+        } else {
+            0
+        };
         if quotes | self.inside | self.after_close != 0 {
-            let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, by| odd ^ odd << by) ^ self.inside;
+            let inside = [1, 2, 4, 8, 16, 32]
+                .iter()
+                .fold(quotes, |odd, by| odd ^ odd << by)
+                ^ self.inside;
             let (opens, closes) = (quotes & inside, quotes & !inside);
             ends &= !inside;
-            let (after_end, after_close) = (ends << 1 | self.after_end, closes << 1 | self.after_close);
+            let (after_end, after_close) =
+                (ends << 1 | self.after_end, closes << 1 | self.after_close);
             self.strays |= opens & !(after_end | after_close) | after_close & !(ends | opens);
             self.escapes |= after_close & opens;
             self.line_ends |= line_ends & inside;

@@ -52,7 +52,11 @@ impl<'a> Inputs<'a> {
     /// Hands out the blocks of `source` in the pieces that `feed` names.
     #[doc(hidden)]
     pub fn new(source: &'a mut dyn Source, context: &'a Context, feed: Feed) -> Self {
-        Self { source, context, feed }
+        Self {
+            source,
+            context,
+            feed,
+        }
     }
 
     /// The running attempt.
@@ -71,14 +75,21 @@ impl<'a> Inputs<'a> {
 
     /// Moves to the task's next file.
     pub fn next_file(&mut self) -> Result<Option<&'a FileInfo>> {
-        Ok(self.source.next_file()?.map(|file| &self.context.task().files[file]))
+        Ok(self
+            .source
+            .next_file()?
+            .map(|file| &self.context.task().files[file]))
     }
 
     /// Calls `map` for each piece of the current file.
     #[inline]
     pub fn for_each_in_file(&mut self, mut map: impl FnMut(Input<'_>) -> Result<()>) -> Result<()> {
         while let Some(block) = &self.source.next_block()? {
-            let whole = Input { bytes: block.bytes, block, context: self.context };
+            let whole = Input {
+                bytes: block.bytes,
+                block,
+                context: self.context,
+            };
             // Only a block of one line can be skipped without losing its neighbours.
             let line_end = match self.feed {
                 Feed::Lines | Feed::JsonLines => 0,
@@ -93,7 +104,11 @@ impl<'a> Inputs<'a> {
                 let line = &block.bytes[start..][..len + line_end];
                 start += len + 1;
                 if self.feed != Feed::JsonLines || !line.trim_ascii().is_empty() {
-                    map(Input { bytes: line, ..whole }).or_else(|error| whole.blame(line, error))?;
+                    map(Input {
+                        bytes: line,
+                        ..whole
+                    })
+                    .or_else(|error| whole.blame(line, error))?;
                 }
             }
         }
@@ -121,7 +136,8 @@ impl<'a> Input<'a> {
     pub fn text(&self) -> Result<&'a str> {
         simdutf8::compat::from_utf8(self.bytes).map_err(|error| {
             let cause = BadRecord(NOT_UTF8.into());
-            self.locate(&self.bytes[error.valid_up_to()..], cause.into()).into()
+            self.locate(&self.bytes[error.valid_up_to()..], cause.into())
+                .into()
         })
     }
 
@@ -153,19 +169,36 @@ impl<'a> Input<'a> {
     /// that `--skip-bad` allows is noted and gives `Ok`.
     #[cold]
     pub fn blame(&self, part: &[u8], error: Error) -> Result<()> {
-        let located = error.downcast().unwrap_or_else(|error| self.locate(part, error));
-        if located.is_bad_record() { self.context.skip(located) } else { Err(located.into()) }
+        let located = error
+            .downcast()
+            .unwrap_or_else(|error| self.locate(part, error));
+        if located.is_bad_record() {
+            self.context.skip(located)
+        } else {
+            Err(located.into())
+        }
     }
 
     #[cold]
     fn locate(&self, part: &[u8], cause: Error) -> Located {
-        let Block { bytes, file, offset, .. } = *self.block;
+        let Block {
+            bytes,
+            file,
+            offset,
+            ..
+        } = *self.block;
         let at = part.as_ptr().addr().wrapping_sub(bytes.as_ptr().addr());
         let before = bytes.get(..at).unwrap_or_default();
         let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
-        let line = lines(&bytes[start..]).next().map_or(&[][..], |line| line.get());
+        let line = lines(&bytes[start..])
+            .next()
+            .map_or(&[][..], |line| line.get());
         Located {
-            place: Place { file, offset, lines: bytecount::count(before, b'\n') as u64 },
+            place: Place {
+                file,
+                offset,
+                lines: bytecount::count(before, b'\n') as u64,
+            },
             excerpt: String::from_utf8_lossy(&line[..line.len().min(500)]).into_owned(),
             cause,
         }

@@ -22,12 +22,21 @@ impl Heading {
     /// `rows` are the header, or else some of the first rows.
     pub fn new(dialect: Dialect, rows: &[u8], is_header: bool) -> Self {
         let rows: Vec<_> = dialect.reader(rows).into_byte_records().flatten().collect();
-        let names = rows.iter().take(1).flatten().map(|name| String::from_utf8_lossy(name).trim().to_owned());
+        let names = rows
+            .iter()
+            .take(1)
+            .flatten()
+            .map(|name| String::from_utf8_lossy(name).trim().to_owned());
         let mut widths: Vec<_> = rows.iter().map(ByteRecord::len).collect();
         widths.sort_unstable_by(|a, b| b.cmp(a));
         // A row of one field is more likely a title or junk than the rule.
-        let alike = widths.chunk_by(|a, b| a == b).max_by_key(|alike| (alike.len(), alike[0] > 1));
-        Self { names: is_header.then(|| names.collect()), width: alike.map_or(0, |alike| alike[0]) }
+        let alike = widths
+            .chunk_by(|a, b| a == b)
+            .max_by_key(|alike| (alike.len(), alike[0] > 1));
+        Self {
+            names: is_header.then(|| names.collect()),
+            width: alike.map_or(0, |alike| alike[0]),
+        }
     }
 }
 
@@ -62,13 +71,18 @@ impl<'a> Row<'a> {
     /// The field in this column, counted from 0.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
-        self.bounds(column).map(|(start, end)| Span::within(self.text, start, end))
+        self.bounds(column)
+            .map(|(start, end)| Span::within(self.text, start, end))
     }
 
     #[inline(always)]
     fn bounds(&self, column: usize) -> Option<(usize, usize)> {
         let [start, next] = *self.starts.get(column..)?.first_chunk()?;
-        let quotes = if self.has_quotes { usize::from(self.text[start] == b'"') } else { 0 };
+        let quotes = if self.has_quotes {
+            usize::from(self.text[start] == b'"')
+        } else {
+            0
+        };
         Some((start + quotes, next - 1 - quotes))
     }
 
@@ -76,7 +90,8 @@ impl<'a> Row<'a> {
     #[inline(always)]
     fn is_blank_from(&self, column: usize, dialect: Dialect) -> bool {
         let is_blank = |byte: &u8| dialect.is_filler(*byte);
-        self.bounds(column).is_none_or(|(start, end)| start == end || is_blank(&self.text[start]))
+        self.bounds(column)
+            .is_none_or(|(start, end)| start == end || is_blank(&self.text[start]))
             && (column..self.width())
                 .filter_map(|column| self.get(column))
                 .all(|field| field.iter().all(is_blank))
@@ -87,7 +102,9 @@ impl<'a> Row<'a> {
     pub fn text(&self, column: usize) -> Result<Span<'a, str>> {
         match (self.valid, self.bounds(column)) {
             (Some(text), Some((start, end))) => Ok(Span::within(text, start, end)),
-            _ => self.text_of_invalid_block(column).map(|text| Span::new(text, text.len())),
+            _ => self
+                .text_of_invalid_block(column)
+                .map(|text| Span::new(text, text.len())),
         }
     }
 
@@ -113,7 +130,9 @@ impl<'a> Row<'a> {
             self.parser.record.push_field(field.trim_ascii());
         }
         let Parser { fields, record } = &*self.parser;
-        record.deserialize(fields.as_ref()).map_err(|error| columns::explain(&error, self.header))
+        record
+            .deserialize(fields.as_ref())
+            .map_err(|error| columns::explain(&error, self.header))
     }
 }
 
@@ -143,7 +162,14 @@ impl<'a> Input<'a> {
         let mut visit = {
             #[inline(always)]
             |text: &[u8], valid: Option<&str>, starts: &[usize], has_quotes: bool, at: usize| {
-                let mut row = Row { text, valid, starts, has_quotes, header, parser: &mut parser };
+                let mut row = Row {
+                    text,
+                    valid,
+                    starts,
+                    has_quotes,
+                    header,
+                    parser: &mut parser,
+                };
                 let result = match row.width() {
                     _ if row.is_blank_from(0, dialect) => Ok(()),
                     width if width < least || width > most && !row.is_blank_from(most, dialect) => {
@@ -163,7 +189,13 @@ impl<'a> Input<'a> {
             let (found, mut first) = (&starts[..end], 0);
             for last in len..end {
                 if bytes.get(found[last] - 1) == Some(&b'\n') {
-                    visit(bytes, valid, &found[first..last + 1], scanner.has_quotes, found[first])?;
+                    visit(
+                        bytes,
+                        valid,
+                        &found[first..last + 1],
+                        scanner.has_quotes,
+                        found[first],
+                    )?;
                     first = last;
                 }
             }
@@ -191,9 +223,21 @@ impl<'a> Input<'a> {
                 text.push(self.block.dialect.delimiter);
                 starts.push(text.len());
             }
-            let at = start + record.position().map_or(0, |position| position.byte() as usize);
-            let blank_lines = self.bytes[at..].iter().take_while(|&&byte| byte == b'\n').count();
-            visit(&text, simdutf8::basic::from_utf8(&text).ok(), &starts, false, at + blank_lines)?;
+            let at = start
+                + record
+                    .position()
+                    .map_or(0, |position| position.byte() as usize);
+            let blank_lines = self.bytes[at..]
+                .iter()
+                .take_while(|&&byte| byte == b'\n')
+                .count();
+            visit(
+                &text,
+                simdutf8::basic::from_utf8(&text).ok(),
+                &starts,
+                false,
+                at + blank_lines,
+            )?;
         }
         Ok(())
     }

@@ -67,7 +67,14 @@ macro_rules! integers {
             |bits: $bits| bits as $number ^ <$number>::MIN);
     )*};
 }
-integers!(u8 as u8, u16 as u16, u32 as u32, u64 as u64, u128 as u128, usize as u64);
+integers!(
+    u8 as u8,
+    u16 as u16,
+    u32 as u32,
+    u64 as u64,
+    u128 as u128,
+    usize as u64
+);
 integers!(i8 as u8, i16 as u16, i32 as u32, i64 as u64, i128 as u128);
 number!(bool as u8, u8::from, |bits| bits != 0);
 
@@ -90,9 +97,16 @@ floats!(f32 as u32, f64 as u64);
 /// Bytes end with 0. Within them, 0 and 1 are written as 1 followed by 1 and 2.
 #[inline]
 fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
-    if bytes.iter().fold(false, |escapes, &byte| escapes | (byte < 2)) {
+    if bytes
+        .iter()
+        .fold(false, |escapes, &byte| escapes | (byte < 2))
+    {
         for &byte in bytes {
-            if byte < 2 { out.extend([1, byte + 1]) } else { out.push(byte) }
+            if byte < 2 {
+                out.extend([1, byte + 1])
+            } else {
+                out.push(byte)
+            }
         }
     } else {
         out.extend_from_slice(bytes);

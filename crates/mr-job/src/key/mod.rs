@@ -25,7 +25,10 @@ pub trait Key: 'static {
 
     /// An encoded key in a few words, for a message.
     fn describe(bytes: &[u8]) -> String {
-        format!("{:?}", String::from_utf8_lossy(&bytes[..bytes.len().min(80)]))
+        format!(
+            "{:?}",
+            String::from_utf8_lossy(&bytes[..bytes.len().min(80)])
+        )
     }
 }
 
@@ -69,7 +72,9 @@ impl<F: Field + Debug> Key for F {
     }
 
     fn describe(bytes: &[u8]) -> String {
-        let text = Self::decode(bytes, &mut F::default()).map(|key| format!("{key:?}")).unwrap_or_default();
+        let text = Self::decode(bytes, &mut F::default())
+            .map(|key| format!("{key:?}"))
+            .unwrap_or_default();
         text[..text.floor_char_boundary(80)].to_owned()
     }
 }
@@ -129,7 +134,12 @@ mod tests {
     type Mixed = (String, i16, Vec<u8>, bool);
 
     fn mixed() -> impl Strategy<Value = Mixed> {
-        ("[\0\u{1}aé]{0,3}", -2..2i16, vec(prop_oneof![0..3u8, 254..=255u8], 0..3), any::<bool>())
+        (
+            "[\0\u{1}aé]{0,3}",
+            -2..2i16,
+            vec(prop_oneof![0..3u8, 254..=255u8], 0..3),
+            any::<bool>(),
+        )
     }
 
     proptest! {

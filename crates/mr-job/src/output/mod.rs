@@ -54,7 +54,16 @@ impl Output {
     #[doc(hidden)]
     pub fn new(files: Arc<dyn Files>, context: Arc<Context>) -> Self {
         let (buffer, typed, sink, path, folders) = Default::default();
-        Self { buffer, flush_at: BUFFER, typed, sink, path, folders, files, context }
+        Self {
+            buffer,
+            flush_at: BUFFER,
+            typed,
+            sink,
+            path,
+            folders,
+            files,
+            context,
+        }
     }
 
     /// Writes a line of one cell, or of a tuple of cells with tabs between them.
@@ -91,9 +100,10 @@ impl Output {
         if !self.folders.contains_key(name) {
             // Each folder holds a clone of `files`, so its count tells how many there are at any depth.
             if Arc::strong_count(&self.files) > MAX_FOLDERS + 1 {
-                return Err(
-                    Fatal(format!("a task wrote to over {MAX_FOLDERS} folders; use more reducers")).into()
-                );
+                return Err(Fatal(format!(
+                    "a task wrote to over {MAX_FOLDERS} folders; use more reducers"
+                ))
+                .into());
             }
             if name.is_empty()
                 || name.starts_with(['.', '_'])
@@ -103,9 +113,20 @@ impl Output {
                 let rule = "use 1 to 255 bytes, without `/`, and no `.` or `_` first";
                 return Err(Fatal(format!("{name:?} cannot name an output folder; {rule}")).into());
             }
-            let path = if self.path.is_empty() { name.to_owned() } else { format!("{}/{name}", self.path) };
+            let path = if self.path.is_empty() {
+                name.to_owned()
+            } else {
+                format!("{}/{name}", self.path)
+            };
             let folder = Output::new(self.files.clone(), self.context.clone());
-            self.folders.insert(name.to_owned(), Output { path, flush_at: FOLDER_BUFFER, ..folder });
+            self.folders.insert(
+                name.to_owned(),
+                Output {
+                    path,
+                    flush_at: FOLDER_BUFFER,
+                    ..folder
+                },
+            );
         }
         Ok(self.folders.get_mut(name).expect("it was just made"))
     }
@@ -128,8 +149,13 @@ impl Output {
             self.flush_buffer()?;
         }
         if let Some((mut sink, is_typed)) = self.sink {
-            let end = if is_typed { typed::write_frame(&mut sink, 0, &[]) } else { Ok(()) };
-            end.and_then(|()| sink.finish()).map_err(|error| self.context.fail(Unwritten(error)))?;
+            let end = if is_typed {
+                typed::write_frame(&mut sink, 0, &[])
+            } else {
+                Ok(())
+            };
+            end.and_then(|()| sink.finish())
+                .map_err(|error| self.context.fail(Unwritten(error)))?;
         }
         self.folders.into_values().try_for_each(Output::finish)
     }
@@ -145,8 +171,10 @@ impl Output {
 
     #[inline(never)]
     fn flush_buffer(&mut self) -> Result<(), Stopped> {
-        let written =
-            self.context.check().and_then(|()| self.write_buffer().map_err(|e| self.context.fail(e)));
+        let written = self
+            .context
+            .check()
+            .and_then(|()| self.write_buffer().map_err(|e| self.context.fail(e)));
         self.buffer.clear();
         self.typed = (0, 0);
         written
@@ -165,16 +193,22 @@ impl Output {
             }
         };
         if typed_bytes != if *is_typed { self.buffer.len() } else { 0 } {
-            return Err(Fatal("a task wrote both text and typed records to one file".into()).into());
+            return Err(
+                Fatal("a task wrote both text and typed records to one file".into()).into(),
+            );
         }
         if records > 0 {
             typed::write_frame(sink, records, &self.buffer).map_err(Unwritten)?;
             self.context.count(counter::RECORDS_OUT, records.into());
         } else {
             sink.write_all(&self.buffer).map_err(Unwritten)?;
-            self.context.count(counter::RECORDS_OUT, bytecount::count(&self.buffer, b'\n') as u64);
+            self.context.count(
+                counter::RECORDS_OUT,
+                bytecount::count(&self.buffer, b'\n') as u64,
+            );
         }
-        self.context.count(counter::BYTES_OUT, self.buffer.len() as u64);
+        self.context
+            .count(counter::BYTES_OUT, self.buffer.len() as u64);
         self.context.advance(1);
         Ok(())
     }

@@ -24,7 +24,9 @@ static BITS: ([u64; 256], [u8; 256]) = {
 #[inline(always)]
 pub(crate) fn mask(chunk: &[u8; 64], test: impl Fn(u8x16) -> u8x16) -> u64 {
     let lanes = chunk.as_chunks::<16>().0.iter().rev();
-    lanes.fold(0, |bits, lane| bits << 16 | u64::from(test(u8x16::from_array(*lane)).to_bitmask()))
+    lanes.fold(0, |bits, lane| {
+        bits << 16 | u64::from(test(u8x16::from_array(*lane)).to_bitmask())
+    })
 }
 
 #[inline(always)]
@@ -36,7 +38,14 @@ pub(crate) fn equal_to(chunk: &[u8; 64], byte: u8) -> u64 {
 /// ends in at least one byte of zero padding.
 #[inline(always)]
 pub(crate) fn marks<C: FnMut(usize, &[u8; 64]) -> u64>(bytes: &[u8], classify: C) -> Marks<'_, C> {
-    Marks { bytes, classify, found: [0; STRIP + 8], next: 0, count: 0, end: 0 }
+    Marks {
+        bytes,
+        classify,
+        found: [0; STRIP + 8],
+        next: 0,
+        count: 0,
+        end: 0,
+    }
 }
 
 pub(crate) struct Marks<'a, C> {
@@ -55,7 +64,9 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
     fn gather(&mut self) -> usize {
         let (mut count, mut base) = (0, 0u64);
         for offset in (0..STRIP / 64).map(|chunk| self.end + 64 * chunk) {
-            let Some(rest) = self.bytes.get(offset..) else { break };
+            let Some(rest) = self.bytes.get(offset..) else {
+                break;
+            };
             let mut padded;
             let chunk = match rest.first_chunk() {
                 Some(chunk) => chunk,
@@ -65,8 +76,12 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
                     &padded
                 }
             };
-            for byte in (self.classify)(offset, chunk).to_le_bytes().map(usize::from) {
-                self.found[count % STRIP..][..8].copy_from_slice(&(BITS.0[byte] + base).to_le_bytes());
+            for byte in (self.classify)(offset, chunk)
+                .to_le_bytes()
+                .map(usize::from)
+            {
+                self.found[count % STRIP..][..8]
+                    .copy_from_slice(&(BITS.0[byte] + base).to_le_bytes());
                 count += usize::from(BITS.1[byte]);
                 base = base.wrapping_add(0x0808_0808_0808_0808);
             }
@@ -118,7 +133,10 @@ pub(crate) fn sparse_marks(
             }
         }
     };
-    chunks.iter().enumerate().for_each(|(index, chunk)| append(index, classify(chunk)));
+    chunks
+        .iter()
+        .enumerate()
+        .for_each(|(index, chunk)| append(index, classify(chunk)));
     if !rest.is_empty() {
         let mut padded = [0; 64];
         padded[..rest.len()].copy_from_slice(rest);

@@ -57,13 +57,19 @@ impl Span<'_, [u8]> {
     /// All but its first `count` bytes.
     #[inline(always)]
     pub fn skip(self, count: usize) -> Self {
-        Self { start: (self.start + count).min(self.end), ..self }
+        Self {
+            start: (self.start + count).min(self.end),
+            ..self
+        }
     }
 
     /// Its first `count` bytes.
     #[inline(always)]
     pub fn take(self, count: usize) -> Self {
-        Self { end: self.start + count.min(self.len()), ..self }
+        Self {
+            end: self.start + count.min(self.len()),
+            ..self
+        }
     }
 
     /// Without the ASCII white space around it.
@@ -83,7 +89,9 @@ impl Span<'_, [u8]> {
     #[inline(always)]
     pub fn window(self) -> [u8; 16] {
         let rest = &self.whole[self.start..];
-        rest.first_chunk().copied().unwrap_or_else(|| pad(rest).to_le_bytes())
+        rest.first_chunk()
+            .copied()
+            .unwrap_or_else(|| pad(rest).to_le_bytes())
     }
 
     /// Appends it to `out`; a short one without a call of `memcpy`.
@@ -104,12 +112,17 @@ impl Span<'_, [u8]> {
 fn pad(bytes: &[u8]) -> u128 {
     let len = bytes.len();
     if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        u128::from(u64::from_le_bytes(*first)) | u128::from(u64::from_le_bytes(*last)) << (8 * (len - 8))
+        u128::from(u64::from_le_bytes(*first))
+            | u128::from(u64::from_le_bytes(*last)) << (8 * (len - 8))
     } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        (u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (len - 4)))
+        (u64::from(u32::from_le_bytes(*first))
+            | u64::from(u32::from_le_bytes(*last)) << (8 * (len - 4)))
             .into()
     } else if len > 0 {
-        [0, len / 2, len - 1].iter().fold(0, |word, &at| word | u32::from(bytes[at]) << (8 * at)).into()
+        [0, len / 2, len - 1]
+            .iter()
+            .fold(0, |word, &at| word | u32::from(bytes[at]) << (8 * at))
+            .into()
     } else {
         0
     }
@@ -165,7 +178,12 @@ mod tests {
     fn a_window_is_the_bytes_then_zeros() {
         let bytes: Vec<u8> = (1..=20).collect();
         for len in 0..=20 {
-            let expected: Vec<u8> = bytes[..len].iter().copied().chain([0; 16]).take(16).collect();
+            let expected: Vec<u8> = bytes[..len]
+                .iter()
+                .copied()
+                .chain([0; 16])
+                .take(16)
+                .collect();
             assert_eq!(Span::from(&bytes[..len]).window()[..], expected);
         }
     }

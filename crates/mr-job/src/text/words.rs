@@ -33,7 +33,9 @@ pub fn words(text: &str) -> impl Iterator<Item = Span<'_, str>> {
 #[inline(always)]
 fn ascii_letters(lane: u8x16) -> u8x16 {
     let place_in_alphabet = (lane | u8x16::splat(0x20)) - u8x16::splat(b'a');
-    place_in_alphabet.min(u8x16::splat(25)).simd_eq(place_in_alphabet)
+    place_in_alphabet
+        .min(u8x16::splat(25))
+        .simd_eq(place_in_alphabet)
 }
 
 /// Marks all bytes of the letters among the characters that start at the bits of `leads`.
@@ -42,7 +44,11 @@ fn other_letters(text: &str, offset: usize, mut leads: u64) -> u128 {
     while leads != 0 {
         let at = leads.trailing_zeros();
         leads &= leads - 1;
-        if let Some(letter) = text[offset + at as usize..].chars().next().filter(|&c| is_letter(c)) {
+        if let Some(letter) = text[offset + at as usize..]
+            .chars()
+            .next()
+            .filter(|&c| is_letter(c))
+        {
             letters |= ((1 << letter.len_utf8()) - 1) << at;
         }
     }

@@ -62,7 +62,10 @@ impl World<'_> {
                 self.start_run(number, assignment)
             }
             ToMachine::Cancel(link, attempt) if machine.link == Some(link) => {
-                if let Some(position) = machine.runs.iter().position(|run| run.assignment.attempt == attempt)
+                if let Some(position) = machine
+                    .runs
+                    .iter()
+                    .position(|run| run.assignment.attempt == attempt)
                 {
                     machine.runs.remove(position);
                     self.request(number);
@@ -92,7 +95,10 @@ impl World<'_> {
     }
 
     fn beat(&mut self, number: usize, worker: WorkerId) {
-        self.after(self.scenario.heartbeat, Happening::Machine(number, ToMachine::Beat(worker)));
+        self.after(
+            self.scenario.heartbeat,
+            Happening::Machine(number, ToMachine::Beat(worker)),
+        );
         // A worker may stay with a deposed leader for a while, so that two leaders act at once.
         if let Some(link) = self.machines[number].link
             && (!self.leaders[link.leader].alive
@@ -101,8 +107,14 @@ impl World<'_> {
             self.disconnect(number);
         }
         let machine = &self.machines[number];
-        let Some(link) = machine.link else { return self.connect(number, worker) };
-        let attempts = machine.runs.iter().map(|run| run.progress(self.now)).collect();
+        let Some(link) = machine.link else {
+            return self.connect(number, worker);
+        };
+        let attempts = machine
+            .runs
+            .iter()
+            .map(|run| run.progress(self.now))
+            .collect();
         // A lost request or assignment would cost a slot for good. Asking again on a sound network
         // would hide a scheduler that drops requests.
         let lossy = |fault: &Fault| matches!(fault, Fault::LostMessages | Fault::OneWayPartition);
@@ -114,7 +126,11 @@ impl World<'_> {
     }
 
     fn connect(&mut self, number: usize, worker: WorkerId) {
-        let link = Link { leader: self.leaders.len() - 1, machine: number, serial: self.next_serial() };
+        let link = Link {
+            leader: self.leaders.len() - 1,
+            machine: number,
+            serial: self.next_serial(),
+        };
         let machine = &mut self.machines[number];
         if machine.ailments.mute.max(machine.ailments.deaf) > self.now {
             return;
@@ -122,7 +138,14 @@ impl World<'_> {
         machine.link = Some(link);
         let outputs = machine.outputs.iter().map(|held| held.offer).collect();
         // The handshake is reliable: a connection either opens or does not.
-        self.tell_leader(ToLeader::Message(link, Event::Join { worker, name: String::new(), outputs }));
+        self.tell_leader(ToLeader::Message(
+            link,
+            Event::Join {
+                worker,
+                name: String::new(),
+                outputs,
+            },
+        ));
         (0..self.scenario.slots).for_each(|_| self.request(number));
     }
 

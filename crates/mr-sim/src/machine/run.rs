@@ -1,8 +1,8 @@
 //! One attempt on a model worker: it fetches, computes and reports.
 
 use mr_core::{
-    Assignment, Event, Failure, FailureKind, FetchFault, Millis, Offer, Outcome, Progress, Source, Task,
-    WorkerId,
+    Assignment, Event, Failure, FailureKind, FetchFault, Millis, Offer, Outcome, Progress, Source,
+    Task, WorkerId,
 };
 
 use super::{Held, ToMachine};
@@ -27,7 +27,11 @@ pub struct Run {
 
 impl Run {
     pub fn progress(&self, now: Millis) -> Progress {
-        let done = if self.computing && !self.hung { now } else { self.fetched.len() as u64 };
+        let done = if self.computing && !self.hung {
+            now
+        } else {
+            self.fetched.len() as u64
+        };
         Progress {
             waiting_on: self.stall.map(|(holder, _)| holder),
             ..Progress::new(self.assignment.attempt, done)
@@ -45,7 +49,10 @@ impl World<'_> {
     pub(super) fn start_run(&mut self, machine: usize, assignment: Assignment) {
         let serial = self.next_serial();
         let runs = &mut self.machines[machine].runs;
-        if runs.iter().all(|run| run.assignment.attempt != assignment.attempt) {
+        if runs
+            .iter()
+            .all(|run| run.assignment.attempt != assignment.attempt)
+        {
             let fetched = Vec::new();
             runs.push(Run {
                 assignment,
@@ -62,13 +69,21 @@ impl World<'_> {
 
     pub(super) fn step_run(&mut self, machine: usize, serial: u64) {
         let runs = &mut self.machines[machine].runs;
-        let Some(position) = runs.iter().position(|run| run.serial == serial && !run.hung) else { return };
+        let Some(position) = runs
+            .iter()
+            .position(|run| run.serial == serial && !run.hung)
+        else {
+            return;
+        };
         let mut run = runs.remove(position);
         if run.deadly {
             return self.crash(machine);
         }
-        let next =
-            if run.computing { Err(self.finish(machine, &run)) } else { self.fetch_all(machine, &mut run) };
+        let next = if run.computing {
+            Err(self.finish(machine, &run))
+        } else {
+            self.fetch_all(machine, &mut run)
+        };
         match next {
             Ok(delay) => {
                 self.machines[machine].runs.push(run);
@@ -76,8 +91,17 @@ impl World<'_> {
             }
             Err(outcome) => {
                 let host = &self.machines[machine];
-                let (link, worker) = host.link.zip(host.worker).expect("runs end with their connection");
-                self.send_up(link, Event::Report { worker, report: run.assignment.report(outcome) });
+                let (link, worker) = host
+                    .link
+                    .zip(host.worker)
+                    .expect("runs end with their connection");
+                self.send_up(
+                    link,
+                    Event::Report {
+                        worker,
+                        report: run.assignment.report(outcome),
+                    },
+                );
                 self.request(machine);
             }
         }
@@ -99,26 +123,48 @@ impl World<'_> {
                 Fetch::Stalled => FetchFault::Unreachable,
                 Fetch::Failed(fault) => fault,
             };
-            return Err(Outcome::FetchFailed { map: run.fetched.len() as u32, source, fault });
+            return Err(Outcome::FetchFailed {
+                map: run.fetched.len() as u32,
+                source,
+                fault,
+            });
         }
         Ok(self.compute(machine, run))
     }
 
     fn fetch(&mut self, reader: usize, source: Source) -> Fetch {
-        let holder = self.machines.iter().position(|machine| machine.worker == Some(source.worker));
+        let holder = self
+            .machines
+            .iter()
+            .position(|machine| machine.worker == Some(source.worker));
         // A dead holder either refuses the connection or says nothing.
         let refused = self.rng.bool();
         let Some(holder) = holder else {
-            return if refused { Fetch::Failed(FetchFault::Unreachable) } else { Fetch::Stalled };
+            return if refused {
+                Fetch::Failed(FetchFault::Unreachable)
+            } else {
+                Fetch::Stalled
+            };
         };
-        let (near, far) = (self.machines[reader].ailments, self.machines[holder].ailments);
+        let (near, far) = (
+            self.machines[reader].ailments,
+            self.machines[holder].ailments,
+        );
         if holder != reader && near.isolated.max(far.unreachable) > self.now {
-            return if refused { Fetch::Failed(FetchFault::Unreachable) } else { Fetch::Stalled };
+            return if refused {
+                Fetch::Failed(FetchFault::Unreachable)
+            } else {
+                Fetch::Stalled
+            };
         }
         if far.frozen > self.now {
             return Fetch::Stalled;
         }
-        match self.machines[holder].outputs.iter().find(|held| held.offer.attempt == source.attempt) {
+        match self.machines[holder]
+            .outputs
+            .iter()
+            .find(|held| held.offer.attempt == source.attempt)
+        {
             Some(held) if !held.damaged => Fetch::Got(held.offer.digest),
             _ => Fetch::Failed(FetchFault::Damaged),
         }
@@ -136,7 +182,11 @@ impl World<'_> {
             _ => {}
         }
         run.computing = true;
-        if self.machines[machine].ailments.slow > self.now { time * 10 } else { time }
+        if self.machines[machine].ailments.slow > self.now {
+            time * 10
+        } else {
+            time
+        }
     }
 
     fn finish(&mut self, machine: usize, run: &Run) -> Outcome {
@@ -147,12 +197,20 @@ impl World<'_> {
         if machine.ailments.full > self.now {
             return Outcome::Failed(Failure::new(FailureKind::Worker, "a full disk"));
         }
-        let Assignment { job, task, attempt, .. } = run.assignment;
+        let Assignment {
+            job, task, attempt, ..
+        } = run.assignment;
         let output = work::output(&run.assignment, self.scenario.job(job).1, &run.fetched);
         if let Task::Map(map) = task {
-            machine
-                .outputs
-                .push(Held { offer: Offer { job, map, attempt, digest: output.digest }, damaged: false });
+            machine.outputs.push(Held {
+                offer: Offer {
+                    job,
+                    map,
+                    attempt,
+                    digest: output.digest,
+                },
+                damaged: false,
+            });
         }
         Outcome::Succeeded(output)
     }

@@ -42,7 +42,9 @@ impl Shadow {
                 self.workers.insert(*worker, Standing::default());
             }
             Event::Lost { worker } => self.forget(*worker),
-            Event::Admit { worker, job, .. } => self.update(*worker, |it| _ = it.admitted.insert(*job)),
+            Event::Admit { worker, job, .. } => {
+                self.update(*worker, |it| _ = it.admitted.insert(*job))
+            }
             Event::Request { worker } => self.update(*worker, |it| it.requests += 1),
             Event::Drain { worker } => self.update(*worker, |it| it.draining = true),
             Event::Report { report, .. } => {
@@ -58,13 +60,24 @@ impl Shadow {
         match action {
             Action::Assign { worker, assignment } => {
                 let (job, task) = (assignment.job, assignment.task);
-                let gone =
-                    assignment.sources.iter().find(|source| !self.workers.contains_key(&source.worker));
-                ensure!(gone.is_none(), "{task} was sent to fetch from a lost worker: {gone:?}");
-                let standing = self.workers.get_mut(worker).filter(|it| it.requests > 0 && !it.draining);
-                let standing =
-                    standing.ok_or_else(|| format!("{task} went to a worker that wants no task"))?;
-                ensure!(standing.admitted.contains(&job), "{task} went to a worker that was not admitted");
+                let gone = assignment
+                    .sources
+                    .iter()
+                    .find(|source| !self.workers.contains_key(&source.worker));
+                ensure!(
+                    gone.is_none(),
+                    "{task} was sent to fetch from a lost worker: {gone:?}"
+                );
+                let standing = self
+                    .workers
+                    .get_mut(worker)
+                    .filter(|it| it.requests > 0 && !it.draining);
+                let standing = standing
+                    .ok_or_else(|| format!("{task} went to a worker that wants no task"))?;
+                ensure!(
+                    standing.admitted.contains(&job),
+                    "{task} went to a worker that was not admitted"
+                );
                 standing.requests -= 1;
                 let place = (*worker, job, task);
                 ensure!(
@@ -87,7 +100,10 @@ impl Shadow {
             Action::Exit { worker } => {
                 let busy = self.running.values().any(|(host, ..)| host == worker);
                 let draining = self.workers.remove(worker).is_some_and(|it| it.draining);
-                ensure!(draining && !busy, "worker {worker} was told to exit too soon");
+                ensure!(
+                    draining && !busy,
+                    "worker {worker} was told to exit too soon"
+                );
             }
             Action::Publish { .. } | Action::Ended(_) | Action::Notice(_) => {}
         }
@@ -95,19 +111,37 @@ impl Shadow {
     }
 
     pub fn check_status(&self, status: &Status) -> Checked {
-        let shown = status.timeline.iter().filter(|attempt| attempt.ended.is_none());
-        let shown: BTreeMap<_, _> = shown.map(|it| (it.attempt, (it.worker, it.job, it.task))).collect();
-        ensure!(shown == self.running, "the status shows {shown:?} running, not {:?}", self.running);
+        let shown = status
+            .timeline
+            .iter()
+            .filter(|attempt| attempt.ended.is_none());
+        let shown: BTreeMap<_, _> = shown
+            .map(|it| (it.attempt, (it.worker, it.job, it.task)))
+            .collect();
+        ensure!(
+            shown == self.running,
+            "the status shows {shown:?} running, not {:?}",
+            self.running
+        );
         for job in status.jobs.iter().filter(|job| job.phase == Phase::Reduce) {
             let (mut running, mut won) = (0, 0);
             for task in (0..job.reduces.total()).map(Task::Reduce) {
-                running +=
-                    u32::from(self.running.values().any(|&(_, id, other)| (id, other) == (job.id, task)));
+                running += u32::from(
+                    self.running
+                        .values()
+                        .any(|&(_, id, other)| (id, other) == (job.id, task)),
+                );
                 won += u32::from(self.issued.winner(job.id, task).is_some());
             }
             let counts = job.reduces;
-            ensure!((counts.running, counts.completed) == (running, won), "the status miscounts: {counts:?}");
-            ensure!(job.weight_done <= job.weight_total, "the status shows more weight done than there is");
+            ensure!(
+                (counts.running, counts.completed) == (running, won),
+                "the status miscounts: {counts:?}"
+            );
+            ensure!(
+                job.weight_done <= job.weight_total,
+                "the status shows more weight done than there is"
+            );
         }
         Ok(())
     }

@@ -56,9 +56,11 @@ fn text(out: &Path) -> Option<String> {
 fn publishing_goes_on_from_every_step() {
     let atomic = [GATHER_ONE, GATHER, INSTALL, RETIRE, REMOVE];
     let two_renames = [GATHER, SET_ASIDE, INSTALL, RETIRE, REMOVE];
-    for (steps, over_old, may_be_absent) in
-        [(atomic, false, true), (atomic, true, false), (two_renames, true, true)]
-    {
+    for (steps, over_old, may_be_absent) in [
+        (atomic, false, true),
+        (atomic, true, false),
+        (two_renames, true, true),
+    ] {
         for done in 0..=steps.len() {
             let (root, destination, parts) = crash_after(&steps[..done], over_old);
             assert!(text(&destination.folder).is_some() || may_be_absent);
@@ -71,7 +73,11 @@ fn publishing_goes_on_from_every_step() {
 
 #[test]
 fn a_leader_that_wakes_at_any_step_cannot_bring_the_old_output_back() {
-    for steps in [&[GATHER, INSTALL][..], &[GATHER, INSTALL, RETIRE], &[GATHER, SET_ASIDE, INSTALL]] {
+    for steps in [
+        &[GATHER, INSTALL][..],
+        &[GATHER, INSTALL, RETIRE],
+        &[GATHER, SET_ASIDE, INSTALL],
+    ] {
         let (_root, destination, parts) = crash_after(steps, true);
         assert!(publish::gather(&destination, &parts).is_err());
         assert!(publish::install(&destination).is_err());
@@ -90,7 +96,10 @@ fn abort_restores_an_output_that_was_set_aside() {
 #[test]
 fn a_resumed_job_knows_its_own_output_while_the_staging_is_there() {
     let (_root, destination, parts) = crash_after(&[GATHER, INSTALL], false);
-    Destination::prepare(&destination.folder, 2, false, &[]).unwrap().publish(&parts).unwrap();
+    Destination::prepare(&destination.folder, 2, false, &[])
+        .unwrap()
+        .publish(&parts)
+        .unwrap();
     assert_eq!(text(&destination.folder).unwrap(), "new");
 }
 
@@ -98,6 +107,9 @@ fn a_resumed_job_knows_its_own_output_while_the_staging_is_there() {
 fn a_short_part_is_not_published() {
     let (_root, destination, parts) = crash_after(&[], false);
     fs::write(destination.staged(1, NAMES[1]), "ne").unwrap();
-    assert!(matches!(destination.publish(&parts), Err(crate::Error::PartLost { len: 3, .. })));
+    assert!(matches!(
+        destination.publish(&parts),
+        Err(crate::Error::PartLost { len: 3, .. })
+    ));
     assert_eq!(text(&destination.folder), None);
 }

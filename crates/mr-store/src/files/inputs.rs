@@ -32,9 +32,13 @@ impl Inputs for Files {
     }
 
     fn inspect(&self, path: &Path) -> Result<Option<(PathBuf, Node)>> {
-        let Some(metadata) = fs::symlink_metadata(path).if_found("read", path)? else { return Ok(None) };
+        let Some(metadata) = fs::symlink_metadata(path).if_found("read", path)? else {
+            return Ok(None);
+        };
         let node = match metadata.file_type() {
-            kind if kind.is_symlink() => return self.resolve(path)?.map_or(Ok(None), |to| self.inspect(&to)),
+            kind if kind.is_symlink() => {
+                return self.resolve(path)?.map_or(Ok(None), |to| self.inspect(&to));
+            }
             kind if kind.is_dir() => Node::Folder,
             kind if kind.is_file() => inspect_file(path)?,
             kind => return Err(not_a_file(path, kind)),
@@ -43,18 +47,30 @@ impl Inputs for Files {
     }
 
     fn children(&self, folder: &Path) -> Result<Vec<Child>> {
-        let entries = fs::read_dir(folder).if_found("list", folder)?.into_iter().flatten();
+        let entries = fs::read_dir(folder)
+            .if_found("list", folder)?
+            .into_iter()
+            .flatten();
         let children = entries.map(|entry| {
             let entry = entry?;
-            Ok(Child { name: entry.file_name(), node: entry.file_type()?.is_dir().then_some(Node::Folder) })
+            Ok(Child {
+                name: entry.file_name(),
+                node: entry.file_type()?.is_dir().then_some(Node::Folder),
+            })
         });
         children.collect::<io::Result<_>>().context("list", folder)
     }
 
     fn open(&self, input: &InputFile, offset: u64, _expected_end: u64) -> Result<Box<dyn Source>> {
         let file = open(&input.location).if_found("open", &input.name)?;
-        let file = file.ok_or_else(|| Error::Changed { path: input.name.clone() })?;
-        let reader = Reader { file, input: input.clone(), offset };
+        let file = file.ok_or_else(|| Error::Changed {
+            path: input.name.clone(),
+        })?;
+        let reader = Reader {
+            file,
+            input: input.clone(),
+            offset,
+        };
         reader.check_unchanged()?;
         Ok(Box::new(reader))
     }
@@ -62,7 +78,12 @@ impl Inputs for Files {
 
 /// Opens without the wait for a writer that a pipe, put in the file's place, would cause.
 fn open(path: &Path) -> io::Result<File> {
-    Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty())?.into())
+    Ok(rustix::fs::open(
+        path,
+        OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK,
+        Mode::empty(),
+    )?
+    .into())
 }
 
 /// Opening proves the file readable, and makes NFS refresh its cached attributes.
@@ -71,9 +92,15 @@ fn inspect_file(path: &Path) -> Result<Node> {
     let metadata = file.metadata().context("read", path)?;
     // Files under /proc claim to be empty, and would silently yield no records.
     if metadata.len() == 0 && file.read(&mut [0]).context("read", path)? > 0 {
-        return Err(Error::NotAFile { path: path.into(), kind: "a file of unknown length" });
+        return Err(Error::NotAFile {
+            path: path.into(),
+            kind: "a file of unknown length",
+        });
     }
-    Ok(Node::File { len: metadata.len(), version: version(&metadata) })
+    Ok(Node::File {
+        len: metadata.len(),
+        version: version(&metadata),
+    })
 }
 
 fn not_a_file(path: &Path, kind: FileType) -> Error {
@@ -83,7 +110,10 @@ fn not_a_file(path: &Path, kind: FileType) -> Error {
         _ if kind.is_file() => "a deleted file",
         _ => "a device",
     };
-    Error::NotAFile { path: path.into(), kind }
+    Error::NotAFile {
+        path: path.into(),
+        kind,
+    }
 }
 
 pub(super) fn version(metadata: &Metadata) -> Version {
@@ -106,7 +136,9 @@ impl Reader {
         if now.len() == self.input.len && version(&now) == self.input.version {
             return Ok(());
         }
-        Err(Error::Changed { path: self.input.name.clone() })
+        Err(Error::Changed {
+            path: self.input.name.clone(),
+        })
     }
 }
 
@@ -116,12 +148,17 @@ impl Source for Reader {
         if wanted == 0 {
             return Ok(0);
         }
-        let read = self.file.read_at(&mut buffer[..wanted], self.offset).context("read", &self.input.name)?;
+        let read = self
+            .file
+            .read_at(&mut buffer[..wanted], self.offset)
+            .context("read", &self.input.name)?;
         // After every read, since the caller may never reach the end. A write updates the times
         // before the data, so bytes that were read before this check passed are the listed ones.
         self.check_unchanged()?;
         if read == 0 {
-            return Err(Error::Changed { path: self.input.name.clone() });
+            return Err(Error::Changed {
+                path: self.input.name.clone(),
+            });
         }
         self.offset += read as u64;
         Ok(read)

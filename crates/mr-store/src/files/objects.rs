@@ -22,8 +22,12 @@ impl Objects for Files {
 
     fn lock(&self, folder: &Path) -> Result<Lock> {
         // Locking the folder itself leaves no file behind.
-        let lock = File::open(folder).and_then(Lock::try_new).context("lock", folder)?;
-        lock.ok_or_else(|| Error::Locked { path: folder.into() })
+        let lock = File::open(folder)
+            .and_then(Lock::try_new)
+            .context("lock", folder)?;
+        lock.ok_or_else(|| Error::Locked {
+            path: folder.into(),
+        })
     }
 
     fn get(&self, path: &Path) -> Result<Option<Vec<u8>>> {
@@ -39,7 +43,9 @@ impl Objects for Files {
             .tempfile_in(parent(path))
             .context("create", path)?;
         let file = draft.as_file_mut();
-        file.write_all(bytes).and_then(|()| file.sync_all()).context("write", path)?;
+        file.write_all(bytes)
+            .and_then(|()| file.sync_all())
+            .context("write", path)?;
         let created = match draft.persist_noclobber(path) {
             Ok(_) => true,
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => false,
@@ -51,11 +57,18 @@ impl Objects for Files {
     }
 
     fn names(&self, folder: &Path, prefix: &str, after: &str) -> Result<Vec<String>> {
-        let names = self.children(folder)?.into_iter().filter_map(|child| child.name.into_string().ok());
-        Ok(names.filter(|name| name.starts_with(prefix) && name.as_str() > after).collect())
+        let names = self
+            .children(folder)?
+            .into_iter()
+            .filter_map(|child| child.name.into_string().ok());
+        Ok(names
+            .filter(|name| name.starts_with(prefix) && name.as_str() > after)
+            .collect())
     }
 
     fn delete(&self, paths: &[PathBuf]) -> Result<()> {
-        paths.iter().try_for_each(|path| fs::remove_file(path).if_found("delete", path).map(drop))
+        paths
+            .iter()
+            .try_for_each(|path| fs::remove_file(path).if_found("delete", path).map(drop))
     }
 }

@@ -10,7 +10,13 @@ use crate::store::{Outputs, Sink};
 use crate::{Destination, InputFile, Lock, Part, Result};
 
 impl Outputs for Files {
-    fn prepare(&self, path: &Path, job: u64, overwrite: bool, inputs: &[InputFile]) -> Result<Destination> {
+    fn prepare(
+        &self,
+        path: &Path,
+        job: u64,
+        overwrite: bool,
+        inputs: &[InputFile],
+    ) -> Result<Destination> {
         let (folder, parents_made) = target::locate(path)?;
         staging::sweep(&folder);
         let staging = staging::path(&folder, job);
@@ -25,7 +31,12 @@ impl Outputs for Files {
                 let _ = staging::remove(&staging);
             })?,
         };
-        Ok(Destination { folder, staging, ticket, replaces })
+        Ok(Destination {
+            folder,
+            staging,
+            ticket,
+            replaces,
+        })
     }
 
     fn tie_to_process(&self, destination: &Destination) -> Result<Lock> {
@@ -52,7 +63,15 @@ impl Outputs for Files {
         Ok(())
     }
 
-    fn abort(&self, Destination { folder, staging, ticket, .. }: &Destination) -> Result<()> {
+    fn abort(
+        &self,
+        Destination {
+            folder,
+            staging,
+            ticket,
+            ..
+        }: &Destination,
+    ) -> Result<()> {
         staging::abandon(folder, staging)?;
         for made in folder.ancestors().skip(1).take(ticket.parents_made) {
             // This fails, as it should, if the folder has found another use.

@@ -57,17 +57,31 @@ pub(super) fn make(output: &Path, staging: &Path, parents_made: usize) -> Result
     }
     sync_folder(&new)?;
     sync_folder(parent(staging))?;
-    Ticket { token: nonce(), success: Stamp::of(&new)?, parents_made }.stage(&Files, staging)
+    Ticket {
+        token: nonce(),
+        success: Stamp::of(&new)?,
+        parents_made,
+    }
+    .stage(&Files, staging)
 }
 
 pub(super) fn own(staging: &Path) -> Result<Lock> {
     let path = staging.join(OWNER);
-    let file =
-        File::options().create(true).write(true).truncate(false).open(&path).context("create", &path)?;
+    let file = File::options()
+        .create(true)
+        .write(true)
+        .truncate(false)
+        .open(&path)
+        .context("create", &path)?;
     match Lock::try_new(file.try_clone().context("lock", &path)?) {
         // The name goes in only under the lock, so a sweep never takes a starting job for a dead one.
-        Ok(Some(lock)) => (&file).write_all(&host()).context("write", &path).map(|()| lock),
-        Ok(None) => Err(Error::Locked { path: staging.into() }),
+        Ok(Some(lock)) => (&file)
+            .write_all(&host())
+            .context("write", &path)
+            .map(|()| lock),
+        Ok(None) => Err(Error::Locked {
+            path: staging.into(),
+        }),
         // A file system without locks still runs jobs; it is just never swept.
         Err(_) => Ok(Lock(None)),
     }
@@ -80,12 +94,19 @@ fn host() -> Vec<u8> {
 /// Removes what dead jobs staged for this output. A failure here must not stop the next job.
 pub(super) fn sweep(output: &Path) {
     let user = rustix::process::geteuid().as_raw();
-    for name in Files.names(parent(output), &prefix(output), "").unwrap_or_default() {
+    for name in Files
+        .names(parent(output), &prefix(output), "")
+        .unwrap_or_default()
+    {
         let staging = parent(output).join(name);
-        if !fs::symlink_metadata(&staging).is_ok_and(|found| found.is_dir() && found.uid() == user) {
+        if !fs::symlink_metadata(&staging).is_ok_and(|found| found.is_dir() && found.uid() == user)
+        {
             continue;
         }
-        if staging.extension().is_some_and(|extension| extension == REMOVED) {
+        if staging
+            .extension()
+            .is_some_and(|extension| extension == REMOVED)
+        {
             let _ = fs::remove_dir_all(&staging);
         } else if is_abandoned(&staging) {
             let _ = abandon(output, &staging);
@@ -97,7 +118,13 @@ pub(super) fn sweep(output: &Path) {
 fn is_abandoned(staging: &Path) -> bool {
     let owner = staging.join(OWNER);
     fs::read(&owner).is_ok_and(|name| name == host())
-        && matches!(File::options().write(true).open(&owner).and_then(Lock::try_new), Ok(Some(_)))
+        && matches!(
+            File::options()
+                .write(true)
+                .open(&owner)
+                .and_then(Lock::try_new),
+            Ok(Some(_))
+        )
 }
 
 /// Removes the staging of a job that may have stopped with the earlier output set aside.
@@ -110,7 +137,9 @@ pub(super) fn abandon(output: &Path, staging: &Path) -> Result<()> {
 
 pub(super) fn remove(staging: &Path) -> Result<()> {
     let removed = retire(staging)?;
-    fs::remove_dir_all(&removed).if_found("remove", &removed).map(drop)
+    fs::remove_dir_all(&removed)
+        .if_found("remove", &removed)
+        .map(drop)
 }
 
 /// Takes the staging from late attempts and other leaders in one step, so none sees half of it.

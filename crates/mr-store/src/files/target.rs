@@ -24,27 +24,45 @@ pub(crate) struct Stamp {
 impl Stamp {
     pub(super) fn of(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(SUCCESS);
-        let metadata = fs::symlink_metadata(&path).if_found("read", &path)?.filter(Metadata::is_file);
-        Ok(metadata.map(|file| Self { inode: file.ino(), modified: (file.mtime(), file.mtime_nsec()) }))
+        let metadata = fs::symlink_metadata(&path)
+            .if_found("read", &path)?
+            .filter(Metadata::is_file);
+        Ok(metadata.map(|file| Self {
+            inode: file.ino(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }))
     }
 }
 
 /// The output's absolute path without links, and how many parents had to be made for it.
 pub(super) fn locate(path: &Path) -> Result<(PathBuf, usize)> {
     // Collecting the components drops a trailing slash, which would hide a link or a file.
-    let absolute: PathBuf = path::absolute(path).context("find", path)?.components().collect();
+    let absolute: PathBuf = path::absolute(path)
+        .context("find", path)?
+        .components()
+        .collect();
     if let Some(folder) = Files.resolve(&absolute)? {
         check_movable(&folder)?;
         return Ok((folder, 0));
     }
-    let name = absolute.file_name().ok_or_else(|| refuse(path, "it ends in `..`; name a folder"))?;
+    let name = absolute
+        .file_name()
+        .ok_or_else(|| refuse(path, "it ends in `..`; name a folder"))?;
     let made = make_all(parent(&absolute))?;
-    Ok((fs::canonicalize(parent(&absolute)).context("find", path)?.join(name), made))
+    Ok((
+        fs::canonicalize(parent(&absolute))
+            .context("find", path)?
+            .join(name),
+        made,
+    ))
 }
 
 fn check_movable(folder: &Path) -> Result<()> {
     let obstacle = if !folder.is_dir() {
-        return Err(refuse(folder, "it is a file, and output is a folder; choose another name"));
+        return Err(refuse(
+            folder,
+            "it is a file, and output is a folder; choose another name",
+        ));
     } else if std::env::current_dir().is_ok_and(|current| current == folder) {
         "the current folder"
     } else if is_mount_point(folder)? {
@@ -54,7 +72,10 @@ fn check_movable(folder: &Path) -> Result<()> {
     };
     let inside = folder.join("out");
     let advice = format!("name a new folder inside it, such as {}", inside.display());
-    Err(refuse(folder, format!("it is {obstacle}, which cannot be replaced in one step; {advice}")))
+    Err(refuse(
+        folder,
+        format!("it is {obstacle}, which cannot be replaced in one step; {advice}"),
+    ))
 }
 
 fn is_mount_point(folder: &Path) -> Result<bool> {
@@ -67,7 +88,11 @@ fn is_mount_point(folder: &Path) -> Result<bool> {
             return Ok(true);
         }
     }
-    let device = |path| fs::metadata(path).map(|metadata| metadata.dev()).context("read", path);
+    let device = |path| {
+        fs::metadata(path)
+            .map(|metadata| metadata.dev())
+            .context("read", path)
+    };
     Ok(device(folder)? != device(parent(folder))?)
 }
 
@@ -76,9 +101,12 @@ pub(super) fn check(folder: &Path, overwrite: bool, inputs: &[InputFile]) -> Res
     if Files.children(folder)?.is_empty() {
         return Ok(None);
     }
-    let stamp = Stamp::of(folder)?.ok_or_else(|| foreign(folder, "it is not empty and has no _SUCCESS"))?;
+    let stamp =
+        Stamp::of(folder)?.ok_or_else(|| foreign(folder, "it is not empty and has no _SUCCESS"))?;
     if !overwrite {
-        return Err(Error::OutputExists { path: folder.into() });
+        return Err(Error::OutputExists {
+            path: folder.into(),
+        });
     }
     check_contents(folder, folder, inputs)?;
     Ok(Some(stamp))
@@ -98,16 +126,26 @@ fn check_contents(output: &Path, folder: &Path, inputs: &[InputFile]) -> Result<
         let version = version(&metadata);
         if let Some(input) = inputs.iter().find(|input| input.version == version) {
             let name = input.name.display();
-            return Err(refuse(output, format!("it holds the job's own input {name}; name another folder")));
+            return Err(refuse(
+                output,
+                format!("it holds the job's own input {name}; name another folder"),
+            ));
         }
     }
     Ok(())
 }
 
 fn is_part_name(name: &str) -> bool {
-    let stem = [".gz", ".zst", ".bz2"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
-    let number = ["mr-out-", "part-"].iter().find_map(|prefix| stem.strip_prefix(prefix));
-    number.is_some_and(|number| !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit()))
+    let stem = [".gz", ".zst", ".bz2"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .unwrap_or(name);
+    let number = ["mr-out-", "part-"]
+        .iter()
+        .find_map(|prefix| stem.strip_prefix(prefix));
+    number.is_some_and(|number| {
+        !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }
 
 fn foreign(folder: &Path, sign: &str) -> Error {
@@ -116,5 +154,8 @@ fn foreign(folder: &Path, sign: &str) -> Error {
 }
 
 fn refuse(path: &Path, reason: impl Into<String>) -> Error {
-    Error::OutputRefused { path: path.into(), reason: reason.into() }
+    Error::OutputRefused {
+        path: path.into(),
+        reason: reason.into(),
+    }
 }

@@ -25,9 +25,21 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn create(destination: &Destination, attempt: u64, name: &str) -> Result<Self> {
-        let (staged, shown) = (destination.staged(attempt, name), destination.folder.join(name));
-        let file = File::create_new(&staged).if_found("create", &shown)?.ok_or_else(|| destination.gone())?;
-        Ok(Self { file, staged, shown, written: 0, written_back: 0, finished: false })
+        let (staged, shown) = (
+            destination.staged(attempt, name),
+            destination.folder.join(name),
+        );
+        let file = File::create_new(&staged)
+            .if_found("create", &shown)?
+            .ok_or_else(|| destination.gone())?;
+        Ok(Self {
+            file,
+            staged,
+            shown,
+            written: 0,
+            written_back: 0,
+            finished: false,
+        })
     }
 
     /// On Linux this advice starts writing dirty pages without waiting, so the disk works while the
@@ -37,7 +49,12 @@ impl Writer {
         let end = self.written - self.written % WRITEBACK;
         #[cfg(target_os = "linux")]
         if let len @ Some(_) = std::num::NonZero::new(end - self.written_back) {
-            let _ = rustix::fs::fadvise(&self.file, self.written_back, len, rustix::fs::Advice::DontNeed);
+            let _ = rustix::fs::fadvise(
+                &self.file,
+                self.written_back,
+                len,
+                rustix::fs::Advice::DontNeed,
+            );
         }
         self.written_back = self.written_back.max(end);
     }
@@ -56,7 +73,9 @@ impl Sink for Writer {
         // The journal will call this part done, so its name must survive a crash too.
         let synced = sync_folder(parent(&self.staged));
         if !self.staged.try_exists().context("write", &self.shown)? {
-            return Err(Error::StagingGone { path: self.shown.clone() });
+            return Err(Error::StagingGone {
+                path: self.shown.clone(),
+            });
         }
         self.finished = synced.is_ok();
         synced.map(|()| None)

@@ -47,8 +47,14 @@ impl Blobs {
         let path = self.path(id);
         match self.0.store.get(&path)? {
             Some(bytes) if BlobId::of(&bytes) == id => Ok(bytes),
-            Some(_) => Err(Error::Journal { path, problem: RecordError::Damaged }),
-            None => Err(Error::Journal { path, problem: RecordError::Missing }),
+            Some(_) => Err(Error::Journal {
+                path,
+                problem: RecordError::Damaged,
+            }),
+            None => Err(Error::Journal {
+                path,
+                problem: RecordError::Missing,
+            }),
         }
     }
 
@@ -58,7 +64,8 @@ impl Blobs {
     }
 
     pub(super) fn delete_all(&self) -> Result<()> {
-        self.0.delete(PREFIX, 64, |hash| blake3::Hash::from_hex(hash).is_ok())
+        self.0
+            .delete(PREFIX, 64, |hash| blake3::Hash::from_hex(hash).is_ok())
     }
 
     fn path(&self, id: BlobId) -> PathBuf {

@@ -63,7 +63,12 @@ impl Journal {
     pub fn open(path: impl AsRef<Path>) -> Result<(Self, Vec<Entry>)> {
         let folder = Folder::make(path.as_ref())?;
         folder.check_conditional_writes()?;
-        let mut journal = Self { folder, writer: nonce(), last: Link::default(), head: 0 };
+        let mut journal = Self {
+            folder,
+            writer: nonce(),
+            last: Link::default(),
+            head: 0,
+        };
         let entries = journal.read_new()?;
         Ok((journal, entries))
     }
@@ -75,7 +80,11 @@ impl Journal {
     pub fn read_new(&mut self) -> Result<Vec<Entry>> {
         let mut failure = None;
         loop {
-            let head = self.folder.numbers(self.head + 1)?.pop().unwrap_or(self.head);
+            let head = self
+                .folder
+                .numbers(self.head + 1)?
+                .pop()
+                .unwrap_or(self.head);
             match failure {
                 Some((failed_at, error)) if failed_at == head => return Err(error),
                 _ if head == self.head => return Ok(Vec::new()),
@@ -123,14 +132,22 @@ impl Journal {
 
     fn read_up_to(&mut self, head: u64) -> Result<Vec<Entry>> {
         let mut record = match self.folder.read(head) {
-            Err(torn @ Error::Journal { problem: RecordError::Damaged, .. }) => {
+            Err(
+                torn @ Error::Journal {
+                    problem: RecordError::Damaged,
+                    ..
+                },
+            ) => {
                 if head == self.head + 1 {
                     self.head = head;
                     return Ok(Vec::new());
                 }
                 // With nothing before it, it was a snapshot that had been written whole.
                 match self.folder.read(head - 1) {
-                    Err(Error::Journal { problem: RecordError::Missing, .. }) => return Err(torn),
+                    Err(Error::Journal {
+                        problem: RecordError::Missing,
+                        ..
+                    }) => return Err(torn),
                     other => other?,
                 }
             }
@@ -170,7 +187,9 @@ impl Journal {
             let _ = self.folder.store.delete(&[path]);
         }
         if is_overtaken || is_orphan || !claimed? {
-            return Err(Error::Superseded { path: self.folder.path.clone() });
+            return Err(Error::Superseded {
+                path: self.folder.path.clone(),
+            });
         }
         (self.last, self.head) = (link, number);
         Ok(())

@@ -84,7 +84,10 @@ impl Record {
         let body = bytes;
         let mut field = || take(&mut bytes).map(u64::from_le_bytes);
         let (number, _writer) = (field()?, field()?);
-        let parent = Link { number: field()?, checksum: field()? };
+        let parent = Link {
+            number: field()?,
+            checksum: field()?,
+        };
         let entry = match take(&mut bytes)? {
             [0] => Some(Entry::Batch(bytes.to_vec())),
             [1] => Some(Entry::Snapshot(bytes.to_vec())),
@@ -94,7 +97,14 @@ impl Record {
         if parent.number >= number || checksum(body) != stated {
             return Err(RecordError::Damaged);
         }
-        Ok(Self { link: Link { number, checksum: stated }, parent, entry })
+        Ok(Self {
+            link: Link {
+                number,
+                checksum: stated,
+            },
+            parent,
+            entry,
+        })
     }
 
     /// The record's place in the journal.
@@ -108,10 +118,23 @@ impl Record {
     }
 }
 
-pub(super) fn encode(number: u64, writer: u64, parent: Link, kind: Kind, payload: &[u8]) -> (Link, Vec<u8>) {
+pub(super) fn encode(
+    number: u64,
+    writer: u64,
+    parent: Link,
+    kind: Kind,
+    payload: &[u8],
+) -> (Link, Vec<u8>) {
     let fields = [number, writer, parent.number, parent.checksum].map(u64::to_le_bytes);
-    let mut bytes =
-        [&MAGIC[..], &FORMAT.to_le_bytes(), &[0; 8], fields.as_flattened(), &[kind as u8], payload].concat();
+    let mut bytes = [
+        &MAGIC[..],
+        &FORMAT.to_le_bytes(),
+        &[0; 8],
+        fields.as_flattened(),
+        &[kind as u8],
+        payload,
+    ]
+    .concat();
     let checksum = checksum(&bytes[16..]);
     bytes[8..16].copy_from_slice(&checksum.to_le_bytes());
     (Link { number, checksum }, bytes)

@@ -28,21 +28,43 @@ impl Inputs for S3 {
         let object = Object::at(path)?;
         let is_bucket = object.key.as_ref().is_empty();
         let may_be_file = !is_bucket && !path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let file = if may_be_file { object.head()?.map(|found| found.meta) } else { None };
+        let file = if may_be_file {
+            object.head()?.map(|found| found.meta)
+        } else {
+            None
+        };
         // Some servers and tools show a folder as an empty object of its name.
         let is_folder = file.as_ref().is_none_or(|file| file.size == 0)
-            && (wait(object.client.list(Some(&object.key)).try_next()).context("list", path)?.is_some()
+            && (wait(object.client.list(Some(&object.key)).try_next())
+                .context("list", path)?
+                .is_some()
                 || is_bucket);
-        let node = if is_folder { Some(Node::Folder) } else { file.map(node) };
+        let node = if is_folder {
+            Some(Node::Folder)
+        } else {
+            file.map(node)
+        };
         Ok(node.map(|node| (object.url(), node)))
     }
 
     fn children(&self, folder: &Path) -> Result<Vec<Child>> {
         let parent = Object::at(folder)?;
-        let listing = wait(parent.client.list_with_delimiter(Some(&parent.key))).context("list", folder)?;
-        let folders = listing.common_prefixes.into_iter().map(|key| (parent.relative(&key), Node::Folder));
-        let files = listing.objects.into_iter().map(|file| (parent.relative(&file.location), node(file)));
-        let child = |(name, node): (Option<String>, _)| Some(Child { name: name?.into(), node: Some(node) });
+        let listing =
+            wait(parent.client.list_with_delimiter(Some(&parent.key))).context("list", folder)?;
+        let folders = listing
+            .common_prefixes
+            .into_iter()
+            .map(|key| (parent.relative(&key), Node::Folder));
+        let files = listing
+            .objects
+            .into_iter()
+            .map(|file| (parent.relative(&file.location), node(file)));
+        let child = |(name, node): (Option<String>, _)| {
+            Some(Child {
+                name: name?.into(),
+                node: Some(node),
+            })
+        };
         Ok(folders.chain(files).filter_map(child).collect())
     }
 
@@ -61,12 +83,22 @@ impl Inputs for S3 {
 }
 
 fn node(object: ObjectMeta) -> Node {
-    Node::File { len: object.size, version: version(&object) }
+    Node::File {
+        len: object.size,
+        version: version(&object),
+    }
 }
 
 /// Some servers quote an ETag in a header but not in a listing.
 fn version(object: &ObjectMeta) -> Version {
-    Version::ETag(object.e_tag.as_deref().unwrap_or_default().trim_matches('"').into())
+    Version::ETag(
+        object
+            .e_tag
+            .as_deref()
+            .unwrap_or_default()
+            .trim_matches('"')
+            .into(),
+    )
 }
 
 struct Reader {
@@ -89,22 +121,29 @@ impl Reader {
     }
 
     fn request(&mut self, len: u64) {
-        let range = self.requested..self.input.len.min(self.requested + len.clamp(SMALLEST_RANGE, RANGE));
+        let range = self.requested
+            ..self
+                .input
+                .len
+                .min(self.requested + len.clamp(SMALLEST_RANGE, RANGE));
         let start = std::mem::replace(&mut self.requested, range.end);
-        let (Object { client, key, .. }, listed) = (self.object.clone(), self.input.version.clone());
+        let (Object { client, key, .. }, listed) =
+            (self.object.clone(), self.input.version.clone());
         let etag = match &listed {
             Version::ETag(etag) if !etag.is_empty() => Some(format!("\"{etag}\"")),
             _ => None,
         };
-        let options = GetOptions::new().with_range(Some(range)).with_if_match(etag);
+        let options = GetOptions::new()
+            .with_range(Some(range))
+            .with_if_match(etag);
         let request = Request::start(async move {
             match client.get_opts(&key, options).await {
                 // Compared here too, in case the server ignores the condition.
                 Ok(found) if version(&found.meta) == listed => found.bytes().await.map(Some),
                 Ok(_)
-                | Err(object_store::Error::Precondition { .. } | object_store::Error::NotFound { .. }) => {
-                    Ok(None)
-                }
+                | Err(
+                    object_store::Error::Precondition { .. } | object_store::Error::NotFound { .. },
+                ) => Ok(None),
                 Err(error) => Err(error),
             }
         });
@@ -116,15 +155,20 @@ impl Reader {
             // Past the expected end, each range doubles what was read beyond it.
             self.request(self.requested.saturating_sub(self.expected_end));
         }
-        let Some((start, request)) = self.ahead.pop_front() else { return Ok(Bytes::new()) };
+        let Some((start, request)) = self.ahead.pop_front() else {
+            return Ok(Bytes::new());
+        };
         self.read_ahead();
         let end = self.ahead.front().map_or(self.requested, |&(next, _)| next);
         let name = &self.input.name;
-        let range = request.wait().context("read", name).and_then(|bytes| match bytes {
-            Some(bytes) if bytes.len() as u64 == end - start => Ok(bytes),
-            Some(_) => Err(io::ErrorKind::UnexpectedEof.into()).context("read", name),
-            None => Err(Error::Changed { path: name.clone() }),
-        });
+        let range = request
+            .wait()
+            .context("read", name)
+            .and_then(|bytes| match bytes {
+                Some(bytes) if bytes.len() as u64 == end - start => Ok(bytes),
+                Some(_) => Err(io::ErrorKind::UnexpectedEof.into()).context("read", name),
+                None => Err(Error::Changed { path: name.clone() }),
+            });
         if range.is_err() {
             // Reading on must not skip what failed.
             self.ahead.clear();

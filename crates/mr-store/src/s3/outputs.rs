@@ -32,9 +32,20 @@ const OWNER: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("mr-job"
 const COMPLETIONS: usize = 16;
 
 impl Outputs for S3 {
-    fn prepare(&self, path: &Path, job: u64, overwrite: bool, _inputs: &[InputFile]) -> Result<Destination> {
+    fn prepare(
+        &self,
+        path: &Path,
+        job: u64,
+        overwrite: bool,
+        _inputs: &[InputFile],
+    ) -> Result<Destination> {
         let folder = Object::at(path)?.url();
-        let refuse = |reason: &str| Err(Error::OutputRefused { path: path.into(), reason: reason.into() });
+        let refuse = |reason: &str| {
+            Err(Error::OutputRefused {
+                path: path.into(),
+                reason: reason.into(),
+            })
+        };
         if overwrite {
             return refuse(
                 "object storage cannot replace a folder in one step; drop --overwrite and name a new prefix",
@@ -47,11 +58,23 @@ impl Outputs for S3 {
                 return refuse("it already holds objects; name a new prefix, or delete them");
             }
             None if self.get(&folder.join(CLAIM))?.is_some() => {
-                return refuse("another job is publishing there; if that job is dead, delete its _mr-claim");
+                return refuse(
+                    "another job is publishing there; if that job is dead, delete its _mr-claim",
+                );
             }
-            None => Ticket { token: nonce(), success: None, parents_made: 0 }.stage(self, &staging)?,
+            None => Ticket {
+                token: nonce(),
+                success: None,
+                parents_made: 0,
+            }
+            .stage(self, &staging)?,
         };
-        Ok(Destination { folder, staging, ticket, replaces: None })
+        Ok(Destination {
+            folder,
+            staging,
+            ticket,
+            replaces: None,
+        })
     }
 
     fn tie_to_process(&self, _destination: &Destination) -> Result<Lock> {
@@ -59,7 +82,12 @@ impl Outputs for S3 {
     }
 
     fn stage(&self, destination: &Destination, attempt: u64, name: &str) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(Writer::create(destination, attempt, name, mark(destination))?))
+        Ok(Box::new(Writer::create(
+            destination,
+            attempt,
+            name,
+            mark(destination),
+        )?))
     }
 
     fn is_published(&self, destination: &Destination) -> Result<bool> {
@@ -68,7 +96,9 @@ impl Outputs for S3 {
 
     fn commit(&self, destination: &Destination, winners: &[Part]) -> Result<()> {
         let folder = &destination.folder;
-        let taken = || Error::OutputTaken { path: folder.clone() };
+        let taken = || Error::OutputTaken {
+            path: folder.clone(),
+        };
         if !self.claim(&folder.join(CLAIM), token(destination).as_bytes())? {
             return Err(taken());
         }
@@ -79,13 +109,20 @@ impl Outputs for S3 {
                 return release(destination).and(Err(taken()));
             }
         }
-        let is_there = |found: &BTreeSet<_>, part: &Part| found.contains(&(part.name.clone(), part.len));
-        let failure = complete(folder, winners.iter().filter(|part| !is_there(&present, part)))?;
+        let is_there =
+            |found: &BTreeSet<_>, part: &Part| found.contains(&(part.name.clone(), part.len));
+        let failure = complete(
+            folder,
+            winners.iter().filter(|part| !is_there(&present, part)),
+        )?;
 
         // A completion fails if another leader's came first, so the listing has the last word.
         let present = contents(folder)?;
         if let Some(part) = winners.iter().find(|part| !is_there(&present, part)) {
-            let lost = Error::PartLost { path: folder.join(&part.name), len: part.len };
+            let lost = Error::PartLost {
+                path: folder.join(&part.name),
+                len: part.len,
+            };
             return Err(failure.unwrap_or(lost));
         }
         match objects::put_new(&folder.join(SUCCESS), &[], mark(destination))? {
@@ -128,40 +165,68 @@ fn is_own(destination: &Destination, name: &str) -> Result<bool> {
 
 /// The names and lengths of the objects in the output, apart from jobs' bookkeeping.
 fn contents(folder: &Path) -> Result<BTreeSet<(String, u64)>> {
-    let objects = Object::at(folder)?.descendants()?.into_iter().map(|(name, object)| (name, object.size));
-    Ok(objects.filter(|(name, _)| name != CLAIM && !name.starts_with(STAGING)).collect())
+    let objects = Object::at(folder)?
+        .descendants()?
+        .into_iter()
+        .map(|(name, object)| (name, object.size));
+    Ok(objects
+        .filter(|(name, _)| name != CLAIM && !name.starts_with(STAGING))
+        .collect())
 }
 
 /// Tries to complete each upload, and gives a failure that trying again may cure, if there was one.
 fn complete<'a>(folder: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<Option<Error>> {
     let mut requests = Vec::new();
     for Part { name, upload, .. } in parts {
-        let Some(Upload { id, etags }) = upload else { continue };
+        let Some(Upload { id, etags }) = upload else {
+            continue;
+        };
         let Object { client, key, .. } = Object::at(&folder.join(name))?;
-        let chunks = etags.iter().map(|etag| PartId { content_id: etag.clone() }).collect();
+        let chunks = etags
+            .iter()
+            .map(|etag| PartId {
+                content_id: etag.clone(),
+            })
+            .collect();
         requests.push(async move { client.complete_multipart(&key, id, chunks).await.err() });
     }
-    let failures = stream::iter(requests).buffer_unordered(COMPLETIONS).filter_map(ready);
+    let failures = stream::iter(requests)
+        .buffer_unordered(COMPLETIONS)
+        .filter_map(ready);
     let last = wait(async { failures.collect::<Vec<_>>().await.pop().map_or(Ok(()), Err) });
     Ok(last.if_found("publish", folder).err())
 }
 
 fn holds_claim(destination: &Destination) -> Result<bool> {
-    Ok(S3.get(&destination.folder.join(CLAIM))?.is_some_and(|holder| holder == token(destination).as_bytes()))
+    Ok(S3
+        .get(&destination.folder.join(CLAIM))?
+        .is_some_and(|holder| holder == token(destination).as_bytes()))
 }
 
 fn release(destination: &Destination) -> Result<()> {
-    if holds_claim(destination)? { S3.delete(&[destination.folder.join(CLAIM)]) } else { Ok(()) }
+    if holds_claim(destination)? {
+        S3.delete(&[destination.folder.join(CLAIM)])
+    } else {
+        Ok(())
+    }
 }
 
 /// Aborts every upload but the winners'.
 fn remove_staging(destination: &Destination, winners: &[Part]) -> Result<()> {
-    let Destination { folder, staging, .. } = destination;
+    let Destination {
+        folder, staging, ..
+    } = destination;
     // First, so that an attempt that starts after the listing below finds no ticket and gives up.
     S3.delete(&[staging.join(TICKET)])?;
-    let markers: Vec<PathBuf> =
-        Object::at(staging)?.descendants()?.keys().map(|name| staging.join(name)).collect();
-    let won: BTreeSet<_> = winners.iter().map(|part| destination.staged(part.attempt, &part.name)).collect();
+    let markers: Vec<PathBuf> = Object::at(staging)?
+        .descendants()?
+        .keys()
+        .map(|name| staging.join(name))
+        .collect();
+    let won: BTreeSet<_> = winners
+        .iter()
+        .map(|part| destination.staged(part.attempt, &part.name))
+        .collect();
     for marker in markers.iter().filter(|&marker| !won.contains(marker)) {
         upload::abort_marked(folder, marker)?;
     }

@@ -31,13 +31,26 @@ impl Writer {
         attributes: Attributes,
     ) -> Result<Self> {
         let object = Object::at(&destination.folder.join(name))?;
-        let options = PutMultipartOptions { attributes, ..PutMultipartOptions::default() };
+        let options = PutMultipartOptions {
+            attributes,
+            ..PutMultipartOptions::default()
+        };
         let id = wait(object.client.create_multipart_opts(&object.key, options))
             .context("create", &object.url())?;
         let note = format!("{name}\n{id}");
-        let upload = Upload { id, etags: Vec::new() };
+        let upload = Upload {
+            id,
+            etags: Vec::new(),
+        };
         let marker = destination.staged(attempt, name);
-        let writer = Self { object, marker, upload, chunk: Vec::new(), sending: None, finished: false };
+        let writer = Self {
+            object,
+            marker,
+            upload,
+            chunk: Vec::new(),
+            sending: None,
+            finished: false,
+        };
         S3.put_new(&writer.marker, note.as_bytes())?;
         Ok(writer)
     }
@@ -50,16 +63,25 @@ impl Writer {
     fn send_chunk(&mut self) -> Result<()> {
         self.await_chunk()?;
         let Object { client, key, .. } = self.object.clone();
-        let (id, index, chunk) =
-            (self.upload.id.clone(), self.upload.etags.len(), mem::take(&mut self.chunk));
-        self.sending =
-            Some(Request::start(async move { client.put_part(&key, &id, index, chunk.into()).await }));
+        let (id, index, chunk) = (
+            self.upload.id.clone(),
+            self.upload.etags.len(),
+            mem::take(&mut self.chunk),
+        );
+        self.sending = Some(Request::start(async move {
+            client.put_part(&key, &id, index, chunk.into()).await
+        }));
         Ok(())
     }
 
     fn await_chunk(&mut self) -> Result<()> {
         if let Some(request) = self.sending.take() {
-            self.upload.etags.push(request.wait().context("write", &self.object.url())?.content_id);
+            self.upload.etags.push(
+                request
+                    .wait()
+                    .context("write", &self.object.url())?
+                    .content_id,
+            );
         }
         Ok(())
     }

@@ -29,7 +29,9 @@ fn record(number: u64) -> String {
 
 fn journal_of(place: &Place, batches: &[&str]) -> Journal {
     let mut journal = open(place).0;
-    batches.iter().for_each(|batch| journal.append(batch.as_bytes()).unwrap());
+    batches
+        .iter()
+        .for_each(|batch| journal.append(batch.as_bytes()).unwrap());
     journal
 }
 
@@ -54,10 +56,17 @@ fn a_leader_that_wakes_after_compaction_is_superseded(place: &Place) {
 fn one_of_many_contenders_is_elected(place: &Place) {
     for round in 1..=10 {
         let contenders = [(); 4].map(|()| open(place).0);
-        let threads = contenders.map(|mut journal| std::thread::spawn(move || journal.append(b"me")));
-        let losses: Vec<_> = threads.into_iter().filter_map(|thread| thread.join().unwrap().err()).collect();
+        let threads =
+            contenders.map(|mut journal| std::thread::spawn(move || journal.append(b"me")));
+        let losses: Vec<_> = threads
+            .into_iter()
+            .filter_map(|thread| thread.join().unwrap().err())
+            .collect();
         assert!(
-            losses.len() == 3 && losses.iter().all(|loss| matches!(loss, Error::Superseded { .. })),
+            losses.len() == 3
+                && losses
+                    .iter()
+                    .all(|loss| matches!(loss, Error::Superseded { .. })),
             "{losses:?}"
         );
         assert_eq!(open(place).1.len(), round);
@@ -76,7 +85,9 @@ fn a_torn_last_record_is_harmless_but_earlier_damage_is_not(place: &Place) {
 
 fn removal_touches_nothing_else(place: &Place) {
     let others = ["blob-notes", "journal-notes", "notes"];
-    others.iter().for_each(|name| drop(place.write(name, "mine")));
+    others
+        .iter()
+        .for_each(|name| drop(place.write(name, "mine")));
     let mut frozen = journal_of(place, &["a"]);
     let journal = journal_of(place, &["b"]);
     let blobs = journal.blobs();
@@ -84,7 +95,13 @@ fn removal_touches_nothing_else(place: &Place) {
     assert_eq!(blobs.put(b"script").unwrap(), script);
     assert_eq!(blobs.get(script).unwrap(), b"script");
     blobs.delete(deleted).unwrap();
-    assert_fails!(blobs.get(deleted), Error::Journal { problem: RecordError::Missing, .. });
+    assert_fails!(
+        blobs.get(deleted),
+        Error::Journal {
+            problem: RecordError::Missing,
+            ..
+        }
+    );
 
     journal.remove().unwrap();
     assert_fails!(frozen.append(b"stale"), Error::Superseded { .. });
@@ -98,7 +115,13 @@ fn a_gap_and_a_newer_format_are_named() {
     fs::remove_file(place.path(&record(2))).unwrap();
     assert_fails!(Journal::open(&place.root), Error::Journal { path, problem: RecordError::Missing } if path.ends_with(record(2)));
     place.write(&record(4), b"MRJL\x02\0\0\0");
-    assert_fails!(Journal::open(&place.root), Error::Journal { problem: RecordError::NewerFormat(2), .. });
+    assert_fails!(
+        Journal::open(&place.root),
+        Error::Journal {
+            problem: RecordError::NewerFormat(2),
+            ..
+        }
+    );
 }
 
 #[test]
@@ -106,7 +129,13 @@ fn a_damaged_snapshot_is_not_taken_for_an_empty_journal() {
     let place = Place::local();
     journal_of(&place, &["a"]).compact(b"all").unwrap();
     place.write(&record(2), "garbage");
-    assert_fails!(Journal::open(&place.root), Error::Journal { problem: RecordError::Damaged, .. });
+    assert_fails!(
+        Journal::open(&place.root),
+        Error::Journal {
+            problem: RecordError::Damaged,
+            ..
+        }
+    );
 }
 
 #[test]
@@ -114,7 +143,10 @@ fn no_cut_or_flipped_bit_goes_unnoticed() {
     let place = Place::local();
     journal_of(&place, &["payload"]);
     let bytes = place.read(&record(1));
-    assert_eq!(Record::decode(&bytes).unwrap().entry(), Some(&batch("payload")));
+    assert_eq!(
+        Record::decode(&bytes).unwrap().entry(),
+        Some(&batch("payload"))
+    );
     for bit in 0..bytes.len() * 8 {
         let mut flipped = bytes.clone();
         flipped[bit / 8] ^= 1 << (bit % 8);

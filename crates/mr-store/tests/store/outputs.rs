@@ -28,14 +28,19 @@ fn prepare(place: &Place, job: u64, overwrite: bool) -> Destination {
 
 fn run(place: &Place, job: u64, text: &str) {
     let destination = prepare(place, job, true);
-    destination.publish(&[stage(&destination, 1, "mr-out-0", text)]).unwrap();
+    destination
+        .publish(&[stage(&destination, 1, "mr-out-0", text)])
+        .unwrap();
 }
 
 fn only_winners_are_published(place: &Place) {
     let mut big = vec![0; 17 << 20];
     blake3::Hasher::new().finalize_xof().fill(&mut big);
     let destination = prepare(place, 1, false);
-    let winners = [stage(&destination, 1, "mr-out-0", &big), stage(&destination, 1, "é x/mr-out-0.gz", "")];
+    let winners = [
+        stage(&destination, 1, "mr-out-0", &big),
+        stage(&destination, 1, "é x/mr-out-0.gz", ""),
+    ];
     stage(&destination, 2, "mr-out-0", "a loser");
     let mut late = destination.create(3, "mr-out-0").unwrap();
     assert!(place.names().iter().all(|name| name.contains("mr-staging")));
@@ -47,7 +52,10 @@ fn only_winners_are_published(place: &Place) {
     destination.publish(&winners).unwrap();
     destination.abort().unwrap();
 
-    assert_eq!(place.names(), ["out/_SUCCESS", "out/mr-out-0", "out/é x/mr-out-0.gz"]);
+    assert_eq!(
+        place.names(),
+        ["out/_SUCCESS", "out/mr-out-0", "out/é x/mr-out-0.gz"]
+    );
     assert!(place.read("out/mr-out-0") == big);
     assert!(Destination::prepare(place.path("out"), 2, false, &[]).is_err());
 }
@@ -99,8 +107,14 @@ fn staged_job(place: &Place, job: u64, overwrite: bool) -> (Destination, Vec<Par
 }
 
 fn assert_output(place: &Place, job: u64) {
-    assert_eq!(place.names(), ["out/_SUCCESS", "out/mr-out-0", "out/mr-out-1"]);
-    assert_eq!([place.read("out/mr-out-0"), place.read("out/mr-out-1")], [job.to_string().as_bytes(); 2]);
+    assert_eq!(
+        place.names(),
+        ["out/_SUCCESS", "out/mr-out-0", "out/mr-out-1"]
+    );
+    assert_eq!(
+        [place.read("out/mr-out-0"), place.read("out/mr-out-1")],
+        [job.to_string().as_bytes(); 2]
+    );
 }
 
 fn race_jobs(place: &Place, ids: [u64; 2], overwrite: bool) {
@@ -141,16 +155,28 @@ fn overwrite_spares_inputs_and_files_of_others() {
     let place = Place::local();
     run(&place, 1, "old");
     let out = place.path("out");
-    assert_fails!(Destination::prepare(&out, 2, false, &[]), Error::OutputExists { .. });
+    assert_fails!(
+        Destination::prepare(&out, 2, false, &[]),
+        Error::OutputExists { .. }
+    );
     let inputs = list(&[&place.root]).unwrap();
-    assert_fails!(Destination::prepare(&out, 2, true, &inputs), Error::OutputRefused { .. });
+    assert_fails!(
+        Destination::prepare(&out, 2, true, &inputs),
+        Error::OutputRefused { .. }
+    );
 
     let destination = prepare(&place, 2, true);
     place.write("out/mr-out-0.bak", "saved while the job ran");
     assert_fails!(destination.publish(&[]), Error::OutputRefused { .. });
     destination.abort().unwrap();
-    assert_fails!(Destination::prepare(&out, 3, true, &[]), Error::OutputRefused { .. });
-    assert_eq!(place.names(), ["out/_SUCCESS", "out/mr-out-0", "out/mr-out-0.bak"]);
+    assert_fails!(
+        Destination::prepare(&out, 3, true, &[]),
+        Error::OutputRefused { .. }
+    );
+    assert_eq!(
+        place.names(),
+        ["out/_SUCCESS", "out/mr-out-0", "out/mr-out-0.bak"]
+    );
 }
 
 #[test]
@@ -162,16 +188,21 @@ fn an_empty_folder_keeps_its_mode_and_a_link_to_it_stays_a_link() {
     run(&place, 1, "x");
     assert!(place.path("out").is_symlink());
     assert_eq!(place.read("real/mr-out-0"), b"x");
-    assert_eq!(place.path("real").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        place.path("real").metadata().unwrap().permissions().mode() & 0o777,
+        0o700
+    );
 }
 
 #[test]
 fn what_a_rename_cannot_replace_is_refused() {
     let place = Place::local();
     place.write("file", "x");
-    for (path, why) in
-        [(".".into(), "current folder"), ("/dev".into(), "mount point"), (place.path("file/"), "a file")]
-    {
+    for (path, why) in [
+        (".".into(), "current folder"),
+        ("/dev".into(), "mount point"),
+        (place.path("file/"), "a file"),
+    ] {
         let prepared = Destination::prepare(path, 1, false, &[]);
         assert_fails!(prepared, Error::OutputRefused { reason, .. } if reason.contains(why));
     }
@@ -181,7 +212,16 @@ fn what_a_rename_cannot_replace_is_refused() {
 fn names_that_escape_are_refused() {
     let place = Place::local();
     let destination = prepare(&place, 1, false);
-    for name in ["", "/x", "../x", "a/../../x", "a//b", "a/", "_SUCCESS", "a\0"] {
+    for name in [
+        "",
+        "/x",
+        "../x",
+        "a/../../x",
+        "a//b",
+        "a/",
+        "_SUCCESS",
+        "a\0",
+    ] {
         assert_fails!(destination.create(1, name), Error::BadName { .. });
     }
 }
@@ -193,5 +233,8 @@ fn only_a_dead_job_that_cannot_resume_is_swept() {
     let _alive = live.tie_to_process().unwrap();
     drop(dead.tie_to_process().unwrap());
     prepare(&place, 4, false);
-    assert_eq!([dead, live, resumable].map(|job| job.is_visible()), [false, true, true]);
+    assert_eq!(
+        [dead, live, resumable].map(|job| job.is_visible()),
+        [false, true, true]
+    );
 }

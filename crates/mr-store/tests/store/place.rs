@@ -14,7 +14,10 @@ pub struct Place {
 impl Place {
     pub fn local() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
+        Self {
+            root: folder.path().canonicalize().unwrap(),
+            _folder: folder,
+        }
     }
 
     #[cfg(feature = "s3")]
@@ -56,19 +59,31 @@ impl Place {
         if !self.root.is_absolute() {
             return crate::s3::names(&self.root);
         }
-        let mut names: Vec<_> = leaves(&self.root).iter().map(|path| self.relative(path)).collect();
+        let mut names: Vec<_> = leaves(&self.root)
+            .iter()
+            .map(|path| self.relative(path))
+            .collect();
         names.retain(|name| !name.is_empty());
         names.sort();
         names
     }
 
     pub fn relative(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap().to_string_lossy().into()
+        path.strip_prefix(&self.root)
+            .unwrap()
+            .to_string_lossy()
+            .into()
     }
 }
 
 fn leaves(path: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(path).into_iter().flatten();
-    let below: Vec<_> = entries.flat_map(|entry| leaves(&entry.unwrap().path())).collect();
-    if below.is_empty() { vec![path.into()] } else { below }
+    let below: Vec<_> = entries
+        .flat_map(|entry| leaves(&entry.unwrap().path()))
+        .collect();
+    if below.is_empty() {
+        vec![path.into()]
+    } else {
+        below
+    }
 }

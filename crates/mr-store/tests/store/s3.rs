@@ -17,8 +17,14 @@ fn variable(name: &str) -> String {
     std::env::var(name).expect("run this through .ci/with-s3")
 }
 
-fn with_client<T>(url: &Path, request: impl AsyncFnOnce(AmazonS3, Key) -> object_store::Result<T>) -> T {
-    #[allow(deprecated, reason = "only because ring has no post-quantum key exchange")]
+fn with_client<T>(
+    url: &Path,
+    request: impl AsyncFnOnce(AmazonS3, Key) -> object_store::Result<T>,
+) -> T {
+    #[allow(
+        deprecated,
+        reason = "only because ring has no post-quantum key exchange"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = AmazonS3Builder::new()
         .with_endpoint(variable("AWS_ENDPOINT_URL"))
@@ -27,12 +33,19 @@ fn with_client<T>(url: &Path, request: impl AsyncFnOnce(AmazonS3, Key) -> object
         .with_bucket_name(variable("MR_TEST_BUCKET"))
         .with_allow_http(true);
     let key = Key::parse(url.to_str().unwrap().splitn(4, '/').last().unwrap()).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(request(client.build().unwrap(), key)).unwrap()
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime
+        .block_on(request(client.build().unwrap(), key))
+        .unwrap()
 }
 
 pub fn put(url: &Path, bytes: &[u8]) {
-    with_client(url, async |client, key| client.put(&key, bytes.to_vec().into()).await);
+    with_client(url, async |client, key| {
+        client.put(&key, bytes.to_vec().into()).await
+    });
 }
 
 pub fn names(url: &Path) -> Vec<String> {
@@ -50,21 +63,41 @@ pub fn names(url: &Path) -> Vec<String> {
 
 /// How many multipart uploads are open in a place. object_store cannot list them.
 fn open_uploads(place: &Place) -> usize {
-    let user = format!("{}:{}", variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"));
+    let user = format!(
+        "{}:{}",
+        variable("AWS_ACCESS_KEY_ID"),
+        variable("AWS_SECRET_ACCESS_KEY")
+    );
     let answer = Command::new("curl")
-        .args(["--silent", "--fail", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", &user])
+        .args([
+            "--silent",
+            "--fail",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "--user",
+            &user,
+        ])
         .args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"])
-        .arg(format!("{}/{}?uploads=", variable("AWS_ENDPOINT_URL"), variable("MR_TEST_BUCKET")))
+        .arg(format!(
+            "{}/{}?uploads=",
+            variable("AWS_ENDPOINT_URL"),
+            variable("MR_TEST_BUCKET")
+        ))
         .output()
         .unwrap();
     assert!(answer.status.success());
-    String::from_utf8_lossy(&answer.stdout).matches(place.root.file_name().unwrap().to_str().unwrap()).count()
+    String::from_utf8_lossy(&answer.stdout)
+        .matches(place.root.file_name().unwrap().to_str().unwrap())
+        .count()
 }
 
 #[test]
 #[ignore = "needs .ci/with-s3"]
 fn overwrite_is_refused() {
-    assert_fails!(Destination::prepare(Place::s3().path("out"), 1, true, &[]), Error::OutputRefused { .. });
+    assert_fails!(
+        Destination::prepare(Place::s3().path("out"), 1, true, &[]),
+        Error::OutputRefused { .. }
+    );
 }
 
 #[test]
@@ -99,8 +132,19 @@ fn publishing_that_stopped_halfway_blocks_others_and_can_go_on_or_be_aborted() {
         theirs.abort().unwrap();
 
         if goes_on {
-            Destination::prepare(place.path("out"), 1, false, &[]).unwrap().publish(&parts).unwrap();
-            assert_eq!(place.names(), ["out/_SUCCESS", "out/mr-out-0", "out/mr-out-1", "out/mr-out-2"]);
+            Destination::prepare(place.path("out"), 1, false, &[])
+                .unwrap()
+                .publish(&parts)
+                .unwrap();
+            assert_eq!(
+                place.names(),
+                [
+                    "out/_SUCCESS",
+                    "out/mr-out-0",
+                    "out/mr-out-1",
+                    "out/mr-out-2"
+                ]
+            );
         } else {
             ours.abort().unwrap();
             assert_eq!(place.names(), [""; 0]);
@@ -115,7 +159,9 @@ fn a_listing_goes_past_one_page() {
     let place = Place::s3();
     with_client(&place.root, async |client, key| {
         for number in 0..1010 {
-            client.put(&Key::from(format!("{key}/{number:04}")), "x".into()).await?;
+            client
+                .put(&Key::from(format!("{key}/{number:04}")), "x".into())
+                .await?;
         }
         Ok(())
     });

@@ -64,7 +64,11 @@ pub async fn check_network<T: Transport + 'static>(new: fn(&Secret) -> T) {
 }
 
 /// The connecting and the accepting end of a new stream.
-async fn pair(transport: &dyn Transport, address: &str, listener: &mut Listener) -> (Stream, Stream) {
+async fn pair(
+    transport: &dyn Transport,
+    address: &str,
+    listener: &mut Listener,
+) -> (Stream, Stream) {
     let mut client = transport.connect(address).await.unwrap();
     client.sender.send("hello").await.unwrap();
     let mut server = listener.accept().await.unwrap();

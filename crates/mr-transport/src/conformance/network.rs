@@ -21,15 +21,32 @@ pub(super) async fn a_wrong_secret_is_named_and_refused<T: Transport>(new: New<T
     let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
     let bound = listener.address().to_owned();
     let error = new(&Secret::random()).connect(&bound).await.unwrap_err();
-    assert!(matches!(&error, Error::WrongSecret { address } if *address == bound), "{error}");
+    assert!(
+        matches!(&error, Error::WrongSecret { address } if *address == bound),
+        "{error}"
+    );
     pair(&transport, &bound, &mut listener).await;
 }
 
 pub(super) async fn bad_addresses_are_named<T: Transport>(new: New<T>) {
     let transport = new(&Secret::random());
-    for bad in ["", "localhost", "7000", ":7000", "localhost:70000", "::1:7000", "tcp://localhost:7000"] {
-        assert!(matches!(transport.listen(bad).await, Err(Error::BadAddress { .. })), "{bad}");
-        assert!(matches!(transport.connect(bad).await, Err(Error::BadAddress { .. })), "{bad}");
+    for bad in [
+        "",
+        "localhost",
+        "7000",
+        ":7000",
+        "localhost:70000",
+        "::1:7000",
+        "tcp://localhost:7000",
+    ] {
+        assert!(
+            matches!(transport.listen(bad).await, Err(Error::BadAddress { .. })),
+            "{bad}"
+        );
+        assert!(
+            matches!(transport.connect(bad).await, Err(Error::BadAddress { .. })),
+            "{bad}"
+        );
     }
 }
 
@@ -48,7 +65,8 @@ pub(super) async fn names_and_both_ip_versions_work<T: Transport>(new: New<T>) {
     for (listen_on, connect_to) in cases {
         let mut listener = transport.listen(&format!("{listen_on}:0")).await.unwrap();
         let port = listener.address().parse::<SocketAddr>().unwrap().port();
-        let (client, server) = pair(&transport, &format!("{connect_to}:{port}"), &mut listener).await;
+        let (client, server) =
+            pair(&transport, &format!("{connect_to}:{port}"), &mut listener).await;
         let seen_as: IpAddr = server.peer().parse::<SocketAddr>().unwrap().ip();
         assert!(seen_as.is_loopback(), "{seen_as}");
         assert_eq!(client.local_ip(), Some(seen_as));
@@ -62,17 +80,26 @@ pub(super) async fn what_was_closed_survives_an_exit<T: Transport + 'static>(new
     let (peer, bound) = (new(&secret), listener.address().to_owned());
     let leave = async move {
         let mut stream = peer.connect(&bound).await.unwrap();
-        stream.sender.send_bytes(vec![7; 20_000].into()).await.unwrap();
+        stream
+            .sender
+            .send_bytes(vec![7; 20_000].into())
+            .await
+            .unwrap();
         stream.sender.close().await.unwrap();
         peer.shutdown().await;
     };
     process(leave).await.unwrap();
     let mut stream = listener.accept().await.unwrap();
     assert!(stream.receiver.recv_bytes().await.unwrap() == vec![7; 20_000]);
-    assert!(matches!(stream.receiver.recv_bytes().await, Err(Error::Closed { .. })));
+    assert!(matches!(
+        stream.receiver.recv_bytes().await,
+        Err(Error::Closed { .. })
+    ));
 }
 
-pub(super) async fn a_killed_peer_is_noticed_and_its_successor_reached<T: Transport + 'static>(new: New<T>) {
+pub(super) async fn a_killed_peer_is_noticed_and_its_successor_reached<T: Transport + 'static>(
+    new: New<T>,
+) {
     let secret = Secret::random();
     let transport = new(&secret);
     let first = Server::start(new(&secret), &spare_address()).await;
@@ -85,19 +112,32 @@ pub(super) async fn a_killed_peer_is_noticed_and_its_successor_reached<T: Transp
     expect_broken(&mut stream).await;
     second.kill().await;
     expect_broken(&mut successor).await;
-    let refused = timeout(PROMPTLY, transport.connect(&address)).await.expect("a closed port is noticed");
+    let refused = timeout(PROMPTLY, transport.connect(&address))
+        .await
+        .expect("a closed port is noticed");
     assert!(matches!(refused, Err(Error::Unreachable { .. })));
 }
 
 /// A free address. Its port is below those that a system hands out, so it stays free once it is closed.
 pub(super) fn spare_address() -> String {
-    let draw = || format!("127.0.0.1:{}", 10_000 + RandomState::new().hash_one(()) % 20_000);
-    let is_free = |address: &String| TcpListener::bind(address).is_ok() && UdpSocket::bind(address).is_ok();
-    std::iter::repeat_with(draw).take(100).find(is_free).expect("some port is free")
+    let draw = || {
+        format!(
+            "127.0.0.1:{}",
+            10_000 + RandomState::new().hash_one(()) % 20_000
+        )
+    };
+    let is_free =
+        |address: &String| TcpListener::bind(address).is_ok() && UdpSocket::bind(address).is_ok();
+    std::iter::repeat_with(draw)
+        .take(100)
+        .find(is_free)
+        .expect("some port is free")
 }
 
 async fn expect_broken(stream: &mut Stream) {
-    let end = timeout(PROMPTLY, stream.receiver.recv_bytes()).await.expect("the loss is noticed");
+    let end = timeout(PROMPTLY, stream.receiver.recv_bytes())
+        .await
+        .expect("the loss is noticed");
     assert!(matches!(end, Err(Error::Broken { .. })), "{end:?}");
 }
 
@@ -123,14 +163,22 @@ impl Server {
             let mut listener = transport.listen(&address).await.unwrap();
             tell.send(listener.address().to_owned()).unwrap();
             let mut stream = listener.accept().await.unwrap();
-            stream.sender.send(&stream.receiver.recv::<u8>().await.unwrap()).await.unwrap();
+            stream
+                .sender
+                .send(&stream.receiver.recv::<u8>().await.unwrap())
+                .await
+                .unwrap();
             std::future::pending::<()>().await;
         };
         let process = process(async move {
             tokio::spawn(serve);
             let _ = killed.await;
         });
-        Self { address: bound.await.unwrap(), kill, process }
+        Self {
+            address: bound.await.unwrap(),
+            kill,
+            process,
+        }
     }
 
     async fn call(&self, transport: &dyn Transport) -> Stream {

@@ -24,7 +24,10 @@ impl ResolvesClientCert for NoCertificate {
 /// Clients that accept the server, so that only the server can refuse: one with no certificate, and
 /// one with that of another secret.
 pub fn strangers(secret: &Secret) -> [ClientConfig; 2] {
-    let foreign = Identity::new(&Secret::random()).client.client_auth_cert_resolver.clone();
+    let foreign = Identity::new(&Secret::random())
+        .client
+        .client_auth_cert_resolver
+        .clone();
     [Arc::new(NoCertificate), foreign].map(|certificate| {
         let mut config = ClientConfig::clone(&Identity::new(secret).client);
         config.client_auth_cert_resolver = certificate;
@@ -36,5 +39,15 @@ pub fn strangers(secret: &Secret) -> [ClientConfig; 2] {
 pub async fn assert_next_stream_is_ours(transport: &dyn Transport, listener: &mut Listener) {
     let mut client = transport.connect(listener.address()).await.unwrap();
     client.sender.send("ours").await.unwrap();
-    assert_eq!(listener.accept().await.unwrap().receiver.recv::<String>().await.unwrap(), "ours");
+    assert_eq!(
+        listener
+            .accept()
+            .await
+            .unwrap()
+            .receiver
+            .recv::<String>()
+            .await
+            .unwrap(),
+        "ours"
+    );
 }

@@ -34,7 +34,10 @@ pub(super) async fn payloads_of_every_size_arrive_whole(transport: &dyn Transpor
             client.receiver.recv_bytes(),
         );
         up.and(down).unwrap();
-        assert!(at_server.unwrap() == payload && at_client.unwrap() == payload, "{size} bytes changed");
+        assert!(
+            at_server.unwrap() == payload && at_client.unwrap() == payload,
+            "{size} bytes changed"
+        );
     }
 }
 
@@ -54,11 +57,21 @@ pub(super) async fn fed_messages_arrive_in_order(transport: &dyn Transport, addr
     tokio::join!(send, receive);
 }
 
-pub(super) async fn a_malformed_message_spoils_only_itself(transport: &dyn Transport, address: &str) {
+pub(super) async fn a_malformed_message_spoils_only_itself(
+    transport: &dyn Transport,
+    address: &str,
+) {
     let (mut client, mut server, _listener) = open(transport, address).await;
     for too_long_or_short in [&[1, 2][..], &[]] {
-        client.sender.send_bytes(too_long_or_short.into()).await.unwrap();
-        assert!(matches!(server.receiver.recv::<u8>().await, Err(Error::Malformed { .. })));
+        client
+            .sender
+            .send_bytes(too_long_or_short.into())
+            .await
+            .unwrap();
+        assert!(matches!(
+            server.receiver.recv::<u8>().await,
+            Err(Error::Malformed { .. })
+        ));
     }
     client.sender.send(&7u8).await.unwrap();
     assert_eq!(server.receiver.recv::<u8>().await.unwrap(), 7);
@@ -67,7 +80,10 @@ pub(super) async fn a_malformed_message_spoils_only_itself(transport: &dyn Trans
 pub(super) async fn an_oversized_payload_is_not_sent(transport: &dyn Transport, address: &str) {
     let (mut client, mut server, _listener) = open(transport, address).await;
     // Zeroed pages that nobody reads take no memory.
-    let refused = client.sender.send_bytes(vec![0; MAX_PAYLOAD + 1].into()).await;
+    let refused = client
+        .sender
+        .send_bytes(vec![0; MAX_PAYLOAD + 1].into())
+        .await;
     assert!(matches!(refused, Err(Error::Oversized { .. })));
     client.sender.send(&7u8).await.unwrap();
     assert_eq!(server.receiver.recv::<u8>().await.unwrap(), 7);
@@ -89,12 +105,18 @@ pub(super) async fn cancelled_receives_lose_nothing(transport: &dyn Transport, a
     assert!(received == payload);
 }
 
-pub(super) async fn a_stalled_stream_holds_back_only_its_sender(transport: &dyn Transport, address: &str) {
+pub(super) async fn a_stalled_stream_holds_back_only_its_sender(
+    transport: &dyn Transport,
+    address: &str,
+) {
     let (mut client, mut server, mut listener) = open(transport, address).await;
     let payload = pattern(256 << 10);
     let mut sent = 0;
-    while let Ok(outcome) =
-        timeout(Duration::from_millis(200), client.sender.send_bytes(payload.clone())).await
+    while let Ok(outcome) = timeout(
+        Duration::from_millis(200),
+        client.sender.send_bytes(payload.clone()),
+    )
+    .await
     {
         outcome.unwrap();
         sent += 1;
@@ -116,15 +138,24 @@ pub(super) async fn a_stalled_stream_holds_back_only_its_sender(transport: &dyn 
     };
     let (closed, received) = tokio::join!(client.sender.close(), receive);
     closed.unwrap();
-    assert!(received == sent || received == sent + 1, "the cancelled send arrives whole or not at all");
+    assert!(
+        received == sent || received == sent + 1,
+        "the cancelled send arrives whole or not at all"
+    );
 }
 
 pub(super) async fn closing_ends_one_direction(transport: &dyn Transport, address: &str) {
     let (mut client, mut server, _listener) = open(transport, address).await;
     client.sender.close().await.unwrap();
-    assert!(matches!(client.sender.send(&1u8).await, Err(Error::Closed { .. })));
+    assert!(matches!(
+        client.sender.send(&1u8).await,
+        Err(Error::Closed { .. })
+    ));
     for _ in 0..2 {
-        assert!(matches!(server.receiver.recv_bytes().await, Err(Error::Closed { .. })));
+        assert!(matches!(
+            server.receiver.recv_bytes().await,
+            Err(Error::Closed { .. })
+        ));
     }
     server.sender.send(&2u8).await.unwrap();
     assert_eq!(client.receiver.recv::<u8>().await.unwrap(), 2);
@@ -142,14 +173,20 @@ pub(super) async fn what_was_closed_survives_a_drop(transport: &dyn Transport, a
     };
     let ((), received) = tokio::join!(leave, server.receiver.recv_bytes());
     assert!(received.unwrap() == payload);
-    assert!(matches!(server.receiver.recv_bytes().await, Err(Error::Closed { .. })));
+    assert!(matches!(
+        server.receiver.recv_bytes().await,
+        Err(Error::Closed { .. })
+    ));
 }
 
 pub(super) async fn a_dropped_sender_is_not_a_clean_end(transport: &dyn Transport, address: &str) {
     let (client, mut server, _listener) = open(transport, address).await;
     let (sender, _receiver) = client.split();
     drop(sender);
-    assert!(matches!(server.receiver.recv_bytes().await, Err(Error::Broken { .. })));
+    assert!(matches!(
+        server.receiver.recv_bytes().await,
+        Err(Error::Broken { .. })
+    ));
 }
 
 pub(super) async fn sending_to_a_dropped_stream_fails(transport: &dyn Transport, address: &str) {
@@ -197,11 +234,19 @@ pub(super) async fn streams_outlive_their_listener(transport: &dyn Transport, ad
 pub(super) async fn a_taken_address_is_refused(transport: &dyn Transport, address: &str) {
     let listener = transport.listen(address).await.unwrap();
     let error = transport.listen(listener.address()).await.unwrap_err();
-    assert!(matches!(&error, Error::AddressInUse { address } if address == listener.address()), "{error}");
+    assert!(
+        matches!(&error, Error::AddressInUse { address } if address == listener.address()),
+        "{error}"
+    );
 }
 
 pub(super) async fn a_dropped_listener_is_unreachable(transport: &dyn Transport, address: &str) {
-    let bound = transport.listen(address).await.unwrap().address().to_owned();
+    let bound = transport
+        .listen(address)
+        .await
+        .unwrap()
+        .address()
+        .to_owned();
     // A listener's task ends a moment after the listener.
     loop {
         if let Err(error) = transport.connect(&bound).await {

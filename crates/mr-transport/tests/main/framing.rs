@@ -10,7 +10,10 @@ use tokio::io::{self, AsyncReadExt};
 const END: [u8; 4] = [0xff; 4];
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(future)
 }
 
 /// The wire format, written the plain way.
@@ -19,7 +22,11 @@ fn frame(body: &[u8]) -> Vec<u8> {
 }
 
 fn wire(payloads: &[Vec<u8>]) -> Vec<u8> {
-    payloads.iter().flat_map(|payload| frame(payload)).chain(END).collect()
+    payloads
+        .iter()
+        .flat_map(|payload| frame(payload))
+        .chain(END)
+        .collect()
 }
 
 async fn drain(mut stream: Stream) -> (Vec<Bytes>, Error) {
@@ -33,12 +40,19 @@ async fn drain(mut stream: Stream) -> (Vec<Bytes>, Error) {
 }
 
 fn decode(bytes: &[u8]) -> (Vec<Bytes>, Error) {
-    block_on(drain(Stream::from_io(io::join(Cursor::new(bytes.to_vec()), io::sink()), "test")))
+    block_on(drain(Stream::from_io(
+        io::join(Cursor::new(bytes.to_vec()), io::sink()),
+        "test",
+    )))
 }
 
 async fn send_all(mut stream: Stream, payloads: &[Vec<u8>]) {
     for payload in payloads {
-        stream.sender.feed_bytes(payload.clone().into()).await.unwrap();
+        stream
+            .sender
+            .feed_bytes(payload.clone().into())
+            .await
+            .unwrap();
     }
     stream.sender.close().await.unwrap();
 }
@@ -90,7 +104,16 @@ proptest! {
 #[test]
 fn an_oversized_frame_is_refused_from_its_header() {
     let (_, end) = decode(&(MAX_FRAME as u32 + 1).to_be_bytes());
-    assert!(matches!(end, Error::Oversized { limit: MAX_FRAME, .. }), "{end}");
+    assert!(
+        matches!(
+            end,
+            Error::Oversized {
+                limit: MAX_FRAME,
+                ..
+            }
+        ),
+        "{end}"
+    );
 }
 
 #[test]
@@ -98,6 +121,9 @@ fn a_full_frame_alone_is_not_a_payload() {
     let full = frame(&vec![0; MAX_FRAME]);
     for rest in [&[][..], &END] {
         let (received, end) = decode(&[&full, rest].concat());
-        assert!(received.is_empty() && matches!(end, Error::Broken { .. }), "{end}");
+        assert!(
+            received.is_empty() && matches!(end, Error::Broken { .. }),
+            "{end}"
+        );
     }
 }

@@ -8,16 +8,30 @@ use mr_transport::{Secret, SecretError};
 fn racing_creators_agree_on_one_private_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("mr/secret");
-    assert!(matches!(Secret::load(&path), Err(SecretError::Missing { .. })));
+    assert!(matches!(
+        Secret::load(&path),
+        Err(SecretError::Missing { .. })
+    ));
     let start = Barrier::new(8);
     let create = || {
         start.wait();
         Secret::load_or_create(&path).unwrap()
     };
-    let secrets = thread::scope(|scope| [(); 8].map(|()| scope.spawn(create)).map(|it| it.join().unwrap()));
+    let secrets = thread::scope(|scope| {
+        [(); 8]
+            .map(|()| scope.spawn(create))
+            .map(|it| it.join().unwrap())
+    });
     let stored = Secret::load(&path).unwrap();
-    assert!(secrets.iter().all(|secret| secret.expose() == stored.expose()));
-    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(
+        secrets
+            .iter()
+            .all(|secret| secret.expose() == stored.expose())
+    );
+    assert_eq!(
+        fs::metadata(&path).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     assert_eq!(fs::read_dir(folder.path().join("mr")).unwrap().count(), 1);
 }
 
@@ -34,9 +48,18 @@ fn a_copy_with_other_line_ends_is_the_same_secret() {
 #[test]
 fn a_file_that_is_no_secret_is_refused_and_kept() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    for content in [&b""[..], b"short\n", &[b' '; 64], &[0xff; 64], &[b'a'; 5000]] {
+    for content in [
+        &b""[..],
+        b"short\n",
+        &[b' '; 64],
+        &[0xff; 64],
+        &[b'a'; 5000],
+    ] {
         fs::write(&file, content).unwrap();
-        assert!(matches!(Secret::load_or_create(file.path()), Err(SecretError::Invalid { .. })));
+        assert!(matches!(
+            Secret::load_or_create(file.path()),
+            Err(SecretError::Invalid { .. })
+        ));
         assert_eq!(fs::read(&file).unwrap(), content);
     }
 }

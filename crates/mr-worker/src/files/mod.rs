@@ -23,14 +23,22 @@ impl mr_data::Open for Inputs {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Box<dyn Read + Send>> {
         let input = &self.job.spec.inputs[file];
         // One file may be out of this worker's reach though its neighbours are not.
-        Ok(match self.job.sees_inputs.then(|| input.open(start, until)) {
-            Some(Ok(direct)) => Box::new(direct),
-            _ => Box::new(self.relay.read(file, start..input.len, until)),
-        })
+        Ok(
+            match self.job.sees_inputs.then(|| input.open(start, until)) {
+                Some(Ok(direct)) => Box::new(direct),
+                _ => Box::new(self.relay.read(file, start..input.len, until)),
+            },
+        )
     }
 
     fn is_remote(&self) -> bool {
-        !self.job.sees_inputs || self.job.spec.inputs.first().is_some_and(|input| !input.is_local())
+        !self.job.sees_inputs
+            || self
+                .job
+                .spec
+                .inputs
+                .first()
+                .is_some_and(|input| !input.is_local())
     }
 }
 
@@ -59,7 +67,10 @@ impl Files for Outputs {
             true => Writer::Direct(spec.destination.create(self.attempt.0, &name)?),
             false => Writer::Relayed(self.relay.write(self.attempt, name)?),
         };
-        let file = Box::new(File { writer, parts: self.parts.clone() });
+        let file = Box::new(File {
+            writer,
+            parts: self.parts.clone(),
+        });
         match compression {
             Some(compression) => compression.wrap(file),
             None => Ok(file),
@@ -96,7 +107,10 @@ impl Sink for File {
             Writer::Direct(writer) => writer.finish()?,
             Writer::Relayed(writer) => writer.finish()?,
         };
-        self.parts.lock().unwrap_or_else(PoisonError::into_inner).push(part);
+        self.parts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(part);
         Ok(())
     }
 }

@@ -30,18 +30,36 @@ impl Relay {
     /// Copies a side file into `file`.
     pub(crate) fn blob(&self, blob: BlobId, file: &mut impl io::Write) -> io::Result<()> {
         let stream = self.request(&Request::Blob(self.job, blob))?;
-        io::copy(&mut Reader { stream: Some(stream), ..self.read(0, 0..0, 0) }, file).map(drop)
+        io::copy(
+            &mut Reader {
+                stream: Some(stream),
+                ..self.read(0, 0..0, 0)
+            },
+            file,
+        )
+        .map(drop)
     }
 
     /// Reads the range `unread` of an input file, which is likely wanted only up to `until`.
     pub(super) fn read(&self, file: usize, unread: Range<u64>, until: u64) -> Reader {
         let step = until.saturating_sub(unread.start).saturating_add(OVERRUN);
-        Reader { relay: self.clone(), file, unread, step, stream: None, chunk: Bytes::new() }
+        Reader {
+            relay: self.clone(),
+            file,
+            unread,
+            step,
+            stream: None,
+            chunk: Bytes::new(),
+        }
     }
 
     pub(super) fn write(&self, attempt: AttemptId, name: String) -> io::Result<Writer> {
         Ok(Writer {
-            stream: self.request(&Request::Write { job: self.job, attempt, name })?,
+            stream: self.request(&Request::Write {
+                job: self.job,
+                attempt,
+                name,
+            })?,
             relay: self.clone(),
         })
     }
@@ -61,8 +79,12 @@ impl Relay {
         &self,
         step: impl Future<Output = Result<T, E>>,
     ) -> io::Result<T> {
-        let result = self.shared.runtime.block_on(self.left.run_until_cancelled(step));
-        let result = result.ok_or_else(|| io::Error::new(ConnectionAborted, "the coordinator was lost"))?;
+        let result = self
+            .shared
+            .runtime
+            .block_on(self.left.run_until_cancelled(step));
+        let result =
+            result.ok_or_else(|| io::Error::new(ConnectionAborted, "the coordinator was lost"))?;
         result.map_err(|error| io::Error::new(ConnectionAborted, error))
     }
 }
@@ -84,10 +106,21 @@ impl Read for Reader {
                 Some(stream) => stream,
                 None if self.unread.is_empty() => return Ok(0),
                 None => {
-                    let (start, end) =
-                        (self.unread.start, self.unread.start.saturating_add(self.step).min(self.unread.end));
-                    (self.unread.start, self.step) = (end, self.step.saturating_mul(4).min(64 << 20));
-                    self.relay.request(&Request::Read { job: self.relay.job, file: self.file, start, end })?
+                    let (start, end) = (
+                        self.unread.start,
+                        self.unread
+                            .start
+                            .saturating_add(self.step)
+                            .min(self.unread.end),
+                    );
+                    (self.unread.start, self.step) =
+                        (end, self.step.saturating_mul(4).min(64 << 20));
+                    self.relay.request(&Request::Read {
+                        job: self.relay.job,
+                        file: self.file,
+                        start,
+                        end,
+                    })?
                 }
             };
             self.chunk = self.relay.wait(stream.receiver.recv_bytes())?;
@@ -109,13 +142,15 @@ impl Writer {
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let bytes = &bytes[..bytes.len().min(1 << 20)];
         if !bytes.is_empty() {
-            self.relay.wait(self.stream.sender.send_bytes(Bytes::copy_from_slice(bytes)))?;
+            self.relay
+                .wait(self.stream.sender.send_bytes(Bytes::copy_from_slice(bytes)))?;
         }
         Ok(bytes.len())
     }
 
     pub(super) fn finish(mut self) -> io::Result<Part> {
-        self.relay.wait(self.stream.sender.send_bytes(Bytes::new()))?;
+        self.relay
+            .wait(self.stream.sender.send_bytes(Bytes::new()))?;
         self.relay.conclude(self.stream)
     }
 }

@@ -66,9 +66,18 @@ impl<'a> Fetcher<'a> {
     fn ask(&mut self) -> Result<(), Error> {
         let attempt = self.at.attempt;
         let mut requests: Vec<(Cursor<'_>, Fetch)> = Vec::new();
-        for (map, source) in attempt.assignment.sources.iter().enumerate().skip(self.asked).take(WINDOW_MAPS)
+        for (map, source) in attempt
+            .assignment
+            .sources
+            .iter()
+            .enumerate()
+            .skip(self.asked)
+            .take(WINDOW_MAPS)
         {
-            match requests.iter().position(|(first, _)| first.source().worker == source.worker) {
+            match requests
+                .iter()
+                .position(|(first, _)| first.source().worker == source.worker)
+            {
                 _ if source.worker == attempt.shared.id => {}
                 Some(index) => requests[index].1.attempts.push(source.attempt),
                 None if requests.len() == WINDOW_PEERS => break,
@@ -76,7 +85,11 @@ impl<'a> Fetcher<'a> {
                     let (job, partition) = (attempt.assignment.job, attempt.context.task().index);
                     requests.push((
                         Cursor { attempt, map },
-                        Fetch { job, partition, attempts: vec![source.attempt] },
+                        Fetch {
+                            job,
+                            partition,
+                            attempts: vec![source.attempt],
+                        },
                     ));
                 }
             }
@@ -84,8 +97,14 @@ impl<'a> Fetcher<'a> {
         }
         for (first, fetch) in requests {
             let holder = first.source().worker;
-            let address = attempt.peers.get(&holder).ok_or_else(|| first.fail(FetchFault::Unreachable))?;
-            self.streams.insert(holder, first.wait(attempt.shared.links.request(address, &fetch))?);
+            let address = attempt
+                .peers
+                .get(&holder)
+                .ok_or_else(|| first.fail(FetchFault::Unreachable))?;
+            self.streams.insert(
+                holder,
+                first.wait(attempt.shared.links.request(address, &fetch))?,
+            );
         }
         Ok(())
     }
@@ -95,7 +114,10 @@ impl<'a> Fetcher<'a> {
         let attempt = self.at.attempt;
         if self.next_map == self.asked {
             for (holder, stream) in self.streams.drain() {
-                attempt.shared.links.release(&attempt.peers[&holder], stream);
+                attempt
+                    .shared
+                    .links
+                    .release(&attempt.peers[&holder], stream);
             }
             if self.next_map == attempt.assignment.sources.len() {
                 return Ok(false);
@@ -108,12 +130,17 @@ impl<'a> Fetcher<'a> {
         (self.local, extents) = match self.streams.get_mut(&source.worker) {
             Some(stream) => (None, self.at.wait(stream.receiver.recv())?),
             None => super::serve::open(
-                attempt.shared.shelf.get(attempt.assignment.job, source.attempt),
+                attempt
+                    .shared
+                    .shelf
+                    .get(attempt.assignment.job, source.attempt),
                 partition,
             )
             .unzip(),
         };
-        self.extents = extents.ok_or_else(|| self.at.fail(FetchFault::Damaged))?.into_iter();
+        self.extents = extents
+            .ok_or_else(|| self.at.fail(FetchFault::Damaged))?
+            .into_iter();
         self.checker = Checker::new(partition);
         Ok(true)
     }
@@ -133,8 +160,14 @@ impl Shuffle for Fetcher<'_> {
             (0..chunks).try_for_each(|_| self.read_chunk().map(drop))?;
             self.read_chunk()
         })?;
-        self.delivered =
-            (self.at.map, if self.at.map == self.delivered.0 { self.delivered.1 + 1 } else { 1 });
+        self.delivered = (
+            self.at.map,
+            if self.at.map == self.delivered.0 {
+                self.delivered.1 + 1
+            } else {
+                1
+            },
+        );
         self.bytes += chunk.as_ref().map_or(0, Bytes::len) as u64;
         Ok(chunk)
     }
@@ -151,9 +184,14 @@ impl Fetcher<'_> {
         };
         let chunk = match (&self.local, self.streams.get_mut(&self.at.source().worker)) {
             (None, Some(stream)) => self.at.wait(stream.receiver.recv_bytes())?,
-            (reader, _) => reader.as_ref().and_then(|reader| reader.read(extent).ok()).unwrap_or_default(),
+            (reader, _) => reader
+                .as_ref()
+                .and_then(|reader| reader.read(extent).ok())
+                .unwrap_or_default(),
         };
-        self.checker.check(extent, &chunk).map_err(|_| self.at.fail(FetchFault::Damaged))?;
+        self.checker
+            .check(extent, &chunk)
+            .map_err(|_| self.at.fail(FetchFault::Damaged))?;
         Ok(Some(chunk))
     }
 }
@@ -164,16 +202,25 @@ impl Cursor<'_> {
     }
 
     fn fail(self, fault: FetchFault) -> Error {
-        let outcome = Outcome::FetchFailed { map: self.map as u32, source: self.source(), fault };
+        let outcome = Outcome::FetchFailed {
+            map: self.map as u32,
+            source: self.source(),
+            fault,
+        };
         Error::Shuffle(Box::new(FetchFailed(outcome)))
     }
 
     /// Waits for one step of a fetch. Its deadline is on progress, since each step has its own.
-    fn wait<T, E: std::fmt::Display>(self, step: impl Future<Output = Result<T, E>>) -> Result<T, Error> {
+    fn wait<T, E: std::fmt::Display>(
+        self,
+        step: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, Error> {
         let (attempt, mut step) = (self.attempt, pin!(step));
         for _ in 0..PATIENCE {
-            let waited =
-                attempt.shared.runtime.block_on(async { tokio::time::timeout(TICK, &mut step).await });
+            let waited = attempt
+                .shared
+                .runtime
+                .block_on(async { tokio::time::timeout(TICK, &mut step).await });
             attempt.set_waiting_on(waited.is_err().then(|| self.source().worker));
             match waited {
                 Ok(Ok(value)) => return Ok(value),

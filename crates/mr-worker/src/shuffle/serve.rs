@@ -24,15 +24,28 @@ pub(crate) async fn serve(mut listener: Listener, shared: Arc<Shared>) {
 async fn serve_peer(mut stream: Stream, shared: Arc<Shared>) -> Result<(), Error> {
     mr_protocol::answer(&mut stream, shared.id.0).await?;
     loop {
-        let Fetch { job, partition, attempts } = stream.receiver.recv().await?;
+        let Fetch {
+            job,
+            partition,
+            attempts,
+        } = stream.receiver.recv().await?;
         for attempt in attempts {
-            send_partition(&mut stream.sender, shared.shelf.get(job, attempt), partition).await?;
+            send_partition(
+                &mut stream.sender,
+                shared.shelf.get(job, attempt),
+                partition,
+            )
+            .await?;
         }
         stream.sender.flush().await?;
     }
 }
 
-async fn send_partition(sender: &mut Sender, body: Option<Arc<Body>>, partition: u32) -> Result<(), Error> {
+async fn send_partition(
+    sender: &mut Sender,
+    body: Option<Arc<Body>>,
+    partition: u32,
+) -> Result<(), Error> {
     let on_disk = body.as_ref().is_some_and(|body| !body.is_in_memory());
     let Some((reader, extents)) = read(on_disk, move || open(body, partition)).await else {
         return Ok(sender.feed(&None::<Vec<Extent>>).await?);
@@ -43,7 +56,10 @@ async fn send_partition(sender: &mut Sender, body: Option<Arc<Body>>, partition:
         let reader = reader.clone();
         // The reducer takes an empty chunk for the damage that it is.
         let chunks: Vec<Bytes> = read(on_disk, move || {
-            batch.iter().map(|&extent| reader.read(extent).unwrap_or_default()).collect()
+            batch
+                .iter()
+                .map(|&extent| reader.read(extent).unwrap_or_default())
+                .collect()
         })
         .await;
         for chunk in chunks {
@@ -56,9 +72,19 @@ async fn send_partition(sender: &mut Sender, body: Option<Arc<Body>>, partition:
 /// A body's reader and the chunks of one partition, unless it is missing or damaged.
 pub(super) fn open(body: Option<Arc<Body>>, partition: u32) -> Option<(Reader, Vec<Extent>)> {
     let opened = Reader::open(body?).and_then(|reader| Ok((reader.extents(partition)?, reader)));
-    opened.inspect_err(|error| tracing::warn!("{error}")).ok().map(|(extents, reader)| (reader, extents))
+    opened
+        .inspect_err(|error| tracing::warn!("{error}"))
+        .ok()
+        .map(|(extents, reader)| (reader, extents))
 }
 
-async fn read<T: Default + Send + 'static>(on_disk: bool, read: impl FnOnce() -> T + Send + 'static) -> T {
-    if on_disk { tokio::task::spawn_blocking(read).await.unwrap_or_default() } else { read() }
+async fn read<T: Default + Send + 'static>(
+    on_disk: bool,
+    read: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if on_disk {
+        tokio::task::spawn_blocking(read).await.unwrap_or_default()
+    } else {
+        read()
+    }
 }
