@@ -1,12 +1,6 @@
 //! Running a job in a unit test.
 
-use std::io::{self, Read, Write};
-use std::sync::{Arc, Mutex, PoisonError};
-
-use bytes::Bytes;
-use mr_data::{Checker, Piece, Pool, Reader, Runner, Scratch, Split, Task};
-use mr_job::engine::{Files, Sink};
-use mr_job::{Context, FileInfo, Job, TaskInfo};
+use mr_job::Job;
 
 use crate::RunError;
 
@@ -20,106 +14,11 @@ use crate::RunError;
 /// # Ok::<(), mr::RunError>(())
 /// ```
 pub fn test(job: impl Job, input: impl AsRef<[u8]>) -> Result<String, RunError> {
-    let input = Bytes::copy_from_slice(input.as_ref());
-    let first_line = mr_job::lines(&input)
-        .next()
-        .map_or(&[][..], |line| line.get());
-    let is_csv = first_line.contains(&b',') && !first_line.contains(&b'\t');
-    let file = FileInfo {
-        name: if is_csv { "input.csv" } else { "input.txt" }.into(),
-        tag: String::new(),
-    };
-    let reducers = job.reducers().unwrap_or(1).min(1);
-    let info = TaskInfo {
-        reducers,
-        files: [file].into(),
-        memory: 1 << 30,
-        ..TaskInfo::default()
-    };
-    let (split, output) = (
-        Split(vec![Piece {
-            file: 0,
-            start: 0,
-            end: input.len() as u64,
-        }]),
-        Written::default(),
-    );
-    let task = Task {
-        context: Context::new(info).into(),
-        reading: mr_data::Reading::default(),
-        inputs: Arc::new(Given(input)),
-        outputs: Arc::new(output.clone()),
-        scratch: Scratch {
-            path: Default::default(),
-            pool: Pool::new(usize::MAX),
-        },
-    };
-    let ran = job.run_map(&task, &split, &[]).and_then(|body| {
-        let Some(body) = body else { return Ok(()) };
-        let reader = Reader::open(body.into())?;
-        job.run_reduce(
-            &task,
-            &mut Chunks(reader.extents(0)?.into_iter(), reader, Checker::new(0)),
-        )
-        .map(drop)
-    });
-    ran.map_err(|error| {
+    mr_data::run_in_memory(job, input.as_ref()).map_err(|error| {
         let message = error.to_string();
         RunError::Job {
             cause: mr_core::JobError::Aborted(message.clone()).into(),
             message,
         }
-    })?;
-    Ok(
-        String::from_utf8_lossy(&output.0.lock().unwrap_or_else(PoisonError::into_inner))
-            .into_owned(),
-    )
-}
-
-struct Given(Bytes);
-
-impl mr_data::Open for Given {
-    fn open(&self, _: usize, start: u64, _: u64) -> io::Result<Box<dyn Read + Send>> {
-        Ok(Box::new(io::Cursor::new(self.0.slice(start as usize..))))
-    }
-}
-
-struct Chunks(std::vec::IntoIter<mr_data::Extent>, Reader, Checker);
-
-impl mr_data::Shuffle for Chunks {
-    fn next_chunk(&mut self) -> Result<Option<Bytes>, mr_data::Error> {
-        let Some(extent) = self.0.next() else {
-            return Ok(None);
-        };
-        let chunk = self.1.read(extent)?;
-        self.2.check(extent, &chunk).map(|()| Some(chunk))
-    }
-}
-
-#[derive(Clone, Default)]
-struct Written(Arc<Mutex<Vec<u8>>>);
-
-impl Files for Written {
-    fn create(&self, _: &str) -> io::Result<Box<dyn Sink>> {
-        Ok(Box::new(self.clone()))
-    }
-}
-
-impl Write for Written {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Sink for Written {
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        Ok(())
-    }
+    })
 }

@@ -8,8 +8,8 @@ use super::properties::{
     COMPARATOR, COMPARATOR_OPTIONS, KEY_SEPARATOR, OUTPUT_SEPARATOR, PARTITIONER,
     PARTITIONER_OPTIONS, Properties,
 };
-use crate::jobs::stream::{Format, Role};
 use crate::{Output, Result, RunError, Span};
+use mr_script::{Format, Role};
 
 /// The separator and key-field properties.
 #[derive(Default, Serialize, Deserialize)]

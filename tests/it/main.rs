@@ -16,6 +16,7 @@ mod inputs;
 mod lab;
 mod library;
 mod manual;
+mod paths;
 mod reference;
 mod resume;
 mod stage;

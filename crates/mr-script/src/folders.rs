@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::StreamOptions;
 use super::options::words;
-use crate::TaskInfo;
+use mr_job::TaskInfo;
 
 /// What their names start with. They lie among the side files, and go when those do.
 const PREFIX: &str = ".mr-attempt-";

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::Context;
+use mr_job::Context;
 
 /// The most that is kept of one line, and of all.
 const TAIL: usize = 4 << 10;

@@ -4,7 +4,7 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Cell, Span};
+use mr_job::{Cell, Span};
 
 const MAX_SCALE: u32 = 36;
 const LIMIT: u128 = 10u128.pow(36);

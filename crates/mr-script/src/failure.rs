@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 
 use super::Role;
 use super::options::words;
-use crate::{Error, Fatal, Result};
+use mr_job::{Error, Fatal, Result};
 
 /// The name under which the shell speaks, which tells its complaints from a script's.
 pub(super) const SHELL: &str = "mr-sh";
@@ -118,7 +118,7 @@ fn has_carriage_return(script: &Path) -> bool {
             .and_then(|file| file.take(512).read_to_end(&mut start))
             .is_ok()
         && start.starts_with(b"#!")
-        && crate::lines(&start)
+        && mr_job::lines(&start)
             .next()
             .is_some_and(|line| line.ends_with(b"\r"))
 }

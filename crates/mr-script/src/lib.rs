@@ -16,26 +16,29 @@ use serde_bytes::{ByteBuf, Bytes};
 
 pub use options::{ShellCommand, StreamOptions};
 
-use crate::{
-    Emit, Fatal, Feed, Groups, Input, Inputs, Job, Output, Partition, Result, Span, Values, ensure,
-};
 use combiner::Combiner;
 use fields::Fields;
 use folders::Folders;
+use mr_job::{
+    Emit, Fatal, Feed, Groups, Input, Inputs, Job, Output, Partition, Result, Span, Values, ensure,
+};
 use script::{Feeder, Script};
 use tally::Tally;
 use workplace::Workplace;
 
 /// The part that a script plays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
+    /// It turns input into pairs.
     Mapper,
+    /// It folds the pairs of one map task.
     Combiner,
+    /// It turns sorted pairs into output.
     Reducer,
 }
 
 /// How the lines that scripts print are sorted, partitioned and written.
-pub(crate) trait Format: Send + Sync + 'static {
+pub trait Format: Send + Sync + 'static {
     /// Whether the mapper runs even for a file without lines.
     const MAPS_EMPTY_FILES: bool = false;
 
@@ -87,7 +90,8 @@ impl Stream {
 }
 
 impl<F> Stream<F> {
-    pub(crate) fn with_format(options: StreamOptions, format: F) -> Result<Self> {
+    /// The job for these commands, whose lines follow `format`.
+    pub fn with_format(options: StreamOptions, format: F) -> Result<Self> {
         ensure!(
             options.commands().all(|text| !text.trim().is_empty()),
             "a command is empty"
@@ -115,7 +119,7 @@ impl<F: Format> Job for Stream<F> {
     }
 
     fn version(&self) -> Option<&str> {
-        Some(release!("stream"))
+        Some(concat!("stream of mr ", env!("CARGO_PKG_VERSION")))
     }
 
     fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> Result<()> {
@@ -148,7 +152,7 @@ impl<F: Format> Job for Stream<F> {
         let mut drain = |lines: &[u8]| {
             match &mut combiner {
                 Some(combiner) => combiner.add(lines, &mut emit)?,
-                None if reducers == 0 => crate::lines(lines).for_each(|line| emit(line, &[])),
+                None if reducers == 0 => mr_job::lines(lines).for_each(|line| emit(line, &[])),
                 None => self.format.pairs(Role::Mapper, lines, reducers, &mut emit),
             }
             Ok(())
@@ -177,7 +181,7 @@ impl<F: Format> Job for Stream<F> {
         let place = Workplace::new(&context, &self.options, &self.folders, false)?;
         let mut reducer = Script::new(Role::Reducer, self.options.reducer.as_ref(), &place);
         let mut feeder = Feeder::new(&mut reducer, |lines| {
-            crate::lines(lines).try_for_each(|line| self.format.write(Role::Reducer, &line, out))
+            mr_job::lines(lines).try_for_each(|line| self.format.write(Role::Reducer, &line, out))
         });
         let mut tally = Tally::default();
         groups.for_each(|key, mut lines| {

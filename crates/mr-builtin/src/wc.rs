@@ -1,6 +1,6 @@
 //! Word count.
 
-use crate::{Emit, Feed, Input, Job, Output, Result, Values, words};
+use mr_job::{Emit, Feed, Input, Job, Output, Result, Values, words};
 
 /// Writes each word and how often it occurs, with a space between them.
 pub struct WordCount;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::script::{Feeder, Script};
 use super::workplace::Workplace;
 use super::{Format, Role, ShellCommand};
-use crate::{Result, Span};
+use mr_job::{Result, Span};
 
 /// Keeps offsets within a `u32`, and the time to sort a batch short.
 const MAX_BATCH: usize = 256 << 20;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Emit, Feed, Input, Job, Output, Result, Values, words};
+use mr_job::{Emit, Feed, Input, Job, Output, Result, Values, words};
 
 /// Writes each word, the number of files that hold it, and their names in order: `word 2 a.txt,b.txt`.
 pub struct Index;

@@ -7,7 +7,7 @@ use super::StreamOptions;
 use super::failure::SHELL;
 use super::folders::{Folder, Folders};
 use super::group::gated_shell;
-use crate::{Context, FileInfo, Result, anyhow};
+use mr_job::{Context, FileInfo, Result, anyhow};
 
 pub(super) struct Workplace<'a> {
     pub(super) context: &'a Context,

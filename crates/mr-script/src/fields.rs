@@ -7,7 +7,7 @@ use memchr::memchr_iter;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Format, Role};
-use crate::Span;
+use mr_job::Span;
 
 /// How many fields are the key, and how many of those choose the reducer.
 pub struct Fields {
@@ -19,7 +19,7 @@ impl Format for Fields {
     #[inline]
     fn pairs(&self, _: Role, lines: &[u8], _: u32, mut take: impl FnMut(Span<'_, [u8]>, &[u8])) {
         let (is_plain, mut key) = (!has_low_byte(lines), Vec::new());
-        for line in crate::lines(lines) {
+        for line in mr_job::lines(lines) {
             if is_plain || !has_low_byte(leading(&line, self.key)) {
                 take(line, &[]);
                 continue;

@@ -13,7 +13,7 @@ use rustix::io::{Errno, ioctl_fionbio};
 use super::group::{Group, Watchdog};
 use super::script::Drain;
 use super::stderr::Stderr;
-use crate::{Context, Fatal, Result};
+use mr_job::{Context, Fatal, Result};
 
 /// What each pipe for lines should hold.
 const PIPE: usize = 1 << 20;

@@ -4,7 +4,7 @@ use super::group::Watchdog;
 use super::process::Process;
 use super::workplace::Workplace;
 use super::{Role, ShellCommand, failure};
-use crate::{FileInfo, Result, anyhow};
+use mr_job::{FileInfo, Result, anyhow};
 
 /// How many bytes of single lines are gathered for one write.
 const BLOCK: usize = 256 << 10;

@@ -1,6 +1,6 @@
 //! Sorting lines.
 
-use crate::{Emit, Feed, Input, Job, Output, Partition, Result, Values, lines};
+use mr_job::{Emit, Feed, Input, Job, Output, Partition, Result, Values, lines};
 
 /// Writes the input's lines in byte order, across the output files in name order.
 pub struct Sort;

@@ -6,7 +6,7 @@ use regex_syntax::hir::{
 };
 
 use super::GrepOptions;
-use crate::{Result, ensure};
+use mr_job::{Result, ensure};
 
 pub(super) fn parse(options: &GrepOptions) -> Result<Hir> {
     let pattern = if options.fixed_strings {

@@ -5,8 +5,8 @@ mod decimal;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::{BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Values, ensure};
 use decimal::Decimal;
+use mr_job::{BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Values, ensure};
 
 /// Sum one column of a table for each value of another
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]

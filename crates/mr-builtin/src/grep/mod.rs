@@ -10,7 +10,7 @@ use memchr::{memchr, memrchr};
 use regex_automata::meta::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Emit, Feed, Input, Inputs, Job, Output, Result, Values, lines};
+use mr_job::{Emit, Feed, Input, Inputs, Job, Output, Result, Values, lines};
 use sieve::{Runs, Sieve};
 
 /// Keep the lines that match a regular expression
@@ -147,7 +147,7 @@ mod tests {
             let plain = Regex::builder().syntax(syntax).build(&pattern).unwrap();
             let expected: String = text.lines().filter(|line| plain.is_match(line) != invert_match).flat_map(|line| [line, "\n"]).collect();
             let job = Grep::new(GrepOptions { pattern, ignore_case, fixed_strings: false, invert_match }).unwrap();
-            prop_assert_eq!(crate::test(job, &text).unwrap(), expected);
+            prop_assert_eq!(mr_data::run_in_memory(job, text.as_bytes()).unwrap(), expected);
         }
     }
 }
