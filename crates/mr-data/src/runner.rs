@@ -56,6 +56,9 @@ pub trait Runner: Send + Sync {
     /// What planning must know.
     fn shape(&self) -> Shape;
 
+    /// The job's [`Job::fingerprints`].
+    fn fingerprints(&self) -> Vec<(String, Vec<u8>)>;
+
     /// Lets the job load its side data, and gives the runner to use from then on.
     fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error>;
 
@@ -82,6 +85,10 @@ impl<J: Job> Runner for J {
             reducers: self.reducers(),
             version: self.version().map(str::to_owned),
         }
+    }
+
+    fn fingerprints(&self) -> Vec<(String, Vec<u8>)> {
+        Job::fingerprints(self)
     }
 
     fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error> {

@@ -76,6 +76,10 @@ pub struct Stopped;
 pub struct Context {
     task: TaskInfo,
     progress: AtomicU64,
+    /// Whether the attempt has ticked since the engine last looked. A flag costs job code one store.
+    has_ticked: AtomicBool,
+    /// How often the engine has looked and found a tick.
+    ticks_seen: AtomicU64,
     stopped: AtomicBool,
     notes: Mutex<Notes>,
 }
@@ -119,18 +123,36 @@ impl Context {
         }
     }
 
-    /// Shows a short text beside the attempt, and counts as progress.
+    /// Shows a short text beside the attempt, and counts as a sign of life.
     pub fn set_status(&self, text: &str) {
         self.notes().status = Some(text[..text.floor_char_boundary(200)].to_owned());
-        self.advance(1);
+        self.tick();
     }
 
-    /// Reports work done, in bytes of input, so that a long call does not meet `--task-timeout`.
-    pub fn advance(&self, amount: u64) {
-        self.progress.fetch_add(amount, Relaxed);
+    /// Reports bytes of input that were really consumed. This is also a sign of life.
+    pub fn advance(&self, bytes: u64) {
+        self.progress.fetch_add(bytes, Relaxed);
+        self.tick();
+    }
+
+    /// Gives a sign of life without claiming that any input is done, so that a long call does not
+    /// meet `--task-timeout`. It is cheap enough for an inner loop.
+    #[inline(always)]
+    pub fn tick(&self) {
+        self.has_ticked.store(true, Relaxed);
+    }
+
+    /// A number that is greater than at the last call if there was a sign of life in between.
+    #[doc(hidden)]
+    pub fn ticks(&self) -> u64 {
+        if self.has_ticked.swap(false, Relaxed) {
+            self.ticks_seen.fetch_add(1, Relaxed);
+        }
+        self.ticks_seen.load(Relaxed)
     }
 
     /// Fails once the attempt's result is no longer wanted. Long calls should check it.
+    #[inline(always)]
     pub fn check(&self) -> Result<(), Stopped> {
         if self.stopped.load(Relaxed) {
             Err(Stopped)
@@ -158,7 +180,7 @@ impl Context {
         self.notes().fault.take()
     }
 
-    /// The work reported so far.
+    /// The bytes of input that were consumed so far.
     #[doc(hidden)]
     pub fn progress(&self) -> u64 {
         self.progress.load(Relaxed)

@@ -47,6 +47,13 @@ pub trait Job: Send + Sync + Sized + 'static {
         None
     }
 
+    /// Names the things outside the job's options that its result depends on, each with a digest.
+    /// A resumed run compares them with the first run's, and names any that has changed. They are
+    /// stored, so give a hash of anything secret.
+    fn fingerprints(&self) -> Vec<(String, Vec<u8>)> {
+        Vec::new()
+    }
+
     /// Runs once in each worker before its first task, to load side data. `files` is the folder that
     /// holds what the user named with `--file`. A job that is returned runs in this one's place.
     fn setup(&self, files: &Path) -> Result<Option<Self>> {

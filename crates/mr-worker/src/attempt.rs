@@ -71,7 +71,7 @@ impl Attempt {
             .unwrap_or_else(PoisonError::into_inner);
         Progress {
             attempt: self.assignment.attempt,
-            done: self.context.progress(),
+            done: self.context.progress() + self.context.ticks(),
             status: self.context.status(),
             waiting_on,
         }

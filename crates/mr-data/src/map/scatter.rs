@@ -44,7 +44,7 @@ impl<'a, J: Job> Scatter<'a, J> {
             .check()
             .map(|()| self.body.append(partition as u32, buffer.bytes()));
         buffer.clear(self.chunk);
-        self.task.context.advance(1);
+        self.task.context.tick();
         written?
     }
 

@@ -137,7 +137,7 @@ impl Runs<'_> {
         );
         loop {
             self.task.context.check()?;
-            self.task.context.advance(1);
+            self.task.context.tick();
             block.clear();
             records.append_block(&mut block)?;
             if block.is_empty() {
@@ -177,7 +177,7 @@ struct Watched<'a>(Box<dyn Sorted>, &'a Context);
 impl Blocks for Watched<'_> {
     fn fill(&mut self, block: &mut Vec<u8>) -> Result<(), Stopped> {
         self.1.check()?;
-        self.1.advance(1);
+        self.1.tick();
         block.clear();
         self.0
             .append_block(block)

@@ -209,7 +209,7 @@ impl Output {
         }
         self.context
             .count(counter::BYTES_OUT, self.buffer.len() as u64);
-        self.context.advance(1);
+        self.context.tick();
         Ok(())
     }
 }
