@@ -51,7 +51,7 @@ impl App {
     pub fn with_builtin_jobs() -> Self {
         let app = jobs::builtin();
         #[cfg(feature = "hadoop")]
-        let app = crate::hadoop::add_job(app);
+        let app = crate::cli::hadoop::add_job(app);
         app
     }
 

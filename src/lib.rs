@@ -34,8 +34,6 @@ mod manual {}
 mod app;
 mod cli;
 mod error;
-#[cfg(feature = "hadoop")]
-mod hadoop;
 pub mod jobs;
 mod node;
 mod records;

@@ -1,6 +1,8 @@
 //! The command line.
 
 mod coordinator;
+#[cfg(feature = "hadoop")]
+pub(crate) mod hadoop;
 mod help;
 pub(crate) mod logging;
 pub(crate) mod run;
@@ -48,7 +50,7 @@ enum Command {
     Cancel(status::CancelArgs),
     /// Run a Hadoop Streaming job as it is, without Hadoop
     #[cfg(feature = "hadoop")]
-    Hadoop(crate::hadoop::Args),
+    Hadoop(hadoop::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -73,7 +75,7 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
     let program = help::program_name(&arguments);
     let command = grammar(&app, &program);
     #[cfg(feature = "hadoop")]
-    let (command, arguments) = crate::hadoop::adapt(&app, command, arguments);
+    let (command, arguments) = hadoop::adapt(&app, command, arguments);
     let parsed = command
         .try_get_matches_from(arguments)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
@@ -99,7 +101,7 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
             Command::Status(args) => status::main(args).await,
             Command::Cancel(args) => status::cancel(args).await,
             #[cfg(feature = "hadoop")]
-            Command::Hadoop(args) => crate::hadoop::main(app, args, &cli.verbosity).await,
+            Command::Hadoop(args) => hadoop::main(app, args, &cli.verbosity).await,
             Command::Completions { shell } => help::complete(shell, grammar(&app, &program)),
         }
     });

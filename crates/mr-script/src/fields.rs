@@ -35,7 +35,15 @@ impl Format for Fields {
         }
     }
 
-    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+    fn feed(&self) -> mr_job::Feed {
+        mr_job::Feed::Blocks
+    }
+
+    fn write(&self, _: Role, line: &[u8], out: &mut mr_job::Output) -> mr_job::Result<()> {
+        out.row(line)
+    }
+
+    fn key<'k>(&self, key: &'k [u8]) -> &'k [u8] {
         leading(key, self.key)
     }
 

@@ -4,16 +4,19 @@ mod combiner;
 mod failure;
 mod fields;
 mod folders;
+mod format;
 mod group;
 mod options;
 mod process;
 mod script;
+pub mod sort_key;
 mod stderr;
 mod tally;
 mod workplace;
 
 use serde_bytes::{ByteBuf, Bytes};
 
+pub use format::{Filter, Format, Role};
 pub use options::{ShellCommand, StreamOptions};
 
 use combiner::Combiner;
@@ -26,46 +29,8 @@ use script::{Feeder, Script};
 use tally::Tally;
 use workplace::Workplace;
 
-/// The part that a script plays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// It turns input into pairs.
-    Mapper,
-    /// It folds the pairs of one map task.
-    Combiner,
-    /// It turns sorted pairs into output.
-    Reducer,
-}
-
-/// How the lines that scripts print are sorted, partitioned and written.
-pub trait Format: Send + Sync + 'static {
-    /// Whether the mapper runs even for a file without lines.
-    const MAPS_EMPTY_FILES: bool = false;
-
-    /// Calls `take` for each of `lines`, with a key whose byte order is the line's order, and with the
-    /// line that the next script gets. That is left empty where the key is the line.
-    fn pairs(
-        &self,
-        from: Role,
-        lines: &[u8],
-        reducers: u32,
-        take: impl FnMut(Span<'_, [u8]>, &[u8]),
-    );
-
-    /// The reducer that gets such a key.
-    fn partition(&self, key: &[u8], reducers: u32) -> u32;
-
-    /// The part of such a key that the scripts take for their key.
-    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
-        key
-    }
-
-    /// Writes a line that the job's last script printed.
-    #[inline]
-    fn write(&self, _from: Role, line: &[u8], out: &mut Output) -> Result<()> {
-        out.row(line)
-    }
-}
+/// What is added to the name of a counter, for the sum of the negative amounts that scripts report.
+pub const SUBTRACTED_SUFFIX: &str = ",subtracted";
 
 /// Runs shell commands over lines of `key<TAB>value`. A reducer gets its lines sorted by key, and
 /// then by value.
@@ -187,7 +152,7 @@ impl<F: Format> Job for Stream<F> {
         groups.for_each(|key, mut lines| {
             while let Some(line) = lines.next_ref::<&[u8]>() {
                 feeder.push(if line.is_empty() { key } else { line });
-                tally.add(|| self.format.group(key));
+                tally.add(|| self.format.key(if line.is_empty() { key } else { line }));
             }
             Ok(())
         })?;
