@@ -75,7 +75,14 @@ pub struct Stopped;
 #[derive(Debug, Default)]
 pub struct Context {
     task: TaskInfo,
+    attempt: Arc<AttemptState>,
+}
+
+/// What the contexts of one attempt share.
+#[derive(Debug, Default)]
+struct AttemptState {
     progress: AtomicU64,
+    backlog: AtomicU64,
     /// Whether the attempt has ticked since the engine last looked. A flag costs job code one store.
     has_ticked: AtomicBool,
     /// How often the engine has looked and found a tick.
@@ -99,6 +106,18 @@ impl Context {
         Self {
             task,
             ..Self::default()
+        }
+    }
+
+    /// A context of the same attempt, for the part of its work that has this [index](TaskInfo::index).
+    #[doc(hidden)]
+    pub fn with_index(&self, index: u32) -> Self {
+        Self {
+            task: TaskInfo {
+                index,
+                ..self.task.clone()
+            },
+            attempt: self.attempt.clone(),
         }
     }
 
@@ -131,30 +150,36 @@ impl Context {
 
     /// Reports bytes of input that were really consumed. This is also a sign of life.
     pub fn advance(&self, bytes: u64) {
-        self.progress.fetch_add(bytes, Relaxed);
+        self.attempt.progress.fetch_add(bytes, Relaxed);
         self.tick();
+    }
+
+    /// Says how many of the bytes that the job was handed still wait, as in a pipe. They do not
+    /// count as progress.
+    pub fn set_backlog(&self, bytes: u64) {
+        self.attempt.backlog.store(bytes, Relaxed);
     }
 
     /// Gives a sign of life without claiming that any input is done, so that a long call does not
     /// meet `--task-timeout`. It is cheap enough for an inner loop.
     #[inline(always)]
     pub fn tick(&self) {
-        self.has_ticked.store(true, Relaxed);
+        self.attempt.has_ticked.store(true, Relaxed);
     }
 
     /// A number that is greater than at the last call if there was a sign of life in between.
     #[doc(hidden)]
     pub fn ticks(&self) -> u64 {
-        if self.has_ticked.swap(false, Relaxed) {
-            self.ticks_seen.fetch_add(1, Relaxed);
+        if self.attempt.has_ticked.swap(false, Relaxed) {
+            self.attempt.ticks_seen.fetch_add(1, Relaxed);
         }
-        self.ticks_seen.load(Relaxed)
+        self.attempt.ticks_seen.load(Relaxed)
     }
 
     /// Fails once the attempt's result is no longer wanted. Long calls should check it.
     #[inline(always)]
     pub fn check(&self) -> Result<(), Stopped> {
-        if self.stopped.load(Relaxed) {
+        if self.attempt.stopped.load(Relaxed) {
             Err(Stopped)
         } else {
             Ok(())
@@ -164,7 +189,7 @@ impl Context {
     /// Asks the attempt to stop.
     #[doc(hidden)]
     pub fn cancel(&self) {
-        self.stopped.store(true, Relaxed);
+        self.attempt.stopped.store(true, Relaxed);
     }
 
     /// Fails the attempt, whatever its code goes on to return. The first cause is kept.
@@ -183,7 +208,8 @@ impl Context {
     /// The bytes of input that were consumed so far.
     #[doc(hidden)]
     pub fn progress(&self) -> u64 {
-        self.progress.load(Relaxed)
+        let handed_over = self.attempt.progress.load(Relaxed);
+        handed_over.saturating_sub(self.attempt.backlog.load(Relaxed))
     }
 
     /// The latest status text.
@@ -225,7 +251,17 @@ impl Context {
         Ok(())
     }
 
+    /// Takes back a part of what was added to a counter.
+    pub(crate) fn uncount(&self, name: &str, amount: u64) {
+        if let Some(total) = self.notes().counters.get_mut(name) {
+            *total = total.saturating_sub(amount);
+        }
+    }
+
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.attempt
+            .notes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -21,7 +21,8 @@ pub struct Groups<'a, J: Job> {
     cursor: Cursor,
     key: Vec<u8>,
     decoded: <J::Key as Key>::Buffer,
-    keys: u64,
+    /// How many keys were added to the job's counter.
+    counted_keys: u64,
     is_in_key: bool,
     heaviest: (Vec<u8>, u64),
 }
@@ -58,7 +59,7 @@ impl<'a, J: Job> Groups<'a, J> {
             cursor,
             key,
             decoded,
-            keys: 0,
+            counted_keys: 0,
             is_in_key: false,
             heaviest,
         }
@@ -90,6 +91,7 @@ impl<'a, J: Job> Groups<'a, J> {
             decoded,
             ..
         } = self;
+        let mut keys = 0;
         while let Some(first) = cursor.peek(&mut **blocks) {
             bytes.clear();
             first.key.append_to(bytes);
@@ -107,14 +109,24 @@ impl<'a, J: Job> Groups<'a, J> {
                 },
             )?;
             while cursor.take::<J>(&mut **blocks, group).is_some() {}
-            self.keys += 1;
+            keys += 1;
             if cursor.taken > self.heaviest.1 {
                 self.heaviest = (bytes.clone(), cursor.taken);
             }
         }
         self.is_in_key = false;
-        context.count(counter::KEYS, std::mem::take(&mut self.keys));
+        self.counted_keys += keys;
+        context.count(counter::KEYS, keys);
         Ok(context.check()?)
+    }
+
+    /// Replaces the engine's count of keys, and the key that had the most values, for a job whose
+    /// real keys are parts of the engine's. Call it after [`for_each`](Self::for_each).
+    pub fn recount(&mut self, keys: u64, heaviest: Vec<u8>, values: u64) {
+        self.context.uncount(counter::KEYS, self.counted_keys);
+        self.context.count(counter::KEYS, keys);
+        self.counted_keys = keys;
+        self.set_heaviest(heaviest, values);
     }
 
     /// Names the key that had the most values, for a job whose real keys are parts of the engine's.
