@@ -116,11 +116,7 @@ impl Run {
         let planned = options.clone();
         let (spec, submission, state, locks) = blocking(move || {
             let (mut state, lock) = resume::open(&planned)?.unzip();
-            let (spec, submission) = draft.commit(&planned, state.as_mut())?;
-            let is_tied = planned.state.is_none() && planned.coordinator.is_empty();
-            let tie = is_tied
-                .then(|| spec.destination.tie_to_process())
-                .transpose()?;
+            let (spec, submission, tie) = draft.commit(&planned, state.as_mut())?;
             Ok::<_, RunError>((
                 spec,
                 submission,

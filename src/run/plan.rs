@@ -9,7 +9,7 @@ use mr_core::{JobId, JobPlan};
 use mr_data::{Reading, Shape, Split};
 use mr_job::engine::counter;
 use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
-use mr_store::{BlobId, Destination, InputFile};
+use mr_store::{BlobId, Destination, InputFile, InputList, Lock};
 
 use super::{Options, resume, side_files, splits};
 use crate::{App, RunError, app, node};
@@ -23,7 +23,7 @@ const CLUSTER_CORES: u64 = 16;
 /// A job that is planned, but has touched nothing yet.
 pub(super) struct Draft {
     pub(super) code: Code,
-    pub(super) inputs: Vec<InputFile>,
+    pub(super) inputs: InputList,
     pub(super) tags: Vec<String>,
     pub(super) reading: Reading,
     pub(super) side_files: Vec<SideFile>,
@@ -47,9 +47,13 @@ impl Draft {
             .map(|path| (String::new(), path.clone()));
         let (tags, paths): (Vec<_>, Vec<_>) =
             untagged.chain(options.tagged.iter().cloned()).unzip();
-        let mut inputs = mr_store::list(&paths)?;
-        for input in &mut inputs {
-            input.name = names.get(&input.name).unwrap_or(&input.name).clone();
+        let rename = |mut input: InputFile| {
+            input.name = names.get(&input.name).cloned().unwrap_or(input.name);
+            input
+        };
+        let mut inputs = InputList::of(&paths)?;
+        if !names.is_empty() {
+            inputs = inputs.iter().map(rename).collect();
         }
         let (side_files, mut blobs) = side_files::read(&options.files)?;
         if !options.coordinator.is_empty() && App::with_builtin_jobs().load(&code).is_err() {
@@ -103,12 +107,14 @@ impl Draft {
         })
     }
 
-    /// Stages the output, unless the journal holds this job, which has done that.
+    /// Stages the output, unless the journal holds this job, which has done that. The lock ties
+    /// the staging to this process, if the job cannot outlive it.
     pub(super) fn commit(
         self,
         options: &Options,
         state: Option<&mut State>,
-    ) -> Result<(JobSpec, Submission), RunError> {
+    ) -> Result<(JobSpec, Submission, Option<Lock>), RunError> {
+        let mut staging_lock = None;
         let spec = match state.as_deref().and_then(State::last_job) {
             Some(earlier) => resume::same_job(&self, options, earlier)?,
             None => {
@@ -121,14 +127,17 @@ impl Draft {
                 };
                 let (prefix, digits) = options.naming.unwrap_or(("mr-out-", 1));
                 let digits = digits.max(files.saturating_sub(1).to_string().len());
+                let destination = if options.state.is_none() && options.coordinator.is_empty() {
+                    let (destination, lock) =
+                        Destination::prepare_for_process(output, options.overwrite, &self.inputs)?;
+                    staging_lock = Some(lock);
+                    destination
+                } else {
+                    Destination::prepare(output, id.0, options.overwrite, &self.inputs)?
+                };
                 JobSpec {
                     id,
-                    destination: Destination::prepare(
-                        output,
-                        id.0,
-                        options.overwrite,
-                        &self.inputs,
-                    )?,
+                    destination,
                     code: self.code,
                     inputs: self.inputs,
                     tags: self.tags,
@@ -173,12 +182,13 @@ impl Draft {
                 plan,
                 blobs: self.blobs,
             },
+            staging_lock,
         ))
     }
 }
 
-fn reducers(inputs: &[InputFile], cores: u64) -> u32 {
-    let text_size = |input: &InputFile| {
+fn reducers(inputs: &InputList, cores: u64) -> u32 {
+    let text_size = |input: InputFile| {
         input.len
             * if Reading::is_compressed(&input.name.to_string_lossy()) {
                 4

@@ -28,9 +28,9 @@ pub(super) fn same_job(
     let changed = draft
         .inputs
         .iter()
-        .zip(&earlier.inputs)
+        .zip(earlier.inputs.iter())
         .find(|(now, then)| now != then)
-        .map(|(now, _)| &now.name);
+        .map(|(now, _)| now.name);
     let output = options.output.as_deref().unwrap_or(Path::new(""));
     let difference = if draft.code != earlier.code {
         format!(

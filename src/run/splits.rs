@@ -4,7 +4,7 @@ use std::io;
 
 use mr_data::{Cuts, Reading, Split};
 use mr_job::Feed;
-use mr_store::InputFile;
+use mr_store::{InputFile, InputList};
 use rayon::{ThreadPoolBuilder, prelude::*};
 
 use super::Options;
@@ -14,7 +14,7 @@ use crate::{RunError, node};
 const MAX_MAPS: u64 = 1_000_000;
 
 pub(super) fn plan(
-    inputs: &[InputFile],
+    inputs: &InputList,
     reading: &Reading,
     feed: Feed,
     options: &Options,
@@ -44,8 +44,7 @@ pub(super) fn plan(
         }
         kind => kind,
     };
-    let files: Vec<_> = inputs.iter().map(|input| (input, kind(input))).collect();
-    let maps = files.iter().map(|&(input, kind)| match kind {
+    let maps = inputs.iter().map(|input| match kind(&input) {
         Cuts::Nowhere => (input.len >= size).into(),
         _ => input.len / size,
     });
@@ -54,23 +53,25 @@ pub(super) fn plan(
             "that makes over {MAX_MAPS} map tasks; pass a larger `--split-size`"
         )));
     }
-    let even = |&(input, kind): &(&InputFile, _)| match kind {
-        Cuts::Nowhere => Vec::new(),
-        _ => Split::even_cuts(input.len, size),
-    };
-    let mut cuts: Vec<_> = files.iter().map(even).collect();
-    let tables = files
+    let mut cuts = Vec::with_capacity(inputs.len());
+    for input in inputs.iter() {
+        cuts.push(match kind(&input) {
+            Cuts::Nowhere => Vec::new(),
+            _ => Split::even_cuts(input.len, size),
+        });
+    }
+    let tables: Vec<_> = inputs
         .iter()
         .zip(&mut cuts)
-        .filter(|((_, kind), cuts)| *kind == Cuts::AtRows && !cuts.is_empty());
-    let tables: Vec<_> = tables.collect();
+        .filter(|(input, cuts)| !cuts.is_empty() && kind(input) == Cuts::AtRows)
+        .collect();
     if !tables.is_empty() {
         let threads = ThreadPoolBuilder::new()
             .build()
             .map_err(io::Error::other)
             .map_err(cannot("start threads"))?;
         threads.install(|| {
-            tables.into_par_iter().try_for_each(|((input, _), cuts)| {
+            tables.into_par_iter().try_for_each(|(input, cuts)| {
                 let file = Box::new(input.open(0, input.len)?);
                 *cuts = reading.move_to_rows(file, &input.name.to_string_lossy(), feed, cuts);
                 Ok::<_, RunError>(())

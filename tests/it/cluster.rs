@@ -230,7 +230,7 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
             version: "1".into(),
             executable,
         },
-        inputs: mr_store::list(&[stage.path("in/0")]).unwrap(),
+        inputs: mr_store::InputList::of(&[stage.path("in/0")]).unwrap(),
         tags: vec![String::new()],
         reading: Default::default(),
         splits: vec![Default::default()],
@@ -238,7 +238,13 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
         skip_bad: 0,
         side_files: Vec::new(),
         origin: None,
-        destination: mr_store::Destination::prepare(stage.path("out"), 1, false, &[]).unwrap(),
+        destination: mr_store::Destination::prepare(
+            stage.path("out"),
+            1,
+            false,
+            &Default::default(),
+        )
+        .unwrap(),
         naming: Naming {
             prefix: "mr-out-".into(),
             digits: 1,

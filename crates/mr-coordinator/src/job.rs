@@ -25,14 +25,17 @@ impl Job {
 
     /// Proves that the job's paths mean here what they meant to its user. It blocks.
     pub(crate) fn check(&self) -> Result<(), String> {
-        match self.spec.first_unseen() {
-            None => Ok(()),
-            Some(path) => Err(format!(
-                "the coordinator does not see {} as it was submitted; use s3:// or a disk that is mounted on the \
-                 coordinators at the same path, or `mr run --listen`, which needs no shared disk",
+        let checked = self.spec.inputs.check_visible();
+        let checked = checked.and_then(|()| self.spec.destination.check_writable());
+        checked.map_err(|error| match error {
+            mr_store::Error::Changed { path } | mr_store::Error::StagingGone { path } => format!(
+                "the coordinator does not see {} as it was submitted. Unless it has just been \
+                 rewritten, use s3:// or a disk that is mounted on the coordinators at the same \
+                 path, or `mr run --listen`, which needs no shared disk",
                 path.display()
-            )),
-        }
+            ),
+            other => format!("the coordinator cannot use the job's files: {other}"),
+        })
     }
 
     /// Publishes the files that these results of winning attempts list. It blocks.

@@ -1,8 +1,11 @@
 //! The scheduler's entries in a journal: reading them back, standing by, and writing in batches.
 //!
 //! A batch is its format, 1, a list of entries, and perhaps a reserved job id, all in postcard. A leader with nothing to
-//! write appends an empty batch each second, which is how a standby knows that it lives.
+//! write appends an empty batch each second, which is how a standby knows that it lives. On object
+//! storage each request costs money, so there a leader without jobs says that it is idle, and then
+//! both it and its standbys wait longer.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
@@ -18,6 +21,7 @@ use crate::{Error, blocking};
 
 const FORMAT: u8 = 1;
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
+const IDLE_KEEP_ALIVE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(250);
 /// A standby takes over after this many polls find nothing new.
 const QUIET_POLLS: u32 = 16;
@@ -30,7 +34,18 @@ pub struct State {
     journal: Journal,
     pub(crate) entries: Vec<Entry>,
     reserved: Option<JobId>,
+    /// The jobs that were submitted and have not ended.
+    running: BTreeSet<JobId>,
     is_new: bool,
+}
+
+/// What a standby learns from one look at the journal.
+#[derive(Debug, PartialEq, Eq)]
+enum Observation {
+    LeaderWrote,
+    Nothing,
+    /// This coordinator has appended, and so leads.
+    Elected,
 }
 
 /// Something for the journal, in order.
@@ -57,6 +72,7 @@ impl State {
             journal,
             entries: Vec::new(),
             reserved: None,
+            running: BTreeSet::new(),
             is_new: stored.is_empty(),
         };
         state.replay(stored)?;
@@ -113,11 +129,15 @@ impl State {
         for record in stored {
             if let mr_store::Entry::Snapshot(_) = record {
                 self.entries.clear();
+                self.running.clear();
             }
             let (mr_store::Entry::Snapshot(bytes) | mr_store::Entry::Batch(bytes)) = record;
             let readable = |entry: &Entry| !matches!(entry, Entry::Submitted { plan, .. } if JobSpec::decode(plan).is_none());
             match postcard::from_bytes::<(u8, Vec<Entry>, Option<JobId>)>(&bytes) {
                 Ok((FORMAT, entries, reserved)) if entries.iter().all(readable) => {
+                    for entry in &entries {
+                        self.track_running(entry);
+                    }
                     self.entries.extend(entries);
                     self.reserved = reserved.or(self.reserved);
                 }
@@ -127,83 +147,119 @@ impl State {
         Ok(())
     }
 
+    fn track_running(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Submitted { plan, .. } => self.running.insert(plan.id),
+            Entry::Ended { job, .. } => self.running.remove(job),
+            _ => return,
+        };
+    }
+
     /// Follows the journal until its leader falls quiet and this coordinator is the first to append.
     pub(crate) async fn stand_by(mut self) -> Result<Self, Error> {
-        let (mut quiet, mut has_said) = (if self.is_new { QUIET_POLLS } else { 0 }, false);
+        let mut quiet_polls = if self.is_new { QUIET_POLLS } else { 0 };
+        let mut has_said = false;
+        // The last idle record after which this standby has waited.
+        let mut waited_after = 0;
         loop {
-            let heard;
-            (self, heard) = blocking(move || {
-                let heard = self.poll(quiet >= QUIET_POLLS);
-                (self, heard)
+            let observation;
+            (self, observation) = blocking(move || {
+                let observation = if quiet_polls < QUIET_POLLS {
+                    self.poll()
+                } else {
+                    self.take_over()
+                };
+                (self, observation)
             })
             .await;
-            match heard {
-                Ok(None) => return Ok(self),
-                Ok(Some(false)) => quiet += 1,
-                Ok(Some(true)) | Err(Error::Store(mr_store::Error::Superseded { .. })) => {
-                    quiet = 0;
-                    if !std::mem::replace(&mut has_said, true) {
+            match observation {
+                Ok(Observation::Elected) => return Ok(self),
+                Ok(Observation::Nothing) => quiet_polls += 1,
+                Ok(Observation::LeaderWrote) => {
+                    quiet_polls = 0;
+                    if !has_said {
                         tracing::info!("standing by: another coordinator leads");
+                        has_said = true;
                     }
                 }
                 Err(Error::Store(error)) if error.is_retryable() => tracing::warn!("{error}"),
                 Err(error) => return Err(error),
             }
+            // An idle leader's silence starts to count only when its next record is due.
+            if self.journal.is_leader_idle() && self.journal.head() != waited_after {
+                waited_after = self.journal.head();
+                sleep(IDLE_KEEP_ALIVE).await;
+            }
             sleep(POLL).await;
         }
     }
 
-    /// Whether the leader wrote anything, or nothing if this coordinator has taken over.
-    fn poll(&mut self, take_over: bool) -> Result<Option<bool>, Error> {
-        if take_over {
-            return Ok(self.journal.append(&encode(&[], None)).map(|()| None)?);
-        }
+    fn poll(&mut self) -> Result<Observation, Error> {
+        let head = self.journal.head();
         let new = self.journal.read_new()?;
-        let heard = !new.is_empty();
-        self.replay(new).map(|()| Some(heard))
+        self.replay(new)?;
+        if self.journal.head() == head {
+            return Ok(Observation::Nothing);
+        }
+        Ok(Observation::LeaderWrote)
+    }
+
+    fn take_over(&mut self) -> Result<Observation, Error> {
+        match self.journal.append(&encode(&[], None)) {
+            Ok(()) => Ok(Observation::Elected),
+            Err(mr_store::Error::Superseded { .. }) => Ok(Observation::LeaderWrote),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Writes all that is queued as one batch, again and again, until the queue closes or a write fails.
     pub(crate) async fn write(
-        self,
+        mut self,
         mut queue: mpsc::UnboundedReceiver<Write>,
         keep_alive: bool,
         written: mpsc::UnboundedSender<Result<Written, mr_store::Error>>,
     ) {
-        let (mut journal, mut batches) = (self.journal, 0);
+        let keep_alive = if keep_alive {
+            KEEP_ALIVE
+        } else {
+            Duration::MAX
+        };
+        let mut batches_since_snapshot = 0;
         loop {
-            let mut writes = Vec::new();
-            let patience = if keep_alive {
-                KEEP_ALIVE
+            let next_due = if self.journal.is_leader_idle() {
+                keep_alive.max(IDLE_KEEP_ALIVE)
             } else {
-                Duration::MAX
+                keep_alive
             };
-            if timeout(patience, queue.recv_many(&mut writes, usize::MAX)).await == Ok(0) {
+            let mut writes = Vec::new();
+            if timeout(next_due, queue.recv_many(&mut writes, usize::MAX)).await == Ok(0) {
                 return;
             }
-            batches = if writes
-                .iter()
-                .any(|write| matches!(write, Write::Snapshot(_)))
-            {
-                0
-            } else {
-                batches + 1
-            };
+            batches_since_snapshot += 1;
+            for write in &writes {
+                match write {
+                    Write::Entry(_, entry) => self.track_running(entry),
+                    Write::Snapshot(_) => batches_since_snapshot = 0,
+                    Write::Put(..) | Write::Delete(_) => {}
+                }
+            }
+            let is_idle = writes.is_empty() && self.running.is_empty() && !self.journal.is_local();
             let result;
-            (journal, result) = blocking(move || {
-                let result = commit(&mut journal, writes, patience);
-                (journal, result)
+            (self, result) = blocking(move || {
+                let result = if is_idle {
+                    self.journal.append_idle().map(|()| None)
+                } else {
+                    commit(&mut self.journal, writes, keep_alive)
+                };
+                (self, result)
             })
             .await;
-            let failed = result.is_err();
-            if written
-                .send(result.map(|sequence| Written {
-                    sequence,
-                    wants_snapshot: batches == BATCHES,
-                }))
-                .is_err()
-                || failed
-            {
+            let has_failed = result.is_err();
+            let result = result.map(|sequence| Written {
+                sequence,
+                wants_snapshot: batches_since_snapshot == BATCHES,
+            });
+            if written.send(result).is_err() || has_failed {
                 return;
             }
         }
@@ -284,7 +340,7 @@ mod tests {
         let [mut leader, mut standby] = [(); 2].map(|()| State::open(folder.path()).unwrap());
         let mut has_heard = false;
         let listen = |()| {
-            has_heard = has_heard || standby.poll(false).unwrap() == Some(true);
+            has_heard = has_heard || standby.poll().unwrap() == Observation::LeaderWrote;
             Ok(())
         };
         keeping_alive(

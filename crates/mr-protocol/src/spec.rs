@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use bytes::Bytes;
 use mr_core::{JobId, JobPlan};
 use mr_data::{Compression, Reading, Split};
-use mr_store::{BlobId, Destination, InputFile};
+use mr_store::{BlobId, Destination, InputList};
 use serde::{Deserialize, Serialize};
 
 /// Raise this with any change to the types here or to those that they hold, and read the old layout too.
@@ -19,7 +19,7 @@ pub struct JobSpec {
     /// What to run.
     pub code: Code,
     /// The input files.
-    pub inputs: Vec<InputFile>,
+    pub inputs: InputList,
     /// The tag of each path that the files were listed from.
     pub tags: Vec<String>,
     /// How the files are written.
@@ -126,33 +126,16 @@ impl JobSpec {
             .chain(executable)
     }
 
-    /// The first input or output that this process cannot prove to be the one that the user sees.
-    pub fn first_unseen(&self) -> Option<&std::path::Path> {
-        self.unseen_input()
-            .or_else(|| (!self.destination.is_visible()).then(|| self.destination.location()))
-    }
-
-    /// Tries one file for each folder, and one object for each URL. Reading proves each of the others.
-    pub fn unseen_input(&self) -> Option<&std::path::Path> {
-        let are_together = |a: &InputFile, b: &InputFile| {
-            a.location.parent() == b.location.parent() || !a.is_local() && a.argument == b.argument
-        };
-        let mut tried = self
-            .inputs
-            .chunk_by(are_together)
-            .map(|together| &together[0]);
-        tried
-            .find(|input| !input.is_visible())
-            .map(|input| input.location.as_path())
-    }
-
     /// The input of a map task in a few words, for a message.
     pub fn describe_split(&self, map: u32) -> String {
         let pieces = self
             .splits
             .get(map as usize)
             .map_or(&[][..], |split| &split.0);
-        let file = |index: u32| &self.inputs[index as usize];
+        let file = |index: u32| {
+            let file = self.inputs.get(index as usize);
+            file.expect("a split names only the job's files")
+        };
         match pieces {
             [] => "no input".into(),
             [one] if one.end - one.start == file(one.file).len => {
@@ -165,7 +148,8 @@ impl JobSpec {
                 part.end
             ),
             [first, .., last] => {
-                let [first, last] = [first, last].map(|piece| file(piece.file).name.display());
+                let [first, last] = [first, last].map(|piece| file(piece.file).name);
+                let [first, last] = [first.display(), last.display()];
                 format!("{} files from {first} to {last}", pieces.len())
             }
         }

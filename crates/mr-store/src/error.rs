@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::RecordError;
+use rustix::io::Errno;
 
 /// The result of a call to the store.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -66,7 +66,7 @@ pub enum Error {
 
     /// Something else filled the output while the job ran.
     #[error(
-        "another job or program wrote to {path} first, and is left untouched; name another output"
+        "another job or program wrote to {path} first, and is left untouched; move that away, or name another output"
     )]
     OutputTaken { path: PathBuf },
 
@@ -131,6 +131,30 @@ impl Error {
     }
 }
 
+/// Why a file of the journal cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordError {
+    /// It is cut short, or its bytes are not the ones that were written.
+    #[error("is damaged")]
+    Damaged,
+    /// Something refers to it, but it is not there.
+    #[error("is missing")]
+    Missing,
+    /// It has this newer format.
+    #[error("has journal format {0}, which is newer than this release")]
+    NewerFormat(u32),
+}
+
+impl RecordError {
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Damaged | Self::Missing => "restore it, or start afresh with an empty --state",
+            Self::NewerFormat(_) => "use the release of mr that wrote it",
+        }
+    }
+}
+
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match &error {
@@ -151,6 +175,8 @@ fn is_full(cause: &io::Error) -> bool {
 fn advice(cause: &io::Error) -> &'static str {
     if is_full(cause) {
         "; free some space there, or use another disk"
+    } else if Errno::from_io_error(cause) == Some(Errno::MFILE) {
+        "; allow more open files with `ulimit -n`"
     } else {
         ""
     }
@@ -160,7 +186,7 @@ fn advice(cause: &io::Error) -> &'static str {
 pub(crate) trait Context<T>: Sized {
     fn context(self, action: &'static str, path: &Path) -> Result<T>;
 
-    /// Likewise, but that nothing is there is an answer.
+    /// Like `context`, but gives `None` if nothing is at the path.
     fn if_found(self, action: &'static str, path: &Path) -> Result<Option<T>> {
         match self.context(action, path) {
             Err(Error::Io { cause, .. })

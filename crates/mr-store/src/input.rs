@@ -1,14 +1,13 @@
 //! One input file, as it was when it was listed.
 
 use std::path::PathBuf;
-use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Result;
-use crate::store::{self, Node, Source};
+use crate::Error;
 
-/// A file that [`list`](crate::list) found. Two listings of a file are equal until it changes.
+/// A file that a listing found. Two listings of a file are equal until it changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InputFile {
     /// The path as it was typed, plus the path below it if that was a folder. It serves only in
@@ -26,63 +25,60 @@ pub struct InputFile {
     pub version: Version,
 }
 
-/// The identity of a file's contents.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Version {
-    /// A local file. A copy can be given the same modification time, but not the same inode and
-    /// change time. The device is left out, since each NFS client numbers its own.
-    File {
-        /// The inode number.
-        inode: u64,
-        /// The modification time, as seconds and nanoseconds.
-        modified: (i64, i64),
-        /// The change time, likewise.
-        changed: (i64, i64),
-    },
-    /// An object's ETag.
-    ETag(String),
-}
-
 impl InputFile {
-    /// Reads from `offset` to the listed length.
-    ///
-    /// `expected_end` is where the caller expects to stop. It only bounds the read-ahead on object
-    /// storage, which holds up to 16 MiB. Local reads go straight to the file, so make them large.
-    ///
-    /// Opening or reading fails with [`Error::Changed`](crate::Error::Changed) rather than give a
-    /// byte of another version.
-    pub fn open(&self, offset: u64, expected_end: u64) -> Result<InputReader> {
-        store::of(&self.location)?
-            .0
-            .open(self, offset.min(self.len), expected_end)
-            .map(InputReader)
-    }
-
     /// Whether it is a file, and not an object.
     pub fn is_local(&self) -> bool {
-        matches!(self.version, Version::File { .. })
+        self.location.is_absolute()
     }
 
-    /// Whether this process can read the very file that was listed, unchanged.
-    pub fn is_visible(&self) -> bool {
-        matches!(
-            store::of(&self.location).and_then(|(store, path)| store.inspect(path)),
-            Ok(Some((_, Node::File { len, version }))) if len == self.len && version == self.version
-        )
+    pub(crate) fn changed(&self) -> Error {
+        Error::Changed {
+            path: self.name.clone(),
+        }
     }
 }
 
-/// An open [`InputFile`]. [`Error::inside`](crate::Error::inside) recovers its typed errors.
-pub struct InputReader(Box<dyn Source>);
+/// The identity of a file's contents, as a hash of what its store says about it.
+#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub(crate) digest: [u8; 8],
+    /// A hash of a local file's inode and last bytes, by which it is recognised after it has grown.
+    pub(crate) tail: Option<[u8; 4]>,
+}
 
-impl io::Read for InputReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(self.0.read(buffer)?)
+impl Version {
+    /// The version of a local file. Each time is its seconds and nanoseconds since 1970.
+    ///
+    /// A copy can be given the same modification time, but not the same inode and change time. The
+    /// device is left out, since each NFS client numbers its own.
+    pub fn of_file(inode: u64, modified: [i64; 2], changed: [i64; 2]) -> Self {
+        let fields = [
+            inode.to_le_bytes(),
+            modified[0].to_le_bytes(),
+            modified[1].to_le_bytes(),
+            changed[0].to_le_bytes(),
+            changed[1].to_le_bytes(),
+        ];
+        Self::of_bytes(fields.as_flattened())
+    }
+
+    /// The version of an object. Quotes around the ETag do not count, since some servers put them
+    /// in a header but not in a listing.
+    pub fn of_object(etag: &str) -> Self {
+        Self::of_bytes(etag.trim_matches('"').as_bytes())
+    }
+
+    fn of_bytes(bytes: &[u8]) -> Self {
+        Self {
+            digest: xxh3_64(bytes).to_le_bytes(),
+            tail: None,
+        }
     }
 }
 
-impl fmt::Debug for InputReader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InputReader").finish_non_exhaustive()
+/// The tail does not count, since whether a listing notes it depends on the date.
+impl PartialEq for Version {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
     }
 }

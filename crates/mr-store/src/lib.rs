@@ -3,23 +3,27 @@
 //! A path is local, or `s3://bucket/key` with the cargo feature `s3`. Every call blocks, so none
 //! belongs on an async runtime's threads.
 //!
-//! - [`list`] turns paths into [`InputFile`]s, which read as they were listed or fail.
+//! - An [`InputList`] holds the [`InputFile`]s that paths stand for. Each reads as it was listed,
+//!   or fails.
 //! - A [`Destination`] stages what attempts write, and publishes the winners whole or not at all.
 //! - A [`Journal`] is a durable log that also elects and fences its one writer.
+//! - A [`ProcessFolder`] is a local folder that a later process removes if its maker is killed.
 //!
 //! ```
 //! use std::io;
-//! use mr_store::Destination;
+//! use mr_store::{Destination, InputList};
 //!
 //! let folder = tempfile::tempdir()?;
-//! let (book, out) = (folder.path().join("book.txt"), folder.path().join("out"));
+//! let book = folder.path().join("book.txt");
+//! let out = folder.path().join("out");
 //! std::fs::write(&book, "call me Ishmael\n")?;
 //!
-//! let inputs = mr_store::list(&[book])?;
+//! let inputs = InputList::of(&[book])?;
 //! let destination = Destination::prepare(&out, 0x5eed, false, &inputs)?;
 //!
+//! let input = inputs.get(0).unwrap();
 //! let mut writer = destination.create(1, "mr-out-0")?;
-//! io::copy(&mut inputs[0].open(8, inputs[0].len)?, &mut writer)?;
+//! io::copy(&mut input.open(8, input.len)?, &mut writer)?;
 //! let part = writer.finish()?;
 //! assert!(!out.exists());
 //!
@@ -30,28 +34,43 @@
 //!
 //! # Object storage
 //!
-//! Settings come from the usual variables: `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY`,
-//! `AWS_SESSION_TOKEN`, `AWS_REGION`, `AWS_ENDPOINT_URL`, and those of web identity and container
-//! roles. The cloud's metadata service is asked only if `AWS_METADATA_ENDPOINT` names it.
+//! Settings come from the usual `AWS_` variables, and then from the profile in `~/.aws`. With no
+//! credentials in either, requests are unsigned, which suits a public bucket. The cloud's metadata
+//! service is asked only if `AWS_METADATA_ENDPOINT` names it.
 
+// Plain values.
 mod destination;
 mod error;
-mod files;
 mod input;
-mod journal;
-mod listing;
+mod input_list;
 mod lock;
 mod part;
 mod path_bytes;
-mod pattern;
+mod process_folder;
+
+// The kinds of storage.
+mod files;
 #[cfg(feature = "s3")]
 mod s3;
+mod scheme;
 mod store;
 
+// What is written once, for every kind of storage.
+mod hidden;
+mod journal;
+mod listing;
+mod pattern;
+mod publishing;
+mod reading;
+
 pub use destination::Destination;
-pub use error::{Error, Result};
-pub use input::{InputFile, InputReader, Version};
-pub use journal::{BlobId, Blobs, Entry, Journal, Record, RecordError};
+pub use error::{Error, RecordError, Result};
+pub use input::{InputFile, Version};
+pub use input_list::InputList;
+pub use journal::{BlobId, Blobs, Entry, Journal, Record};
 pub use listing::list;
 pub use lock::Lock;
-pub use part::{Part, PartWriter};
+pub use part::Part;
+pub use process_folder::{ProcessFolder, SCRATCH_PREFIX};
+pub use publishing::PartWriter;
+pub use reading::InputReader;

@@ -1,126 +1,159 @@
 //! From the paths that a user typed to the files that a job reads.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use rayon::{ThreadPoolBuilder, prelude::*};
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
-use crate::store::{self, Child, Node, Store};
-use crate::{Error, InputFile, Result, pattern};
+use crate::hidden::{is_hidden, without_own_files};
+use crate::input_list::Packer;
+use crate::scheme::store_of;
+use crate::store::{Child, Children, Found, Known, Node, Store, Wanted};
+use crate::{Error, InputFile, InputList, Result, pattern};
 
-/// A folder with more entries than this has them inspected side by side.
-const MANY: usize = 256;
+/// A folder's entries are inspected this many at a time, which bounds what is held unpacked.
+const ENTRIES_PER_BATCH: usize = 4096;
+/// A batch with more entries than this has them inspected side by side.
+const ENTRIES_WORTH_THREADS: usize = 256;
 
-/// Lists the files that `paths` stand for, in the order of `paths` and then by name.
-///
-/// - A folder stands for its files at any depth, except under names that start with `.` or `_`.
-/// - A path that names nothing is tried as a pattern, with the shell's `*`, `?`, `[…]` and `**`.
-/// - Symbolic links are followed. A file that is named twice is listed twice.
-///
-/// Anything missing or unreadable is an error, and so is a pipe or a device.
+/// The files of [`InputList::of`], unpacked. It suits a short list.
 pub fn list(paths: &[impl AsRef<Path>]) -> Result<Vec<InputFile>> {
-    let mut files = Vec::new();
-    for (argument, typed) in paths.iter().map(AsRef::as_ref).enumerate() {
-        let (store, path) = store::of(typed)?;
-        let mut walk = Walk {
-            store,
-            argument,
-            ancestors: Vec::new(),
-            files: &mut files,
-        };
-        if walk.start(typed, path, None)? {
-            continue;
+    Ok(InputList::of(paths)?.iter().collect())
+}
+
+impl InputList {
+    /// Lists the files that `paths` stand for, in the order of `paths` and then by name.
+    ///
+    /// - A folder stands for its files at any depth, except hidden ones: those under names that
+    ///   start with `.`, or with `_` unless they hold a `=`, and our own journals and scratch.
+    /// - A path that names nothing is tried as a pattern, with the shell's `*`, `?`, `[…]` and `**`.
+    ///   No wildcard matches the start of a hidden name.
+    /// - Symbolic links are followed. A file that is named twice is listed twice.
+    ///
+    /// Anything missing or unreadable is an error, and so is a pipe or a device. A path that
+    /// stands for no file is logged as a warning.
+    pub fn of(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        let mut files = Packer::default();
+        let threads = OnceCell::new();
+        for (argument, typed) in paths.iter().map(AsRef::as_ref).enumerate() {
+            let (store, path) = store_of(typed)?;
+            let listed_before = files.len();
+            let mut walk = Walk {
+                store,
+                argument,
+                ancestors: Vec::new(),
+                files: &mut files,
+                threads: &threads,
+            };
+            walk.add_typed(typed, path)?;
+            if files.len() == listed_before {
+                tracing::warn!(
+                    "input {} holds no file to read; names that start with `.` or `_` are skipped",
+                    typed.display()
+                );
+            }
         }
-        let Some(matches) = pattern::expand(store, path)? else {
+        Ok(files.finish())
+    }
+}
+
+/// Adds the files of one typed path to the list.
+struct Walk<'a> {
+    store: &'static dyn Store,
+    argument: usize,
+    /// The folders that are being listed, from the outermost. A link to one of them is a loop.
+    ancestors: Vec<PathBuf>,
+    files: &'a mut Packer,
+    /// A pool of the listing's own, since the caller's threads may all be waiting for jobs. It is
+    /// started when it is first needed, and is `None` if the system has no threads to give.
+    threads: &'a OnceCell<Option<ThreadPool>>,
+}
+
+impl Walk<'_> {
+    fn add_typed(&mut self, typed: &Path, path: &Path) -> Result<()> {
+        if let Some(found) = self.find(path, Known::Nothing)? {
+            return self.add(typed.into(), found);
+        }
+        let Some(matches) = pattern::expand(self.store, path)? else {
             return Err(Error::Missing { path: typed.into() });
         };
-        let mut found = false;
-        for (path, node) in matches {
-            found |= walk.start(&path, &path, node)?;
+        let mut has_matched = false;
+        for candidate in matches {
+            if let Some(found) = self.find(&candidate.path, candidate.known)? {
+                self.add(candidate.path, found)?;
+                has_matched = true;
+            }
         }
-        if !found {
+        if !has_matched {
             return Err(Error::NoMatch {
                 pattern: typed.into(),
             });
         }
-    }
-    Ok(files)
-}
-
-/// Whether a folder's listing skips this entry.
-pub(crate) fn is_hidden(child: &Child) -> bool {
-    matches!(child.name.as_encoded_bytes(), [b'.' | b'_', ..])
-}
-
-/// What is at a path, and where that is.
-type Found = Option<(PathBuf, Node)>;
-
-fn look(store: &dyn Store, location: PathBuf, known: Option<Node>) -> Result<Found> {
-    match known {
-        Some(node) => Ok(Some((location, node))),
-        None => store.inspect(&location),
-    }
-}
-
-struct Walk<'a> {
-    store: &'static dyn Store,
-    argument: usize,
-    ancestors: Vec<PathBuf>,
-    files: &'a mut Vec<InputFile>,
-}
-
-impl Walk<'_> {
-    /// Adds the files at or below `path`, and tells whether it exists.
-    fn start(&mut self, name: &Path, path: &Path, node: Option<Node>) -> Result<bool> {
-        let Some(location) = self.store.resolve(path)? else {
-            return Ok(false);
-        };
-        self.visit(name.into(), look(self.store, location, node)?)
+        Ok(())
     }
 
-    fn visit(&mut self, name: PathBuf, found: Found) -> Result<bool> {
-        match found {
-            None => return Ok(false),
-            Some((location, Node::Folder)) => self.descend(&name, &location)?,
-            Some((location, Node::File { len, version })) => {
-                self.files.push(InputFile {
+    fn find(&self, path: &Path, known: Known) -> Result<Option<Found>> {
+        match self.store.resolve(path)? {
+            Some(location) => self.store.inspect(location, known),
+            None => Ok(None),
+        }
+    }
+
+    fn add(&mut self, name: PathBuf, found: Found) -> Result<()> {
+        match found.node {
+            Node::Folder(children) => self.add_folder(&name, &found.location, children),
+            Node::File { len, version } => {
+                self.files.push(&InputFile {
                     name,
-                    location,
+                    location: found.location,
                     len,
                     argument: self.argument,
                     version,
                 });
+                Ok(())
             }
         }
-        Ok(true)
     }
 
-    fn descend(&mut self, name: &Path, folder: &Path) -> Result<()> {
+    fn add_folder(&mut self, name: &Path, folder: &Path, listed: Option<Children>) -> Result<()> {
         if self.ancestors.iter().any(|ancestor| ancestor == folder) {
             return Err(Error::LinkLoop { path: name.into() });
         }
-        let mut children = self.store.children(folder)?;
-        children.retain(|child| !is_hidden(child));
-        children.sort_by(|a, b| a.name.cmp(&b.name));
-        self.ancestors.push(folder.into());
-        let (store, names) = (
-            self.store,
-            Vec::from_iter(children.iter().map(|child| name.join(&child.name))),
-        );
-        let look = |child: Child| look(store, folder.join(child.name), child.node);
-        // A pool of its own, since the caller's threads may all be waiting for jobs.
-        let threads = (children.len() > MANY)
-            .then(|| ThreadPoolBuilder::new().build().ok())
-            .flatten();
-        let found: Vec<_> = match threads {
-            Some(threads) => threads.install(|| children.into_par_iter().map(look).collect()),
-            None => children.into_iter().map(look).collect(),
+        let children = match listed {
+            Some(children) => children,
+            None => self
+                .store
+                .children(folder, Wanted::Trees { name_prefix: "" })?,
         };
-        for (name, found) in names.into_iter().zip(found) {
-            if !self.visit(name.clone(), found?)? {
-                return Err(Error::Changed { path: name });
+        let visible: Vec<&Child> = without_own_files(self.store, folder, &children)?
+            .filter(|child| !is_hidden(child))
+            .collect();
+
+        self.ancestors.push(folder.into());
+        for batch in visible.chunks(ENTRIES_PER_BATCH) {
+            for (child, found) in batch.iter().zip(self.inspect_all(folder, batch)) {
+                let path = name.join(&child.name);
+                match found? {
+                    Some(found) => self.add(path, found)?,
+                    // It may have been renamed, and then the listing would lack its data.
+                    None => return Err(Error::Changed { path }),
+                }
             }
         }
         self.ancestors.pop();
         Ok(())
+    }
+
+    fn inspect_all(&self, folder: &Path, children: &[&Child]) -> Vec<Result<Option<Found>>> {
+        let store = self.store;
+        let inspect = |child: &&Child| store.inspect(folder.join(&child.name), child.known.clone());
+        if children.len() > ENTRIES_WORTH_THREADS
+            && let Some(threads) = self
+                .threads
+                .get_or_init(|| ThreadPoolBuilder::new().build().ok())
+        {
+            return threads.install(|| children.par_iter().map(inspect).collect());
+        }
+        children.iter().map(inspect).collect()
     }
 }

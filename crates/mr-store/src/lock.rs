@@ -7,9 +7,12 @@ use std::io;
 /// such thing, so there it holds nothing.
 #[derive(Debug)]
 #[must_use = "the lock is released when it is dropped"]
-pub struct Lock(pub(crate) Option<File>);
+pub struct Lock(Option<File>);
 
 impl Lock {
+    /// Stands in where there is nothing to lock.
+    pub(crate) const NONE: Self = Self(None);
+
     /// Locks `file`, unless someone else has.
     pub(crate) fn try_new(file: File) -> io::Result<Option<Self>> {
         match file.try_lock() {

@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, Serializer};
+use serde::{Deserializer, Serializer};
 
 pub(crate) fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(path.as_os_str().as_bytes())
+    serializer.serialize_bytes(path.as_os_str().as_bytes())
 }
 
 pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-    Vec::deserialize(deserializer).map(|bytes| OsString::from_vec(bytes).into())
+    let bytes: Vec<u8> = serde_bytes::deserialize(deserializer)?;
+    Ok(OsString::from_vec(bytes).into())
 }

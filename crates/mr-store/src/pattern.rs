@@ -4,80 +4,153 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use glob::Pattern;
 
 use crate::Result;
-use crate::listing::is_hidden;
-use crate::store::{Node, Store};
+use crate::hidden::{is_hidden, without_own_files};
+use crate::store::{Child, Children, Known, Node, Store, Wanted};
 
-/// A path that matches if it exists, with its node if that is known.
-type Match = (PathBuf, Option<Node>);
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// A path that matches the pattern, if it exists.
+pub(crate) struct Candidate {
+    pub path: PathBuf,
+    pub known: Known,
+}
 
 /// The paths that match, in order, or `None` if `pattern` has no wildcard.
-pub(crate) fn expand(store: &dyn Store, pattern: &Path) -> Result<Option<Vec<Match>>> {
+pub(crate) fn expand(store: &dyn Store, pattern: &Path) -> Result<Option<Vec<Candidate>>> {
     let bytes = pattern.as_os_str().as_bytes();
+    let is_wildcard = |&byte: &u8| WILDCARDS.contains(&char::from(byte));
     let Some(wildcard) = bytes.iter().position(is_wildcard) else {
         return Ok(None);
     };
-    // Cut as bytes, since the components of a path would lose a slash of `s3://`.
-    let cut = bytes[..wildcard]
-        .iter()
-        .rposition(|&byte| byte == b'/')
-        .map_or(0, |slash| slash + 1);
-    let [base, rest] =
-        [&bytes[..cut], &bytes[cut..]].map(|half| Path::new(OsStr::from_bytes(half)));
+    // The path is cut as bytes, since its components would lose a slash of `s3://`.
+    let last_slash = bytes[..wildcard].iter().rposition(|&byte| byte == b'/');
+    let (base, rest) = bytes.split_at(last_slash.map_or(0, |slash| slash + 1));
+    let base = Candidate {
+        path: OsStr::from_bytes(base).into(),
+        known: Known::Nothing,
+    };
+    let steps: Vec<&OsStr> = Path::new(OsStr::from_bytes(rest)).iter().collect();
 
-    let mut matches = Vec::new();
-    descend(
+    let mut search = Search {
         store,
-        (base.into(), None),
-        &rest.iter().collect::<Vec<_>>(),
-        &mut matches,
-    )?;
-    matches.sort_by(|a, b| a.0.cmp(&b.0));
-    matches.dedup_by(|a, b| a.0 == b.0);
+        matches: Vec::new(),
+    };
+    search.descend(base, &steps)?;
+    let mut matches = search.matches;
+    matches.sort_by(|a, b| a.path.cmp(&b.path));
+    matches.dedup_by(|a, b| a.path == b.path);
     Ok(Some(matches))
 }
 
-fn is_wildcard(byte: &u8) -> bool {
-    b"*?[".contains(byte)
+struct Search<'a> {
+    store: &'a dyn Store,
+    matches: Vec<Candidate>,
 }
 
-fn descend(store: &dyn Store, at: Match, steps: &[&OsStr], matches: &mut Vec<Match>) -> Result<()> {
-    let [step, rest @ ..] = steps else {
-        matches.push(at);
-        return Ok(());
-    };
-    let folder = at.0;
-    let pattern = match Pattern::new(&step.to_string_lossy()) {
-        Ok(pattern) if step.as_bytes().iter().any(is_wildcard) => pattern,
-        // To a shell too, a malformed pattern is a plain name.
-        _ => return descend(store, (folder.join(step), None), rest, matches),
-    };
-    // A final `**` is `*`, since a folder already stands for all that is below it.
-    let any_depth = *step == "**" && !rest.is_empty();
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        ..MatchOptions::new()
-    };
+impl Search<'_> {
+    /// Finds what matches `steps` below `folder`.
+    fn descend(&mut self, folder: Candidate, steps: &[&OsStr]) -> Result<()> {
+        let [step, rest @ ..] = steps else {
+            self.matches.push(folder);
+            return Ok(());
+        };
+        let text = step.to_string_lossy();
+        let Some(pattern) = parse(&text) else {
+            return self.descend_to_name(&folder, step, rest);
+        };
+        let children = self.children(&folder, &text)?;
+        let entries = without_own_files(self.store, folder.path_to_list(), &children)?;
 
-    for child in store.children(if folder.as_os_str().is_empty() {
-        Path::new(".")
-    } else {
-        &folder
-    })? {
-        let path = folder.join(&child.name);
-        if any_depth {
-            if matches!(child.node, Some(Node::Folder)) && !is_hidden(&child) {
-                descend(store, (path, child.node), steps, matches)?;
+        // A final `**` is `*`, since a folder already stands for all that is below it.
+        if text == "**" && !rest.is_empty() {
+            for child in entries {
+                if matches!(child.known, Known::Everything(Node::Folder(_))) && !is_hidden(child) {
+                    self.descend(folder.child(child), steps)?;
+                }
             }
-        } else if pattern.matches_with(&child.name.to_string_lossy(), options) {
-            descend(store, (path, child.node), rest, matches)?;
+            let listed = Candidate {
+                path: folder.path,
+                known: Known::Everything(Node::Folder(Some(children))),
+            };
+            return self.descend(listed, rest);
         }
-    }
-    if any_depth {
-        descend(store, (folder, None), rest, matches)
-    } else {
+        let names_hidden_files = text.starts_with(['.', '_']);
+        for child in entries {
+            if (names_hidden_files || !is_hidden(child))
+                && pattern.matches(&child.name.to_string_lossy())
+            {
+                self.descend(folder.child(child), rest)?;
+            }
+        }
         Ok(())
     }
+
+    fn descend_to_name(&mut self, folder: &Candidate, name: &OsStr, rest: &[&OsStr]) -> Result<()> {
+        // `..` is in no listing.
+        if let Some(children) = folder.listed_children()
+            && name != ".."
+        {
+            let first = children.partition_point(|child| child.name.as_os_str() < name);
+            for child in children[first..].iter().take_while(|it| it.name == name) {
+                self.descend(folder.child(child), rest)?;
+            }
+            return Ok(());
+        }
+        let unlisted = Candidate {
+            path: folder.path.join(name),
+            known: Known::Nothing,
+        };
+        self.descend(unlisted, rest)
+    }
+
+    /// The entries of `folder`, or at least those that can match `step`.
+    fn children(&self, folder: &Candidate, step: &str) -> Result<Children> {
+        if let Some(children) = folder.listed_children() {
+            return Ok(children.clone());
+        }
+        // With a step such as `day=*`, every entry that starts so is visited.
+        let name_prefix = step.trim_end_matches('*');
+        let wanted = if name_prefix.contains(WILDCARDS) {
+            Wanted::Entries
+        } else {
+            Wanted::Trees { name_prefix }
+        };
+        self.store.children(folder.path_to_list(), wanted)
+    }
+}
+
+impl Candidate {
+    fn child(&self, child: &Child) -> Self {
+        Self {
+            path: self.path.join(&child.name),
+            known: child.known.clone(),
+        }
+    }
+
+    fn listed_children(&self) -> Option<&Children> {
+        match &self.known {
+            Known::Everything(Node::Folder(children)) => children.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn path_to_list(&self) -> &Path {
+        if self.path.as_os_str().is_empty() {
+            Path::new(".")
+        } else {
+            &self.path
+        }
+    }
+}
+
+/// The pattern of one step, unless it is a plain name. To a shell too, a malformed pattern is one.
+fn parse(step: &str) -> Option<Pattern> {
+    if !step.contains(WILDCARDS) {
+        return None;
+    }
+    // Shells negate a set with `^` as with `!`, but the glob crate would take `^` for a member.
+    Pattern::new(&step.replace("[^", "[!")).ok()
 }

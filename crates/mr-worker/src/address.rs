@@ -6,18 +6,40 @@ use mr_transport::{Error, Listener};
 
 use crate::Config;
 
-/// The host and the port of `host`, `host:port`, an IPv6 address, or that in brackets with a port.
-fn split(address: &str) -> (String, Option<&str>) {
-    match (address.parse(), address.rsplit_once(':')) {
-        (Ok(IpAddr::V6(ip)), _) => (format!("[{ip}]"), None),
-        (_, Some((host, port))) if !address.ends_with(']') => (host.to_owned(), Some(port)),
-        _ => (address.to_owned(), None),
+/// The port with which a listener asks the system for any free one.
+const ANY_PORT: &str = "0";
+
+/// The parts of `host`, `host:port`, an IPv6 address, or that in brackets with a port.
+struct HostAndPort<'a> {
+    /// An IPv6 address is in brackets here, so that a port can be added.
+    host: String,
+    port: Option<&'a str>,
+}
+
+impl<'a> HostAndPort<'a> {
+    fn parse(address: &'a str) -> Self {
+        if let Ok(IpAddr::V6(ip)) = address.parse() {
+            return Self {
+                host: format!("[{ip}]"),
+                port: None,
+            };
+        }
+        match address.rsplit_once(':') {
+            Some((host, port)) if !address.ends_with(']') => Self {
+                host: host.to_owned(),
+                port: Some(port),
+            },
+            _ => Self {
+                host: address.to_owned(),
+                port: None,
+            },
+        }
     }
 }
 
 /// An address without its port, in the form to which a port can be added.
 pub fn host_of(address: &str) -> String {
-    split(address).0
+    HostAndPort::parse(address).host
 }
 
 pub(crate) async fn listen(config: &Config) -> Result<Listener, Error> {
@@ -25,44 +47,45 @@ pub(crate) async fn listen(config: &Config) -> Result<Listener, Error> {
     if let Some(address) = &config.listen {
         return transport.listen(address).await;
     }
-    let port = config
-        .advertise
-        .as_deref()
-        .and_then(|address| split(address).1)
-        .unwrap_or("0");
+    let advertised = config.advertise.as_deref().map(HostAndPort::parse);
+    let port = advertised.and_then(|it| it.port).unwrap_or(ANY_PORT);
     match transport.listen(&format!("[::]:{port}")).await {
+        // The machine may have no IPv6.
         Err(Error::Listen { .. }) => transport.listen(&format!("0.0.0.0:{port}")).await,
         listening => listening,
     }
 }
 
-/// `local` is the address of this machine by which the coordinator was reached.
+/// The address to give to peers. `local` is the address of this machine by which the coordinator
+/// was reached. A port in `advertise` may differ from the bound one, as where a router forwards it.
 pub(crate) fn advertised(advertise: Option<&str>, bound: &str, local: Option<IpAddr>) -> String {
-    match (advertise, bound.parse::<SocketAddr>(), local) {
-        (Some(address), ..) => format!(
-            "{}:{}",
-            host_of(address),
-            split(bound).1.unwrap_or_default()
-        ),
-        (None, Ok(bound), Some(ip)) if bound.ip().is_unspecified() => {
-            SocketAddr::new(ip, bound.port()).to_string()
-        }
-        _ => bound.to_owned(),
+    if let Some(address) = advertise {
+        let HostAndPort { host, port } = HostAndPort::parse(address);
+        let named_port = port.filter(|&port| port != ANY_PORT);
+        let port = named_port.or(HostAndPort::parse(bound).port);
+        return format!("{host}:{}", port.unwrap_or_default());
     }
+    if let Ok(bound) = bound.parse::<SocketAddr>()
+        && bound.ip().is_unspecified()
+        && let Some(ip) = local
+    {
+        return SocketAddr::new(ip, bound.port()).to_string();
+    }
+    bound.to_owned()
 }
 
-/// A peer that reached the coordinator over loopback is on the coordinator's machine.
+/// The address at which this worker can reach a peer. A peer that reached the coordinator over
+/// loopback is on the coordinator's machine.
 pub(crate) fn reachable(peer: String, coordinator: &str) -> String {
-    match (
-        peer.parse::<SocketAddr>(),
-        coordinator.parse::<SocketAddr>(),
-    ) {
-        (Ok(peer), Ok(mut there)) if peer.ip().is_loopback() && !there.ip().is_loopback() => {
-            there.set_port(peer.port());
-            there.to_string()
-        }
-        _ => peer,
+    if let Ok(peer) = peer.parse::<SocketAddr>()
+        && let Ok(mut there) = coordinator.parse::<SocketAddr>()
+        && peer.ip().is_loopback()
+        && !there.ip().is_loopback()
+    {
+        there.set_port(peer.port());
+        return there.to_string();
     }
+    peer
 }
 
 #[cfg(test)]
@@ -70,13 +93,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_advertised_address_has_the_bound_port() {
+    fn the_advertised_address_has_the_bound_port_unless_it_names_one() {
         let local = "fd00::7".parse().ok();
         assert_eq!(advertised(None, "[::]:81", local), "[fd00::7]:81");
         assert_eq!(advertised(None, "127.0.0.1:81", local), "127.0.0.1:81");
         for (given, expected) in [
             ("node", "node:81"),
-            ("node:81", "node:81"),
+            ("node:82", "node:82"),
+            ("[::1]:82", "[::1]:82"),
             ("::1", "[::1]:81"),
             ("[::1]", "[::1]:81"),
             ("[::1]:0", "[::1]:81"),

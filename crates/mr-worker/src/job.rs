@@ -82,14 +82,14 @@ impl Job {
             )
             .map_err(unwritten)?;
         }
-        let describe = |input: &mr_store::InputFile| FileInfo {
+        let describe = |input: mr_store::InputFile| FileInfo {
             name: input.name.to_string_lossy().into_owned(),
             tag: spec.tags[input.argument].clone(),
         };
         Ok(Prepared::Loaded(Self {
             files: spec.inputs.iter().map(describe).collect(),
-            sees_inputs: spec.unseen_input().is_none(),
-            sees_output: spec.destination.is_visible(),
+            sees_inputs: spec.inputs.is_visible(),
+            sees_output: spec.destination.is_writable(),
             runner: Mutex::new((runner, false)),
             folder,
             spec,

@@ -1,33 +1,29 @@
-//! A worker's own folder. A lock on a file in it tells others whether the worker lives.
-//!
-//! The folder is marked by its sticky bit, which it has from the instant that it is made until it is
-//! gone, so a worker that is killed at any moment leaves nothing that a successor would not touch.
+//! A worker's own folder, which the next worker on its machine takes over if it is killed.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirEntry};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use mr_core::{AttemptId, JobId, Offer};
 use mr_data::Body;
+use mr_store::{ProcessFolder, SCRATCH_PREFIX};
 
-const PREFIX: &str = "mr-worker-";
-const LOCK: &str = "mr-scratch.lock";
-const MARKED: u32 = 0o1700;
-const BODY: &str = ".body";
+const PRIVATE: u32 = 0o700;
+const BODY_SUFFIX: &str = ".body";
 
-pub(crate) struct Scratch {
-    path: PathBuf,
-    _lock: File,
+fn make_private(dir: &Path) -> io::Result<ProcessFolder> {
+    fs::create_dir_all(dir)?;
+    ProcessFolder::make(&dir.canonicalize()?, SCRATCH_PREFIX, PRIVATE)
 }
 
-/// A private folder that is removed when it is dropped, or by the next worker if its process is killed.
-pub struct Folder(Scratch);
+/// A private folder that is removed when it is dropped, or by the next worker if its process is
+/// killed.
+pub struct Folder(ProcessFolder);
 
 impl Folder {
     /// Makes one in `dir`. It blocks.
     pub fn new(dir: &Path) -> io::Result<Self> {
-        Scratch::make(dir).map(Self)
+        make_private(dir).map(Self)
     }
 
     /// Where it is.
@@ -38,141 +34,97 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        self.0.remove();
+        // What cannot be removed now is left to the next worker.
+        let _ = self.0.remove();
     }
 }
 
-impl Scratch {
-    fn make(dir: &Path) -> io::Result<Self> {
-        fs::create_dir_all(dir)?;
-        let dir = dir.canonicalize()?;
-        let mut builder = tempfile::Builder::new();
-        builder
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(MARKED));
-        let mut tries = 3;
-        loop {
-            // Before it is locked, another worker may take it for a dead one's.
-            match Self::lock(builder.tempdir_in(&dir)?.keep(), true) {
-                Err(_) if tries > 0 => tries -= 1,
-                locked => return locked,
-            }
-        }
-    }
+/// The folder that holds a worker's intermediate data.
+pub(crate) struct Scratch(ProcessFolder);
 
+impl Scratch {
     /// Makes a folder in `dir`, and moves the finished map outputs of dead workers into it.
     pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
-        let scratch = Self::make(dir)?;
-        let adopted = fs::read_dir(dir)?
-            .flatten()
-            .filter_map(|entry| Self::of_the_dead(&entry))
-            .flat_map(|dead| {
-                let outputs: Vec<_> = fs::read_dir(&dead.path)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .filter_map(|file| scratch.adopt(&file))
-                    .collect();
-                dead.remove();
-                outputs
-            });
-        let adopted = adopted.collect();
+        let scratch = Self(make_private(dir)?);
+        let mut adopted = Vec::new();
+        for dead in ProcessFolder::abandoned(dir, SCRATCH_PREFIX) {
+            if let Ok(files) = fs::read_dir(dead.path()) {
+                adopted.extend(files.flatten().filter_map(|file| scratch.adopt(&file)));
+            }
+            let _ = dead.remove();
+        }
         Ok((scratch, adopted))
     }
 
-    fn lock(path: PathBuf, is_marked: bool) -> io::Result<Self> {
-        let lock = File::options()
-            .write(true)
-            .create(is_marked)
-            .truncate(false)
-            .open(path.join(LOCK))?;
-        lock.try_lock()?;
-        // Whoever held the lock a moment ago has removed the folder.
-        fs::metadata(&path).map(|_| Self { path, _lock: lock })
-    }
-
-    /// Where a file system has no sticky bit, the lock's file is the mark.
-    fn of_the_dead(entry: &fs::DirEntry) -> Option<Self> {
-        let metadata = entry
-            .file_name()
-            .to_str()?
-            .starts_with(PREFIX)
-            .then(|| entry.metadata())?
-            .ok()?;
-        let is_ours = metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw();
-        is_ours
-            .then(|| Self::lock(entry.path(), metadata.mode() & 0o1777 == MARKED))?
-            .ok()
-    }
-
-    fn adopt(&self, file: &fs::DirEntry) -> Option<(Offer, Body)> {
+    /// Moves a file here if it is a whole map output, as [`body`](Self::body) names them.
+    fn adopt(&self, file: &DirEntry) -> Option<(Offer, Body)> {
         let name = file.file_name().into_string().ok()?;
-        let numbers: Option<Vec<_>> = name
-            .strip_suffix(BODY)?
-            .split('-')
-            .map(|hex| u64::from_str_radix(hex, 16).ok())
-            .collect();
-        let [job, map, attempt] = numbers?[..] else {
+        let fields = name.strip_suffix(BODY_SUFFIX)?.split('-');
+        let mut numbers = fields.map(|hex| u64::from_str_radix(hex, 16).ok());
+        let job = JobId(numbers.next()??);
+        let map = u32::try_from(numbers.next()??).ok()?;
+        let attempt = AttemptId(numbers.next()??);
+
+        let path = self.body(job, map, attempt);
+        fs::rename(file.path(), &path).ok()?;
+        let Ok(body) = Body::open(&path) else {
+            let _ = fs::remove_file(path);
             return None;
         };
-        let path = self.path.join(name);
-        fs::rename(file.path(), &path).ok()?;
-        let body = Body::open(&path).ok()?;
-        Some((
-            Offer {
-                job: JobId(job),
-                map: map.try_into().ok()?,
-                attempt: AttemptId(attempt),
-                digest: body.digest(),
-            },
-            body,
-        ))
+        let offer = Offer {
+            job,
+            map,
+            attempt,
+            digest: body.digest(),
+        };
+        Some((offer, body))
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.path
+        self.0.path()
     }
 
     /// The file for an attempt's intermediate data.
     pub(crate) fn body(&self, job: JobId, task: u32, attempt: AttemptId) -> PathBuf {
-        self.path
-            .join(format!("{job}-{task:x}-{:x}{BODY}", attempt.0))
+        self.path()
+            .join(format!("{job}-{task:x}-{:x}{BODY_SUFFIX}", attempt.0))
     }
 
     pub(crate) fn remove(&self) {
-        // An abandoned attempt may still be making files, and cannot once the folder has moved.
-        let moved = self.path.with_extension("gone");
-        let _ = fs::rename(&self.path, &moved).and_then(|()| fs::remove_dir_all(moved));
+        let _ = self.0.remove();
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::DirBuilderExt;
+    use std::os::unix::fs::MetadataExt;
 
     use super::*;
 
     #[test]
-    fn only_marked_folders_of_the_dead_are_removed() {
+    fn only_the_folders_of_this_machines_dead_workers_are_removed() {
         let dir = tempfile::tempdir().unwrap();
-        let unmarked = dir.path().join("mr-worker-notes");
-        fs::create_dir(&unmarked).unwrap();
         let (alive, _) = Scratch::claim(dir.path()).unwrap();
-        let dead = Scratch::claim(dir.path()).unwrap().0.path;
+        let dead = Scratch::claim(dir.path()).unwrap().0.path().to_owned();
         fs::write(dead.join("1-0-1.body"), "cut short").unwrap();
 
-        let unborn = dir.path().join("mr-worker-unborn");
-        fs::DirBuilder::new().mode(MARKED).create(&unborn).unwrap();
+        // It was killed before it made its lock.
+        let unborn = PathBuf::from(format!("{}0", dead.display()));
+        // Where locks are local to each machine, this one's looks free.
+        let elsewhere = dir
+            .path()
+            .join("mr-worker-0123456789abcdef-0123456789abcdef");
+        let users = dir.path().join("mr-worker-notes");
+        for folder in [&unborn, &elsewhere, &users] {
+            fs::create_dir(folder).unwrap();
+        }
+        fs::write(elsewhere.join("owner.lock"), "").unwrap();
 
         let (new, adopted) = Scratch::claim(dir.path()).unwrap();
-        assert!(
-            adopted.is_empty()
-                && alive.path.exists()
-                && unmarked.exists()
-                && !dead.exists()
-                && !unborn.exists()
-        );
-        assert_eq!(fs::metadata(new.path()).unwrap().mode() & 0o777, 0o700);
+        assert!(adopted.is_empty());
+        assert!(alive.path().exists() && elsewhere.exists() && users.exists());
+        assert!(!dead.exists() && !unborn.exists());
+        assert_eq!(fs::metadata(new.path()).unwrap().mode() & 0o777, PRIVATE);
         assert_eq!(fs::read_dir(new.path()).unwrap().count(), 1);
     }
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::{Files, publish, staging};
-use crate::store::Inputs;
-use crate::{Destination, Part};
+use super::{publish, staging};
+use crate::process_folder::REMOVED;
+use crate::{Destination, InputList, Part};
 
 const NAMES: [&str; 2] = ["mr-out-0", "fr/mr-out-1"];
 
@@ -18,11 +18,14 @@ const GATHER_ONE: Step = |destination, parts| publish::gather(destination, &part
 const GATHER: Step = |destination, parts| publish::gather(destination, parts).unwrap();
 const SET_ASIDE: Step = |destination, _| publish::set_aside(destination).unwrap();
 const INSTALL: Step = |destination, _| publish::install(destination).unwrap();
-const RETIRE: Step = |destination, _| drop(staging::retire(&destination.staging).unwrap());
+const RETIRE: Step = |destination, _| {
+    let staging = &destination.staging;
+    fs::rename(staging, staging.with_extension(REMOVED)).unwrap();
+};
 const REMOVE: Step = |destination, _| staging::remove(&destination.staging).unwrap();
 
 fn stage(out: &Path, job: u64, text: &str) -> (Destination, Vec<Part>) {
-    let destination = Destination::prepare(out, job, true, &[]).unwrap();
+    let destination = Destination::prepare(out, job, true, &InputList::default()).unwrap();
     let parts = NAMES.map(|name| {
         let mut writer = destination.create(1, name).unwrap();
         writer.write_all(text.as_bytes()).unwrap();
@@ -39,7 +42,9 @@ fn crash_after(steps: &[Step], over_old: bool) -> (TempDir, Destination, Vec<Par
         old.publish(&parts).unwrap();
     }
     let (destination, parts) = stage(&out, 2, "new");
-    steps.iter().for_each(|step| step(&destination, &parts));
+    for step in steps {
+        step(&destination, &parts);
+    }
     (root, destination, parts)
 }
 
@@ -66,7 +71,7 @@ fn publishing_goes_on_from_every_step() {
             assert!(text(&destination.folder).is_some() || may_be_absent);
             destination.publish(&parts).unwrap();
             assert_eq!(text(&destination.folder).unwrap(), "new");
-            assert_eq!(Files.children(root.path()).unwrap().len(), 1);
+            assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
         }
     }
 }
@@ -90,13 +95,13 @@ fn abort_restores_an_output_that_was_set_aside() {
     let (root, destination, _) = crash_after(&[GATHER, SET_ASIDE], true);
     destination.abort().unwrap();
     assert_eq!(text(&destination.folder).unwrap(), "old");
-    assert_eq!(Files.children(root.path()).unwrap().len(), 1);
+    assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
 }
 
 #[test]
 fn a_resumed_job_knows_its_own_output_while_the_staging_is_there() {
     let (_root, destination, parts) = crash_after(&[GATHER, INSTALL], false);
-    Destination::prepare(&destination.folder, 2, false, &[])
+    Destination::prepare(&destination.folder, 2, false, &InputList::default())
         .unwrap()
         .publish(&parts)
         .unwrap();

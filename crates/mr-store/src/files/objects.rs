@@ -5,12 +5,13 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
-use super::{Files, make_all, parent, sync_folder};
+use super::LocalFiles;
+use super::folders::{entries, make_all, parent, sync_folder};
 use crate::error::Context;
-use crate::store::{Inputs, Objects};
+use crate::store::{DRAFT_SUFFIX, Objects, Readers};
 use crate::{Error, Lock, Result};
 
-impl Objects for Files {
+impl Objects for LocalFiles {
     fn make_folder(&self, folder: &Path) -> Result<PathBuf> {
         let folder = path::absolute(folder).context("find", folder)?;
         if make_all(&folder)? > 0 {
@@ -34,15 +35,19 @@ impl Objects for Files {
         fs::read(path).if_found("read", path)
     }
 
-    fn put_new(&self, path: &Path, bytes: &[u8]) -> Result<bool> {
+    fn put_new(&self, path: &Path, bytes: &[u8], readers: Readers) -> Result<bool> {
         // A draft's name extends the final one, so that what a crash leaves can be recognised.
         let mut draft = tempfile::Builder::new()
             .prefix(path.file_name().unwrap_or_default())
-            .suffix(".draft")
-            .permissions(Permissions::from_mode(0o666))
+            .suffix(DRAFT_SUFFIX)
+            .permissions(Permissions::from_mode(0o600))
             .tempfile_in(parent(path))
             .context("create", path)?;
         let file = draft.as_file_mut();
+        if let Readers::AnyoneInItsFolder = readers {
+            // Not every file system has modes.
+            let _ = file.set_permissions(Permissions::from_mode(0o644));
+        }
         file.write_all(bytes)
             .and_then(|()| file.sync_all())
             .context("write", path)?;
@@ -51,24 +56,28 @@ impl Objects for Files {
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => false,
             Err(failure) => return Err(failure.error).context("create", path),
         };
-        // Also if it existed: it may be the caller's own, from a try that failed at this step.
+        // The folder is synced also if the file existed, since that may be the caller's own, from a try that failed at this step.
         sync_folder(parent(path))?;
         Ok(created)
     }
 
+    fn put_blob(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.put_new(path, bytes, Readers::Owner).map(drop)
+    }
+
     fn names(&self, folder: &Path, prefix: &str, after: &str) -> Result<Vec<String>> {
-        let names = self
-            .children(folder)?
-            .into_iter()
-            .filter_map(|child| child.name.into_string().ok());
+        let names = entries(folder, |entry| Ok(entry.file_name()))?;
         Ok(names
+            .into_iter()
+            .filter_map(|name| name.into_string().ok())
             .filter(|name| name.starts_with(prefix) && name.as_str() > after)
             .collect())
     }
 
     fn delete(&self, paths: &[PathBuf]) -> Result<()> {
-        paths
-            .iter()
-            .try_for_each(|path| fs::remove_file(path).if_found("delete", path).map(drop))
+        for path in paths {
+            fs::remove_file(path).if_found("delete", path)?;
+        }
+        Ok(())
     }
 }

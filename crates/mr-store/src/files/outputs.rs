@@ -3,48 +3,62 @@
 use std::fs;
 use std::path::Path;
 
-use super::writer::Writer;
-use super::{Files, Stamp, parent, publish, staging, sync_folder, target};
+use super::folders::{parent, sync_folder};
+use super::writer::FileWriter;
+use super::{LocalFiles, publish, staging, target};
 use crate::destination::Ticket;
-use crate::store::{Outputs, Sink};
-use crate::{Destination, InputFile, Lock, Part, Result};
+use crate::store::{Lifetime, Objects, OutputStore, PartSink};
+use crate::{Destination, InputList, Lock, Part, Result};
 
-impl Outputs for Files {
+impl OutputStore for LocalFiles {
     fn prepare(
         &self,
         path: &Path,
-        job: u64,
+        lifetime: Lifetime,
         overwrite: bool,
-        inputs: &[InputFile],
-    ) -> Result<Destination> {
+        inputs: &InputList,
+    ) -> Result<(Destination, Lock)> {
         let (folder, parents_made) = target::locate(path)?;
         staging::sweep(&folder);
-        let staging = staging::path(&folder, job);
-        let staged = Ticket::load(self, &staging)?;
-        let replaces = match &staged {
-            Some(ticket) if holds_output_of(&folder, ticket)? => None,
-            _ => target::check(&folder, overwrite, inputs)?,
-        };
-        let ticket = match staged {
-            Some(ticket) => ticket,
-            None => staging::make(&folder, &staging, parents_made).inspect_err(|_| {
-                let _ = staging::remove(&staging);
-            })?,
-        };
-        Ok(Destination {
+        if let Lifetime::Job(job) = lifetime {
+            let staging = staging::path_for_job(&folder, job);
+            if let Some(ticket) = self.load_ticket(&staging)? {
+                let mut replaces = None;
+                if !holds_output_of(&folder, &ticket)? {
+                    replaces = target::check(&folder, overwrite, inputs)?.map(|it| it.stamp);
+                }
+                let resumed = Destination {
+                    folder,
+                    staging,
+                    ticket,
+                    replaces,
+                };
+                return Ok((resumed, Lock::NONE));
+            }
+        }
+
+        let earlier = target::check(&folder, overwrite, inputs)?;
+        let (staging, lock) = staging::make(&folder, lifetime)?;
+        let ticket = staging::furnish(&folder, &staging, earlier.as_ref(), parents_made);
+        if ticket.is_err() {
+            let _ = staging::remove(&staging);
+        }
+        let destination = Destination {
             folder,
             staging,
-            ticket,
-            replaces,
-        })
+            ticket: ticket?,
+            replaces: earlier.map(|earlier| earlier.stamp),
+        };
+        Ok((destination, lock))
     }
 
-    fn tie_to_process(&self, destination: &Destination) -> Result<Lock> {
-        staging::own(&destination.staging)
-    }
-
-    fn stage(&self, destination: &Destination, attempt: u64, name: &str) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(Writer::create(destination, attempt, name)?))
+    fn stage(
+        &self,
+        destination: &Destination,
+        attempt: u64,
+        name: &str,
+    ) -> Result<Box<dyn PartSink>> {
+        Ok(Box::new(FileWriter::create(destination, attempt, name)?))
     }
 
     fn is_published(&self, destination: &Destination) -> Result<bool> {
@@ -63,17 +77,10 @@ impl Outputs for Files {
         Ok(())
     }
 
-    fn abort(
-        &self,
-        Destination {
-            folder,
-            staging,
-            ticket,
-            ..
-        }: &Destination,
-    ) -> Result<()> {
-        staging::abandon(folder, staging)?;
-        for made in folder.ancestors().skip(1).take(ticket.parents_made) {
+    fn abort(&self, destination: &Destination) -> Result<()> {
+        staging::abandon(&destination.folder, &destination.staging)?;
+        let parents = destination.folder.ancestors().skip(1);
+        for made in parents.take(destination.ticket.parents_made) {
             // This fails, as it should, if the folder has found another use.
             let _ = fs::remove_dir(made);
         }
@@ -82,5 +89,5 @@ impl Outputs for Files {
 }
 
 fn holds_output_of(folder: &Path, ticket: &Ticket) -> Result<bool> {
-    Ok(ticket.success.is_some() && Stamp::of(folder)? == ticket.success)
+    Ok(ticket.success.is_some() && target::stamp_of(folder)? == ticket.success)
 }

@@ -2,121 +2,121 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
+use super::LocalFiles;
+use super::access::Access;
+use super::folders::{make_one, sync_folder};
 use super::staging::{NEW, OLD};
-use super::{Stamp, make_one, sync_folder, target};
+use super::target::{self, stamp_of};
 use crate::destination::SUCCESS;
 use crate::error::Context;
-use crate::{Destination, Error, Part, Result};
+use crate::store::Objects;
+use crate::{Destination, Error, InputList, Part, Result};
 
 /// Moves the winners to their names in the folder that becomes the output.
 pub(super) fn gather(destination: &Destination, winners: &[Part]) -> Result<()> {
     let new = destination.staging.join(NEW);
     // After an exchange, this is where the replaced output lies.
-    if Stamp::of(&new)?.is_none_or(|stamp| Some(stamp) == destination.replaces) {
+    if stamp_of(&new)?.is_none_or(|stamp| Some(stamp) == destination.replaces) {
         return Err(destination.gone());
     }
     // In this order a folder comes before those inside it.
-    let above = winners
+    let subfolders: BTreeSet<_> = winners
         .iter()
-        .flat_map(|part| Path::new(&part.name).ancestors().skip(1));
-    let folders: BTreeSet<_> = above.map(|folder| new.join(folder)).collect();
-    folders
-        .iter()
-        .filter(|&folder| *folder != new)
-        .try_for_each(|folder| make_one(folder))?;
+        .flat_map(|part| Path::new(&part.name).ancestors().skip(1))
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .map(|folder| new.join(folder))
+        .collect();
+    let access = Access::of(&new).context("read", &new)?;
+    for folder in &subfolders {
+        make_one(folder)?;
+        access.apply_to_folder(folder).context("publish", folder)?;
+    }
 
     for part in winners {
         let path = new.join(&part.name);
-        fs::rename(destination.staged(part.attempt, &part.name), &path)
-            .if_found("publish", &path)?;
-        if fs::metadata(&path)
-            .if_found("publish", &path)?
-            .is_none_or(|found| found.len() != part.len)
-        {
+        let staged = destination.staged(part.attempt, &part.name);
+        // An earlier try may have moved it already.
+        fs::rename(staged, &path).if_found("publish", &path)?;
+        let found = fs::metadata(&path).if_found("publish", &path)?;
+        if found.is_none_or(|found| found.len() != part.len) {
             return Err(Error::PartLost {
                 path: destination.folder.join(&part.name),
                 len: part.len,
             });
         }
     }
-    folders.iter().try_for_each(|folder| sync_folder(folder))
+    for folder in &subfolders {
+        sync_folder(folder)?;
+    }
+    sync_folder(&new)
 }
 
 /// Puts the gathered folder in the output's place.
 pub(super) fn install(destination: &Destination) -> Result<()> {
-    let Destination {
-        folder, staging, ..
-    } = destination;
-    if exchange(destination)? {
-        return Ok(());
+    let folder = &destination.folder;
+    if is_still_to_replace(destination)? {
+        // Someone may have saved a file of their own there while the job ran.
+        target::check(folder, true, &InputList::default())?;
+        // A second exchange would bring the old output back, so all who would replace it take
+        // turns. Where there are no locks, nobody exchanges.
+        let turn = wait_for_turn(folder);
+        if is_still_to_replace(destination)? {
+            if turn.is_ok() && exchange(destination)? {
+                return Ok(());
+            }
+            set_aside(destination)?;
+        }
+    } else if let Some(litter) = target::litter_of_vacant(folder)? {
+        LocalFiles.delete(&litter)?;
     }
+
     // A plain rename of a folder replaces an empty folder and nothing else, on NFS too.
-    let taken = [
+    const OCCUPIED: [ErrorKind; 3] = [
         ErrorKind::DirectoryNotEmpty,
         ErrorKind::AlreadyExists,
         ErrorKind::NotADirectory,
     ];
-    match fs::rename(staging.join(NEW), folder) {
-        Err(cause) if taken.contains(&cause.kind()) => Err(Error::OutputTaken {
-            path: folder.clone(),
-        }),
+    match fs::rename(destination.staging.join(NEW), folder) {
+        Err(cause) if OCCUPIED.contains(&cause.kind()) => Err(destination.taken()),
         other => other.context("publish", folder),
     }
 }
 
-/// Swaps the new output with the one that it may replace. False means that a rename is still due.
-fn exchange(destination: &Destination) -> Result<bool> {
-    let Destination {
-        folder,
-        staging,
-        replaces,
-        ..
-    } = destination;
-    if replaces.is_none() || Stamp::of(folder)? != *replaces {
-        return Ok(false);
-    }
-    // Someone may have saved a file of their own there while the job ran.
-    target::check(folder, true, &[])?;
+/// Whether the output that the job may replace is in its place.
+fn is_still_to_replace(destination: &Destination) -> Result<bool> {
+    Ok(destination.replaces.is_some() && stamp_of(&destination.folder)? == destination.replaces)
+}
 
-    // A second exchange would bring the old output back, so all who would replace it take turns.
-    // NFS locks only what is open for writing.
+/// Locks the `_SUCCESS` of an output until the file is dropped.
+fn wait_for_turn(folder: &Path) -> io::Result<File> {
     let success = folder.join(SUCCESS);
-    let turn = File::options()
-        .write(true)
-        .open(&success)
-        .or_else(|_| File::open(&success));
-    let turn = turn.and_then(|file| file.lock().map(|()| file));
-    if Stamp::of(folder)? != *replaces {
-        return Ok(false);
+    // NFS locks only what is open for writing.
+    let writable = File::options().write(true).open(&success);
+    let file = writable.or_else(|_| File::open(&success))?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Swaps the new output with the old one, and tells whether the file system could.
+fn exchange(destination: &Destination) -> Result<bool> {
+    let new = destination.staging.join(NEW);
+    match renameat_with(CWD, new, CWD, &destination.folder, RenameFlags::EXCHANGE) {
+        Ok(()) => Ok(true),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+        Err(cause) => Err(cause.into()).context("replace", &destination.folder),
     }
-    if turn.is_ok() {
-        match renameat_with(CWD, staging.join(NEW), CWD, folder, RenameFlags::EXCHANGE) {
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
-            other => {
-                return other
-                    .map(|()| true)
-                    .map_err(Into::into)
-                    .context("replace", folder);
-            }
-        }
-    }
-    set_aside(destination).map(|()| false)
 }
 
 /// Where folders cannot be exchanged, the output is absent for a moment. This can succeed only
 /// once, since `old` is not empty afterwards.
-pub(super) fn set_aside(
-    Destination {
-        folder, staging, ..
-    }: &Destination,
-) -> Result<()> {
-    fs::rename(folder, staging.join(OLD))
-        .if_found("replace", folder)
-        .map(drop)
+pub(super) fn set_aside(destination: &Destination) -> Result<()> {
+    let folder = &destination.folder;
+    fs::rename(folder, destination.staging.join(OLD)).if_found("replace", folder)?;
+    Ok(())
 }

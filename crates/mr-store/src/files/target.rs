@@ -1,37 +1,33 @@
 //! Decides whether a job may put its output in a folder.
 
+use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::inputs::version;
-use super::{Files, make_all, parent};
-use crate::destination::SUCCESS;
+use super::LocalFiles;
+use super::access::Access;
+use super::folders::{entries, make_all, parent};
+use super::reader::version;
+use crate::destination::{OutputStamp, SUCCESS, is_litter};
 use crate::error::Context;
-use crate::store::Inputs;
-use crate::{Error, InputFile, Result};
+use crate::store::InputStore;
+use crate::{Error, InputList, Result};
 
-/// Tells one output from another by its `_SUCCESS`, which has to stay empty. Inode numbers are
-/// reused and clocks can be coarse, so it takes both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    inode: u64,
-    modified: (i64, i64),
-}
+const PART_PREFIXES: [&str; 2] = ["mr-out-", "part-"];
+const FORMAT_EXTENSIONS: [&str; 4] = [".parquet", ".csv", ".tsv", ".jsonl"];
+const COMPRESSION_EXTENSIONS: [&str; 7] =
+    [".gz", ".zst", ".bz2", ".xz", ".deflate", ".lz4", ".snappy"];
 
-impl Stamp {
-    pub(super) fn of(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(SUCCESS);
-        let metadata = fs::symlink_metadata(&path)
-            .if_found("read", &path)?
-            .filter(Metadata::is_file);
-        Ok(metadata.map(|file| Self {
-            inode: file.ino(),
-            modified: (file.mtime(), file.mtime_nsec()),
-        }))
-    }
+/// The stamp of the output in `folder`, if one is there.
+pub(super) fn stamp_of(folder: &Path) -> Result<Option<OutputStamp>> {
+    let path = folder.join(SUCCESS);
+    let metadata = fs::symlink_metadata(&path).if_found("read", &path)?;
+    Ok(metadata.filter(Metadata::is_file).map(|file| OutputStamp {
+        inode: file.ino(),
+        modified_seconds: file.mtime(),
+        modified_nanoseconds: file.mtime_nsec(),
+    }))
 }
 
 /// The output's absolute path without links, and how many parents had to be made for it.
@@ -41,7 +37,7 @@ pub(super) fn locate(path: &Path) -> Result<(PathBuf, usize)> {
         .context("find", path)?
         .components()
         .collect();
-    if let Some(folder) = Files.resolve(&absolute)? {
+    if let Some(folder) = LocalFiles.resolve(&absolute)? {
         check_movable(&folder)?;
         return Ok((folder, 0));
     }
@@ -49,21 +45,16 @@ pub(super) fn locate(path: &Path) -> Result<(PathBuf, usize)> {
         .file_name()
         .ok_or_else(|| refuse(path, "it ends in `..`; name a folder"))?;
     let made = make_all(parent(&absolute))?;
-    Ok((
-        fs::canonicalize(parent(&absolute))
-            .context("find", path)?
-            .join(name),
-        made,
-    ))
+    let above = fs::canonicalize(parent(&absolute)).context("find", path)?;
+    Ok((above.join(name), made))
 }
 
 fn check_movable(folder: &Path) -> Result<()> {
-    let obstacle = if !folder.is_dir() {
-        return Err(refuse(
-            folder,
-            "it is a file, and output is a folder; choose another name",
-        ));
-    } else if std::env::current_dir().is_ok_and(|current| current == folder) {
+    if !folder.is_dir() {
+        let reason = "it is a file, and output is a folder; choose another name";
+        return Err(refuse(folder, reason));
+    }
+    let obstacle = if std::env::current_dir().is_ok_and(|current| current == folder) {
         "the current folder"
     } else if is_mount_point(folder)? {
         "a mount point"
@@ -96,60 +87,109 @@ fn is_mount_point(folder: &Path) -> Result<bool> {
     Ok(device(folder)? != device(parent(folder))?)
 }
 
-/// The earlier output that publishing would replace, if the folder is not vacant.
-pub(super) fn check(folder: &Path, overwrite: bool, inputs: &[InputFile]) -> Result<Option<Stamp>> {
-    if Files.children(folder)?.is_empty() {
+/// A job's output that publishing would replace.
+pub(super) struct EarlierOutput {
+    pub stamp: OutputStamp,
+    /// The access that all of its files give.
+    pub file_access: Access,
+}
+
+/// Fails unless the job may publish to `folder`. Gives the output there, if it is not vacant.
+pub(super) fn check(
+    folder: &Path,
+    overwrite: bool,
+    inputs: &InputList,
+) -> Result<Option<EarlierOutput>> {
+    if litter_of_vacant(folder)?.is_some() {
         return Ok(None);
     }
-    let stamp =
-        Stamp::of(folder)?.ok_or_else(|| foreign(folder, "it is not empty and has no _SUCCESS"))?;
+    let Some(stamp) = stamp_of(folder)? else {
+        return Err(foreign(folder, "it is not empty and has no _SUCCESS"));
+    };
     if !overwrite {
         return Err(Error::OutputExists {
             path: folder.into(),
         });
     }
-    check_contents(folder, folder, inputs)?;
-    Ok(Some(stamp))
-}
-
-fn check_contents(output: &Path, folder: &Path, inputs: &[InputFile]) -> Result<()> {
-    for child in Files.children(folder)? {
-        let path = folder.join(&child.name);
-        let metadata = fs::symlink_metadata(&path).context("read", &path)?;
-        let is_ours = child.name.to_str().is_some_and(is_part_name) || path == output.join(SUCCESS);
-        if metadata.is_dir() && !Files.children(&path)?.is_empty() {
-            check_contents(output, &path, inputs)?;
-        } else if !(metadata.is_file() && is_ours) {
-            return Err(foreign(output, &format!("it holds {}", path.display())));
-        }
-        // By version rather than by path, which a bind mount or another spelling would evade.
-        let version = version(&metadata);
-        if let Some(input) = inputs.iter().find(|input| input.version == version) {
-            let name = input.name.display();
-            return Err(refuse(
-                output,
-                format!("it holds the job's own input {name}; name another folder"),
-            ));
-        }
+    let success = folder.join(SUCCESS);
+    let mut survey = Survey {
+        output: folder,
+        file_access: Access::of(&success).context("read", &success)?,
+        versions: HashSet::new(),
+    };
+    survey.visit(folder)?;
+    // Versions are compared and not paths, which a bind mount or another spelling would evade.
+    let is_replaced = |digest| survey.versions.contains(&digest);
+    if let Some(input) = inputs.iter().find(|it| is_replaced(it.version.digest)) {
+        let name = input.name.display();
+        let reason = format!("it holds the job's own input {name}; name another folder");
+        return Err(refuse(folder, reason));
     }
-    Ok(())
+    Ok(Some(EarlierOutput {
+        stamp,
+        file_access: survey.file_access,
+    }))
 }
 
+/// The litter in a folder, unless the folder holds anything else.
+pub(super) fn litter_of_vacant(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
+    let litter = entries(folder, |entry| {
+        let has_litter_name = entry.file_name().to_str().is_some_and(is_litter);
+        Ok((has_litter_name && !entry.path().is_dir()).then(|| entry.path()))
+    })?;
+    Ok(litter.into_iter().collect())
+}
+
+/// Goes through an earlier output, and fails at the first file that no job wrote.
+struct Survey<'a> {
+    output: &'a Path,
+    file_access: Access,
+    /// The digest of each file's version.
+    versions: HashSet<[u8; 8]>,
+}
+
+impl Survey<'_> {
+    fn visit(&mut self, folder: &Path) -> Result<()> {
+        for name in entries(folder, |entry| Ok(entry.file_name()))? {
+            let path = folder.join(&name);
+            let name = name.to_string_lossy();
+            // Litter comes and goes.
+            let Some(metadata) = fs::symlink_metadata(&path).if_found("read", &path)? else {
+                continue;
+            };
+            let is_of_a_job = is_part_name(&name) || name == SUCCESS && folder == self.output;
+            if metadata.is_dir() {
+                self.file_access.limit_to_folder(&metadata);
+                self.visit(&path)?;
+            } else if metadata.is_file() && is_of_a_job {
+                self.file_access.limit_to_file(&metadata);
+                self.versions.insert(version(&metadata).digest);
+            } else if !is_litter(&name) {
+                let sign = format!("it holds {}", path.display());
+                return Err(foreign(self.output, &sign));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a job may have written a file of this name, such as `mr-out-07.csv.gz`. A task that
+/// writes several files to one folder numbers them, as in `mr-out-07-2.parquet`.
 fn is_part_name(name: &str) -> bool {
-    let stem = [".gz", ".zst", ".bz2"]
+    let mut stem = name;
+    for extensions in [&COMPRESSION_EXTENSIONS[..], &FORMAT_EXTENSIONS] {
+        let stripped = extensions.iter().find_map(|it| stem.strip_suffix(it));
+        stem = stripped.unwrap_or(stem);
+    }
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    PART_PREFIXES
         .iter()
-        .find_map(|suffix| name.strip_suffix(suffix))
-        .unwrap_or(name);
-    let number = ["mr-out-", "part-"]
-        .iter()
-        .find_map(|prefix| stem.strip_prefix(prefix));
-    number.is_some_and(|number| {
-        !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
-    })
+        .find_map(|prefix| stem.strip_prefix(prefix))
+        .is_some_and(|numbers| numbers.split('-').all(is_number))
 }
 
 fn foreign(folder: &Path, sign: &str) -> Error {
-    let advice = "even --overwrite replaces only an earlier job's output, so name another folder";
+    let advice = "even --overwrite replaces only an earlier job's output, so move that away or name another folder";
     refuse(folder, format!("{sign}; {advice}"))
 }
 

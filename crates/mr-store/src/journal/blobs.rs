@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::RecordError;
-use super::folder::Folder;
-use crate::{Error, Result};
-
-const PREFIX: &str = "blob-";
+use super::folder::JournalFolder;
+use super::names::BLOB;
+use super::retry::with_retries;
+use crate::{Error, RecordError, Result};
 
 /// The BLAKE3 hash of a blob. It displays as hexadecimal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,43 +31,33 @@ impl fmt::Display for BlobId {
 ///
 /// Nothing counts their users or fences their writers: jobs with the same file share one blob.
 #[derive(Clone, Debug)]
-pub struct Blobs(pub(super) Folder);
+pub struct Blobs(pub(super) JournalFolder);
 
 impl Blobs {
     /// Stores `bytes` durably, unless they are stored already.
     pub fn put(&self, bytes: &[u8]) -> Result<BlobId> {
         let id = BlobId::of(bytes);
-        self.0.store.put_new(&self.path(id), bytes)?;
+        with_retries(|| self.0.store.put_blob(&self.path(id), bytes))?;
         Ok(id)
     }
 
     /// Reads a blob, and checks it against its id.
     pub fn get(&self, id: BlobId) -> Result<Vec<u8>> {
         let path = self.path(id);
-        match self.0.store.get(&path)? {
-            Some(bytes) if BlobId::of(&bytes) == id => Ok(bytes),
-            Some(_) => Err(Error::Journal {
-                path,
-                problem: RecordError::Damaged,
-            }),
-            None => Err(Error::Journal {
-                path,
-                problem: RecordError::Missing,
-            }),
-        }
+        let problem = match with_retries(|| self.0.store.get(&path))? {
+            Some(bytes) if BlobId::of(&bytes) == id => return Ok(bytes),
+            Some(_) => RecordError::Damaged,
+            None => RecordError::Missing,
+        };
+        Err(Error::Journal { path, problem })
     }
 
     /// Deletes a blob, if it is there.
     pub fn delete(&self, id: BlobId) -> Result<()> {
-        self.0.store.delete(&[self.path(id)])
-    }
-
-    pub(super) fn delete_all(&self) -> Result<()> {
-        self.0
-            .delete(PREFIX, 64, |hash| blake3::Hash::from_hex(hash).is_ok())
+        with_retries(|| self.0.store.delete(&[self.path(id)]))
     }
 
     fn path(&self, id: BlobId) -> PathBuf {
-        self.0.path.join(format!("{PREFIX}{id}"))
+        self.0.path.join(format!("{}{id}", BLOB.prefix))
     }
 }

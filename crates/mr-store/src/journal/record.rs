@@ -1,7 +1,13 @@
 //! The bytes of one record of the journal.
 
-const MAGIC: [u8; 4] = *b"MRJL";
+use std::ops::Range;
+
+use crate::RecordError;
+
+pub(super) const MAGIC: [u8; 4] = *b"MRJL";
 const FORMAT: u32 = 1;
+/// Where a record's checksum lies. It covers all the bytes after it.
+const CHECKSUM: Range<usize> = 8..16;
 
 /// What the journal stores for its caller.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,38 +32,14 @@ pub enum Entry {
 /// | The rest | The caller's bytes |
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    pub(super) link: Link,
-    pub(super) parent: Link,
+    pub(super) id: RecordId,
+    pub(super) parent: RecordId,
     pub(super) entry: Option<Entry>,
-}
-
-/// Why a file of the journal cannot be used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RecordError {
-    /// It is cut short, or its bytes are not the ones that were written.
-    #[error("is damaged")]
-    Damaged,
-    /// Something refers to it, but it is not there.
-    #[error("is missing")]
-    Missing,
-    /// It has this newer format.
-    #[error("has journal format {0}, and this release reads only format {FORMAT}")]
-    NewerFormat(u32),
-}
-
-impl RecordError {
-    pub(crate) fn advice(self) -> &'static str {
-        match self {
-            Self::Damaged | Self::Missing => "restore it, or start afresh with an empty --state",
-            Self::NewerFormat(_) => "use the release of mr that wrote it",
-        }
-    }
 }
 
 /// Names one record exactly: another writer's record of the same number has another checksum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Link {
+pub(super) struct RecordId {
     pub number: u64,
     pub checksum: u64,
 }
@@ -83,8 +65,9 @@ impl Record {
         let stated = u64::from_le_bytes(take(&mut bytes)?);
         let body = bytes;
         let mut field = || take(&mut bytes).map(u64::from_le_bytes);
-        let (number, _writer) = (field()?, field()?);
-        let parent = Link {
+        let number = field()?;
+        let _writer = field()?;
+        let parent = RecordId {
             number: field()?,
             checksum: field()?,
         };
@@ -98,7 +81,7 @@ impl Record {
             return Err(RecordError::Damaged);
         }
         Ok(Self {
-            link: Link {
+            id: RecordId {
                 number,
                 checksum: stated,
             },
@@ -109,7 +92,7 @@ impl Record {
 
     /// The record's place in the journal.
     pub fn number(&self) -> u64 {
-        self.link.number
+        self.id.number
     }
 
     /// What it stores, unless it marks the end of a journal.
@@ -121,23 +104,23 @@ impl Record {
 pub(super) fn encode(
     number: u64,
     writer: u64,
-    parent: Link,
+    parent: RecordId,
     kind: Kind,
     payload: &[u8],
-) -> (Link, Vec<u8>) {
+) -> (RecordId, Vec<u8>) {
     let fields = [number, writer, parent.number, parent.checksum].map(u64::to_le_bytes);
     let mut bytes = [
         &MAGIC[..],
         &FORMAT.to_le_bytes(),
-        &[0; 8],
+        &[0; size_of::<u64>()],
         fields.as_flattened(),
         &[kind as u8],
         payload,
     ]
     .concat();
-    let checksum = checksum(&bytes[16..]);
-    bytes[8..16].copy_from_slice(&checksum.to_le_bytes());
-    (Link { number, checksum }, bytes)
+    let checksum = checksum(&bytes[CHECKSUM.end..]);
+    bytes[CHECKSUM].copy_from_slice(&checksum.to_le_bytes());
+    (RecordId { number, checksum }, bytes)
 }
 
 fn checksum(body: &[u8]) -> u64 {

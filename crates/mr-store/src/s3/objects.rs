@@ -8,9 +8,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{Attributes, ObjectStore, ObjectStoreExt, PutMode, PutOptions};
 
 use super::S3;
-use super::client::{Object, wait};
+use super::object::{Object, wait};
+use super::upload::{self, CHUNK_LEN};
 use crate::error::Context;
-use crate::store::Objects;
+use crate::store::{Objects, Readers};
 use crate::{Lock, Result};
 
 impl Objects for S3 {
@@ -19,7 +20,7 @@ impl Objects for S3 {
     }
 
     fn lock(&self, _folder: &Path) -> Result<Lock> {
-        Ok(Lock(None))
+        Ok(Lock::NONE)
     }
 
     fn get(&self, path: &Path) -> Result<Option<Vec<u8>>> {
@@ -27,19 +28,33 @@ impl Objects for S3 {
         wait(async { client.get(&key).await?.bytes().await.map(Vec::from) }).if_found("read", path)
     }
 
-    fn put_new(&self, path: &Path, bytes: &[u8]) -> Result<bool> {
+    fn put_new(&self, path: &Path, bytes: &[u8], _readers: Readers) -> Result<bool> {
         put_new(path, bytes, Attributes::new())
     }
 
+    fn put_blob(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        if bytes.len() <= CHUNK_LEN {
+            return put_new(path, bytes, Attributes::new()).map(drop);
+        }
+        // In chunks, a fault repeats only one of them, and the blob is never copied whole.
+        let object = Object::at(path)?;
+        if object.head()?.is_none() {
+            upload::put_in_chunks(object, bytes)?;
+        }
+        Ok(())
+    }
+
     fn names(&self, folder: &Path, prefix: &str, after: &str) -> Result<Vec<String>> {
-        let (parent, offset) = (Object::at(folder)?, Object::at(&folder.join(after))?);
-        // Listings are sorted, so whatever else the bucket holds costs one page at most.
-        let names = (parent
+        let parent = Object::at(folder)?;
+        let offset = Object::at(&folder.join(after))?;
+        let objects = parent
             .client
-            .list_with_offset(Some(&parent.key), &offset.key))
-        .try_filter_map(|object| ready(Ok(parent.relative(&object.location))))
-        .try_take_while(|name| ready(Ok(name.starts_with(prefix) || name.as_str() < prefix)))
-        .try_filter(|name| ready(name.starts_with(prefix) && !name.contains('/')));
+            .list_with_offset(Some(&parent.key), &offset.key);
+        // Listings are sorted, so whatever else the bucket holds costs one page at most.
+        let names = objects
+            .try_filter_map(|object| ready(Ok(parent.relative(&object.location).map(String::from))))
+            .try_take_while(|name| ready(Ok(name.starts_with(prefix) || name.as_str() < prefix)))
+            .try_filter(|name| ready(name.starts_with(prefix) && !name.contains('/')));
         wait(names.try_collect()).context("list", folder)
     }
 

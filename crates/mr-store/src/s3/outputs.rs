@@ -9,80 +9,74 @@
 //! Nothing shows before publishing, so the claim is taken only then: a job that is killed earlier
 //! blocks no other. Each object of the output carries its job's token as metadata.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, stream};
-use object_store::multipart::{MultipartStore, PartId};
 use object_store::{Attribute, Attributes};
 
-use super::client::{Object, wait};
-use super::upload::{self, Writer};
+use super::object::{Object, wait};
+use super::upload::{self, UploadWriter};
 use super::{S3, objects};
-use crate::destination::{SUCCESS, TICKET, Ticket};
+use crate::destination::{SUCCESS, TICKET, Ticket, is_litter};
 use crate::error::Context;
-use crate::part::Upload;
-use crate::store::{Objects, Outputs, Sink, nonce};
-use crate::{Destination, Error, InputFile, Lock, Part, Result};
+use crate::process_folder::nonce;
+use crate::store::{Lifetime, Objects, OutputStore, PartSink};
+use crate::{Destination, Error, InputList, Lock, Part, Result};
 
 const CLAIM: &str = "_mr-claim";
 const STAGING: &str = "_mr-staging-";
 const OWNER: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("mr-job"));
-const COMPLETIONS: usize = 16;
+const COMPLETIONS_AT_ONCE: usize = 16;
 
-impl Outputs for S3 {
+impl OutputStore for S3 {
     fn prepare(
         &self,
         path: &Path,
-        job: u64,
+        lifetime: Lifetime,
         overwrite: bool,
-        _inputs: &[InputFile],
-    ) -> Result<Destination> {
-        let folder = Object::at(path)?.url();
-        let refuse = |reason: &str| {
-            Err(Error::OutputRefused {
-                path: path.into(),
-                reason: reason.into(),
-            })
-        };
+        _inputs: &InputList,
+    ) -> Result<(Destination, Lock)> {
         if overwrite {
-            return refuse(
-                "object storage cannot replace a folder in one step; drop --overwrite and name a new prefix",
-            );
+            let reason = "object storage cannot replace a folder in one step; drop --overwrite \
+                          and name a new prefix";
+            return Err(refuse(path, reason));
         }
-        let staging = folder.join(format!("{STAGING}{job:016x}"));
-        let ticket = match Ticket::load(self, &staging)? {
-            Some(ticket) => ticket,
-            None if !contents(&folder)?.is_empty() => {
-                return refuse("it already holds objects; name a new prefix, or delete them");
-            }
-            None if self.get(&folder.join(CLAIM))?.is_some() => {
-                return refuse(
-                    "another job is publishing there; if that job is dead, delete its _mr-claim",
-                );
-            }
-            None => Ticket {
-                token: nonce(),
-                success: None,
-                parents_made: 0,
-            }
-            .stage(self, &staging)?,
+        let folder = Object::at(path)?.url();
+        let id = match lifetime {
+            Lifetime::Job(id) => id,
+            Lifetime::Process => nonce(),
         };
-        Ok(Destination {
+        let staging = folder.join(format!("{STAGING}{id:016x}"));
+        let ticket = match self.load_ticket(&staging)? {
+            Some(ticket) => ticket,
+            None => {
+                check_vacant(&folder)?;
+                let ticket = Ticket {
+                    token: nonce(),
+                    success: None,
+                    parents_made: 0,
+                };
+                self.stage_ticket(&staging, &ticket)?
+            }
+        };
+        let destination = Destination {
             folder,
             staging,
             ticket,
             replaces: None,
-        })
+        };
+        Ok((destination, Lock::NONE))
     }
 
-    fn tie_to_process(&self, _destination: &Destination) -> Result<Lock> {
-        Ok(Lock(None))
-    }
-
-    fn stage(&self, destination: &Destination, attempt: u64, name: &str) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(Writer::create(
+    fn stage(
+        &self,
+        destination: &Destination,
+        attempt: u64,
+        name: &str,
+    ) -> Result<Box<dyn PartSink>> {
+        Ok(Box::new(UploadWriter::create(
             destination,
             attempt,
             name,
@@ -96,39 +90,33 @@ impl Outputs for S3 {
 
     fn commit(&self, destination: &Destination, winners: &[Part]) -> Result<()> {
         let folder = &destination.folder;
-        let taken = || Error::OutputTaken {
-            path: folder.clone(),
-        };
         if !self.claim(&folder.join(CLAIM), token(destination).as_bytes())? {
-            return Err(taken());
+            return Err(destination.taken());
         }
         // The claim is free again once another job has published, so look only now.
         let present = contents(folder)?;
-        for (name, _) in &present {
+        for name in present.keys() {
             if !is_own(destination, name)? {
-                return release(destination).and(Err(taken()));
+                release(destination)?;
+                return Err(destination.taken());
             }
         }
-        let is_there =
-            |found: &BTreeSet<_>, part: &Part| found.contains(&(part.name.clone(), part.len));
-        let failure = complete(
-            folder,
-            winners.iter().filter(|part| !is_there(&present, part)),
-        )?;
+        let missing = winners.iter().filter(|part| !is_among(&present, part));
+        let completed = complete(folder, missing);
 
         // A completion fails if another leader's came first, so the listing has the last word.
         let present = contents(folder)?;
-        if let Some(part) = winners.iter().find(|part| !is_there(&present, part)) {
-            let lost = Error::PartLost {
+        if let Some(part) = winners.iter().find(|part| !is_among(&present, part)) {
+            completed?;
+            return Err(Error::PartLost {
                 path: folder.join(&part.name),
                 len: part.len,
-            };
-            return Err(failure.unwrap_or(lost));
+            });
         }
-        match objects::put_new(&folder.join(SUCCESS), &[], mark(destination))? {
-            true => Ok(()),
-            false => Err(taken()),
+        if !objects::put_new(&folder.join(SUCCESS), &[], mark(destination))? {
+            return Err(destination.taken());
         }
+        Ok(())
     }
 
     fn settle(&self, destination: &Destination, winners: &[Part]) -> Result<()> {
@@ -141,13 +129,34 @@ impl Outputs for S3 {
         remove_staging(destination, &[])?;
         if holds_claim(destination)? && !self.is_published(destination)? {
             let mut own = Vec::new();
-            for (name, _) in contents(&destination.folder)? {
-                own.extend(is_own(destination, &name)?.then(|| destination.folder.join(name)));
+            for name in contents(&destination.folder)?.keys() {
+                if is_own(destination, name)? {
+                    own.push(destination.folder.join(name));
+                }
             }
             self.delete(&own)?;
         }
         release(destination)
     }
+}
+
+fn refuse(path: &Path, reason: &str) -> Error {
+    Error::OutputRefused {
+        path: path.into(),
+        reason: reason.into(),
+    }
+}
+
+fn check_vacant(folder: &Path) -> Result<()> {
+    if !contents(folder)?.is_empty() {
+        let reason = "it already holds objects; name a new prefix, or delete them";
+        return Err(refuse(folder, reason));
+    }
+    if S3.get(&folder.join(CLAIM))?.is_some() {
+        let reason = "another job is publishing there; if that job is dead, delete its _mr-claim";
+        return Err(refuse(folder, reason));
+    }
+    Ok(())
 }
 
 fn token(destination: &Destination) -> String {
@@ -163,38 +172,38 @@ fn is_own(destination: &Destination, name: &str) -> Result<bool> {
     Ok(found.is_some_and(|found| found.attributes.get(&OWNER) == mark(destination).get(&OWNER)))
 }
 
-/// The names and lengths of the objects in the output, apart from jobs' bookkeeping.
-fn contents(folder: &Path) -> Result<BTreeSet<(String, u64)>> {
-    let objects = Object::at(folder)?
-        .descendants()?
-        .into_iter()
-        .map(|(name, object)| (name, object.size));
-    Ok(objects
-        .filter(|(name, _)| name != CLAIM && !name.starts_with(STAGING))
-        .collect())
+/// The length of each object in the output by its name, apart from litter and jobs' bookkeeping.
+fn contents(folder: &Path) -> Result<BTreeMap<String, u64>> {
+    let mut lens = BTreeMap::new();
+    Object::at(folder)?.for_each_descendant("", |name, object| {
+        let last_step = name.rsplit('/').next().unwrap_or(name);
+        if name != CLAIM && !name.starts_with(STAGING) && !is_litter(last_step) {
+            lens.insert(name.into(), object.size);
+        }
+    })?;
+    Ok(lens)
 }
 
-/// Tries to complete each upload, and gives a failure that trying again may cure, if there was one.
-fn complete<'a>(folder: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<Option<Error>> {
+fn is_among(contents: &BTreeMap<String, u64>, part: &Part) -> bool {
+    contents.get(&part.name) == Some(&part.len)
+}
+
+/// Tries to complete each upload. One that no longer exists is not an error here.
+fn complete<'a>(folder: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<()> {
     let mut requests = Vec::new();
-    for Part { name, upload, .. } in parts {
-        let Some(Upload { id, etags }) = upload else {
-            continue;
-        };
-        let Object { client, key, .. } = Object::at(&folder.join(name))?;
-        let chunks = etags
-            .iter()
-            .map(|etag| PartId {
-                content_id: etag.clone(),
-            })
-            .collect();
-        requests.push(async move { client.complete_multipart(&key, id, chunks).await.err() });
+    for part in parts {
+        if let Some(upload) = &part.upload {
+            requests.push(upload::complete(
+                Object::at(&folder.join(&part.name))?,
+                upload,
+            ));
+        }
     }
-    let failures = stream::iter(requests)
-        .buffer_unordered(COMPLETIONS)
-        .filter_map(ready);
-    let last = wait(async { failures.collect::<Vec<_>>().await.pop().map_or(Ok(()), Err) });
-    Ok(last.if_found("publish", folder).err())
+    let all = stream::iter(requests)
+        .buffer_unordered(COMPLETIONS_AT_ONCE)
+        .fold(Ok(()), |so_far, result| ready(so_far.and(result)));
+    wait(all).if_found("publish", folder)?;
+    Ok(())
 }
 
 fn holds_claim(destination: &Destination) -> Result<bool> {
@@ -213,22 +222,17 @@ fn release(destination: &Destination) -> Result<()> {
 
 /// Aborts every upload but the winners'.
 fn remove_staging(destination: &Destination, winners: &[Part]) -> Result<()> {
-    let Destination {
-        folder, staging, ..
-    } = destination;
-    // First, so that an attempt that starts after the listing below finds no ticket and gives up.
+    let staging = &destination.staging;
+    // The ticket goes first, so that an attempt that starts after the listing below gives up.
     S3.delete(&[staging.join(TICKET)])?;
-    let markers: Vec<PathBuf> = Object::at(staging)?
-        .descendants()?
-        .keys()
-        .map(|name| staging.join(name))
-        .collect();
+    let mut markers: Vec<PathBuf> = Vec::new();
+    Object::at(staging)?.for_each_descendant("", |name, _| markers.push(staging.join(name)))?;
     let won: BTreeSet<_> = winners
         .iter()
         .map(|part| destination.staged(part.attempt, &part.name))
         .collect();
     for marker in markers.iter().filter(|&marker| !won.contains(marker)) {
-        upload::abort_marked(folder, marker)?;
+        upload::abort_marked(&destination.folder, marker)?;
     }
     S3.delete(&markers)
 }

@@ -2,17 +2,23 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
-use mr_store::{Error, InputFile, list};
+use mr_store::{
+    Error, InputFile, InputList, Journal, ProcessFolder, SCRATCH_PREFIX, Version, list,
+};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use crate::place::Place;
 
 on_both_stores!(
     a_folder_is_its_visible_files_in_order,
     patterns_match_as_in_a_shell,
+    a_wildcard_skips_what_a_folder_skips,
+    a_journal_is_never_input,
     any_range_reads_back,
     a_change_before_or_during_a_read_is_an_error,
 );
@@ -52,7 +58,7 @@ fn a_folder_is_its_visible_files_in_order(place: &Place) {
         files.iter().map(|file| file.argument).collect::<Vec<_>>(),
         [0, 1, 1, 1]
     );
-    assert!(files.iter().all(InputFile::is_visible));
+    assert!(files.iter().all(|file| file.check_visible().is_ok()));
     assert_fails!(list(&[place.path("none")]), Error::Missing { path } if path == place.path("none"));
 }
 
@@ -68,6 +74,8 @@ fn patterns_match_as_in_a_shell(place: &Place) {
         place.write(name, "x");
     }
     assert_eq!(listed(place, "?.txt"), ["a.txt", "é.txt"]);
+    assert_eq!(listed(place, "[^a].txt"), ["é.txt"]);
+    assert_eq!(listed(place, "[!a].txt"), ["é.txt"]);
     assert_eq!(listed(place, "[a].txt"), ["[a].txt"]);
     assert_eq!(listed(place, "*/g.csv"), ["d/g.csv"]);
     assert_eq!(
@@ -76,6 +84,141 @@ fn patterns_match_as_in_a_shell(place: &Place) {
     );
     assert_eq!(listed(place, "d/**"), ["d/e/f.txt", "d/g.csv"]);
     assert_fails!(list(&[place.path("*.gz")]), Error::NoMatch { .. });
+}
+
+fn a_wildcard_skips_what_a_folder_skips(place: &Place) {
+    for name in ["e/p", "e/_temporary/0/p", "e/_day=1/p", "e/.p"] {
+        place.write(name, "x");
+    }
+    for typed in ["e", "e/*", "e/**", "e/**/p", "e/?*"] {
+        assert_eq!(listed(place, typed), ["e/_day=1/p", "e/p"], "{typed}");
+    }
+    assert_eq!(listed(place, "e/_t*"), ["e/_temporary/0/p"]);
+    assert_eq!(listed(place, "*/_temporary"), ["e/_temporary/0/p"]);
+    assert_eq!(listed(place, "e/.*"), ["e/.p"]);
+}
+
+fn a_journal_is_never_input(place: &Place) {
+    let users = ["in/a", "in/diary/journal-0000000000000001", "in/st/notes"];
+    for name in users {
+        place.write(name, "mine");
+    }
+    for state in ["in", "in/st"] {
+        let (mut journal, _) = Journal::open(place.path(state)).unwrap();
+        journal.append(b"a job").unwrap();
+        journal.blobs().put(b"a script").unwrap();
+    }
+    for typed in ["in", "in/*", "in/**/*"] {
+        let mut names = listed(place, typed);
+        names.sort();
+        names.dedup();
+        assert_eq!(names, users, "{typed}");
+    }
+}
+
+#[test]
+fn scratch_is_never_input() {
+    let place = Place::local();
+    place.write("mr-worker-notes/a", "mine");
+    let scratch = ProcessFolder::make(&place.root, SCRATCH_PREFIX, 0o700).unwrap();
+    let saved = scratch.path().join("0");
+    fs::write(&saved, "piped input").unwrap();
+    assert_eq!(listed(&place, ""), ["mr-worker-notes/a"]);
+    assert_eq!(listed(&place, "*/*"), ["mr-worker-notes/a"]);
+    assert_eq!(list(&[saved]).unwrap().len(), 1);
+}
+
+fn read_all(file: &InputFile) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.open(0, file.len)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[test]
+fn a_log_that_grows_reads_as_it_was_listed_until_it_is_emptied() {
+    let place = Place::local();
+    let before = "an early line\n".repeat(1000);
+    let path = place.write("log", &before);
+    let file = list(&[&path]).unwrap().remove(0);
+    let mut log = File::options().append(true).open(&path).unwrap();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for _ in 0..20_000 {
+                log.write_all(b"a late line\n").unwrap();
+            }
+        });
+        loop {
+            let has_ended = writer.is_finished();
+            file.check_visible().unwrap();
+            assert!(read_all(&file).unwrap() == before.as_bytes());
+            if has_ended {
+                break;
+            }
+        }
+    });
+
+    // This is how logrotate's `copytruncate` leaves a busy log.
+    log.set_len(0).unwrap();
+    log.write_all("a new line\n".repeat(2000).as_bytes())
+        .unwrap();
+    assert_fails!(file.open(0, file.len), Error::Changed { .. });
+}
+
+#[test]
+fn an_edit_that_keeps_the_length_and_the_end_is_a_change() {
+    let place = Place::local();
+    let path = place.write("data", [b'a'; 10_000]);
+    let file = list(&[&path]).unwrap().remove(0);
+    let mut editor = File::options().write(true).open(path).unwrap();
+    editor.write_all(b"b").unwrap();
+    editor.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_fails!(file.open(0, file.len), Error::Changed { .. });
+}
+
+#[test]
+fn a_listed_file_takes_under_forty_bytes() {
+    let place = Place::local();
+    for number in 0..5000 {
+        let day = number / 1000;
+        place.write(&format!("in/day={day}/events-{number:06}.log"), "a line\n");
+    }
+    let inputs = InputList::of(&[place.path("in")]).unwrap();
+    assert_eq!(inputs.len(), 5000);
+    let len = postcard::to_stdvec(&inputs).unwrap().len();
+    assert!(len < 40 * inputs.len(), "{len}");
+}
+
+prop_compose! {
+    /// Few distinct bytes, one of them not UTF-8, make paths that start and end alike.
+    fn any_file()(
+        paths in [path_bytes(), path_bytes()],
+        len: u64,
+        argument in 0..300_usize,
+        etag in "[ab]{2}",
+    ) -> InputFile {
+        let [name, location] = paths.map(|bytes| OsStr::from_bytes(&bytes).into());
+        InputFile { name, location, len, argument, version: Version::of_object(&etag) }
+    }
+}
+
+fn path_bytes() -> impl Strategy<Value = Vec<u8>> {
+    prop::collection::vec(prop::sample::select(&b"a/\xe9"[..]), 0..8)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_list_gives_back_its_files(files in prop::collection::vec(any_file(), 0..50)) {
+        let packed: InputList = files.iter().cloned().collect();
+        let sent: InputList = postcard::from_bytes(&postcard::to_stdvec(&packed).unwrap()).unwrap();
+        // Paths that differ only in their slashes are equal, but they print differently.
+        prop_assert_eq!(format!("{sent:?}"), format!("{files:?}"));
+        prop_assert_eq!(sent.len(), files.len());
+        for index in 0..=files.len() {
+            prop_assert_eq!(format!("{:?}", sent.get(index)), format!("{:?}", files.get(index)));
+        }
+    }
 }
 
 fn any_range_reads_back(place: &Place) {
@@ -117,7 +260,7 @@ fn a_change_before_or_during_a_read_is_an_error(place: &Place) {
             matches!(error, Error::Changed { path } if *path == file.name) && !error.is_retryable()
         );
     }
-    assert!(!file.is_visible());
+    assert_fails!(file.check_visible(), Error::Changed { .. });
 }
 
 #[test]
@@ -131,7 +274,7 @@ fn a_copy_with_the_same_name_length_and_time_is_another_file() {
         .set_modified(path.metadata().unwrap().modified().unwrap())
         .unwrap();
     fs::rename(copy, path).unwrap();
-    assert!(!file.is_visible());
+    assert_fails!(file.check_visible(), Error::Changed { .. });
     assert_fails!(file.open(0, 4), Error::Changed { .. });
 }
 

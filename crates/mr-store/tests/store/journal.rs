@@ -1,6 +1,7 @@
 //! The journal: durability, damage, election and fencing.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use mr_store::{Entry, Error, Journal, Record, RecordError};
 use proptest::prelude::*;
@@ -29,9 +30,9 @@ fn record(number: u64) -> String {
 
 fn journal_of(place: &Place, batches: &[&str]) -> Journal {
     let mut journal = open(place).0;
-    batches
-        .iter()
-        .for_each(|batch| journal.append(batch.as_bytes()).unwrap());
+    for batch in batches {
+        journal.append(batch.as_bytes()).unwrap();
+    }
     journal
 }
 
@@ -85,9 +86,9 @@ fn a_torn_last_record_is_harmless_but_earlier_damage_is_not(place: &Place) {
 
 fn removal_touches_nothing_else(place: &Place) {
     let others = ["blob-notes", "journal-notes", "notes"];
-    others
-        .iter()
-        .for_each(|name| drop(place.write(name, "mine")));
+    for name in others {
+        place.write(name, "mine");
+    }
     let mut frozen = journal_of(place, &["a"]);
     let journal = journal_of(place, &["b"]);
     let blobs = journal.blobs();
@@ -161,6 +162,31 @@ fn a_second_run_is_locked_out() {
     assert_fails!(Journal::lock(place.path("state")), Error::Locked { .. });
     drop(lock);
     assert!(Journal::lock(place.path("state")).is_ok());
+}
+
+#[test]
+fn its_files_are_private_in_a_folder_that_is_not() {
+    let place = Place::local();
+    fs::set_permissions(&place.root, PermissionsExt::from_mode(0o755)).unwrap();
+    journal_of(&place, &["TOKEN=x"]).blobs().put(b"x").unwrap();
+    let mode = |name: &String| place.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    let modes: Vec<_> = place.names().iter().map(mode).collect();
+    assert_eq!(modes, [0o600; 2]);
+}
+
+#[test]
+fn an_idle_record_is_a_sign_of_life_and_no_entry() {
+    let place = Place::local();
+    let mut leader = journal_of(&place, &["a"]);
+    let mut standby = open(&place).0;
+    leader.append_idle().unwrap();
+    assert_eq!(standby.read_new().unwrap(), []);
+    assert!(standby.head() == 2 && standby.is_leader_idle());
+
+    leader.append(b"b").unwrap();
+    assert_eq!(standby.read_new().unwrap(), [batch("b")]);
+    assert!(!standby.is_leader_idle());
+    assert_eq!(open(&place).1, [batch("a"), batch("b")]);
 }
 
 fn apply(log: &mut Vec<Entry>, entry: Entry) {

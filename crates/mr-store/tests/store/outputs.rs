@@ -1,10 +1,10 @@
 //! Staging and publishing output.
 
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::{fs, thread};
 
-use mr_store::{Destination, Error, Part, list};
+use mr_store::{Destination, Error, InputList, Part};
 
 use crate::place::Place;
 
@@ -12,6 +12,7 @@ on_both_stores!(
     only_winners_are_published,
     abort_leaves_nothing,
     a_resumed_job_keeps_its_work,
+    litter_does_not_block,
     of_two_jobs_one_wins,
     two_leaders_publish_at_once,
 );
@@ -23,7 +24,7 @@ pub fn stage(destination: &Destination, attempt: u64, name: &str, bytes: impl As
 }
 
 fn prepare(place: &Place, job: u64, overwrite: bool) -> Destination {
-    Destination::prepare(place.path("out"), job, overwrite, &[]).unwrap()
+    Destination::prepare(place.path("out"), job, overwrite, &InputList::default()).unwrap()
 }
 
 fn run(place: &Place, job: u64, text: &str) {
@@ -57,25 +58,31 @@ fn only_winners_are_published(place: &Place) {
         ["out/_SUCCESS", "out/mr-out-0", "out/é x/mr-out-0.gz"]
     );
     assert!(place.read("out/mr-out-0") == big);
-    assert!(Destination::prepare(place.path("out"), 2, false, &[]).is_err());
+    assert!(Destination::prepare(place.path("out"), 2, false, &InputList::default()).is_err());
 }
 
 fn abort_leaves_nothing(place: &Place) {
-    let destination = Destination::prepare(place.path("new/parents/out/"), 1, false, &[]).unwrap();
+    let destination = Destination::prepare(
+        place.path("new/parents/out/"),
+        1,
+        false,
+        &InputList::default(),
+    )
+    .unwrap();
     let staged = place.names();
     drop(destination.create(1, "mr-out-0").unwrap());
     assert_eq!(place.names(), staged);
 
     let part = stage(&destination, 2, "mr-out-0", "x");
-    assert!(destination.is_visible());
+    assert!(destination.is_writable());
     destination.abort().unwrap();
-    assert!(!destination.is_visible());
+    assert!(!destination.is_writable());
     assert_fails!(destination.publish(&[part]), Error::StagingGone { .. });
     assert_eq!(place.names(), [""; 0]);
 
     // The same path and job id, as on another machine's disk.
-    Destination::prepare(destination.location(), 1, false, &[]).unwrap();
-    assert!(!destination.is_visible());
+    Destination::prepare(destination.location(), 1, false, &InputList::default()).unwrap();
+    assert!(!destination.is_writable());
 }
 
 fn a_resumed_job_keeps_its_work(place: &Place) {
@@ -156,10 +163,10 @@ fn overwrite_spares_inputs_and_files_of_others() {
     run(&place, 1, "old");
     let out = place.path("out");
     assert_fails!(
-        Destination::prepare(&out, 2, false, &[]),
+        Destination::prepare(&out, 2, false, &InputList::default()),
         Error::OutputExists { .. }
     );
-    let inputs = list(&[&place.root]).unwrap();
+    let inputs = InputList::of(&[&place.root]).unwrap();
     assert_fails!(
         Destination::prepare(&out, 2, true, &inputs),
         Error::OutputRefused { .. }
@@ -170,7 +177,7 @@ fn overwrite_spares_inputs_and_files_of_others() {
     assert_fails!(destination.publish(&[]), Error::OutputRefused { .. });
     destination.abort().unwrap();
     assert_fails!(
-        Destination::prepare(&out, 3, true, &[]),
+        Destination::prepare(&out, 3, true, &InputList::default()),
         Error::OutputRefused { .. }
     );
     assert_eq!(
@@ -203,7 +210,7 @@ fn what_a_rename_cannot_replace_is_refused() {
         ("/dev".into(), "mount point"),
         (place.path("file/"), "a file"),
     ] {
-        let prepared = Destination::prepare(path, 1, false, &[]);
+        let prepared = Destination::prepare(path, 1, false, &InputList::default());
         assert_fails!(prepared, Error::OutputRefused { reason, .. } if reason.contains(why));
     }
 }
@@ -229,12 +236,149 @@ fn names_that_escape_are_refused() {
 #[test]
 fn only_a_dead_job_that_cannot_resume_is_swept() {
     let place = Place::local();
-    let [dead, live, resumable] = [1, 2, 3].map(|job| prepare(&place, job, false));
-    let _alive = live.tie_to_process().unwrap();
-    drop(dead.tie_to_process().unwrap());
-    prepare(&place, 4, false);
+    let for_process = || {
+        Destination::prepare_for_process(place.path("out"), false, &InputList::default()).unwrap()
+    };
+    let (live, _lock) = for_process();
+    let resumable = prepare(&place, 1, false);
+    let (dead, lock) = for_process();
+    drop(lock);
+    prepare(&place, 2, false);
     assert_eq!(
-        [dead, live, resumable].map(|job| job.is_visible()),
+        [dead, live, resumable].map(|job| job.is_writable()),
         [false, true, true]
     );
+}
+
+#[test]
+fn a_staging_folder_that_was_killed_empty_is_swept() {
+    let place = Place::local();
+    drop(
+        Destination::prepare_for_process(place.path("out"), false, &InputList::default()).unwrap(),
+    );
+    let staging = fs::read_dir(&place.root).unwrap().next().unwrap().unwrap();
+    fs::remove_dir_all(staging.path()).unwrap();
+    fs::create_dir(staging.path()).unwrap();
+    run(&place, 1, "x");
+    assert_eq!(place.names(), ["out/_SUCCESS", "out/mr-out-0"]);
+}
+
+fn litter_does_not_block(place: &Place) {
+    place.write("out/.DS_Store", "before the job");
+    let (destination, parts) = staged_job(place, 1, false);
+    place.write("out/Thumbs.db", "while it ran");
+    destination.publish(&parts).unwrap();
+    assert_eq!(place.read("out/mr-out-1"), b"1");
+}
+
+#[test]
+fn overwrite_replaces_every_kind_of_part_and_its_litter() {
+    let place = Place::local();
+    let earlier = prepare(&place, 1, false);
+    let names = [
+        "day=1/mr-out-0.parquet",
+        "day=1/city=a%2Fb/mr-out-01.csv.gz",
+        "mr-out-2-1.tsv",
+        "mr-out-3.jsonl.zst",
+        "_skipped/mr-out-0",
+        "part-00000.deflate",
+    ];
+    let parts = names.map(|name| stage(&earlier, 1, name, "old"));
+    earlier.publish(&parts).unwrap();
+
+    let (destination, parts) = staged_job(&place, 2, true);
+    for litter in [".DS_Store", "day=1/._mr-out-0.parquet", "new/.DS_Store"] {
+        place.write(&format!("out/{litter}"), "x");
+    }
+    destination.publish(&parts).unwrap();
+    assert_output(&place, 2);
+}
+
+#[test]
+fn publishing_that_was_refused_succeeds_once_the_obstacle_is_gone() {
+    for overwrite in [false, true] {
+        let place = Place::local();
+        if overwrite {
+            run(&place, 1, "old");
+        }
+        let (destination, parts) = staged_job(&place, 2, overwrite);
+        let obstacle = place.write("out/.env", "not litter");
+        assert!(destination.publish(&parts).is_err());
+        assert!(destination.publish(&parts).is_err());
+        assert_eq!(place.read("out/.env"), b"not litter");
+
+        fs::remove_file(obstacle).unwrap();
+        destination.publish(&parts).unwrap();
+        assert_output(&place, 2);
+    }
+}
+
+#[test]
+fn thousands_of_writers_keep_few_files_open() {
+    let place = Place::local();
+    let destination = prepare(&place, 1, false);
+    let mut writers: Vec<_> = (0..2000)
+        .map(|key| destination.create(1, &format!("k={key}/mr-out-0")).unwrap())
+        .collect();
+    for piece in ["first ", "second"] {
+        for writer in &mut writers {
+            writer.write_all(piece.as_bytes()).unwrap();
+        }
+    }
+    let descriptors = fs::read_dir("/proc/self/fd").unwrap().flatten();
+    let open = descriptors
+        .filter(|entry| fs::read_link(entry.path()).is_ok_and(|to| to.starts_with(&place.root)))
+        .count();
+    assert!(open <= 64, "{open}");
+
+    let parts = [0, 1998].map(|index| writers.remove(index).finish().unwrap());
+    destination.publish(&parts).unwrap();
+    assert_eq!(place.read("out/k=0/mr-out-0"), b"first second");
+    assert_eq!(place.read("out/k=1999/mr-out-0"), b"first second");
+}
+
+fn replace_with_folders(place: &Place) {
+    let destination = prepare(place, 2, true);
+    let parts = ["mr-out-0", "k=1/mr-out-0"].map(|name| stage(&destination, 1, name, "new"));
+    destination.publish(&parts).unwrap();
+}
+
+#[test]
+fn an_output_that_was_made_private_stays_so() {
+    let place = Place::local();
+    run(&place, 1, "old");
+    fs::set_permissions(place.path("out"), PermissionsExt::from_mode(0o750)).unwrap();
+    fs::set_permissions(place.path("out/mr-out-0"), PermissionsExt::from_mode(0o600)).unwrap();
+    replace_with_folders(&place);
+    let modes = ["out", "out/k=1", "out/mr-out-0", "out/k=1/mr-out-0"]
+        .map(|name| place.path(name).metadata().unwrap().mode() & 0o777);
+    assert_eq!(modes, [0o750, 0o750, 0o600, 0o600]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_output_keeps_its_owner_group_and_access_list() {
+    const ID: u32 = 54_321;
+    const LIST: &str = "system.posix_acl_access";
+    /// The format's version, and then a tag, rights and an id for each entry: the owner, user 7,
+    /// the group, the mask and the others. Only the owner and user 7 have any rights.
+    const FOR_USER_7: &[u8] = b"\x02\0\0\0\
+        \x01\0\x07\0\xff\xff\xff\xff\x02\0\x05\0\x07\0\0\0\x04\0\0\0\xff\xff\xff\xff\
+        \x10\0\x05\0\xff\xff\xff\xff\x20\0\0\0\xff\xff\xff\xff";
+
+    let place = Place::local();
+    run(&place, 1, "old");
+    for name in ["out", "out/_SUCCESS", "out/mr-out-0"] {
+        chown(place.path(name), Some(ID), Some(ID)).unwrap();
+    }
+    let flags = rustix::fs::XattrFlags::empty();
+    rustix::fs::setxattr(place.path("out"), LIST, FOR_USER_7, flags).unwrap();
+    replace_with_folders(&place);
+    for name in ["out", "out/_SUCCESS", "out/k=1", "out/k=1/mr-out-0"] {
+        let metadata = place.path(name).metadata().unwrap();
+        assert_eq!([metadata.uid(), metadata.gid()], [ID; 2], "{name}");
+    }
+    let mut list = [0; 64];
+    let len = rustix::fs::getxattr(place.path("out"), LIST, &mut list).unwrap();
+    assert_eq!(&list[..len], FOR_USER_7);
 }

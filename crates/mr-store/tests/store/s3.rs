@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use futures_util::TryStreamExt;
-use mr_store::{Destination, Error};
+use mr_store::{Destination, Error, InputList};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path as Key;
 use object_store::{ObjectStore, ObjectStoreExt};
@@ -95,7 +95,7 @@ fn open_uploads(place: &Place) -> usize {
 #[ignore = "needs .ci/with-s3"]
 fn overwrite_is_refused() {
     assert_fails!(
-        Destination::prepare(Place::s3().path("out"), 1, true, &[]),
+        Destination::prepare(Place::s3().path("out"), 1, true, &InputList::default()),
         Error::OutputRefused { .. }
     );
 }
@@ -104,7 +104,8 @@ fn overwrite_is_refused() {
 #[ignore = "needs .ci/with-s3"]
 fn the_uploads_of_losers_and_of_killed_workers_are_aborted() {
     let place = Place::s3();
-    let destination = Destination::prepare(place.path("out"), 1, false, &[]).unwrap();
+    let destination =
+        Destination::prepare(place.path("out"), 1, false, &InputList::default()).unwrap();
     let winner = stage(&destination, 1, "mr-out-0", "won");
     stage(&destination, 2, "mr-out-0", "lost");
     let mut killed = destination.create(3, "mr-out-0").unwrap();
@@ -120,8 +121,9 @@ fn the_uploads_of_losers_and_of_killed_workers_are_aborted() {
 fn publishing_that_stopped_halfway_blocks_others_and_can_go_on_or_be_aborted() {
     for goes_on in [true, false] {
         let place = Place::s3();
-        let [ours, theirs] =
-            [1, 2].map(|job| Destination::prepare(place.path("out"), job, false, &[]).unwrap());
+        let [ours, theirs] = [1, 2].map(|job| {
+            Destination::prepare(place.path("out"), job, false, &InputList::default()).unwrap()
+        });
         let parts = ["mr-out-0", "mr-out-1", "mr-out-2"].map(|name| stage(&ours, 1, name, "ours"));
         // A wrong length stops it with the claim taken and some uploads complete.
         let mut wrong = parts[..2].to_vec();
@@ -132,7 +134,7 @@ fn publishing_that_stopped_halfway_blocks_others_and_can_go_on_or_be_aborted() {
         theirs.abort().unwrap();
 
         if goes_on {
-            Destination::prepare(place.path("out"), 1, false, &[])
+            Destination::prepare(place.path("out"), 1, false, &InputList::default())
                 .unwrap()
                 .publish(&parts)
                 .unwrap();

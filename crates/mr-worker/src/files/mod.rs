@@ -21,24 +21,20 @@ pub(crate) struct Inputs {
 
 impl mr_data::Open for Inputs {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Box<dyn Read + Send>> {
-        let input = &self.job.spec.inputs[file];
+        let input = self.job.spec.inputs.get(file);
+        let input = input.expect("a split names only the job's files");
         // One file may be out of this worker's reach though its neighbours are not.
-        Ok(
-            match self.job.sees_inputs.then(|| input.open(start, until)) {
-                Some(Ok(direct)) => Box::new(direct),
-                _ => Box::new(self.relay.read(file, start..input.len, until)),
-            },
-        )
+        if self.job.sees_inputs
+            && let Ok(direct) = input.open(start, until)
+        {
+            return Ok(Box::new(direct));
+        }
+        Ok(Box::new(self.relay.read(file, start..input.len, until)))
     }
 
     fn is_remote(&self) -> bool {
-        !self.job.sees_inputs
-            || self
-                .job
-                .spec
-                .inputs
-                .first()
-                .is_some_and(|input| !input.is_local())
+        let first = self.job.spec.inputs.get(0);
+        !self.job.sees_inputs || first.is_some_and(|input| !input.is_local())
     }
 }
 
