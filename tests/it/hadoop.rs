@@ -233,8 +233,7 @@ fn what_would_change_the_result_is_refused_by_name() {
         "-io typedbytes",
         "-lazyOutput",
         "-conf job.xml",
-        "-reducer aggregate",
-        "-mapper org.apache.hadoop.mapred.lib.IdentityMapper",
+        "-mapper org.apache.hadoop.mapred.lib.InverseMapper",
         "-partitioner com.example.HashPartitioner",
         "-D mapreduce.job.output.group.comparator.class=Mine",
         "-D mapred.output.key.comparator.class=Mine",
@@ -300,6 +299,213 @@ fn fs_works_on_paths_and_file_uris() {
     fs("-test -e root").fails(1, &[]);
     fs("-ls root").fails(1, &["ls: `root': No such file"]);
     fs("-chmod 600 a").fails(2, &["-chmod"]);
+}
+
+#[test]
+fn fs_patterns_match_what_hadoops_do() {
+    let sandbox = Sandbox::new();
+    let left_after = |pattern: &str| {
+        for name in ["a", "b", "é", "^", "*"] {
+            sandbox.write(&format!("g/{name}.log"), "");
+        }
+        sandbox.mr(&format!("hadoop fs -rm {pattern}")).succeeds();
+        names(&sandbox.path("g")).concat().replace(".log", "")
+    };
+    assert_eq!(left_after("g/[^a].log"), "a");
+    assert_eq!(left_after("g/[!a-b].log"), "ab");
+    assert_eq!(left_after("{g/a,g/{b,c}}.log"), "*^é");
+    assert_eq!(left_after(r"g/\*.lo?"), "^abé");
+}
+
+#[test]
+fn fs_merges_decodes_and_removes() {
+    let sandbox = Sandbox::new();
+    let fs = |words: &str| sandbox.mr(&format!("hadoop fs {words}"));
+    sandbox.write("in", "b\na\n");
+    let gzip = "-D mapred.output.compress=true \
+                -D mapred.output.compression.codec=org.apache.hadoop.io.compress.GzipCodec";
+    start(&sandbox, &format!("-mapper cat {gzip}"), &[]).succeeds();
+    assert_eq!(
+        fs("-text out/part* in").succeeds().stdout(),
+        "a\t\nb\t\nb\na\n"
+    );
+    fs("-rmr out").succeeds();
+    assert!(!sandbox.path("out").exists());
+
+    for (name, contents) in [
+        ("2", "two"),
+        ("1", "one"),
+        ("_SUCCESS", ""),
+        ("sub/3", "three"),
+    ] {
+        sandbox.write(&format!("parts/{name}"), contents);
+    }
+    let merged = || fs::read_to_string(sandbox.path("all")).unwrap();
+    fs("-getmerge -nl -skip-empty-file parts all").succeeds();
+    assert_eq!(merged(), "one\ntwo\n");
+    fs("-getmerge parts all").succeeds();
+    fs("-getmerge missing all").fails(1, &["missing"]);
+    fs("-getmerge all all").fails(1, &["one of the files"]);
+    fs("-get -f parts/[12] all").fails(1, &["not a directory"]);
+    assert_eq!(merged(), "onetwo");
+}
+
+#[test]
+fn inputs_may_have_braces() {
+    let sandbox = Sandbox::new();
+    for name in ["in", "d/a", "d/b", "d/c", "e/a", "e/b"] {
+        sandbox.write(name, name);
+    }
+    start(&sandbox, "-mapper cat -input d/{a,b,missing},e/[^a]", &[]).succeeds();
+    assert_eq!(parts(&sandbox), ["d/a\t\nd/b\t\ne/b\t\nin\t\n"]);
+}
+
+#[test]
+fn files_are_split_as_hadoop_splits_them() {
+    let table = format!("header\n{}", "a row of twenty-six bytes\n".repeat(100_000));
+    let rows = |options: &str| {
+        let parts = run(
+            &table,
+            &format!("-reducer NONE {options} -mapper"),
+            &["sed 1d"],
+        );
+        (parts.len(), parts.concat().lines().count())
+    };
+    assert_eq!(rows(""), (1, 100_000));
+    assert_eq!(rows("-D mapreduce.job.maps=4"), (4, 99_997));
+    assert_eq!(
+        rows("-D mapred.map.tasks=4 -D mapred.min.split.size=1500000"),
+        (2, 99_999)
+    );
+    assert_eq!(rows("-D dfs.blocksize=1m"), (3, 99_998));
+}
+
+#[test]
+fn input_formats_decide_what_the_mapper_gets() {
+    let key_value = "-inputformat org.apache.hadoop.mapred.KeyValueTextInputFormat";
+    let shown = ["-reducer", "NONE", "-mapper", r"tr \t T"];
+    assert_eq!(
+        run(
+            "k,v,w\nk\n",
+            &format!("{key_value} -D key.value.separator.in.input.line=,"),
+            &shown
+        ),
+        ["kTv,w\t\nkT\t\n"]
+    );
+    assert_eq!(
+        run(
+            "k\tv\n",
+            &format!("{key_value} -D stream.map.input.ignoreKey=true"),
+            &shown
+        ),
+        ["v\t\n"]
+    );
+    let n_line = "-inputformat org.apache.hadoop.mapred.lib.NLineInputFormat";
+    assert_eq!(
+        run(
+            "a\r\nbb\nc\n",
+            &format!("{n_line} -D mapreduce.input.lineinputformat.linespermap=2"),
+            &shown
+        ),
+        ["0Ta\t\n3Tbb\t\n", "6Tc\t\n"]
+    );
+    assert_eq!(run("a\nb\n", n_line, &shown).len(), 2);
+}
+
+#[test]
+fn a_lone_carriage_return_ends_a_line() {
+    assert_eq!(
+        run("b\ra\nc\n", "-reducer NONE -mapper", &["wc -l"]),
+        ["3\t\n"]
+    );
+    assert_eq!(run("b,a\n", "-mapper", &[r"tr , \r"]), ["a\t\nb\t\n"]);
+}
+
+#[test]
+fn the_identity_mapper_passes_keys_on() {
+    let identity = "-mapper org.apache.hadoop.mapred.lib.IdentityMapper";
+    let options = format!("{identity} -inputformat KeyValueTextInputFormat -reducer cat");
+    assert_eq!(run("b\t1\na\t2\t3\n", &options, &[]), ["a\t2\t3\nb\t1\n"]);
+    for options in [identity, "", "-reducer NONE"] {
+        assert_eq!(
+            run("c\nbbbbbbbb\na\n", options, &[]),
+            ["0\tc\n2\tbbbbbbbb\n11\ta\n"]
+        );
+    }
+    start(&Sandbox::new(), &format!("{identity} -reducer cat"), &[]).fails(2, &["offsets"]);
+}
+
+#[test]
+fn aggregate_applies_the_function_that_each_key_names() {
+    let mut input = String::new();
+    let functions = "DoubleValueSum LongValueMax LongValueMin LongValueSum StringValueMax StringValueMin \
+                     UniqValueCount ValueHistogram";
+    for function in functions.split_whitespace() {
+        for value in [9, 10, 9, 9] {
+            input += &format!("{function}:a:b\t{value}\n");
+        }
+    }
+    let totals = [
+        "37.0",
+        "10",
+        "9",
+        "37",
+        "9",
+        "10",
+        "2",
+        "2\t1\t3\t3\t2.0\t1.0",
+    ];
+    assert_eq!(
+        run(&input, "-mapper cat -reducer aggregate", &[]),
+        [totals.map(|total| format!("a:b\t{total}\n")).concat()]
+    );
+    for line in ["Average:a\t1", "LongValueSum:a\t1.5"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in", line);
+        start(&sandbox, "-mapper cat -reducer aggregate", &[])
+            .fails(1, &["`aggregate` cannot take"]);
+    }
+}
+
+#[test]
+fn tasks_get_the_variables_that_properties_list() {
+    let options = "-D mapred.child.env=A=child,B=child -D mapreduce.map.env=A=map,B=$A:$RUST_BACKTRACE,C=lost \
+                   -D mapreduce.reduce.env.C=x,y";
+    let show = "sh -c 'cat; echo $A $B $C'";
+    let scripts = ["-mapper", show, "-reducer", show];
+    assert_eq!(
+        run("", options, &scripts),
+        ["map map:0 lost\t\nchild child x,y\t\n"]
+    );
+    assert_eq!(
+        run("", &format!("{options} -cmdenv C=won"), &scripts),
+        ["map map:0 won\t\nchild child won\t\n"]
+    );
+}
+
+#[test]
+fn any_exit_status_may_be_allowed() {
+    let options = "-D stream.non.zero.exit.is.failure=false -mapper";
+    for end in ["exit 255", "exit 127", "kill -9 $$"] {
+        let mapper = format!("sh -c 'head -n 1; printf b; {end}'");
+        assert_eq!(
+            run(&"a\n".repeat(1_000_000), options, &[&mapper]),
+            ["a\t\nb\t\n"]
+        );
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n");
+    start(&sandbox, options, &["no-such-command"]).fails(1, &["was not found"]);
+}
+
+#[test]
+fn counters_may_go_down() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "reporter:counter:g,n,2\nreporter:counter:g,n,-5\n");
+    let log = start(&sandbox, "-mapper", &["sh -c 'cat >&2'"])
+        .succeeds()
+        .stderr();
+    assert!(log.contains("\n\tg\n\t\tn=-3\n"), "{log}");
 }
 
 /// Starts one of the jobs in `tests/mrjob/jobs.py`.

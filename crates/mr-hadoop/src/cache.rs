@@ -6,14 +6,14 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use tempfile::TempDir;
+use mr_store::{ProcessFolder, SCRATCH_PREFIX};
 
 use crate::error::Error;
 use crate::paths::local_path_of;
 
 /// A temporary folder that holds the files and the unpacked archives.
 pub(crate) struct Cache {
-    folder: TempDir,
+    folder: ProcessFolder,
     entries: Vec<Entry>,
 }
 
@@ -26,10 +26,14 @@ struct Entry {
 impl Cache {
     /// Each file and archive is a path or URI, and may end in `#NAME`.
     pub(crate) fn new(files: &[&str], archives: &[&str]) -> Result<Self, Error> {
-        let folder = TempDir::with_prefix("mr-hadoop-").map_err(|cause| Error::System {
-            action: "make a temporary folder".into(),
-            cause,
-        })?;
+        // Such a folder is never read as input, and is swept if this process is killed.
+        let folder =
+            ProcessFolder::make(&std::env::temp_dir(), SCRATCH_PREFIX, 0o700).map_err(|cause| {
+                Error::System {
+                    action: "make a temporary folder".into(),
+                    cause,
+                }
+            })?;
         let mut cache = Self {
             folder,
             entries: Vec::new(),
@@ -52,10 +56,12 @@ impl Cache {
             let other = other.source.display();
             return Err(Error::usage(format!("{other} and {uri} have one name")));
         }
-        place(&entry.source, &self.path_of(&entry)).map_err(|cause| Error::System {
-            action: format!("read {uri}"),
-            cause,
-        })?;
+        fs::create_dir_all(self.files_folder())
+            .and_then(|()| place(&entry.source, &self.path_of(&entry)))
+            .map_err(|cause| Error::System {
+                action: format!("read {uri}"),
+                cause,
+            })?;
         self.entries.push(entry);
         Ok(())
     }
@@ -77,8 +83,18 @@ impl Cache {
             .collect()
     }
 
+    fn files_folder(&self) -> PathBuf {
+        self.folder.path().join("files")
+    }
+
     fn path_of(&self, entry: &Entry) -> PathBuf {
-        self.folder.path().join(&entry.name)
+        self.files_folder().join(&entry.name)
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        let _ = self.folder.remove();
     }
 }
 

@@ -1,111 +1,128 @@
 //! Passes a map task's lines through the combiner, in sorted batches that fit the task's memory.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::script::{Feeder, Script};
-use super::workplace::Workplace;
-use super::{Format, Role, ShellCommand};
 use mr_job::{Result, Span};
 
-/// Keeps offsets within a `u32`, and the time to sort a batch short.
-const MAX_BATCH: usize = 256 << 20;
+use crate::format::{Format, Role};
+use crate::options::ShellCommand;
+use crate::script::{Feeder, Script};
+use crate::workplace::Workplace;
 
-pub(super) struct Combiner<'a, F> {
+/// This keeps offsets within a `u32`, and the time to sort a batch short.
+const MAX_BATCH_BYTES: usize = 256 << 20;
+
+pub(crate) struct Combiner<'a, F> {
     script: Script<'a>,
     format: &'a F,
     reducers: u32,
-    limit: usize,
+    limit_bytes: usize,
+    batch: Batch,
+}
+
+/// Lines that wait to be sorted.
+#[derive(Default)]
+struct Batch {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
 }
 
-/// A key's first bytes, which decide most comparisons, and where the key and its line are.
 struct Entry {
+    /// The sort key's first bytes, which decide most comparisons.
     prefix: u64,
+    /// Where the sort key is in the batch's bytes.
     key: Range<u32>,
+    /// Where the line is, which may be the same place.
     line: Range<u32>,
 }
 
 impl<'a, F: Format> Combiner<'a, F> {
-    pub(super) fn new(command: &'a ShellCommand, format: &'a F, place: &'a Workplace<'a>) -> Self {
-        let (task, script) = (
-            place.context.task(),
-            Script::new(Role::Combiner, Some(command), place),
-        );
-        let limit = (task.memory / 2).min(MAX_BATCH);
+    pub(crate) fn new(command: &'a ShellCommand, format: &'a F, place: &'a Workplace<'a>) -> Self {
+        let task = place.context.task();
         Self {
-            script,
+            script: Script::new(Role::Combiner, Some(command), place),
             format,
             reducers: task.reducers,
-            limit,
-            bytes: Vec::new(),
-            entries: Vec::new(),
+            limit_bytes: (task.memory / 2).min(MAX_BATCH_BYTES),
+            batch: Batch::default(),
         }
     }
 
     /// Takes lines of the mapper. If they fill the batch, `emit` gets the combiner's pairs.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         lines: &[u8],
         emit: &mut impl FnMut(Span<'_, [u8]>, &[u8]),
     ) -> Result<()> {
+        let batch = &mut self.batch;
         self.format
             .pairs(Role::Mapper, lines, self.reducers, |key, line| {
-                let (start, mut prefix) = (self.bytes.len() as u32, [0; 8]);
-                prefix
-                    .iter_mut()
-                    .zip(key.get())
-                    .for_each(|(to, from)| *to = *from);
-                key.append_to(&mut self.bytes);
-                self.bytes.extend_from_slice(line);
-                let key = start..start + key.len() as u32;
-                let line = if line.is_empty() {
-                    key.clone()
-                } else {
-                    key.end..self.bytes.len() as u32
-                };
-                self.entries.push(Entry {
-                    prefix: u64::from_be_bytes(prefix),
-                    key,
-                    line,
-                });
+                batch.push(key, line)
             });
-        let size = self.bytes.len() + size_of_val(&self.entries[..]);
-        if size < self.limit {
-            Ok(())
-        } else {
-            self.flush(emit)
+        if batch.bytes.len() + size_of_val(&batch.entries[..]) >= self.limit_bytes {
+            self.flush(emit)?;
         }
+        Ok(())
     }
 
     /// Runs the combiner on the batch.
-    pub(super) fn flush(&mut self, emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
-        let Self {
-            script,
-            format,
-            reducers,
-            bytes,
-            entries,
-            ..
-        } = self;
-        let at = |range: &Range<u32>| &bytes[range.start as usize..range.end as usize];
-        // Equal keys keep their order, unless they are equal lines.
-        let rest = |entry: &Entry| {
-            (
-                at(&entry.key),
-                (entry.line != entry.key).then_some(entry.key.start),
-            )
-        };
-        entries
-            .sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(&rest(b))));
-        let mut feeder = Feeder::new(script, |lines| {
-            format.pairs(Role::Combiner, lines, *reducers, &mut *emit);
+    pub(crate) fn flush(&mut self, emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
+        let Batch { bytes, entries } = &mut self.batch;
+        entries.sort_unstable_by(|a, b| a.compare(b, bytes));
+        let mut feeder = Feeder::new(&mut self.script, |lines| {
+            self.format
+                .pairs(Role::Combiner, lines, self.reducers, &mut *emit);
             Ok(())
         });
-        entries
-            .drain(..)
-            .for_each(|entry| feeder.push(at(&entry.line)));
+        for entry in entries.drain(..) {
+            feeder.push(slice(bytes, &entry.line));
+        }
         bytes.clear();
         feeder.finish()
     }
+}
+
+impl Batch {
+    #[inline]
+    fn push(&mut self, sort_key: Span<'_, [u8]>, line: &[u8]) {
+        let mut prefix = [0; 8];
+        for (to, from) in prefix.iter_mut().zip(sort_key.get()) {
+            *to = *from;
+        }
+        let start = self.bytes.len() as u32;
+        let key = start..start + sort_key.len() as u32;
+        sort_key.append_to(&mut self.bytes);
+        self.bytes.extend_from_slice(line);
+        let line = if line.is_empty() {
+            key.clone()
+        } else {
+            key.end..self.bytes.len() as u32
+        };
+        self.entries.push(Entry {
+            prefix: u64::from_be_bytes(prefix),
+            key,
+            line,
+        });
+    }
+}
+
+impl Entry {
+    #[inline]
+    fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
+        self.prefix
+            .cmp(&other.prefix)
+            .then_with(|| slice(bytes, &self.key).cmp(slice(bytes, &other.key)))
+            .then_with(|| self.arrival().cmp(&other.arrival()))
+    }
+
+    /// Lines with equal sort keys keep their order. Where the sort key is the line, there is no
+    /// order to keep, and the sort is faster for finding such lines equal.
+    fn arrival(&self) -> Option<u32> {
+        (self.line != self.key).then_some(self.key.start)
+    }
+}
+
+fn slice<'b>(bytes: &'b [u8], range: &Range<u32>) -> &'b [u8] {
+    &bytes[range.start as usize..range.end as usize]
 }

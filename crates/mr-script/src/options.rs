@@ -1,15 +1,9 @@
 //! What the user says about a job of scripts.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::str::FromStr;
 
 use clap::Args;
 use serde::{Deserialize, Serialize};
-
-/// The endings of files that an interpreter runs.
-const SCRIPT_TYPES: &str = "awk bash jar jl jq js lua mjs php pl py R r rb sed sh sql tcl ts";
 
 /// Run any programs as mapper and reducer, over lines of a key, a tab and a value
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,72 +23,66 @@ pub struct StreamOptions {
     /// How many of the key's fields choose its reducer [default: all]
     #[arg(long, value_name = "N")]
     pub partition_fields: Option<usize>,
+    /// Fields that sort as numbers (n) or in reverse (r), such as 2nr,3 [default: byte order]
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+    pub sort_by: Vec<FieldOrder>,
+    /// How many leading fields of each output line name the folders that the rest of it goes to
+    #[arg(long, value_name = "N")]
+    pub folder_fields: Option<usize>,
     /// A variable to add to the commands' environment
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
     pub env: Vec<(String, String)>,
 }
 
 impl StreamOptions {
-    pub(super) fn commands(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &str> {
         [&self.mapper, &self.combiner, &self.reducer]
             .into_iter()
             .flatten()
-            .map(|command| &*command.text)
+            .map(|command| command.text.as_str())
     }
 }
 
 /// A command for `sh -c`, made from its text with `into()`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShellCommand {
-    pub(super) text: String,
-    /// The hashes of the scripts that it names, so that a job is not resumed once they are edited.
-    scripts: Vec<[u8; 32]>,
+    pub(crate) text: String,
 }
 
 impl From<&str> for ShellCommand {
     fn from(text: &str) -> Self {
-        Self {
-            text: text.into(),
-            scripts: words(text)
-                .filter_map(|word| hash_script(word.as_ref()))
-                .collect(),
-        }
+        Self { text: text.into() }
     }
 }
 
-/// Roughly the words that a shell would find in a command.
-pub(super) fn words(command: &str) -> impl Iterator<Item = &str> {
-    let quoted = command.split(['\'', '"']).enumerate();
-    let words = quoted.flat_map(|(index, part)| {
-        part.split(move |c: char| index % 2 == 0 && (c.is_whitespace() || "|&;()<>=`".contains(c)))
-    });
-    words.filter(|word| !word.is_empty())
+/// How one field of a line sorts. It is parsed from text such as `2nr`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct FieldOrder {
+    /// How many fields come before it.
+    pub(crate) index: usize,
+    pub(crate) is_numeric: bool,
+    pub(crate) is_reversed: bool,
 }
 
-/// Other files are left out, since a command may well name one that it writes to.
-fn hash_script(path: &Path) -> Option<[u8; 32]> {
-    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-    let (mut file, mut start) = (File::open(path).ok()?, Vec::new());
-    file.by_ref().take(2).read_to_end(&mut start).ok()?;
-    let is_script = start == b"#!"
-        || metadata.permissions().mode() & 0o111 != 0
-        || path
-            .extension()
-            .is_some_and(|ending| SCRIPT_TYPES.split(' ').any(|known| ending == known));
-    let file = is_script.then_some(file)?;
-    Some(
-        blake3::Hasher::new()
-            .update(&start)
-            .update_reader(file)
-            .ok()?
-            .finalize()
-            .into(),
-    )
+impl FromStr for FieldOrder {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = text.trim_end_matches(['n', 'r']).parse::<usize>().ok();
+        let index = number.and_then(|number| number.checked_sub(1)).ok_or(
+            "write a field's number from 1, then n for numbers or r to reverse, as in 2nr",
+        )?;
+        Ok(Self {
+            index,
+            is_numeric: text.contains('n'),
+            is_reversed: text.contains('r'),
+        })
+    }
 }
 
 fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
-    let variable = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    variable
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("write NAME=VALUE, as in LC_ALL=C")
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write NAME=VALUE, as in LC_ALL=C"),
+    }
 }

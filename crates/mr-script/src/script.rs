@@ -1,21 +1,25 @@
 //! A command as a filter of lines: what is written to it comes back through a function.
 
-use super::group::Watchdog;
-use super::process::Process;
-use super::workplace::Workplace;
-use super::{Role, ShellCommand, failure};
+use std::{fs, io};
+
 use mr_job::{FileInfo, Result, anyhow};
 
-/// How many bytes of single lines are gathered for one write.
-const BLOCK: usize = 256 << 10;
+use crate::failure::Ending;
+use crate::format::Role;
+use crate::group::Watchdog;
+use crate::options::ShellCommand;
+use crate::pipeline::Pipelines;
+use crate::process::{Drain, Process};
+use crate::workplace::Workplace;
 
-/// What takes a script's output, in blocks of whole lines that each end in `\n`.
-pub(super) type Drain<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
+/// How many bytes of single lines are gathered for one write.
+pub(crate) const GATHERED_BYTES: usize = 256 << 10;
 
 /// A command that an attempt runs, once or many times in turn. With no command, lines pass as they are.
-pub(super) struct Script<'a> {
+pub(crate) struct Script<'a> {
     role: Role,
     command: Option<&'a str>,
+    pipelines: Pipelines<'a>,
     place: &'a Workplace<'a>,
     input: Option<&'a FileInfo>,
     process: Option<Process<'a>>,
@@ -23,15 +27,16 @@ pub(super) struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         role: Role,
         command: Option<&'a ShellCommand>,
         place: &'a Workplace<'a>,
     ) -> Self {
-        let command = command.map(|command| &*command.text);
+        let command = command.map(|command| command.text.as_str());
         Self {
             role,
             command,
+            pipelines: Pipelines::find(command.unwrap_or_default()),
             place,
             input: None,
             process: None,
@@ -40,27 +45,40 @@ impl<'a> Script<'a> {
     }
 
     /// Names the file that the next process reads.
-    pub(super) fn set_input(&mut self, file: &'a FileInfo) {
+    pub(crate) fn set_input(&mut self, file: &'a FileInfo) {
         self.input = Some(file);
     }
 
     /// Starts a process, unless one is running.
-    pub(super) fn start(&mut self) -> Result<()> {
-        let (Some(command), None) = (self.command, &self.process) else {
-            return Ok(());
-        };
-        let mut start = || {
-            let watchdog = self.watchdog.take().map_or_else(Watchdog::start, Ok)?;
-            let shell = self.place.shell(command, self.input);
-            Process::start(shell, self.watchdog.insert(watchdog), self.place.context)
-        };
-        self.process =
-            Some(start().map_err(|error| anyhow!("cannot start `sh` for `{command}`: {error}"))?);
+    pub(crate) fn start(&mut self) -> Result<()> {
+        if let Some(command) = self.command
+            && self.process.is_none()
+        {
+            let process = self
+                .spawn()
+                .map_err(|error| anyhow!("cannot start `sh` for `{command}`: {error}"))?;
+            self.process = Some(process);
+        }
         Ok(())
     }
 
+    fn spawn(&mut self) -> io::Result<Process<'a>> {
+        let watchdog = match &mut self.watchdog {
+            Some(watchdog) => watchdog,
+            None => self.watchdog.insert(Watchdog::start()?),
+        };
+        let log = self.place.folder.pipeline_log(self.role);
+        if !self.pipelines.is_empty() {
+            fs::write(&log, "")?;
+        }
+        let shell = self
+            .place
+            .shell(&self.pipelines.with_logging(&log), self.input);
+        Process::start(self.role, shell, watchdog, self.place.context)
+    }
+
     /// Gives the command whole lines. The first of them start it.
-    pub(super) fn write(&mut self, lines: &[u8], drain: &mut Drain<'_>) -> Result<()> {
+    pub(crate) fn write(&mut self, lines: &[u8], drain: &mut Drain<'_>) -> Result<()> {
         if lines.is_empty() {
             return Ok(());
         }
@@ -69,34 +87,48 @@ impl<'a> Script<'a> {
             return drain(lines);
         };
         process.write(lines, drain)?;
-        if process.has_failed() {
-            self.finish(drain)
-        } else {
-            Ok(())
+        if process.has_failed() && !self.place.ignores_exit_status {
+            self.finish(drain)?;
         }
+        Ok(())
     }
 
     /// Ends the command's input, and fails unless the command then succeeds.
-    pub(super) fn finish(&mut self, drain: &mut Drain<'_>) -> Result<()> {
+    pub(crate) fn finish(&mut self, drain: &mut Drain<'_>) -> Result<()> {
         let (Some(command), Some(process)) = (self.command, self.process.take()) else {
             return Ok(());
         };
         let (status, stderr) = process.finish(drain)?;
-        failure::judge(self.role, command, &self.place.folder.path, status, &stderr)
+        let mut failed_stage = None;
+        if !self.pipelines.is_empty() {
+            let log = fs::read_to_string(self.place.folder.pipeline_log(self.role))?;
+            failed_stage = self.pipelines.first_failure(&log, stderr.is_empty());
+        }
+        let ending = Ending {
+            role: self.role,
+            command,
+            folder: self.place.folder,
+            status,
+            failed_stage,
+            stderr: &stderr,
+            ignores_status: self.place.ignores_exit_status,
+        };
+        ending.judge()
     }
 }
 
 /// Gives a script one line at a time.
-pub(super) struct Feeder<'s, 'a, D> {
+pub(crate) struct Feeder<'s, 'a, D> {
     script: &'s mut Script<'a>,
     drain: D,
     block: Vec<u8>,
-    /// A failure waits here for the end, since the line that met it is seldom its cause.
+    /// A failure waits here for the end. Otherwise the engine would name the key that met it, which
+    /// is seldom its cause.
     result: Result<()>,
 }
 
 impl<'s, 'a, D: FnMut(&[u8]) -> Result<()>> Feeder<'s, 'a, D> {
-    pub(super) fn new(script: &'s mut Script<'a>, drain: D) -> Self {
+    pub(crate) fn new(script: &'s mut Script<'a>, drain: D) -> Self {
         Self {
             script,
             drain,
@@ -106,10 +138,10 @@ impl<'s, 'a, D: FnMut(&[u8]) -> Result<()>> Feeder<'s, 'a, D> {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, line: &[u8]) {
+    pub(crate) fn push(&mut self, line: &[u8]) {
         self.block.extend_from_slice(line);
         self.block.push(b'\n');
-        if self.block.len() >= BLOCK {
+        if self.block.len() >= GATHERED_BYTES {
             self.flush();
         }
     }
@@ -121,7 +153,7 @@ impl<'s, 'a, D: FnMut(&[u8]) -> Result<()>> Feeder<'s, 'a, D> {
         self.block.clear();
     }
 
-    pub(super) fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         self.flush();
         self.result?;
         self.script.finish(&mut self.drain)

@@ -1,7 +1,11 @@
 //! `mr run stream`: scripts that behave, and scripts that do not.
 
+mod folder;
+mod resume;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use mr::jobs::{Stream, StreamOptions};
 use rustix::process::Signal;
@@ -12,14 +16,20 @@ const SUM: &str = r#"awk -F'\t' '{ n[$1] += $2 } END { for (k in n) print k "\t"
 
 /// Starts a job with the words of `rest`. `scripts` are the mapper, the reducer and the combiner.
 fn start(sandbox: &Sandbox, scripts: &[&str], rest: &str) -> Process {
+    sandbox.spawn(&mut command(sandbox, scripts, rest))
+}
+
+fn command(sandbox: &Sandbox, scripts: &[&str], rest: &str) -> Command {
     let mut command = sandbox.command(MR, &format!("run stream -o out --overwrite {rest}"));
+    // Scripts leave marks for the test there, since their own folders are discarded.
+    command.env("WORK", sandbox.path(""));
     for (option, script) in ["--mapper", "--reducer", "--combiner"]
         .into_iter()
         .zip(scripts)
     {
         command.args([option, script]);
     }
-    sandbox.spawn(&mut command)
+    command
 }
 
 #[track_caller]
@@ -137,7 +147,7 @@ fn a_failure_shows_command_status_input_and_standard_error() {
 fn the_output_of_a_failed_attempt_is_dropped() {
     let sandbox = with_input("a\n");
     sandbox.write("marks/.keep", "");
-    let once = |mark: &str| format!("cat; ! mkdir marks/{mark}");
+    let once = |mark: &str| format!("cat; ! mkdir $WORK/marks/{mark}");
     assert_eq!(run(&sandbox, &[&once("map"), &once("reduce")], "in"), "a\n");
     assert_eq!(names(&sandbox.path("marks")), [".keep", "map", "reduce"]);
 }
@@ -159,7 +169,12 @@ fn a_command_that_cannot_run_is_named_and_not_retried() {
         ("./env.sh", "carriage return"),
     ] {
         let tries = sandbox.write("tries", "");
-        start(&sandbox, &[&format!("echo >> tries; {command}")], "in").fails(1, &[command, cause]);
+        start(
+            &sandbox,
+            &[&format!("echo >> $WORK/tries; {command}")],
+            "in",
+        )
+        .fails(1, &[command, cause]);
         assert_eq!(fs::read(tries).unwrap(), b"\n");
     }
     assert_eq!(
@@ -270,18 +285,25 @@ fn side_files_reach_a_worker_elsewhere() {
     }
 }
 
-/// Starts a job whose mapper and its child hang in silence, and gives their ids.
+/// What takes a process out of its group, where such a process can be found again.
+const DETACH: &str = if cfg!(target_os = "linux") {
+    "setsid"
+} else {
+    ""
+};
+
+/// Starts a job whose mapper and its children hang in silence, and gives their ids.
 fn hang(sandbox: &Sandbox, options: &str) -> (Process, String) {
     let pids = sandbox.write("pids", "");
     write_script(
         sandbox,
         "hang.sh",
-        "#!/bin/sh\nsleep 600 &\necho $$,$! >> pids\nwait\n",
+        "#!/bin/sh\nsleep 600 &\nplain=$!\n$DETACH sleep 600 &\necho $$,$plain,$! >> $WORK/pids\nwait\n",
     );
     let job = start(
         sandbox,
         &["./hang.sh"],
-        &format!("in --whole-files --no-backups {options}"),
+        &format!("in --whole-files --no-backups --env DETACH={DETACH} {options}"),
     );
     (
         job,
@@ -300,7 +322,7 @@ fn hang(sandbox: &Sandbox, options: &str) -> (Process, String) {
 #[track_caller]
 fn assert_ended(pids: &str) {
     until("the script's processes to end", || {
-        let states = std::process::Command::new("ps")
+        let states = Command::new("ps")
             .args(["-o", "stat=", "-p", pids])
             .output()
             .unwrap();
@@ -336,22 +358,98 @@ fn no_process_outlives_an_attempt_that_times_out() {
 #[test]
 fn no_process_outlives_a_script_that_succeeds() {
     let sandbox = with_input(numbers());
-    assert_ended(
-        run(
-            &sandbox,
-            &["sleep 600 > /dev/null & echo $!"],
-            "in --whole-files",
-        )
-        .trim(),
-    );
+    for detach in ["", DETACH] {
+        // The id comes through a pipe, so the process has left the group before the script ends.
+        let mapper = format!("echo $({detach} sh -c 'echo $$; exec sleep 600 > /dev/null' &)");
+        assert_ended(run(&sandbox, &[&mapper], "in --whole-files").trim());
+    }
 }
 
 #[test]
-fn an_edited_script_is_not_resumed() {
-    let sandbox = with_input("a\n");
-    let (mut job, _) = hang(&sandbox, "--state state");
-    job.signal(Signal::KILL);
-    job.wait();
-    write_script(&sandbox, "hang.sh", "#!/bin/sh\ncat\n");
-    start(&sandbox, &["./hang.sh"], "in --whole-files --state state").fails(1, &["other code"]);
+#[cfg(target_os = "linux")]
+fn a_slow_script_that_neither_reads_nor_prints_is_not_hung() {
+    let sandbox = with_input("a\n".repeat(50));
+    let slow = "cat > all; while read -r line; do sleep 0.05; done < all; wc -l < all";
+    let options = "in --whole-files --task-timeout 2s --max-attempts 1";
+    assert_eq!(run(&sandbox, &[slow], options), "50\n");
+    start(&sandbox, &["cat > all; sleep 600"], options).fails(1, &["no progress"]);
+}
+
+#[test]
+fn a_crash_anywhere_in_a_pipeline_fails_the_attempt() {
+    let sandbox = with_input(numbers());
+    write_script(
+        &sandbox,
+        "crash",
+        "#!/bin/sh\nhead -n 9; echo oops >&2; exit 1\n",
+    );
+    for pipeline in ["./crash | cut -f1", "cat | ./crash | grep 0 || [ $? = 1 ]"] {
+        for scripts in [
+            &[pipeline][..],
+            &["cat", pipeline],
+            &["cat", "cat", pipeline],
+        ] {
+            start(&sandbox, scripts, "in --whole-files --max-attempts 1")
+                .fails(1, &["`./crash` exited with status 1", "oops"]);
+        }
+    }
+    let options = "in --whole-files";
+    assert_eq!(
+        run(&sandbox, &["cat | cut -f2 | head -n 2"], options),
+        "0\n1\n"
+    );
+    assert_eq!(run(&sandbox, &["grep nothing | cut -f1"], options), "");
+}
+
+#[test]
+fn fields_sort_as_numbers_and_in_reverse() {
+    let sandbox = with_input("b\t9\na\t10\na\t-1e-05\na\tnone\na\t100\nb\t10\na\t9\n");
+    for scripts in [&["cat"][..], &["cat", "cat"], &["cat", "cat", "cat"]] {
+        assert_eq!(
+            run(&sandbox, scripts, "in --sort-by 2n --split-size 9"),
+            "a\t-1e-05\na\t9\na\t10\na\t100\na\tnone\nb\t9\nb\t10\n"
+        );
+    }
+    let options = "in --key-fields 2 --partition-fields 1 --sort-by 2nr --reducers 5";
+    let largest = r#"awk '$1 != key { key = $1; print }'"#;
+    assert_eq!(
+        sorted(&run(&sandbox, &["cat", largest], options)),
+        "a\t100\nb\t10\n"
+    );
+    start(&sandbox, &["cat"], "in --sort-by 0n").fails(2, &["2nr"]);
+}
+
+#[test]
+fn leading_fields_name_folders_and_stay_text() {
+    let sandbox = with_input("x\t1\ta\n../up\t_2\tb\tc\nx\t1\td\n\t%\n");
+    for scripts in [&["cat"][..], &["cat", "cat"]] {
+        start(&sandbox, scripts, "in --folder-fields 2").succeeds();
+        assert_eq!(
+            names(&sandbox.path("out")),
+            ["%", "%2E.%2Fup", "_SUCCESS", "x"]
+        );
+        let read =
+            |folder| fs::read_to_string(sandbox.path(&format!("out/{folder}/mr-out-0"))).unwrap();
+        assert_eq!(read("x/1"), "a\nd\n");
+        assert_eq!(read("%2E.%2Fup/%5F2"), "b\tc\n");
+        assert_eq!(read("%/%25"), "\n");
+    }
+    start(&sandbox, &["cat"], "in --folder-fields 3").fails(1, &["fewer fields"]);
+}
+
+#[test]
+fn keys_are_counted_as_the_reducer_sees_them() {
+    let lines: String = (0..1003).map(|n| format!("hot\t{n}\n")).collect();
+    let sandbox = with_input(lines + "a\t1\na\t2\nhotter\t1\n");
+    let job = Stream::new(StreamOptions {
+        reducer: Some("cat".into()),
+        ..StreamOptions::default()
+    });
+    let run = mr::Run::new(job.unwrap()).input(sandbox.path("in"));
+    let summary = run.output(sandbox.path("out")).run().unwrap();
+    assert_eq!(summary.counter("mr.keys"), 3);
+    assert!(
+        format!("{summary:?}").contains("with 1003 values"),
+        "{summary:?}"
+    );
 }

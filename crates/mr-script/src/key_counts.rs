@@ -1,0 +1,45 @@
+//! Counts a reducer's keys as its script sees them. To the engine, each different line is a key.
+
+use mr_job::{Groups, Job};
+
+use crate::format::Format;
+
+#[derive(Default)]
+pub(crate) struct KeyCounts {
+    keys: u64,
+    current: KeyLines,
+    heaviest: KeyLines,
+}
+
+#[derive(Default)]
+struct KeyLines {
+    key: Vec<u8>,
+    lines: u64,
+}
+
+impl KeyCounts {
+    /// Takes the next line. The lines of one key are adjacent.
+    #[inline]
+    pub(crate) fn add(&mut self, format: &impl Format, line: &[u8]) {
+        let key = format.key(line);
+        if self.current.lines == 0 || self.current.key != key {
+            self.end_key();
+            self.keys += 1;
+            key.clone_into(&mut self.current.key);
+        }
+        self.current.lines += 1;
+    }
+
+    fn end_key(&mut self) {
+        if self.current.lines > self.heaviest.lines {
+            std::mem::swap(&mut self.current, &mut self.heaviest);
+        }
+        self.current.lines = 0;
+    }
+
+    /// Puts these counts in the place of the engine's.
+    pub(crate) fn report(mut self, groups: &mut Groups<'_, impl Job>) {
+        self.end_key();
+        groups.recount(self.keys, self.heaviest.key, self.heaviest.lines);
+    }
+}
