@@ -14,33 +14,34 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use crate::connection::Connection;
+use crate::open_connections::OpenConnections;
 use crate::probe::{self, Probe};
-use crate::roster::Roster;
 use crate::settings::Settings;
 use crate::stream;
 
 /// How long, beyond a few round trips, a known connection has to answer before another is made.
-const PATIENCE: Duration = Duration::from_millis(500);
+const REUSE_TIMEOUT: Duration = Duration::from_millis(500);
+const REUSE_ROUND_TRIPS: u32 = 4;
 
 /// The connection to one address. Callers that find it empty share one handshake.
-type Slot = Arc<OnceCell<Arc<Connection>>>;
+type SharedConnection = Arc<OnceCell<Arc<Connection>>>;
 
 pub(crate) struct Client {
     settings: Settings,
-    roster: Arc<Roster>,
+    connections: Arc<OpenConnections>,
     ipv4: OnceCell<Endpoint>,
     ipv6: OnceCell<Endpoint>,
-    slots: Mutex<HashMap<SocketAddr, Slot>>,
+    by_peer: Mutex<HashMap<SocketAddr, SharedConnection>>,
 }
 
 impl Client {
-    pub(crate) fn new(settings: Settings, roster: Arc<Roster>) -> Self {
+    pub(crate) fn new(settings: Settings, connections: Arc<OpenConnections>) -> Self {
         Self {
             settings,
-            roster,
+            connections,
             ipv4: OnceCell::new(),
             ipv6: OnceCell::new(),
-            slots: Mutex::default(),
+            by_peer: Mutex::default(),
         }
     }
 
@@ -48,40 +49,44 @@ impl Client {
         let local_ip = Probe::new(peer).await?.local_ip()?;
         tokio::select! {
             stream = self.reuse_or_connect(peer) => Ok(stream?.with_local_ip(local_ip)),
-            error = probe::refused(peer, PATIENCE) => Err(error),
+            error = probe::until_refused(peer) => Err(error),
         }
     }
 
     async fn reuse_or_connect(&self, peer: SocketAddr) -> io::Result<Stream> {
-        let mut slot = self.slot(peer, None);
-        if let Some(known) = slot.get() {
-            if let Ok(Ok(stream)) =
-                timeout(PATIENCE + 4 * known.quic.rtt(), open_stream(known)).await
-            {
+        let mut shared = self.shared_connection(peer, None);
+        if let Some(known) = shared.get() {
+            let limit = REUSE_TIMEOUT + REUSE_ROUND_TRIPS * known.quic.rtt();
+            if let Ok(Ok(stream)) = timeout(limit, open_stream(known)).await {
                 return Ok(stream);
             }
-            // If it was only slow, its streams keep it open.
-            slot = self.slot(peer, Some(&slot));
+            // If the old connection was only slow, its streams keep it open.
+            shared = self.shared_connection(peer, Some(&shared));
         }
-        open_stream(slot.get_or_try_init(|| self.handshake(peer)).await?).await
+        open_stream(shared.get_or_try_init(|| self.handshake(peer)).await?).await
     }
 
-    /// The slot for `peer`, which is never `stale` and never holds a closed connection.
-    fn slot(&self, peer: SocketAddr, stale: Option<&Slot>) -> Slot {
-        let mut slots = self
-            .slots
+    /// The connection to `peer`, or the place for one. It is never `stale` and never closed.
+    fn shared_connection(
+        &self,
+        peer: SocketAddr,
+        stale: Option<&SharedConnection>,
+    ) -> SharedConnection {
+        let mut by_peer = self
+            .by_peer
             .lock()
             .expect("nothing panics while it holds the lock");
-        let is_useful = |slot: &Slot| match slot.get() {
+        let is_useful = |shared: &SharedConnection| match shared.get() {
             Some(connection) => {
-                connection.is_open() && !stale.is_some_and(|stale| Arc::ptr_eq(slot, stale))
+                connection.is_open() && !stale.is_some_and(|stale| Arc::ptr_eq(shared, stale))
             }
-            None => Arc::strong_count(slot) > 1,
+            // Someone is still waiting for its handshake.
+            None => Arc::strong_count(shared) > 1,
         };
-        if !slots.get(&peer).is_some_and(is_useful) {
-            slots.retain(|_, slot| is_useful(slot));
+        if !by_peer.get(&peer).is_some_and(is_useful) {
+            by_peer.retain(|_, shared| is_useful(shared));
         }
-        slots.entry(peer).or_default().clone()
+        by_peer.entry(peer).or_default().clone()
     }
 
     async fn handshake(&self, peer: SocketAddr) -> io::Result<Arc<Connection>> {
@@ -94,24 +99,23 @@ impl Client {
             &self.ipv4
         } else {
             &self.ipv6
-        }
-        .get_or_try_init(bind)
-        .await?;
+        };
+        let endpoint = endpoint.get_or_try_init(bind).await?;
         let connecting = endpoint
             .connect(peer, Identity::SERVER_NAME)
             .map_err(io::Error::other)?;
-        self.roster
-            .enrol(connecting.await.map_err(handshake_error)?)
+        self.connections
+            .add(connecting.await.map_err(handshake_error)?)
     }
 }
 
 async fn open_stream(connection: &Arc<Connection>) -> io::Result<Stream> {
-    let halves = connection
+    let (send, recv) = connection
         .quic
         .open_bi()
         .await
         .map_err(|error| connection.explain(error))?;
-    stream::greet(connection.clone(), halves).await
+    stream::greet(connection.clone(), send, recv).await
 }
 
 /// quinn keeps only the alert of rustls's error. A certificate from another secret has our own name

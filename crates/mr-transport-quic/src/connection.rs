@@ -4,17 +4,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use mr_transport::net;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::probe::Probe;
+use crate::probe::{PROBE_INTERVAL, Probe};
 
-/// How long a peer may be silent before its port is probed, and then the time between probes.
-const SILENCE: Duration = Duration::from_millis(500);
-
-/// Shared by its streams. It closes when the last owner drops it.
+/// A connection that its streams share. It closes when the last owner drops it.
 pub(crate) struct Connection {
     pub(crate) quic: quinn::Connection,
     pub(crate) peer: SocketAddr,
@@ -52,11 +49,18 @@ impl Connection {
     }
 }
 
-/// Closes the connection once the peer's port is closed: a killed process says no goodbye.
+/// Closes a connection. Peers need no reason, so none is given.
+pub(crate) fn close(quic: &quinn::Connection) {
+    quic.close(quinn::VarInt::from_u32(0), b"");
+}
+
+/// Closes the connection once the peer's port is closed, since a killed process says no goodbye.
+/// The port is probed only while the peer is silent.
 async fn watch(quic: quinn::Connection, peer: SocketAddr, vanished: Arc<AtomicBool>) {
-    let mut heard = 0;
-    while tokio::time::timeout(SILENCE, quic.closed()).await.is_err() {
-        while std::mem::replace(&mut heard, quic.stats().udp_rx.datagrams) == heard
+    let mut datagrams_received = 0;
+    while timeout(PROBE_INTERVAL, quic.closed()).await.is_err() {
+        // A probe that is not refused takes one interval itself.
+        while quic.stats().udp_rx.datagrams == datagrams_received
             && quic.close_reason().is_none()
             && let Ok(probe) = Probe::new(peer).await
         {
@@ -66,10 +70,12 @@ async fn watch(quic: quinn::Connection, peer: SocketAddr, vanished: Arc<AtomicBo
             if quic.side().is_server() && !is_local {
                 return;
             }
-            if probe.is_refused(SILENCE).await {
+            if probe.is_refused().await {
                 vanished.store(true, Ordering::Release);
-                return quic.close(0u32.into(), b"");
+                close(&quic);
+                return;
             }
         }
+        datagrams_received = quic.stats().udp_rx.datagrams;
     }
 }

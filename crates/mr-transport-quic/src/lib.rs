@@ -18,8 +18,9 @@
 
 mod client;
 mod connection;
+mod open_connections;
+mod per_runtime;
 mod probe;
-mod roster;
 mod server;
 mod settings;
 mod stream;
@@ -30,29 +31,45 @@ use std::sync::Arc;
 use mr_transport::{Error, Listener, Result, Secret, Stream, Transport, async_trait, net};
 
 use crate::client::Client;
-use crate::roster::Roster;
+use crate::open_connections::OpenConnections;
+use crate::per_runtime::PerRuntime;
 use crate::settings::Settings;
 
 /// Streams over QUIC, to and from the holders of one secret.
 ///
 /// The runtime does here what the kernel does for TCP, so it must keep running for data to move, and
 /// a process should call [`Transport::shutdown`] before it exits.
+///
+/// Any number of runtimes may use one transport, in turn or at once. Each has connections of its
+/// own, and `shutdown` closes only those of the runtime that calls it.
 pub struct QuicTransport {
     settings: Settings,
+    runtimes: PerRuntime<RuntimeState>,
+}
+
+/// What a transport has open on one runtime.
+struct RuntimeState {
     client: Client,
-    roster: Arc<Roster>,
+    connections: Arc<OpenConnections>,
 }
 
 impl QuicTransport {
     /// A transport that talks only to peers that hold `secret`. It opens no socket until it is used.
     pub fn new(secret: &Secret) -> Self {
-        let settings = Settings::new(secret);
-        let roster = Arc::new(Roster::default());
         Self {
-            client: Client::new(settings.clone(), roster.clone()),
-            settings,
-            roster,
+            settings: Settings::new(secret),
+            runtimes: PerRuntime::new(),
         }
+    }
+
+    fn state(&self) -> Arc<RuntimeState> {
+        self.runtimes.get_or_make(|| {
+            let connections = Arc::new(OpenConnections::default());
+            RuntimeState {
+                client: Client::new(self.settings.clone(), connections.clone()),
+                connections,
+            }
+        })
     }
 }
 
@@ -67,16 +84,17 @@ impl Transport for QuicTransport {
             .map_err(failed)?;
         let bound = endpoint.local_addr().map_err(failed)?;
         Ok(Listener::spawn(bound.to_string(), |queue| {
-            server::serve(endpoint, self.roster.clone(), queue)
+            server::serve(endpoint, self.state().connections.clone(), queue)
         }))
     }
 
     async fn connect(&self, address: &str) -> Result<Stream> {
-        net::dial(address, |peer| self.client.open(peer)).await
+        let state = self.state();
+        net::dial(address, |peer| state.client.open(peer)).await
     }
 
     async fn shutdown(&self) {
-        self.roster.close().await;
+        self.state().connections.close().await;
     }
 }
 

@@ -8,6 +8,9 @@ use tokio::io::Interest;
 use tokio::net::UdpSocket;
 use tokio::time::timeout;
 
+/// How long a peer may be silent before its port is probed, and then the time between probes.
+pub(crate) const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+
 /// A connected UDP socket, which unlike quinn's is told of ICMP errors.
 pub(crate) struct Probe(UdpSocket);
 
@@ -22,26 +25,23 @@ impl Probe {
         Ok(self.0.local_addr()?.ip())
     }
 
-    /// Whether the peer's machine says, within `patience`, that nothing has the port. A peer that is
-    /// alive, even frozen, discards the probe and says nothing.
-    pub(crate) async fn is_refused(&self, patience: Duration) -> bool {
+    /// Whether the peer's machine says, within [`PROBE_INTERVAL`], that nothing has the port. A peer
+    /// that is alive, even frozen, discards the probe and says nothing.
+    pub(crate) async fn is_refused(&self) -> bool {
         let refusal = async {
-            let error = match self.0.send(&[0]).await {
-                Ok(_) => self
-                    .0
-                    .ready(Interest::ERROR)
-                    .await
-                    .and_then(|_| self.0.take_error())
-                    .ok()
-                    .flatten(),
-                Err(error) => Some(error),
-            };
+            let outcome = self.send_and_await_error().await;
             // Other errors, such as a missing route, may pass.
-            if error.is_none_or(|error| error.kind() != io::ErrorKind::ConnectionRefused) {
+            if !outcome.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused) {
                 std::future::pending::<()>().await;
             }
         };
-        timeout(patience, refusal).await.is_ok()
+        timeout(PROBE_INTERVAL, refusal).await.is_ok()
+    }
+
+    async fn send_and_await_error(&self) -> io::Result<()> {
+        self.0.send(&[0]).await?;
+        self.0.ready(Interest::ERROR).await?;
+        self.0.take_error()?.map_or(Ok(()), Err)
     }
 }
 
@@ -54,15 +54,15 @@ pub(crate) fn any_local_address(peer: SocketAddr) -> SocketAddr {
     }
 }
 
-/// Completes once the port of `peer` is known to be closed, asking every `interval`.
-pub(crate) async fn refused(peer: SocketAddr, interval: Duration) -> io::Error {
+/// Completes once the port of `peer` is known to be closed.
+pub(crate) async fn until_refused(peer: SocketAddr) -> io::Error {
     loop {
-        match Probe::new(peer).await {
-            Ok(probe) if probe.is_refused(interval).await => {
-                return io::ErrorKind::ConnectionRefused.into();
-            }
-            Ok(_) => {}
-            Err(_) => tokio::time::sleep(interval).await,
+        let Ok(probe) = Probe::new(peer).await else {
+            tokio::time::sleep(PROBE_INTERVAL).await;
+            continue;
+        };
+        if probe.is_refused().await {
+            return io::ErrorKind::ConnectionRefused.into();
         }
     }
 }

@@ -9,25 +9,33 @@ use quinn::{Endpoint, Incoming};
 use tokio::sync::mpsc;
 
 use crate::connection::Connection;
-use crate::roster::Roster;
+use crate::open_connections::OpenConnections;
 use crate::stream;
 
-pub(crate) async fn serve(endpoint: Endpoint, roster: Arc<Roster>, queue: mpsc::Sender<Stream>) {
+pub(crate) async fn serve(
+    endpoint: Endpoint,
+    connections: Arc<OpenConnections>,
+    queue: mpsc::Sender<Stream>,
+) {
     let mut handshakes = Handshakes::default();
-    while let Some(Some(incoming)) = roster.closed.run_until_cancelled(endpoint.accept()).await {
+    while let Some(Some(incoming)) = connections
+        .closed
+        .run_until_cancelled(endpoint.accept())
+        .await
+    {
         let peer = net::canonical(incoming.remote_address());
         handshakes
-            .start(peer, admit(incoming, roster.clone(), queue.clone()))
+            .start(peer, admit(incoming, connections.clone(), queue.clone()))
             .await;
     }
 }
 
 async fn admit(
     incoming: Incoming,
-    roster: Arc<Roster>,
+    connections: Arc<OpenConnections>,
     queue: mpsc::Sender<Stream>,
 ) -> io::Result<()> {
-    let connection = roster.enrol(incoming.await?)?;
+    let connection = connections.add(incoming.await?)?;
     tokio::spawn(accept_streams(connection, queue));
     Ok(())
 }
@@ -35,16 +43,16 @@ async fn admit(
 /// Runs until the connection or the listener is gone.
 async fn accept_streams(connection: Arc<Connection>, queue: mpsc::Sender<Stream>) {
     loop {
-        let halves = tokio::select! {
+        let (send, recv) = tokio::select! {
             Ok(halves) = connection.quic.accept_bi() => halves,
             _ = connection.quic.closed() => return,
             () = queue.closed() => return,
         };
-        // The place comes first, so that a client is greeted only when its stream will be accepted.
+        // A place in the queue is reserved first, so that a client is greeted only when its stream will be accepted.
         let Ok(place) = queue.clone().reserve_owned().await else {
             return;
         };
-        let greeting = stream::greet(connection.clone(), halves);
+        let greeting = stream::greet(connection.clone(), send, recv);
         tokio::spawn(async move {
             if let Ok(Ok(stream)) = tokio::time::timeout(net::DEADLINE, greeting).await {
                 place.send(stream);

@@ -33,6 +33,21 @@ const KEEP_ALIVE: Duration = Duration::from_secs(2);
 /// Far above a lease, so that the scheduler decides when a silent worker is lost.
 const IDLE_TIMEOUT_MS: u32 = 60_000;
 
+/// What peers that have proved nothing may make a listener hold. quinn's defaults allow 100 MiB.
+const MAX_PENDING_HANDSHAKES: usize = 4096;
+const PENDING_HANDSHAKE_BYTES: u64 = 1 << 20;
+
+/// With quinn's default, a lost first packet costs a second.
+const INITIAL_ROUND_TRIP: Duration = Duration::from_millis(30);
+
+/// A burst of losses can pass for a smaller MTU, so the search for a larger one restarts soon.
+const MTU_SEARCH_PAUSE: Duration = Duration::from_secs(2);
+
+/// Fewer acknowledgements save processor time. They must still come quickly, since closing a stream
+/// waits for the last one.
+const PACKETS_WITHOUT_ACK: u32 = 9;
+const MAX_ACK_DELAY: Duration = Duration::from_millis(1);
+
 #[derive(Clone)]
 pub(crate) struct Settings {
     secret: Secret,
@@ -52,11 +67,10 @@ impl Settings {
         let mut server = ServerConfig::with_crypto(Arc::new(
             QuicServerConfig::try_from(identity.server).expect(SUITE),
         ));
-        // quinn's defaults let peers that have proved nothing fill 100 MiB.
         server
             .transport_config(transport)
-            .max_incoming(4096)
-            .incoming_buffer_size_total(1 << 20);
+            .max_incoming(MAX_PENDING_HANDSHAKES)
+            .incoming_buffer_size_total(PENDING_HANDSHAKE_BYTES);
         Self {
             secret: secret.clone(),
             client,
@@ -72,17 +86,11 @@ impl Settings {
 
         // With the keys of its predecessor on this address, a restarted process can reset that one's
         // connections, which would otherwise wait for their idle timeout.
-        let key = |purpose| {
-            io::Result::Ok(
-                self.secret
-                    .derive_key(&format!("{purpose} {}", socket.local_addr()?)),
-            )
-        };
-        let id_key = u64::from_le_bytes(key("quic connection ids")?.as_chunks().0[0]);
-        let mut config = EndpointConfig::new(Arc::new(hmac::Key::new(
-            hmac::HMAC_SHA256,
-            &key("quic resets")?,
-        )));
+        let address = socket.local_addr()?;
+        let key = |purpose| self.secret.derive_key(&format!("{purpose} {address}"));
+        let id_key = u64::from_le_bytes(key("quic connection ids").as_chunks().0[0]);
+        let reset_key = hmac::Key::new(hmac::HMAC_SHA256, &key("quic resets"));
+        let mut config = EndpointConfig::new(Arc::new(reset_key));
         config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
         config
             .max_udp_payload_size(MAX_PACKET)
@@ -97,15 +105,13 @@ impl Settings {
 
 fn transport() -> TransportConfig {
     let mut discovery = MtuDiscoveryConfig::default();
-    // A burst of losses can pass for a smaller MTU, so look again soon.
     discovery
         .upper_bound(MAX_PACKET)
-        .black_hole_cooldown(Duration::from_secs(2));
+        .black_hole_cooldown(MTU_SEARCH_PAUSE);
 
-    // Fewer acknowledgements save CPU, and closing a stream waits for the last one.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(VarInt::from_u32(9))
-        .max_ack_delay(Some(Duration::from_millis(1)));
+    acks.ack_eliciting_threshold(VarInt::from_u32(PACKETS_WITHOUT_ACK))
+        .max_ack_delay(Some(MAX_ACK_DELAY));
 
     let mut config = TransportConfig::default();
     config
@@ -116,8 +122,7 @@ fn transport() -> TransportConfig {
         .send_window(SEND_WINDOW)
         .keep_alive_interval(Some(KEEP_ALIVE))
         .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
-        // With the default, a lost first packet costs a second.
-        .initial_rtt(Duration::from_millis(30))
+        .initial_rtt(INITIAL_ROUND_TRIP)
         .mtu_discovery_config(Some(discovery))
         .ack_frequency_config(Some(acks));
     config

@@ -15,10 +15,13 @@ use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
 use crate::connection::Connection;
 
+const GREETING: u8 = 0;
+
 /// Exchanges the first bytes, which is the same on both sides, and gives the stream.
 pub(crate) async fn greet(
     connection: Arc<Connection>,
-    (send, recv): (SendStream, RecvStream),
+    send: SendStream,
+    recv: RecvStream,
 ) -> io::Result<Stream> {
     let peer = connection.peer.to_string();
     let mut sink = Half {
@@ -29,11 +32,12 @@ pub(crate) async fn greet(
         stream: recv,
         connection,
     };
-    sink.write(&mut [Bytes::from_static(&[0])]).await?;
+    sink.write(&mut [Bytes::from_static(&[GREETING])]).await?;
     source.read_u8().await?;
     Ok(Stream::from_halves(source, sink, &peer))
 }
 
+/// One direction of a stream, which keeps its connection open.
 struct Half<S> {
     stream: S,
     connection: Arc<Connection>,

@@ -8,6 +8,30 @@ use mr_transport::{Error, Identity, Secret, Transport, conformance};
 use mr_transport_quic::QuicTransport;
 use quinn::crypto::rustls::QuicClientConfig;
 
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+}
+
+#[test]
+fn runtimes_share_a_transport_in_turn_and_at_once() {
+    let transport = QuicTransport::new(&Secret::random());
+    let exchange = async || {
+        let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
+        assert_next_stream_is_ours(&transport, &mut listener).await;
+    };
+    let [ended, shut_down, paused, last] = [(); 4].map(|()| runtime());
+    ended.block_on(exchange());
+    drop(ended);
+    paused.block_on(exchange());
+    shut_down.block_on(exchange());
+    shut_down.block_on(transport.shutdown());
+    last.block_on(exchange());
+    paused.block_on(exchange());
+}
+
 #[tokio::test]
 async fn conforms_on_one_thread() {
     conformance::check_network(QuicTransport::new).await;
@@ -61,7 +85,8 @@ async fn garbage_does_not_hold_up_others() {
 #[tokio::test]
 async fn shutdown_tells_peers_and_stops_listeners() {
     let secret = Secret::random();
-    let (leaving, staying) = (QuicTransport::new(&secret), QuicTransport::new(&secret));
+    let leaving = QuicTransport::new(&secret);
+    let staying = QuicTransport::new(&secret);
     let mut listener = leaving.listen("127.0.0.1:0").await.unwrap();
     let mut client = staying.connect(listener.address()).await.unwrap();
     let _server = listener.accept().await.unwrap();
@@ -89,12 +114,6 @@ async fn a_frozen_peer_is_not_taken_for_a_dead_one() {
         std::thread::sleep(Duration::from_secs(2));
         stream.sender.send("awake").await.unwrap();
         stream.sender.close().await.unwrap();
-    };
-    let runtime = || {
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .unwrap()
     };
     let peer = tokio::task::spawn_blocking(move || runtime().block_on(freeze));
     assert_eq!(

@@ -18,37 +18,40 @@ pub const MAX_FRAME: usize = 4 << 20;
 pub const MAX_PAYLOAD: usize = 1 << 30;
 
 const END: u32 = u32::MAX;
-const HEADER: usize = size_of::<u32>();
+const HEADER_LEN: usize = size_of::<u32>();
 
 /// A queue is written out once it holds this many bytes, or this many chunks.
 const BATCH_BYTES: usize = 256 << 10;
 const BATCH_CHUNKS: usize = 128;
 
+/// How many headers are cut from one allocation.
+const HEADERS_PER_BUFFER: usize = 256;
+
 /// Queues frames without copying their bodies.
 pub(crate) struct FrameWriter {
     sink: Box<dyn ChunkSink>,
     chunks: Vec<Bytes>,
-    queued: usize,
+    queued_bytes: usize,
     /// Headers are cut from one buffer, to spare each an allocation.
     headers: BytesMut,
 }
 
 impl FrameWriter {
     pub(crate) fn new(sink: impl ChunkSink + 'static) -> Self {
-        let headers = BytesMut::with_capacity(1024);
+        let headers = BytesMut::with_capacity(HEADERS_PER_BUFFER * HEADER_LEN);
         Self {
             sink: Box::new(sink),
             chunks: Vec::new(),
-            queued: 0,
+            queued_bytes: 0,
             headers,
         }
     }
 
     pub(crate) async fn feed(&mut self, mut payload: Bytes) -> io::Result<()> {
-        if self.queued >= BATCH_BYTES || self.chunks.len() >= BATCH_CHUNKS {
+        if self.queued_bytes >= BATCH_BYTES || self.chunks.len() >= BATCH_CHUNKS {
             self.flush().await?;
         }
-        self.queued += payload.len();
+        self.queued_bytes += payload.len();
         while payload.len() >= MAX_FRAME {
             self.push_header(MAX_FRAME as u32);
             self.chunks.push(payload.split_to(MAX_FRAME));
@@ -62,7 +65,7 @@ impl FrameWriter {
         self.chunks.retain(|chunk| !chunk.is_empty());
         self.sink.write(&mut self.chunks).await?;
         self.chunks.clear();
-        self.queued = 0;
+        self.queued_bytes = 0;
         Ok(())
     }
 
@@ -84,7 +87,7 @@ impl FrameWriter {
 /// All progress is in the fields, which makes reading cancel-safe and a failure repeat itself.
 pub(crate) struct FrameReader {
     source: Box<dyn AsyncRead + Send + Sync + Unpin>,
-    header: [u8; HEADER],
+    header: [u8; HEADER_LEN],
     header_filled: usize,
     payload: Vec<u8>,
     /// Where in `payload` the current frame starts.
@@ -96,7 +99,7 @@ impl FrameReader {
         let source = Box::new(source);
         Self {
             source,
-            header: [0; HEADER],
+            header: [0; HEADER_LEN],
             header_filled: 0,
             payload: Vec::new(),
             frame_start: 0,
@@ -126,30 +129,26 @@ impl FrameReader {
     }
 
     async fn read_header(&mut self) -> io::Result<u32> {
-        while self.header_filled < HEADER {
-            self.header_filled += progress(
-                self.source
-                    .read(&mut self.header[self.header_filled..])
-                    .await?,
-            )?;
+        while self.header_filled < HEADER_LEN {
+            let unfilled = &mut self.header[self.header_filled..];
+            self.header_filled += expect_more(self.source.read(unfilled).await?)?;
         }
         Ok(u32::from_be_bytes(self.header))
     }
 
     async fn read_body(&mut self, end: usize) -> io::Result<()> {
         self.payload.reserve(end - self.payload.len());
-        while let missing @ 1.. = end - self.payload.len() {
-            progress(
-                self.source
-                    .read_buf(&mut (&mut self.payload).limit(missing))
-                    .await?,
-            )?;
+        while self.payload.len() < end {
+            let missing = end - self.payload.len();
+            let mut unfilled = (&mut self.payload).limit(missing);
+            expect_more(self.source.read_buf(&mut unfilled).await?)?;
         }
         Ok(())
     }
 }
 
-fn progress(read: usize) -> io::Result<usize> {
+/// Passes on the length of a read, in a place where the stream must not end.
+fn expect_more(read: usize) -> io::Result<usize> {
     if read == 0 {
         Err(io::ErrorKind::UnexpectedEof.into())
     } else {

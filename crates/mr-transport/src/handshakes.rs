@@ -8,19 +8,26 @@ use std::time::Duration;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::net::DEADLINE;
+/// The longest that connecting, or a peer's handshake, may take.
+pub const DEADLINE: Duration = Duration::from_secs(10);
 
-const LIMIT: usize = 256;
+const MAX_HANDSHAKES: usize = 256;
 
 /// How long a handshake is safe from newer ones. A burst of honest peers then queues, while silent
 /// ones cannot hold every place until their deadline.
-const GRACE: Duration = Duration::from_secs(1);
+const PROTECTED_FOR: Duration = Duration::from_secs(1);
 
 /// The handshakes that a listener has in progress. Dropping this ends them.
 #[derive(Debug, Default)]
 pub struct Handshakes {
     tasks: JoinSet<()>,
-    oldest_first: VecDeque<(Instant, AbortHandle)>,
+    oldest_first: VecDeque<Handshake>,
+}
+
+#[derive(Debug)]
+struct Handshake {
+    started: Instant,
+    task: AbortHandle,
 }
 
 impl Handshakes {
@@ -40,19 +47,25 @@ impl Handshakes {
                 tracing::debug!(%peer, %error, "refused a peer");
             }
         });
-        self.oldest_first.push_back((Instant::now(), task));
+        self.oldest_first.push_back(Handshake {
+            started: Instant::now(),
+            task,
+        });
     }
 
     async fn make_room(&mut self) {
         while self.tasks.try_join_next().is_some() {}
-        self.oldest_first.retain(|(_, task)| !task.is_finished());
-        if self.oldest_first.len() >= LIMIT
-            && timeout_at(self.oldest_first[0].0 + GRACE, self.tasks.join_next())
-                .await
-                .is_err()
-            && let Some((_, oldest)) = self.oldest_first.pop_front()
+        self.oldest_first
+            .retain(|handshake| !handshake.task.is_finished());
+        if self.oldest_first.len() < MAX_HANDSHAKES {
+            return;
+        }
+        let protected_until = self.oldest_first[0].started + PROTECTED_FOR;
+        let ended = timeout_at(protected_until, self.tasks.join_next()).await;
+        if ended.is_err()
+            && let Some(oldest) = self.oldest_first.pop_front()
         {
-            oldest.abort();
+            oldest.task.abort();
             self.tasks.join_next().await;
         }
     }

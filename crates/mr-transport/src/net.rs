@@ -7,13 +7,10 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use socket2::{Domain, Socket, Type};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-pub use crate::handshakes::Handshakes;
+pub use crate::handshakes::{DEADLINE, Handshakes};
 use crate::{Error, Result, Stream};
-
-/// The longest that connecting, or a peer's handshake, may take.
-pub const DEADLINE: Duration = Duration::from_secs(10);
 
 /// How long one of a host's addresses is tried alone before the next joins it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -47,28 +44,29 @@ pub async fn dial<F>(address: &str, attempt: impl Fn(SocketAddr) -> F) -> Result
 where
     F: Future<Output = io::Result<Stream>>,
 {
-    let mut failure = None;
-    let race = async {
-        let mut waiting = resolve(address, Error::connect).await?.into_iter();
-        let mut running = FuturesUnordered::new();
-        loop {
-            running.extend(waiting.next().map(destination).map(&attempt));
-            tokio::select! {
-                outcome = running.next() => match outcome {
-                    Some(Ok(stream)) => return Ok(Some(stream)),
-                    // A wrong secret says more than the refusal at another of the host's addresses.
-                    Some(Err(_)) if matches!(failure, Some(Error::WrongSecret { .. })) => {}
-                    Some(Err(cause)) => failure = Some(Error::connect(address, cause)),
-                    None => return Ok(None),
-                },
-                () = sleep(HEAD_START), if waiting.len() > 0 => {}
-            }
+    let timed_out = || Error::connect(address, io::ErrorKind::TimedOut.into());
+    let deadline = Instant::now() + DEADLINE;
+    let resolved = timeout_at(deadline, resolve(address, Error::connect)).await;
+    let mut waiting = resolved.map_err(|_| timed_out())??.into_iter();
+    let mut running = FuturesUnordered::new();
+    let mut failure = timed_out();
+    loop {
+        if let Some(next) = waiting.next() {
+            running.push(attempt(destination(next)));
         }
-    };
-    let stream = timeout(DEADLINE, race).await.unwrap_or(Ok(None))?;
-    stream.ok_or_else(|| {
-        failure.unwrap_or_else(|| Error::connect(address, io::ErrorKind::TimedOut.into()))
-    })
+        tokio::select! {
+            biased;
+            outcome = running.next() => match outcome {
+                Some(Ok(stream)) => return Ok(stream),
+                // A wrong secret says more than the refusal at another of the host's addresses.
+                Some(Err(_)) if matches!(failure, Error::WrongSecret { .. }) => {}
+                Some(Err(cause)) => failure = Error::connect(address, cause),
+                None => return Err(failure),
+            },
+            () = sleep(HEAD_START), if waiting.len() > 0 => {}
+            () = sleep_until(deadline) => return Err(failure),
+        }
+    }
 }
 
 /// `address` as people write it: a dual-stack socket reports IPv4 peers in IPv6 form.

@@ -80,40 +80,39 @@ impl Secret {
 
     /// Reads the secret in the file at `path`.
     pub fn load(path: &Path) -> Result<Self, SecretError> {
-        let mut bytes = Vec::new();
-        let read = fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes));
         let path = path.to_owned();
-        match read {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                Err(SecretError::Missing { path })
-            }
-            Err(cause) => Err(SecretError::Io { path, cause }),
-            Ok(size) => {
-                let text = str::from_utf8(&bytes)
-                    .ok()
-                    .filter(|_| size as u64 <= MAX_FILE_SIZE);
-                text.and_then(|text| text.parse().ok())
-                    .ok_or(SecretError::Invalid { path })
-            }
+        let mut bytes = Vec::new();
+        let read = fs::File::open(&path)
+            .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes));
+        if let Err(cause) = read {
+            return Err(match cause.kind() {
+                io::ErrorKind::NotFound => SecretError::Missing { path },
+                _ => SecretError::Io { path, cause },
+            });
         }
+        if bytes.len() as u64 <= MAX_FILE_SIZE
+            && let Ok(text) = str::from_utf8(&bytes)
+            && let Ok(secret) = text.parse()
+        {
+            return Ok(secret);
+        }
+        Err(SecretError::Invalid { path })
     }
 
     /// Reads the secret at `path`, first making one that only its owner can read if there is none.
     /// Processes that race all get the same secret.
     pub fn load_or_create(path: &Path) -> Result<Self, SecretError> {
-        match Self::load(path) {
-            Err(SecretError::Missing { .. }) => match Self::random().create(path) {
-                Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
-                    Err(SecretError::Io {
-                        path: path.to_owned(),
-                        cause,
-                    })
-                }
-                _ => Self::load(path),
-            },
-            loaded => loaded,
+        let loaded = Self::load(path);
+        if !matches!(loaded, Err(SecretError::Missing { .. })) {
+            return loaded;
         }
+        if let Err(cause) = Self::random().create(path)
+            && cause.kind() != io::ErrorKind::AlreadyExists
+        {
+            let path = path.to_owned();
+            return Err(SecretError::Io { path, cause });
+        }
+        Self::load(path)
     }
 
     /// The secret as one line of text. Keep it out of logs, arguments and the environment.

@@ -19,12 +19,12 @@ pub use strangers::{assert_next_stream_is_ours, strangers};
 use crate::{Listener, Secret, Stream, Transport};
 
 /// Ample for a busy machine, and below the timeouts that would end a wait by accident.
-const PATIENCE: Duration = Duration::from_secs(30);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 macro_rules! run {
     ($module:ident: $($check:ident),+ => $arguments:tt) => {$(
         eprintln!("conformance: {}", stringify!($check));
-        tokio::time::timeout(PATIENCE, $module::$check $arguments).await.expect("the check ends in time");
+        tokio::time::timeout(CHECK_TIMEOUT, $module::$check $arguments).await.expect("the check ends in time");
     )+};
 }
 

@@ -1,1 +1,0 @@
-//! Paths, permissions and stores, through the command line.
