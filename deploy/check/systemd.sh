@@ -25,7 +25,7 @@ install -d -o nobody /var/lib/mr /var/cache/mr
 head -c 32 /dev/urandom | base64 >secret
 mapfile -t settings < <(grep '^[A-Z]' "$deploy/systemd/env")
 start() {
-    env "${settings[@]}" MR_SECRET_FILE="$PWD/secret" "${as_nobody[@]}" \
+    env "${settings[@]}" CREDENTIALS_DIRECTORY="$PWD" "${as_nobody[@]}" \
         sh -fc "exec $(sed -n 's/^ExecStart=//p' "$deploy/systemd/mr-$1.service")" >"$1.log" 2>&1 &
 }
 start coordinator

@@ -66,9 +66,10 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
+          # It holds the side files of every running job, which may be 512 MiB for each.
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
-            limits: {memory: 1Gi}
+            requests: {cpu: 500m, memory: 2Gi}
+            limits: {memory: 2Gi}
           env:
             - {name: MR_SECRET_FILE, value: /etc/mr/secret}
             - {name: TMPDIR, value: /scratch}

@@ -10,11 +10,26 @@ use std::time::Duration;
 const SLOW_PIECES: usize = 30;
 const SLOW_PAUSE: Duration = Duration::from_millis(100);
 
-/// The first line and the headers of a request.
+/// The first line and the headers of a request or of an answer.
 #[derive(Clone, Debug)]
-pub struct Request(pub String);
+pub struct Head(pub String);
 
-impl Request {
+impl Head {
+    fn read(stream: &mut TcpStream) -> io::Result<Self> {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            let mut byte = [0];
+            stream.read_exact(&mut byte)?;
+            head.extend(byte);
+        }
+        Ok(Self(String::from_utf8(head).unwrap()))
+    }
+
+    /// Its bytes, with a header that says that nothing follows on this connection.
+    fn as_last(&self) -> Vec<u8> {
+        format!("{}\r\nconnection: close\r\n\r\n", self.0.trim_end()).into()
+    }
+
     /// Whether it has this method, and its URL holds `text`.
     pub fn is(&self, method: &str, text: &str) -> bool {
         let line = self.0.lines().next().unwrap();
@@ -53,11 +68,11 @@ pub enum Treatment {
 
 pub struct Proxy {
     pub url: String,
-    requests: Arc<Mutex<Vec<Request>>>,
+    requests: Arc<Mutex<Vec<Head>>>,
 }
 
 impl Proxy {
-    pub fn start(treat: impl FnMut(&Request) -> Treatment + Send + 'static) -> Self {
+    pub fn start(treat: impl FnMut(&Head) -> Treatment + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -65,7 +80,7 @@ impl Proxy {
         };
         let requests = proxy.requests.clone();
         let treat = Mutex::new(treat);
-        let note_and_treat = move |request: &Request| {
+        let note_and_treat = move |request: &Head| {
             requests.lock().unwrap().push(request.clone());
             treat.lock().unwrap()(request)
         };
@@ -79,7 +94,7 @@ impl Proxy {
         proxy
     }
 
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<Head> {
         self.requests.lock().unwrap().clone()
     }
 
@@ -91,14 +106,8 @@ impl Proxy {
 }
 
 /// Serves one request, and closes the connection.
-fn serve(mut client: TcpStream, treat: impl Fn(&Request) -> Treatment) -> io::Result<()> {
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") {
-        let mut byte = [0];
-        client.read_exact(&mut byte)?;
-        head.extend(byte);
-    }
-    let request = Request(String::from_utf8(head).unwrap());
+fn serve(mut client: TcpStream, treat: impl Fn(&Head) -> Treatment) -> io::Result<()> {
+    let request = Head::read(&mut client)?;
     let treatment = treat(&request);
     let is_slow = matches!(treatment, Treatment::Slow);
 
@@ -141,12 +150,20 @@ fn pause_if(is_slow: bool) {
     }
 }
 
-fn forward(request: &Request, body: &[u8]) -> io::Result<Vec<u8>> {
+fn forward(request: &Head, body: &[u8]) -> io::Result<Vec<u8>> {
     let endpoint = std::env::var("AWS_ENDPOINT_URL").expect("run this through .ci/with-s3");
     let mut server = TcpStream::connect(endpoint.trim_start_matches("http://"))?;
-    let head = format!("{}\r\nconnection: close\r\n\r\n", request.0.trim_end());
-    server.write_all(&[head.as_bytes(), body].concat())?;
-    let mut answer = Vec::new();
-    server.read_to_end(&mut answer)?;
+    server.write_all(&[&request.as_last(), body].concat())?;
+    let head = Head::read(&mut server)?;
+    let mut answer = head.as_last();
+    // The server does not always hang up when it is asked to, so the stated length counts.
+    let len = if head.header("transfer-encoding").is_some() {
+        u64::MAX
+    } else if request.is("HEAD", "") {
+        0
+    } else {
+        head.body_len() as u64
+    };
+    server.take(len).read_to_end(&mut answer)?;
     Ok(answer)
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use mr_store::{Destination, InputList};
 
-use super::proxy::{Proxy, Request, Treatment};
+use super::proxy::{Head, Proxy, Treatment};
 use crate::harness::{MR, Process, Sandbox, until};
 
 const KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
@@ -66,7 +66,7 @@ fn without_keys(sandbox: &Sandbox, arguments: &str) -> Command {
 }
 
 /// Tells whether a request is the first with its method and URL.
-fn first_of_its_kind() -> impl FnMut(&Request) -> bool {
+fn first_of_its_kind() -> impl FnMut(&Head) -> bool {
     let mut seen = HashSet::new();
     move |request| seen.insert(request.0.lines().next().unwrap().to_owned())
 }
@@ -233,17 +233,16 @@ fn each_bucket_is_asked_in_its_own_region() {
             .header("authorization")
             .unwrap()
             .contains("/eu-west-1/");
-        match (request.is("", &abroad), is_signed_for_abroad) {
-            (true, false) => Treatment::Answer {
-                head: "301 Moved Permanently\r\nx-amz-bucket-region: eu-west-1",
-                body: "",
-            },
-            (false, true) => Treatment::Answer {
-                head: "400 Bad Request",
-                body: "",
-            },
-            _ => Treatment::Pass,
+        let is_abroad = request.is("", &abroad);
+        if is_abroad == is_signed_for_abroad {
+            return Treatment::Pass;
         }
+        let head = if is_abroad {
+            "301 Moved Permanently\r\nx-amz-bucket-region: eu-west-1"
+        } else {
+            "400 Bad Request"
+        };
+        Treatment::Answer { head, body: "" }
     });
     let sandbox = Sandbox::new();
     let output = prefix_in("MR_TEST_BUCKET");

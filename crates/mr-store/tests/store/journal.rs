@@ -211,7 +211,9 @@ proptest! {
                 0 => (journal.append(&bytes), Entry::Batch(bytes)),
                 1 => (journal.compact(&bytes), Entry::Snapshot(bytes)),
                 _ => {
-                    journal.read_new().unwrap().into_iter().for_each(|entry| apply(seen, entry));
+                    for entry in journal.read_new().unwrap() {
+                        apply(seen, entry);
+                    }
                     prop_assert_eq!(&*seen, &log);
                     continue;
                 }

@@ -77,7 +77,8 @@ pub(super) async fn what_was_closed_survives_an_exit<T: Transport + 'static>(new
     let secret = Secret::random();
     let transport = new(&secret);
     let mut listener = transport.listen("127.0.0.1:0").await.unwrap();
-    let (peer, bound) = (new(&secret), listener.address().to_owned());
+    let peer = new(&secret);
+    let bound = listener.address().to_owned();
     let leave = async move {
         let mut stream = peer.connect(&bound).await.unwrap();
         stream

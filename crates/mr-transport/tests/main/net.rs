@@ -19,14 +19,16 @@ async fn start_silent(handshakes: &mut Handshakes) -> oneshot::Receiver<()> {
 
 #[tokio::test(start_paused = true)]
 async fn a_silent_handshake_ends_at_the_deadline() {
-    let (mut handshakes, start) = (Handshakes::default(), Instant::now());
+    let mut handshakes = Handshakes::default();
+    let start = Instant::now();
     start_silent(&mut handshakes).await.await.unwrap_err();
     assert_eq!(start.elapsed(), DEADLINE);
 }
 
 #[tokio::test(start_paused = true)]
 async fn silent_handshakes_are_bounded_and_give_way() {
-    let (mut handshakes, start) = (Handshakes::default(), Instant::now());
+    let mut handshakes = Handshakes::default();
+    let start = Instant::now();
     let mut all = Vec::new();
     for _ in 0..1000 {
         all.push(start_silent(&mut handshakes).await);
