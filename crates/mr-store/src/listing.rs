@@ -16,9 +16,9 @@ const ENTRIES_PER_BATCH: usize = 4096;
 /// A batch with more entries than this has them inspected side by side.
 const ENTRIES_WORTH_THREADS: usize = 256;
 
-/// The files of [`InputList::of`], unpacked. It suits a short list.
+/// The files of [`InputList::of`], unpacked. It suits a short list, and does not warn.
 pub fn list(paths: &[impl AsRef<Path>]) -> Result<Vec<InputFile>> {
-    Ok(InputList::of(paths)?.iter().collect())
+    Ok(pack(paths, |_| {})?.iter().collect())
 }
 
 impl InputList {
@@ -33,28 +33,34 @@ impl InputList {
     /// Anything missing or unreadable is an error, and so is a pipe or a device. A path that
     /// stands for no file is logged as a warning.
     pub fn of(paths: &[impl AsRef<Path>]) -> Result<Self> {
-        let mut files = Packer::default();
-        let threads = OnceCell::new();
-        for (argument, typed) in paths.iter().map(AsRef::as_ref).enumerate() {
-            let (store, path) = store_of(typed)?;
-            let listed_before = files.len();
-            let mut walk = Walk {
-                store,
-                argument,
-                ancestors: Vec::new(),
-                files: &mut files,
-                threads: &threads,
-            };
-            walk.add_typed(typed, path)?;
-            if files.len() == listed_before {
-                tracing::warn!(
-                    "input {} holds no file to read; names that start with `.` or `_` are skipped",
-                    typed.display()
-                );
-            }
-        }
-        Ok(files.finish())
+        pack(paths, |typed| {
+            tracing::warn!(
+                "input {} holds no file to read; names that start with `.` or `_` are skipped",
+                typed.display()
+            );
+        })
     }
+}
+
+fn pack(paths: &[impl AsRef<Path>], report_empty: impl Fn(&Path)) -> Result<InputList> {
+    let mut files = Packer::default();
+    let threads = OnceCell::new();
+    for (argument, typed) in paths.iter().map(AsRef::as_ref).enumerate() {
+        let (store, path) = store_of(typed)?;
+        let listed_before = files.len();
+        let mut walk = Walk {
+            store,
+            argument,
+            ancestors: Vec::new(),
+            files: &mut files,
+            threads: &threads,
+        };
+        walk.add_typed(typed, path)?;
+        if files.len() == listed_before {
+            report_empty(typed);
+        }
+    }
+    Ok(files.finish())
 }
 
 /// Adds the files of one typed path to the list.

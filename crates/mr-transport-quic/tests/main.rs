@@ -116,16 +116,7 @@ async fn a_frozen_peer_is_not_taken_for_a_dead_one() {
         stream.sender.close().await.unwrap();
     };
     let peer = tokio::task::spawn_blocking(move || runtime().block_on(freeze));
-    assert_eq!(
-        listener
-            .accept()
-            .await
-            .unwrap()
-            .receiver
-            .recv::<String>()
-            .await
-            .unwrap(),
-        "awake"
-    );
+    let mut stream = listener.accept().await.unwrap();
+    assert_eq!(stream.receiver.recv::<String>().await.unwrap(), "awake");
     peer.await.unwrap();
 }

@@ -27,8 +27,9 @@ fn mr_after(sandbox: &Sandbox, setup: &str, arguments: &str) -> Process {
 fn a_folder_without_files_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("in/_temporary/p", "word");
-    let mut run = sandbox.mr("run wc in -o out");
-    assert!(run.succeeds().stderr().contains("in holds no file to read"));
+    let log = sandbox.mr("run grep word in -o -").succeeds().stderr();
+    assert!(log.contains("input in holds no file to read"));
+    assert_eq!(log.matches("warning").count(), 1);
 }
 
 #[test]
