@@ -47,14 +47,7 @@ impl Ending<'_> {
         let unrunnable = self.why_unrunnable();
         let has_good_status =
             self.ignores_status || self.status.success() && self.failed_stage.is_none();
-        let missed = self.folder.missed_entry().map(|path| {
-            format!(
-                "{} is too large to copy for each attempt, and this system cannot show it read-only; \
-                 use its absolute path, or send it with `--file`",
-                path.display()
-            )
-        });
-        if has_good_status && unrunnable.is_none() && missed.is_none() {
+        if has_good_status && unrunnable.is_none() {
             if !self.stderr.is_empty() {
                 tracing::info!("{} said: {}", self.script(), self.stderr);
             }
@@ -65,7 +58,9 @@ impl Ending<'_> {
         for line in self.stderr.lines() {
             message += &format!("\n  | {line}");
         }
-        let lasting_cause = missed
+        let lasting_cause = self
+            .folder
+            .missed_entry()
             .or_else(|| self.carriage_return())
             .or(unrunnable.map(String::from));
         if let Some(cause) = lasting_cause {

@@ -4,9 +4,9 @@
 //! tab that ends it. So without `--sort-by` nearly every line is its own sort key, and the others are
 //! escaped.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::Write as _;
 
-use memchr::memchr_iter;
 use mr_job::{Feed, Output, Result, Span, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -137,6 +137,21 @@ impl Format for Fields {
     }
 
     #[inline]
+    fn has_key(&self, line: &[u8], key: &[u8]) -> bool {
+        if self.key_fields > 1 {
+            return self.key(line) == key;
+        }
+        matches!(line.get(key.len()), None | Some(b'\t')) && line.starts_with(key)
+    }
+
+    fn write_reduced(&self, lines: &[u8], out: &mut Output) -> Result<()> {
+        if self.folder_fields == 0 {
+            return Ok(out.write_all(lines)?);
+        }
+        mr_job::lines(lines).try_for_each(|line| write_in_folders(&line, self.folder_fields, out))
+    }
+
+    #[inline]
     fn write(&self, _: Role, line: &[u8], out: &mut Output) -> Result<()> {
         if self.folder_fields == 0 {
             return out.row(line);
@@ -151,10 +166,36 @@ fn has_byte_below_tab(bytes: &[u8]) -> bool {
 }
 
 /// The first `count` fields of a line, or all if it has no more.
-#[inline]
+#[inline(always)]
 fn leading_fields(line: &[u8], count: usize) -> &[u8] {
-    let end = memchr_iter(b'\t', line).nth(count - 1);
-    &line[..end.unwrap_or(line.len())]
+    let mut end = first_field_len(line);
+    for _ in 1..count {
+        if end == line.len() {
+            break;
+        }
+        end += 1 + first_field_len(&line[end + 1..]);
+    }
+    &line[..end]
+}
+
+/// This looks at eight bytes at a time. Keys are short, so calling `memchr` would cost more than the search.
+#[inline(always)]
+fn first_field_len(line: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let mut len = 0;
+    while let Some(&word) = line[len..].first_chunk() {
+        // Tabs become zeros, and the first zero is the first byte whose top bit the subtraction sets.
+        let word = u64::from_le_bytes(word) ^ u64::from_le_bytes([b'\t'; 8]);
+        let tabs = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if tabs != 0 {
+            return len + tabs.trailing_zeros() as usize / 8;
+        }
+        len += 8;
+    }
+    len + line[len..]
+        .iter()
+        .take_while(|&&byte| byte != b'\t')
+        .count()
 }
 
 /// In either direction, a missing field sorts first, then numbers, and then other text.
@@ -245,6 +286,12 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn the_key_is_the_leading_fields(line in "[\u{8}\t\u{b}aaaaé\u{89}]{0,30}", count in 1..4usize) {
+            let fields: Vec<_> = line.split('\t').take(count).collect();
+            prop_assert_eq!(leading_fields(line.as_bytes(), count).to_vec(), fields.join("\t").into_bytes());
+        }
+
         #[test]
         fn pairs_sort_by_fields_and_partition_by_the_first(
             lines in vec("(aaaaaaaaaaaaaa)?[\0\u{8}\t\ta\u{b}]{0,5}", 0..30),

@@ -47,6 +47,12 @@ pub trait Format: Send + Sync + 'static {
     /// The start of a reducer's line that the script takes for its key.
     fn key<'l>(&self, line: &'l [u8]) -> &'l [u8];
 
+    /// Whether `key`, which is another line's, is the key of `line` too.
+    #[inline]
+    fn has_key(&self, line: &[u8], key: &[u8]) -> bool {
+        self.key(line) == key
+    }
+
     /// What reduces the sorted lines in place of a script.
     fn builtin_reducer(&self) -> Option<Box<dyn Filter>> {
         None
@@ -54,6 +60,11 @@ pub trait Format: Send + Sync + 'static {
 
     /// Writes a line that the job's last script printed.
     fn write(&self, from: Role, line: &[u8], out: &mut Output) -> Result<()>;
+
+    /// Writes whole lines that the reducer printed.
+    fn write_reduced(&self, lines: &[u8], out: &mut Output) -> Result<()> {
+        mr_job::lines(lines).try_for_each(|line| self.write(Role::Reducer, &line, out))
+    }
 
     /// More variables for the scripts of a task that works in `folder`. The options' outrank them.
     fn environment(&self, _task: Role, _folder: &Path) -> BTreeMap<String, OsString> {

@@ -88,12 +88,13 @@ impl<F: Format> Stream<F> {
         let mut reduced = Vec::new();
         let mut feeder = Feeder::new(&mut reducer, |lines| {
             let Some(builtin) = &mut builtin else {
-                return self.write_reduced(lines, out);
+                return self.format.write_reduced(lines, out);
             };
             for line in mr_job::lines(lines) {
                 builtin.push(&line, &mut reduced)?;
             }
-            self.write_reduced(&std::mem::take(&mut reduced), out)
+            self.format
+                .write_reduced(&std::mem::take(&mut reduced), out)
         });
         let mut keys = KeyCounts::default();
         groups.for_each(|sort_key, mut lines| {
@@ -109,14 +110,7 @@ impl<F: Format> Stream<F> {
         if let Some(builtin) = &mut builtin {
             builtin.finish(&mut reduced);
         }
-        self.write_reduced(&reduced, out)
-    }
-
-    fn write_reduced(&self, lines: &[u8], out: &mut Output) -> Result<()> {
-        for line in mr_job::lines(lines) {
-            self.format.write(Role::Reducer, &line, out)?;
-        }
-        Ok(())
+        self.format.write_reduced(&reduced, out)
     }
 }
 
@@ -175,8 +169,7 @@ impl<F: Format> Job for Stream<F> {
                 Ok(())
             })?;
         }
-        self.folders.give_back(folder, context);
-        Ok(())
+        self.folders.give_back(folder, context)
     }
 
     /// Only a job without reducers comes here.
@@ -195,7 +188,6 @@ impl<F: Format> Job for Stream<F> {
             &folder,
         );
         self.run_reducer(groups, &place, out)?;
-        self.folders.give_back(folder, &context);
-        Ok(())
+        self.folders.give_back(folder, &context)
     }
 }

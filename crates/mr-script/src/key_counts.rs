@@ -21,11 +21,11 @@ impl KeyCounts {
     /// Takes the next line. The lines of one key are adjacent.
     #[inline]
     pub(crate) fn add(&mut self, format: &impl Format, line: &[u8]) {
-        let key = format.key(line);
-        if self.current.lines == 0 || self.current.key != key {
+        if self.current.lines == 0 || !format.has_key(line, &self.current.key) {
             self.end_key();
             self.keys += 1;
-            key.clone_into(&mut self.current.key);
+            self.current.key.clear();
+            self.current.key.extend_from_slice(format.key(line));
         }
         self.current.lines += 1;
     }

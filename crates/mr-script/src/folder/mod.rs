@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use mr_job::{Context, Result, TaskInfo, anyhow};
+use mr_job::{Context, Fatal, Result, TaskInfo, anyhow};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use tempfile::TempDir;
@@ -95,7 +95,11 @@ impl FolderPool {
     }
 
     /// Tells of the files that an attempt's scripts left, and keeps the folder if it can be restored.
-    pub(crate) fn give_back(&self, folder: WorkingFolder, context: &Context) {
+    /// It fails if a script missed a file, since the script may have carried on without it.
+    pub(crate) fn give_back(&self, folder: WorkingFolder, context: &Context) -> Result<()> {
+        if let Some(message) = folder.missed_entry() {
+            return Err(Fatal(message).into());
+        }
         let mut changes = Changes::default();
         let is_restored = folder
             .remove_additions(&folder.mirror(), &mut changes)
@@ -108,7 +112,7 @@ impl FolderPool {
 
         let mut guard = self.0.lock();
         let Some(pool) = guard.as_mut() else {
-            return;
+            return Ok(());
         };
         if let Some(first) = changes.written.iter().min() {
             context.count(DISCARDED_COUNTER, changes.written.len() as u64);
@@ -123,6 +127,7 @@ impl FolderPool {
         if is_restored && Arc::ptr_eq(&pool.layout, &folder.layout) {
             pool.free.push(folder);
         }
+        Ok(())
     }
 }
 
@@ -172,17 +177,22 @@ impl WorkingFolder {
         self.root.path().join(format!("{role:?}.log"))
     }
 
-    /// Something that a script tried to use, but that the folder lacks because it is too large.
-    pub(crate) fn missed_entry(&self) -> Option<&Path> {
+    /// A message about something that a script tried to use, but that was too large to copy.
+    pub(crate) fn missed_entry(&self) -> Option<String> {
         let mirror = self.mirror();
-        self.layout.items.iter().find_map(|item| {
+        let source = self.layout.items.iter().find_map(|item| {
             let Kind::Missing { source } = &item.kind else {
                 return None;
             };
             // Following a link sets its access time, which started at zero.
             let link = mirror.join(&item.path).symlink_metadata().ok()?;
-            (link.is_symlink() && link.atime() != 0).then_some(source.as_path())
-        })
+            (link.is_symlink() && link.atime() != 0).then_some(source)
+        })?;
+        Some(format!(
+            "{} is too large to copy for each attempt, and this system cannot show it read-only; \
+             use its absolute path, or send it with `--file`",
+            source.display()
+        ))
     }
 
     /// Removes what scripts added below `folder`, and notes what else they changed.
