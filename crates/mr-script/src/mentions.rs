@@ -17,6 +17,20 @@ const CODE_TYPES: &[&str] = &[
 ];
 /// The modules that importing their folder runs.
 const ENTRY_POINTS: &[&str] = &["__init__.py", "__main__.py", "index.js"];
+/// Words that suggest that a script uses files which it does not name.
+const LISTING_WORDS: &[&str] = &[
+    "glob",
+    "iterdir",
+    "listdir",
+    "ls",
+    "map_input_file",
+    "mapreduce_map_input_file",
+    "readdir",
+    "readdirSync",
+    "rglob",
+    "scandir",
+    "walk",
+];
 /// These bound the search, which runs before each job.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
@@ -86,6 +100,14 @@ impl Mentions {
 
     pub(crate) fn has_word(&self, word: &str) -> bool {
         self.words.contains(word)
+    }
+
+    /// Whether there is a sign that the scripts use files which they do not name.
+    pub(crate) fn may_list_files(&self) -> bool {
+        let is_listing = |word: &String| word == "find" || word.contains('*');
+        self.command_paths.iter().any(is_listing)
+            || self.text.contains(" in *")
+            || LISTING_WORDS.iter().any(|word| self.has_word(word))
     }
 
     /// Whether one of the files is within `folder`.

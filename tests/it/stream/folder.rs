@@ -103,8 +103,9 @@ fn a_crowd_of_files_is_shown_only_to_scripts_that_may_use_it() {
     for number in 0..2100 {
         sandbox.write(&format!("{number}.dat"), "");
     }
-    assert_eq!(run(&sandbox, &["echo *"], "in"), "in\n");
-    assert_eq!(run(&sandbox, &["echo *.dat | wc -w"], "in").trim(), "2100");
+    assert_eq!(run(&sandbox, &["echo 1.?at"], "in"), "1.?at\n");
+    assert_eq!(run(&sandbox, &["echo *.?at | wc -w"], "in").trim(), "2100");
+    assert_eq!(run(&sandbox, &["echo ?.dat | wc -w"], "in").trim(), "10");
 }
 
 #[test]

@@ -40,20 +40,6 @@ const LARGE: Budget = Budget {
 
 /// With more entries of one type than this in a folder, even linking to each takes too long.
 const CROWD: usize = 2000;
-/// Words that suggest that a script uses files which it does not name.
-const LISTING_WORDS: &[&str] = &[
-    "glob",
-    "iterdir",
-    "listdir",
-    "ls",
-    "map_input_file",
-    "mapreduce_map_input_file",
-    "readdir",
-    "readdirSync",
-    "rglob",
-    "scandir",
-    "walk",
-];
 /// Words that suggest that a script looks above its own folder, and how far up is then shown.
 const CLIMBING_WORDS: &[&str] = &["..", "dirname", "parent", "parents"];
 const LEVELS_FOR_SCRIPTS: usize = 2;
@@ -85,6 +71,7 @@ enum Need {
     Part,
     UnnamedFile,
     UnnamedFolder,
+    /// It is hidden, or above the user's folder. It is copied only if there is no other way to show it.
     Unlikely,
 }
 
@@ -142,7 +129,7 @@ impl Layout {
         entries.sort_by(|a, b| a.need.cmp(&b.need).then_with(|| a.path.cmp(&b.path)));
 
         let mut small = SMALL;
-        entries.retain(|entry| !layout.add_copy(entry, &mut small));
+        entries.retain(|entry| entry.need == Need::Unlikely || !layout.add_copy(entry, &mut small));
         layout.add_links(&mut entries);
         layout.add_without_view(entries.into(), &mentions);
         Ok(layout)
@@ -260,7 +247,7 @@ fn list_all(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
 /// Like [`list_all`], without the crowds of entries that the scripts show no sign of using.
 fn list(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
     let mut entries = list_all(folder, path, mentions);
-    if LISTING_WORDS.iter().any(|word| mentions.has_word(word)) {
+    if mentions.may_list_files() {
         return entries;
     }
     let type_of = |entry: &Entry| {
