@@ -46,11 +46,11 @@ mod web;
 pub use app::App;
 pub use clap;
 pub use error::RunError;
-pub use mr_data::Compression;
+pub use mr_data::formats::{Compression, Quotes};
 pub use mr_job::{
     AsField, AsKey, BadRecord, Cell, Cells, Combine, Context, Emit, Error, Fatal, Feed, Field,
-    FileInfo, Groups, Input, Inputs, Job, Key, Output, Partition, Result, Row, Span, TaskInfo,
-    Values, anyhow, bail, ensure, lines, words,
+    FileInfo, FileList, Groups, Input, Inputs, Job, Key, Output, Partition, Result, Row, Span,
+    TaskInfo, Values, anyhow, bail, ensure, lines, quote_for_tsv, words,
 };
 pub use node::Network;
 pub use records::read_records;

@@ -6,7 +6,7 @@ mod network;
 mod worker;
 
 pub(crate) use children::{Child, Order, is_child, orders, this_program};
-pub(crate) use machine::{Resources, cores, memory};
+pub(crate) use machine::{Resources, cores};
 pub(crate) use mr_protocol::blocking;
 pub use network::Network;
 pub(crate) use network::{Access, load_secret};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use mr_data::Compression;
+use mr_data::formats::{Compression, Quotes};
 use mr_job::Job;
 use mr_transport::Transport;
 use tokio::sync::oneshot;
@@ -82,15 +82,23 @@ impl Run {
         /// Adds side data, which [`Job::setup`] finds under its last name.
         fn file(o, path: impl Into<PathBuf>) { o.files.push(path.into()) }
         /// Names the encoding of files that have no byte-order mark.
-        fn encoding(o, name: &str) { o.encoding = Some(name.into()) }
+        fn encoding(o, name: &str) { o.reading.encoding = Some(name.into()) }
         /// Sets the byte between a table's fields.
-        fn delimiter(o, byte: u8) { o.delimiter = Some(byte) }
+        fn delimiter(o, byte: u8) { o.reading.delimiter = Some(byte) }
+        /// Says how a table's fields are quoted.
+        fn quotes(o, style: Quotes) { o.reading.quotes = Some(style) }
+        /// Sets the decimal mark of a table's numbers.
+        fn decimal(o, mark: u8) { o.reading.decimal = Some(mark) }
+        /// Accepts rows with fewer or more fields than their table has.
+        fn ragged(o) { o.reading.ragged = true }
         /// Passes over this many lines at the start of each file.
-        fn skip_lines(o, lines: u64) { o.skip_lines = lines }
+        fn skip_lines(o, lines: u64) { o.reading.skip_lines = lines }
         /// Allows this many bad records.
-        fn skip_bad(o, records: u64) { o.skip_bad = records }
+        fn skip_bad(o, records: u64) { o.reading.skip_bad = records }
         /// Sets the bytes of input for each map task.
         fn split_size(o, bytes: usize) { o.split_size = Some(bytes) }
+        /// Sets the lines of input for each map task.
+        fn split_lines(o, lines: u64) { o.split_lines = Some(lines) }
         /// Gives each file a map task of its own.
         fn whole_files(o) { o.whole_files = true }
         /// Sets the number of reducers.

@@ -6,7 +6,7 @@ mod options;
 mod plan;
 mod resume;
 mod side_files;
-mod splits;
+pub(crate) mod splits;
 mod spool;
 
 use std::collections::BTreeMap;

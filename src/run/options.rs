@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mr_data::{Compression, Reading};
+use mr_data::formats::{Compression, Reading, Splitting};
 
 use crate::RunError;
 use crate::cli::parse_size;
@@ -25,36 +25,20 @@ pub(crate) struct Options {
     /// An input that the job can tell from the others by its tag
     #[arg(long = "input", value_name = "TAG=PATH", value_parser = parse_tagged, help_heading = "Input")]
     pub(crate) tagged: Vec<(String, PathBuf)>,
-    /// The encoding of files without a byte-order mark, such as latin1 [default: UTF-8]
-    #[arg(long, value_name = "NAME", help_heading = "Input")]
-    pub(crate) encoding: Option<String>,
-    /// What stands between a table's fields [default: a comma in .csv, else tab]
-    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, help_heading = "Input")]
-    pub(crate) delimiter: Option<u8>,
-    /// Lines to pass over at the start of each file, such as a title
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t,
-        hide_default_value = true,
-        help_heading = "Input"
-    )]
-    pub(crate) skip_lines: u64,
-    /// Bad rows to allow; they are listed in the output's folder _skipped
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t,
-        hide_default_value = true,
-        help_heading = "Input"
-    )]
-    pub(crate) skip_bad: u64,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
     /// A script, file or folder that each worker gets a copy of
     #[arg(long = "file", value_name = "PATH", help_heading = "Input")]
     pub(crate) files: Vec<PathBuf>,
     /// Input for each map task [default: up to 128M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Input")]
     pub(crate) split_size: Option<usize>,
+    /// Lines for each map task, for when each line takes long
+    #[arg(long, value_name = "N", conflicts_with_all = ["split_size", "whole_files"], help_heading = "Input")]
+    pub(crate) split_lines: Option<u64>,
+    /// How the input is cut if no option says.
+    #[arg(skip)]
+    pub(crate) splitting: Splitting,
     /// One map task for each file: none is split or packed
     #[arg(long, conflicts_with = "split_size", help_heading = "Input")]
     pub(crate) whole_files: bool,
@@ -118,15 +102,7 @@ impl Options {
             (self.max_attempts == Some(0), "`--max-attempts` must be at least 1".into()),
             (self.split_size == Some(0), "`--split-size` must be at least 1".into()),
             (self.task_timeout.is_some_and(|time| time.as_secs() == 0), "`--task-timeout` must be at least 1s".into()),
-            (
-                self.delimiter.is_some_and(|byte| !byte.is_ascii() || b"\"\r\n\0".contains(&byte)),
-                "`--delimiter` must be an ASCII character other than a quote or a line end".into(),
-            ),
-            (self.skip_bad > 1_000_000, "`--skip-bad` must be at most 1000000".into()),
-            (
-                self.encoding.as_deref().is_some_and(|name| !Reading::knows_encoding(name)),
-                "that `--encoding` is unknown; try utf-8, utf-16le, latin1, windows-1251, shift_jis or gbk".into(),
-            ),
+            (self.split_lines == Some(0), "`--split-lines` must be at least 1".into()),
             (
                 has_cluster && (self.workers.is_some() || self.listen.is_some() || self.state.is_some()),
                 "a cluster has its own workers and state, so `--coordinator` takes no `--workers`, `--listen` or `--state`".into(),
@@ -176,13 +152,4 @@ fn parse_tagged(text: &str) -> Result<(String, PathBuf), &'static str> {
     text.split_once('=')
         .map(|(tag, path)| (tag.into(), path.into()))
         .ok_or("write TAG=PATH, as in users=users.csv")
-}
-
-fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        b"space" => Ok(b' '),
-        [byte] => Ok(*byte),
-        _ => Err("give one ASCII character, or `tab`"),
-    }
 }

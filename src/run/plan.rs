@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use bytes::Bytes;
 use mr_coordinator::State;
 use mr_core::{JobId, JobPlan};
+use mr_data::formats::likely_text_len;
 use mr_data::{Reading, Shape, Split};
 use mr_job::engine::counter;
 use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
@@ -64,11 +65,6 @@ impl Draft {
             });
             blobs.push(program.into());
         }
-        let reading = Reading {
-            encoding: options.encoding.clone(),
-            delimiter: options.delimiter,
-            skip_lines: options.skip_lines,
-        };
         let slots = options
             .resources
             .slots
@@ -79,7 +75,7 @@ impl Draft {
         } else {
             CLUSTER_CORES
         };
-        let splits = splits::plan(&inputs, &reading, shape.feed, options, cores)?;
+        let splits = splits::plan(&inputs, &shape.needs, options, cores)?;
         let reducers = options
             .reducers
             .or(shape.reducers)
@@ -98,7 +94,7 @@ impl Draft {
             code,
             inputs,
             tags,
-            reading,
+            reading: options.reading.clone(),
             side_files,
             splits,
             reducers,
@@ -144,7 +140,7 @@ impl Draft {
                     reading: self.reading,
                     splits: self.splits,
                     reducers: self.reducers,
-                    skip_bad: options.skip_bad,
+                    skip_bad: options.reading.skip_bad,
                     side_files: self.side_files,
                     origin: std::env::current_dir()
                         .ok()
@@ -188,14 +184,7 @@ impl Draft {
 }
 
 fn reducers(inputs: &InputList, cores: u64) -> u32 {
-    let text_size = |input: InputFile| {
-        input.len
-            * if Reading::is_compressed(&input.name.to_string_lossy()) {
-                4
-            } else {
-                1
-            }
-    };
+    let text_size = |input: InputFile| likely_text_len(&input.name.to_string_lossy(), input.len);
     let total: u64 = inputs.iter().map(text_size).sum();
     total
         .div_ceil(PARTITION)

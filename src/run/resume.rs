@@ -46,12 +46,12 @@ pub(super) fn same_job(
     } else if !is_same_place(output, earlier.destination.location()) {
         format!("the output {}", earlier.destination.location().display())
     } else if draft.reading != earlier.reading
-        || options.skip_bad != earlier.skip_bad
         || options.compress != earlier.naming.compression
         || options
             .reducers
             .is_some_and(|reducers| reducers != earlier.reducers)
-        || (options.whole_files || options.split_size.is_some()) && draft.splits != earlier.splits
+        || (options.whole_files || options.split_size.is_some() || options.split_lines.is_some())
+            && draft.splits != earlier.splits
     {
         "other options".into()
     } else {

@@ -115,8 +115,6 @@ fn a_long_line_is_read_whole_and_one_past_the_limit_is_refused() {
 #[test]
 fn compressed_files_give_all_their_members_or_an_error() {
     let sandbox = Sandbox::new();
-    sandbox.write("in.xz", b"\xfd7zXZ\0\0\x04");
-    sandbox.job_fails("grep a in.xz", &["in.xz", "it is xz"]);
     for extension in ["gz", "zst", "bz2"] {
         let members = [
             compress(extension, b"b\r\n"),

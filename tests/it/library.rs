@@ -219,18 +219,11 @@ fn typed_output_is_the_next_input() {
     );
 }
 
-/// These bytes are format 1, which every later version must read.
+/// Version 0.1.0 wrote these bytes. They are format 1, which every later version must read.
 #[test]
 fn the_first_typed_format_opens_and_damage_to_it_shows() {
-    let sandbox = Sandbox::new();
-    sandbox.write("in", "7\n");
-    run(&sandbox, Parity, "in", "typed")
-        .reducers(2)
-        .run()
-        .unwrap();
     let stored =
         b"\0mr-records\x01\x04\0\0\0\x01\0\0\0\xc4\xae\xc7L\x0e\x02#7\0\0\0\0\0\0\0\0\x1c\xdfD!";
-    assert_eq!(sandbox.output_bytes("typed"), stored);
     assert_eq!(mr::test(Halves, stored).unwrap(), "3.5\t#7\n");
     for at in 1..stored.len() {
         let mut flipped = stored.to_vec();

@@ -14,6 +14,10 @@ impl Job for Sort {
         Feed::Blocks
     }
 
+    fn rejects_records(&self) -> bool {
+        false
+    }
+
     fn version(&self) -> Option<&str> {
         Some(release!("sort"))
     }

@@ -110,7 +110,9 @@ impl<J: Job> Table<J> {
     /// Queues a pair. If it returns true, [`settle`](Self::settle) must come before the next.
     #[inline(always)]
     pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
-        if std::mem::needs_drop::<J::Value>() {
+        if let Some(heap_bytes) = J::HEAP_BYTES {
+            self.owned += heap_bytes(&value);
+        } else if std::mem::needs_drop::<J::Value>() {
             // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
             self.owned +=
                 16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);

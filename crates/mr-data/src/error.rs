@@ -44,6 +44,15 @@ pub enum Error {
     Shuffle(Box<dyn std::error::Error + Send + Sync>),
 }
 
+impl From<mr_formats::ReadError> for Error {
+    fn from(error: mr_formats::ReadError) -> Self {
+        Self::Input {
+            name: error.name,
+            source: error.source,
+        }
+    }
+}
+
 impl From<postcard::Error> for Error {
     fn from(error: postcard::Error) -> Self {
         Self::Job {

@@ -1,9 +1,10 @@
 //! Runs a whole job in memory and on one thread, for unit tests.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
+use mr_formats::InMemory;
 use mr_job::engine::{Files, Sink};
 use mr_job::{Context, FileInfo, Job, TaskInfo};
 
@@ -19,26 +20,21 @@ pub fn run_in_memory(job: impl Job, input: &[u8]) -> Result<String, Error> {
     let file = FileInfo {
         name: if is_csv { "input.csv" } else { "input.txt" }.into(),
         tag: String::new(),
+        len: input.len() as u64,
     };
     let reducers = job.reducers().unwrap_or(1).min(1);
     let info = TaskInfo {
         reducers,
-        files: [file].into(),
+        files: vec![file].into(),
         memory: 1 << 30,
         ..TaskInfo::default()
     };
-    let (split, output) = (
-        Split(vec![Piece {
-            file: 0,
-            start: 0,
-            end: input.len() as u64,
-        }]),
-        Written::default(),
-    );
+    let split = Split(vec![Piece::whole(0, input.len() as u64)]);
+    let output = Written::default();
     let task = Task {
         context: Context::new(info).into(),
         reading: crate::Reading::default(),
-        inputs: Arc::new(Given(input)),
+        inputs: Arc::new(InMemory(vec![input])),
         outputs: Arc::new(output.clone()),
         scratch: Scratch {
             path: Default::default(),
@@ -59,14 +55,6 @@ pub fn run_in_memory(job: impl Job, input: &[u8]) -> Result<String, Error> {
         String::from_utf8_lossy(&output.0.lock().unwrap_or_else(PoisonError::into_inner))
             .into_owned(),
     )
-}
-
-struct Given(Bytes);
-
-impl crate::Open for Given {
-    fn open(&self, _: usize, start: u64, _: u64) -> io::Result<Box<dyn Read + Send>> {
-        Ok(Box::new(io::Cursor::new(self.0.slice(start as usize..))))
-    }
 }
 
 struct Chunks(std::vec::IntoIter<crate::Extent>, Reader, Checker);

@@ -7,7 +7,7 @@
 
 mod body;
 mod combine;
-mod compression;
+mod decode_first;
 mod error;
 mod in_memory;
 mod key;
@@ -18,10 +18,11 @@ mod reduce;
 mod runner;
 
 pub use body::{Body, Checker, Extent, Reader, Scratch};
-pub use compression::Compression;
+pub use decode_first::files_to_decode;
 pub use error::Error;
 pub use in_memory::run_in_memory;
 pub use memory::{Pool, Share};
-pub use read::{Cuts, Open, Piece, Reading, Split, read_frames};
+pub use mr_formats as formats;
+pub use mr_formats::{Compression, Open, Piece, Reading, Split, decompress};
 pub use reduce::Shuffle;
 pub use runner::{Runner, Shape, Task};

@@ -5,12 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
+use mr_formats::{InputSet, Needs, SampleReader, SplitReader};
 use mr_job::engine::{Files, Located, Stopped};
-use mr_job::{BadRecord, Context, Fatal, Feed, Groups, Inputs, Job, Output, Partition};
+use mr_job::{BadRecord, Context, Fatal, Groups, Inputs, Job, Output, Partition};
 
 use crate::map::{Emitter, Pairs, Partitioner, Sample, Scatter, Unshuffled};
-use crate::read::{Ahead, LineNumbers, SplitReader};
-use crate::{Body, Cuts, Error, Open, Reading, Scratch, Shuffle, Split};
+use crate::read::{TaskSource, input_set};
+use crate::{Body, Error, Open, Reading, Scratch, Shuffle, Split, decode_first};
 
 /// All that one attempt works with.
 #[derive(Clone)]
@@ -27,20 +28,11 @@ pub struct Task {
     pub scratch: Scratch,
 }
 
-impl Task {
-    fn reading_from(&self, inputs: Ahead) -> Self {
-        Self {
-            inputs: Arc::new(inputs),
-            ..self.clone()
-        }
-    }
-}
-
 /// What planning must know of a job.
 #[derive(Clone, Debug)]
 pub struct Shape {
-    /// The piece of input that its `map` takes.
-    pub feed: Feed,
+    /// What it wants of its input.
+    pub needs: Needs,
     /// Whether it partitions by range, and so starts with a sample.
     pub is_sampled: bool,
     /// Whether it combines values.
@@ -68,6 +60,20 @@ pub trait Runner: Send + Sync {
     /// Maps one split. Without reducers it writes output and gives no body.
     fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error>;
 
+    /// Decodes one of the [`files_to_decode`](crate::files_to_decode) into a body that has a
+    /// partition for each split.
+    fn run_decode(&self, task: &Task, splits: &[Split], file: u32) -> Result<Body, Error>;
+
+    /// Like [`run_map`](Self::run_map), for a split that [is decoded](Split::is_decoded). `text` is
+    /// the partition that has the split's index.
+    fn run_decoded_map(
+        &self,
+        task: &Task,
+        split: &Split,
+        ranges: &[u8],
+        text: &mut (dyn Shuffle + Send),
+    ) -> Result<Option<Body>, Error>;
+
     /// Reduces one partition, and gives the key that had the most values, with their number.
     fn run_reduce(
         &self,
@@ -79,7 +85,7 @@ pub trait Runner: Send + Sync {
 impl<J: Job> Runner for J {
     fn shape(&self) -> Shape {
         Shape {
-            feed: self.feed(),
+            needs: needs(self),
             is_sampled: matches!(J::PARTITION, Partition::Range),
             combines: J::COMBINE.is_some(),
             reducers: self.reducers(),
@@ -101,44 +107,33 @@ impl<J: Job> Runner for J {
 
     fn run_sample(&self, task: &Task, splits: &[Split]) -> Result<Vec<u8>, Error> {
         let reducers = task.context.task().reducers;
-        let cuts = |file: u32| {
-            task.reading
-                .cuts(&task.context.task().files[file as usize].name, self.feed())
-        };
-        let mut split = Split::sample(splits, reducers);
-        split
-            .0
-            .retain(|piece| piece.start == 0 || cuts(piece.file) == Cuts::Anywhere);
-        let task = &task.reading_from(Ahead::of_sample(task.inputs.clone(), &split.0));
-        map(
-            self,
-            task,
-            SplitReader::new(task, self.feed(), &split, true),
-            Sample::<J>::new(),
-            |keys| keys.finish(reducers),
-        )
+        let inputs = input_set(task, needs(self));
+        let source = TaskSource::new(task, &inputs, SampleReader::new(&inputs, splits, reducers));
+        map(self, task, source, Sample::<J>::new(), |keys| {
+            keys.finish(reducers)
+        })
     }
 
     fn run_map(&self, task: &Task, split: &Split, ranges: &[u8]) -> Result<Option<Body>, Error> {
-        let is_chatty = split.0.len() > 1 && task.inputs.is_remote();
-        let ahead = is_chatty
-            .then(|| task.reading_from(Ahead::of_small_files(task.inputs.clone(), &split.0)));
-        let task = ahead.as_ref().unwrap_or(task);
-        let reader = SplitReader::new(task, self.feed(), split, false);
-        match task.context.task().reducers {
-            0 => map(
-                self,
-                task,
-                reader,
-                Unshuffled::new(self, output(task)),
-                Unshuffled::finish,
-            )
-            .map(|()| None),
-            reducers => {
-                let scatter = Scatter::new(task, Partitioner::new(self, reducers, ranges)?);
-                map(self, task, reader, scatter, Scatter::finish).map(Some)
-            }
-        }
+        map_split(self, task, ranges, |inputs| SplitReader::new(inputs, split))
+    }
+
+    fn run_decode(&self, task: &Task, splits: &[Split], file: u32) -> Result<Body, Error> {
+        decode_first::decode(task, &input_set(task, needs(self)), splits, file)
+    }
+
+    fn run_decoded_map(
+        &self,
+        task: &Task,
+        split: &Split,
+        ranges: &[u8],
+        text: &mut (dyn Shuffle + Send),
+    ) -> Result<Option<Body>, Error> {
+        decode_first::with_text(&task.context, text, |text| {
+            map_split(self, task, ranges, |inputs| {
+                SplitReader::of_decoded(inputs, split, text)
+            })
+        })
     }
 
     fn run_reduce(
@@ -163,6 +158,38 @@ impl<J: Job> Runner for J {
     }
 }
 
+fn needs(job: &impl Job) -> Needs {
+    Needs {
+        feed: job.feed(),
+        columns: job.columns(),
+        rejects_records: job.rejects_records(),
+    }
+}
+
+fn map_split<J: Job>(
+    job: &J,
+    task: &Task,
+    ranges: &[u8],
+    reader: impl FnOnce(&InputSet) -> SplitReader,
+) -> Result<Option<Body>, Error> {
+    let inputs = input_set(task, needs(job));
+    let source = TaskSource::new(task, &inputs, reader(&inputs));
+    match task.context.task().reducers {
+        0 => map(
+            job,
+            task,
+            source,
+            Unshuffled::new(job, output(task)),
+            Unshuffled::finish,
+        )
+        .map(|()| None),
+        reducers => {
+            let scatter = Scatter::new(task, Partitioner::new(job, reducers, ranges)?);
+            map(job, task, source, scatter, Scatter::finish).map(Some)
+        }
+    }
+}
+
 fn output(task: &Task) -> Output {
     Output::new(task.outputs.clone(), task.context.clone())
 }
@@ -170,7 +197,7 @@ fn output(task: &Task) -> Output {
 fn map<J: Job, P: Pairs, T>(
     job: &J,
     task: &Task,
-    mut reader: SplitReader<'_>,
+    mut reader: TaskSource<'_>,
     pairs: P,
     finish: impl FnOnce(P) -> Result<T, Error>,
 ) -> Result<T, Error> {
@@ -185,13 +212,13 @@ fn map<J: Job, P: Pairs, T>(
     });
     mapped.map_err(|error| match error.downcast_ref::<Located>() {
         Some(located) => {
-            let at = LineNumbers::new(task).describe(located.place);
+            let at = reader.describe(&located.place);
             Error::Job {
                 message: format!("{at}: {located}\n  {}", located.excerpt),
                 fatal: located.is_bad_record() || is_fatal(&located.cause),
             }
         }
-        None => explain(error, reader.name()),
+        None => explain(error, &reader.name()),
     })
 }
 

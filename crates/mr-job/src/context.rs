@@ -1,9 +1,13 @@
 //! What a running attempt shares with the engine: who it is, how far it got, and whether to stop.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use elsa::sync::FrozenVec;
+use mr_formats::{Entry, FileInfo, FileList};
 
 use crate::error::{Located, Skipped};
 use crate::{Error, Fatal, Result};
@@ -34,15 +38,6 @@ pub mod counter {
     pub const SKIPPED: &str = "mr.skipped";
 }
 
-/// One of the job's input files.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FileInfo {
-    /// Its name, as the user typed it.
-    pub name: String,
-    /// The tag that the user gave to its input, or nothing.
-    pub tag: String,
-}
-
 /// Facts about a task.
 #[derive(Clone, Debug, Default)]
 pub struct TaskInfo {
@@ -55,7 +50,7 @@ pub struct TaskInfo {
     /// How many reducers the job has.
     pub reducers: u32,
     /// All of the job's input files.
-    pub files: Arc<[FileInfo]>,
+    pub files: FileList,
     /// The folder that holds the job's side data.
     pub folder: PathBuf,
     /// The folder in which the user started the job, if the job runs on that machine alone.
@@ -72,23 +67,40 @@ pub struct TaskInfo {
 pub struct Stopped;
 
 /// A running attempt, which any of its threads may use.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Context {
     task: TaskInfo,
+    /// The members of archives that were read. Job code may hold on to each.
+    members: FrozenVec<Box<FileInfo>>,
     attempt: Arc<AttemptState>,
 }
 
 /// What the contexts of one attempt share.
 #[derive(Debug, Default)]
 struct AttemptState {
-    progress: AtomicU64,
-    backlog: AtomicU64,
+    /// How far the job is into its current block. It is stored for each record, so it is apart.
+    steps_taken: AtomicU64,
+    /// What that was when the engine last looked for a sign of life.
+    steps_seen: AtomicU64,
+    progress: Mutex<Progress>,
     /// Whether the attempt has ticked since the engine last looked. A flag costs job code one store.
     has_ticked: AtomicBool,
     /// How often the engine has looked and found a tick.
     ticks_seen: AtomicU64,
     stopped: AtomicBool,
     notes: Mutex<Notes>,
+}
+
+/// Bytes of input.
+#[derive(Debug, Default)]
+struct Progress {
+    /// Those before the current block.
+    done: u64,
+    /// Those that the current block stands for, and the steps that it takes.
+    block_bytes: u64,
+    block_steps: u64,
+    /// Those that the job was handed and has not worked on.
+    backlog: u64,
 }
 
 #[derive(Debug, Default)]
@@ -117,6 +129,7 @@ impl Context {
                 index,
                 ..self.task.clone()
             },
+            members: FrozenVec::new(),
             attempt: self.attempt.clone(),
         }
     }
@@ -150,14 +163,14 @@ impl Context {
 
     /// Reports bytes of input that were really consumed. This is also a sign of life.
     pub fn advance(&self, bytes: u64) {
-        self.attempt.progress.fetch_add(bytes, Relaxed);
+        lock(&self.attempt.progress).done += bytes;
         self.tick();
     }
 
     /// Says how many of the bytes that the job was handed still wait, as in a pipe. They do not
     /// count as progress.
     pub fn set_backlog(&self, bytes: u64) {
-        self.attempt.backlog.store(bytes, Relaxed);
+        lock(&self.attempt.progress).backlog = bytes;
     }
 
     /// Gives a sign of life without claiming that any input is done, so that a long call does not
@@ -170,7 +183,9 @@ impl Context {
     /// A number that is greater than at the last call if there was a sign of life in between.
     #[doc(hidden)]
     pub fn ticks(&self) -> u64 {
-        if self.attempt.has_ticked.swap(false, Relaxed) {
+        let steps = self.attempt.steps_taken.load(Relaxed);
+        let has_stepped = self.attempt.steps_seen.swap(steps, Relaxed) != steps;
+        if self.attempt.has_ticked.swap(false, Relaxed) || has_stepped {
             self.attempt.ticks_seen.fetch_add(1, Relaxed);
         }
         self.attempt.ticks_seen.load(Relaxed)
@@ -208,8 +223,14 @@ impl Context {
     /// The bytes of input that were consumed so far.
     #[doc(hidden)]
     pub fn progress(&self) -> u64 {
-        let handed_over = self.attempt.progress.load(Relaxed);
-        handed_over.saturating_sub(self.attempt.backlog.load(Relaxed))
+        let progress = lock(&self.attempt.progress);
+        let steps = self
+            .attempt
+            .steps_taken
+            .load(Relaxed)
+            .min(progress.block_steps);
+        let within_block = steps * progress.block_bytes / progress.block_steps.max(1);
+        (progress.done + within_block).saturating_sub(progress.backlog)
     }
 
     /// The latest status text.
@@ -228,6 +249,38 @@ impl Context {
     #[doc(hidden)]
     pub fn take_skipped(&self) -> Vec<Skipped> {
         std::mem::take(&mut self.notes().skipped)
+    }
+
+    /// Starts a block that stands for these bytes of input, and that takes this many steps.
+    pub(crate) fn start_block(&self, bytes: u64, steps: u64) {
+        let mut progress = lock(&self.attempt.progress);
+        progress.block_bytes = bytes;
+        progress.block_steps = steps;
+    }
+
+    /// Notes that the job has come this far into its block, and fails if it should go no further.
+    #[inline(always)]
+    pub(crate) fn reach(&self, steps: u64) -> Result<(), Stopped> {
+        self.attempt.steps_taken.store(steps, Relaxed);
+        self.check()
+    }
+
+    pub(crate) fn finish_block(&self) {
+        let mut progress = lock(&self.attempt.progress);
+        progress.done += std::mem::take(&mut progress.block_bytes);
+        self.attempt.steps_taken.store(0, Relaxed);
+        self.tick();
+    }
+
+    pub(crate) fn file_info(&self, entry: Entry) -> &FileInfo {
+        let file = &self.task.files[entry.file];
+        match entry.member {
+            Some(name) => self.members.push_get(Box::new(FileInfo {
+                name,
+                ..file.clone()
+            })),
+            None => file,
+        }
     }
 
     /// Notes a bad record, or gives it back if the job may skip no more.
@@ -259,9 +312,19 @@ impl Context {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.attempt
-            .notes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.attempt.notes)
     }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Context")
+            .field("task", &self.task)
+            .finish_non_exhaustive()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

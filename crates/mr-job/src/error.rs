@@ -1,30 +1,27 @@
-//! The kinds of error that job code can raise, and where in the input one happened.
+//! Where in the input an error of job code happened.
 
 use std::num::{ParseFloatError, ParseIntError};
 use std::str::ParseBoolError;
 
+use mr_formats::{BadRecord, LineNumbers, Position};
+
 use crate::Error;
 
-/// An error that a retry cannot cure, so the job fails at once.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Fatal(pub String);
-
-/// A line or row that the job cannot use. The job fails at once with its file and line, unless
-/// `--skip-bad` allows it. Errors from parsing a number, JSON or a row count as this too.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadRecord(pub String);
-
 /// A line of the input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
-    /// The file's index among the job's files.
-    pub file: usize,
-    /// The offset of a line in the file's decoded text.
-    pub offset: u64,
-    /// How many lines further on this one is.
-    pub lines: u64,
+    pub(crate) file: usize,
+    pub(crate) name: String,
+    pub(crate) position: Position,
+    pub(crate) lines_further: u64,
+}
+
+impl Place {
+    /// The file's name and the line's number.
+    pub fn describe(&self, numbers: &mut LineNumbers) -> String {
+        let line = numbers.describe(self.file, self.position, self.lines_further);
+        format!("{}, {line}", self.name)
+    }
 }
 
 /// A bad record that was skipped.

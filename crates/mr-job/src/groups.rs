@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use mr_formats::ReadCheck;
 use serde::Deserialize;
 
 use crate::context::{Stopped, counter};
@@ -19,6 +20,7 @@ pub struct Groups<'a, J: Job> {
     blocks: Box<dyn Blocks + 'a>,
     context: &'a Context,
     cursor: Cursor,
+    forms: ReadCheck,
     key: Vec<u8>,
     decoded: <J::Key as Key>::Buffer,
     /// How many keys were added to the job's counter.
@@ -44,6 +46,7 @@ pub struct Values<'a, J: Job> {
     blocks: &'a mut dyn Blocks,
     context: &'a Context,
     cursor: &'a mut Cursor,
+    forms: &'a mut ReadCheck,
     group: &'a [u8],
     job: PhantomData<J>,
 }
@@ -52,16 +55,16 @@ impl<'a, J: Job> Groups<'a, J> {
     /// Groups the records of `blocks`.
     #[doc(hidden)]
     pub fn new(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
-        let (cursor, key, decoded, heaviest) = Default::default();
         Self {
             blocks,
             context,
-            cursor,
-            key,
-            decoded,
+            cursor: Cursor::default(),
+            forms: ReadCheck::default(),
+            key: Vec::new(),
+            decoded: Default::default(),
             counted_keys: 0,
             is_in_key: false,
-            heaviest,
+            heaviest: (Vec::new(), 0),
         }
     }
 
@@ -87,6 +90,7 @@ impl<'a, J: Job> Groups<'a, J> {
             blocks,
             context,
             cursor,
+            forms,
             key: bytes,
             decoded,
             ..
@@ -97,13 +101,18 @@ impl<'a, J: Job> Groups<'a, J> {
             first.key.append_to(bytes);
             let key = J::Key::decode(bytes, decoded).ok_or_else(undecodable::<J::Key>)?;
             let group = group_of::<J>(bytes);
-            (cursor.taken, cursor.open, self.is_in_key) = (0, true, true);
+            cursor.taken = 0;
+            cursor.open = true;
+            self.is_in_key = true;
+            context.tick();
+            context.check()?;
             reduce(
                 key,
                 Values {
                     blocks: &mut **blocks,
                     context,
                     cursor,
+                    forms,
                     group,
                     job: PhantomData,
                 },
@@ -193,13 +202,17 @@ fn same(a: &[u8], b: &[u8]) -> bool {
 
 impl<J: Job> Values<'_, J> {
     /// The next value in a form that borrows from the engine, such as a `&str` for a `String`.
-    /// `V` must have the same shape as the job's value.
+    /// A `V` of another shape is converted, slowly, or else fails the job.
     #[inline]
     pub fn next_ref<'v, V: Deserialize<'v>>(&'v mut self) -> Option<V> {
+        keep_alive(self.context)?;
         let record = self.cursor.take::<J>(self.blocks, self.group)?;
-        decode_value(record.value)
-            .map_err(|error| self.context.fail(error))
-            .ok()
+        let value = if self.forms.is_proven::<V>() {
+            decode_value(record.value)
+        } else {
+            self.forms.decode::<J::Value, V>(record.value)
+        };
+        value.map_err(|error| self.context.fail(error)).ok()
     }
 
     /// The next value with its own key, which under [`Job::GROUP_BY`] differs within a group.
@@ -208,6 +221,7 @@ impl<J: Job> Values<'_, J> {
         &'v mut self,
         buffer: &'v mut <J::Key as Key>::Buffer,
     ) -> Option<(&'v J::Key, J::Value)> {
+        keep_alive(self.context)?;
         let record = self.cursor.take::<J>(self.blocks, self.group)?;
         let key = J::Key::decode(record.key.get(), buffer).ok_or_else(undecodable::<J::Key>);
         let pair = key.and_then(|key| Ok((key, decode_value(record.value)?)));
@@ -220,6 +234,18 @@ impl<J: Job> Iterator for Values<'_, J> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<J::Value> {
-        self.next_ref()
+        keep_alive(self.context)?;
+        let record = self.cursor.take::<J>(self.blocks, self.group)?;
+        decode_value(record.value)
+            .map_err(|error| self.context.fail(error))
+            .ok()
     }
+}
+
+/// Each value is a sign of life. Values end early once the attempt is stopped, since whatever it
+/// writes is then thrown away.
+#[inline(always)]
+fn keep_alive(context: &Context) -> Option<()> {
+    context.tick();
+    context.check().ok()
 }

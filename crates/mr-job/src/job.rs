@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{AsKey, Context, Groups, Input, Inputs, Key, Output, Result, Values};
+use crate::{AsKey, Context, Feed, Groups, Input, Inputs, Key, Output, Result, Values};
 
 /// A batch job: `map` turns input into pairs, and `reduce` turns each key's values into output.
 ///
@@ -23,6 +23,10 @@ pub trait Job: Send + Sync + Sized + 'static {
     /// most of the shuffle. It runs any number of times, so it must be associative.
     const COMBINE: Option<Combine<Self::Value>> = None;
 
+    /// The bytes that a value owns on the heap, for the combiner's memory. By default they are
+    /// estimated, generously, from its encoded size.
+    const HEAP_BYTES: Option<fn(&Self::Value) -> usize> = None;
+
     /// How keys are shared among the reducers.
     const PARTITION: Partition<Self> = Partition::Hash;
 
@@ -33,6 +37,17 @@ pub trait Job: Send + Sync + Sized + 'static {
     /// The piece of input that each call of `map` gets.
     fn feed(&self) -> Feed {
         Feed::Lines
+    }
+
+    /// The names of the only columns that the job reads of a table. They let a reader find the header
+    /// below a title, recognise the delimiter, and leave out other columns.
+    fn columns(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether the job may find a record bad. If not, `--skip-bad` is refused.
+    fn rejects_records(&self) -> bool {
+        true
     }
 
     /// The number of reducers when the user names none. By default it follows the input's size.
@@ -82,26 +97,6 @@ pub trait Job: Send + Sync + Sized + 'static {
 /// Folds a later value into an earlier one.
 pub type Combine<V> = fn(&mut V, V);
 
-/// The piece of input that each call of [`Job::map`] gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feed {
-    /// One line, without its line end.
-    Lines,
-    /// One line that is not blank, for [`Input::json`].
-    JsonLines,
-    /// Many whole lines, each ended by `\n` alone. This is the fastest way to read text.
-    Blocks,
-    /// Many whole rows of a CSV or tab-separated file, for [`Input::rows`].
-    Table {
-        /// Whether the first row of each file names the columns.
-        header: bool,
-    },
-    /// Many records that an earlier job wrote with [`Output::record`], for [`Input::records`].
-    Records,
-    /// One whole file, with its line ends as they are.
-    Files,
-}
-
 /// How keys are shared among the reducers.
 pub enum Partition<J: Job> {
     /// Evenly, by a hash that is the same on every machine.
@@ -122,7 +117,7 @@ pub trait Emit<J: Job> {
     fn emit(&mut self, key: impl AsKey<J::Key>, value: J::Value);
 
     /// Emits a pair whose value is in a form that borrows, such as `(&str, u8)` for `(String, u8)`.
-    /// `V` must have the same shape as the job's value.
+    /// A `V` of another shape is converted, slowly, or else fails the job.
     fn emit_ref<V: Serialize + ?Sized>(&mut self, key: impl AsKey<J::Key>, value: &V);
 
     /// The running attempt.

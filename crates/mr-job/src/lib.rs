@@ -29,26 +29,26 @@ mod job;
 mod key;
 mod output;
 mod record;
-mod text;
-mod typed;
 
 pub use anyhow::{Error, Result, anyhow, bail, ensure};
-pub use context::{Context, FileInfo, TaskInfo};
-pub use error::{BadRecord, Fatal};
+pub use context::{Context, TaskInfo};
 pub use groups::{Groups, Values};
-pub use input::{Input, Inputs, Row};
-pub use job::{Combine, Emit, Feed, Job, Partition};
+pub use input::{Input, Inputs};
+pub use job::{Combine, Emit, Job, Partition};
 pub use key::{AsField, AsKey, Field, Key};
+pub use mr_formats::{
+    BadRecord, Fatal, Feed, FileInfo, FileList, Row, Span, lines, quote_for_tsv, words,
+};
 pub use output::{Cell, Cells, Output};
-pub use text::{Span, lines, words};
 
 /// The other side of the job API: what an engine needs to feed a job. Jobs never use it.
 pub mod engine {
+    pub use mr_formats::{Files, Sink};
+
     pub use crate::context::{Stopped, counter};
     pub use crate::error::{Located, Place, Skipped};
     pub use crate::groups::{Blocks, group_of};
-    pub use crate::input::{Block, Dialect, Heading, Source};
-    pub use crate::output::{Files, Sink, Unwritten};
+    pub use crate::input::Source;
+    pub use crate::output::Unwritten;
     pub use crate::record::{Record, Records, decode_value};
-    pub use crate::typed::{each_record, is_typed, read_frame, read_header};
 }

@@ -128,30 +128,14 @@ impl JobSpec {
 
     /// The input of a map task in a few words, for a message.
     pub fn describe_split(&self, map: u32) -> String {
-        let pieces = self
-            .splits
-            .get(map as usize)
-            .map_or(&[][..], |split| &split.0);
-        let file = |index: u32| {
-            let file = self.inputs.get(index as usize);
-            file.expect("a split names only the job's files")
+        let file = |index| {
+            let file = self.inputs.get(index);
+            let file = file.expect("a split names only the job's files");
+            (file.name.display().to_string(), file.len)
         };
-        match pieces {
-            [] => "no input".into(),
-            [one] if one.end - one.start == file(one.file).len => {
-                file(one.file).name.display().to_string()
-            }
-            [part] => format!(
-                "{}, bytes {} to {}",
-                file(part.file).name.display(),
-                part.start,
-                part.end
-            ),
-            [first, .., last] => {
-                let [first, last] = [first, last].map(|piece| file(piece.file).name);
-                let [first, last] = [first.display(), last.display()];
-                format!("{} files from {first} to {last}", pieces.len())
-            }
+        match self.splits.get(map as usize) {
+            Some(split) => split.describe(file),
+            None => "no input".into(),
         }
     }
 }

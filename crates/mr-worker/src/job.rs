@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mr_data::Runner;
-use mr_job::FileInfo;
+use mr_job::{FileInfo, FileList};
 use mr_protocol::{Executable, FromWorker, JobSpec};
 use mr_store::BlobId;
 use tempfile::TempDir;
@@ -34,7 +34,7 @@ pub(crate) const PROGRAM: &str = "program";
 
 pub(crate) struct Job {
     pub(crate) spec: Arc<JobSpec>,
-    pub(crate) files: Arc<[FileInfo]>,
+    pub(crate) files: FileList,
     /// Holds the side files.
     pub(crate) folder: TempDir,
     pub(crate) sees_inputs: bool,
@@ -82,12 +82,18 @@ impl Job {
             )
             .map_err(unwritten)?;
         }
-        let describe = |input: mr_store::InputFile| FileInfo {
-            name: input.name.to_string_lossy().into_owned(),
-            tag: spec.tags[input.argument].clone(),
+        let listed = spec.clone();
+        let describe = move |index| {
+            let input = listed.inputs.get(index);
+            let input = input.expect("a task names only the job's files");
+            FileInfo {
+                name: input.name.to_string_lossy().into_owned(),
+                tag: listed.tags[input.argument].clone(),
+                len: input.len,
+            }
         };
         Ok(Prepared::Loaded(Self {
-            files: spec.inputs.iter().map(describe).collect(),
+            files: FileList::new(spec.inputs.len(), describe),
             sees_inputs: spec.inputs.is_visible(),
             sees_output: spec.destination.is_writable(),
             runner: Mutex::new((runner, false)),

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use mr_job::{Emit, Feed, Input, Inputs, Job, Output, Result, Values, lines};
 use sieve::{Runs, Sieve};
 
+/// A sieve that was fitted to this much text is kept.
+const FITTING_BYTES: usize = 32 << 10;
+
 /// Keep the lines that match a regular expression
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GrepOptions {
@@ -54,12 +57,11 @@ impl Grep {
         if !self.is_inverted {
             return self.find_lines(block, sieve, |line| out.emit(&block[line], ()));
         }
-        let (mut emit, mut from) = (
-            |others: &[u8]| lines(others).for_each(|line| out.emit(line, ())),
-            0,
-        );
+        let mut emit = |others: &[u8]| lines(others).for_each(|line| out.emit(line, ()));
+        let mut from = 0;
         self.find_lines(block, sieve, |line| {
-            emit(&block[std::mem::replace(&mut from, line.end + 1)..line.start])
+            emit(&block[from..line.start]);
+            from = line.end + 1;
         });
         emit(block.get(from..).unwrap_or_default());
     }
@@ -100,6 +102,10 @@ impl Job for Grep {
         Some(0)
     }
 
+    fn rejects_records(&self) -> bool {
+        false
+    }
+
     fn version(&self) -> Option<&str> {
         Some(release!("grep"))
     }
@@ -109,17 +115,17 @@ impl Job for Grep {
         Ok(())
     }
 
-    /// Which bytes are rare depends on the text, so each task fits a sieve to its first block.
+    /// Which bytes are rare depends on the text, so each task fits a sieve to its first large block.
     fn map_task(&self, inputs: &mut Inputs<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         let mut sieve = None;
+        let mut fitted_bytes = 0;
         inputs.for_each(|input| {
-            self.search(
-                input.bytes(),
-                sieve
-                    .get_or_insert_with(|| self.runs.sieve(input.bytes()))
-                    .as_ref(),
-                out,
-            );
+            let block = input.bytes();
+            if fitted_bytes < FITTING_BYTES && block.len() > 2 * fitted_bytes {
+                sieve = self.runs.sieve(block);
+                fitted_bytes = block.len();
+            }
+            self.search(block, sieve.as_ref(), out);
             Ok(())
         })
     }

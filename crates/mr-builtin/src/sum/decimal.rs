@@ -1,39 +1,45 @@
-//! Exact decimal numbers of up to 36 digits, in 16 bytes.
+//! Exact decimal numbers of any size. The usual ones take 16 bytes and no allocation.
 
+use bigdecimal::BigDecimal;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use mr_job::{Cell, Span};
 
-const MAX_SCALE: u32 = 36;
-const LIMIT: u128 = 10u128.pow(36);
-/// The scale that marks an overflow, which every later sum keeps.
-const OVERFLOW: u32 = 63;
-const WIDE: i32 = i32::MIN;
+/// A number may have this many digits, and its exponent may move its point this far.
+pub(super) const MAX_DIGITS: usize = 1000;
+/// Stands for a number that its first four encoded bytes cannot hold.
+const EXTENDED: i32 = i32::MIN;
+/// In those bytes, this many bits are the scale and the rest are the units.
+const SCALE_BITS: u32 = 6;
 
-/// A whole number of units in the upper 122 bits, and in the lower 6 how many of its digits follow the point.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Decimal(i128);
+/// A whole number of units, of which the last `scale` digits follow the point.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decimal {
+    Narrow { units: i64, scale: u8 },
+    Wide(Box<Wide>),
+}
+
+/// The sum of a number that is added to quickly and of whatever did not fit into that.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Wide {
+    units: i128,
+    scale: u8,
+    #[serde(with = "as_text")]
+    rest: Option<BigDecimal>,
+}
+
+impl Default for Decimal {
+    fn default() -> Self {
+        Self::Narrow { units: 0, scale: 0 }
+    }
+}
 
 impl Decimal {
-    fn new(units: i128, scale: u32) -> Option<Self> {
-        (units.unsigned_abs() < LIMIT && scale <= MAX_SCALE)
-            .then(|| Self(units << 6 | i128::from(scale)))
-    }
-
+    /// Reads forms such as `12`, ` -0.5 `, `+.5` and `1E3`, with `mark` in the place of the point.
     #[inline(always)]
-    fn parts(self) -> (i128, u32) {
-        (self.0 >> 6, self.0 as u32 & 63)
-    }
-
-    pub(super) fn has_overflowed(self) -> bool {
-        self.parts().1 == OVERFLOW
-    }
-
-    /// Reads forms such as `12`, ` -0.5 `, `+.5` and `1E3`.
-    #[inline(always)]
-    pub(super) fn parse(text: Span<'_, [u8]>) -> Option<Self> {
+    pub(super) fn parse(text: Span<'_, [u8]>, mark: u8) -> Option<Self> {
         if (1..=8).contains(&text.len()) {
             // Up to eight digits at once, with the last in the top byte and zeros before the first.
             let digits = (u128::from_le_bytes(text.window()) as u64 ^ 0x3030_3030_3030_3030)
@@ -41,93 +47,184 @@ impl Decimal {
             if (digits | digits.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0 == 0 {
                 let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
                 let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-                return Some(Self(
-                    ((fours.wrapping_mul(10_000) + (fours >> 32)) as u32 as i128) << 6,
-                ));
+                let units = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
+                return Some(Self::Narrow {
+                    units: units.into(),
+                    scale: 0,
+                });
             }
         }
-        Self::parse_any(text.get().trim_ascii())
+        Self::parse_any(text.get().trim_ascii(), mark)
     }
 
-    fn parse_any(text: &[u8]) -> Option<Self> {
+    fn parse_any(text: &[u8], mark: u8) -> Option<Self> {
         let unsigned = text
             .strip_prefix(b"-")
             .or(text.strip_prefix(b"+"))
             .unwrap_or(text);
-        let (mut units, mut point, mut digits, mut exponent) = (0i128, None, 0, 0);
+        let mut units = Some(0i64);
+        let mut digits = 0;
+        let mut point = None;
+        let mut exponent = 0;
         for (at, &byte) in unsigned.iter().enumerate() {
             match byte {
-                b'0'..=b'9' if (units as u128) < LIMIT => {
-                    (units, digits) = (units * 10 + i128::from(byte - b'0'), digits + 1)
+                b'0'..=b'9' => {
+                    units = units
+                        .and_then(|units| units.checked_mul(10)?.checked_add((byte - b'0').into()));
+                    digits += 1;
                 }
-                b'.' if point.is_none() => point = Some(digits),
                 b'e' | b'E' => {
                     exponent = str::from_utf8(&unsigned[at + 1..])
                         .ok()?
                         .parse::<i16>()
-                        .ok()?
-                        .into();
+                        .ok()?;
                     break;
                 }
+                _ if byte == mark && point.is_none() => point = Some(digits),
                 _ => return None,
             }
         }
-        let mut scale: i64 = (digits > 0).then(|| digits - point.unwrap_or(digits) - exponent)?;
-        // A few zeros are kept, since numbers of one scale add up fastest.
-        while scale > 6 && units % 10 == 0 {
-            (units, scale) = (units / 10, scale - 1);
+        if !(1..=MAX_DIGITS).contains(&digits) || usize::from(exponent.unsigned_abs()) > MAX_DIGITS
+        {
+            return None;
         }
-        let units = if text[0] == b'-' { -units } else { units };
-        match u32::try_from(scale) {
-            Ok(scale) => Self::new(units, scale),
-            Err(_) => Self::new(
-                units.checked_mul(10i128.checked_pow(u32::try_from(-scale).ok()?)?)?,
-                0,
-            ),
+        let scale = (digits - point.unwrap_or(digits)) as i16 - exponent;
+        match (units, u8::try_from(scale)) {
+            (Some(units), Ok(scale)) => Some(Self::Narrow {
+                units: if text[0] == b'-' { -units } else { units },
+                scale,
+            }),
+            _ => Self::parse_wide(text, scale),
         }
+    }
+
+    /// The text is known to be a number with this scale.
+    #[cold]
+    fn parse_wide(text: &[u8], scale: i16) -> Option<Self> {
+        let mantissa = text.split(|byte| b"eE".contains(byte)).next()?;
+        let signed_digits = mantissa
+            .iter()
+            .filter(|byte| byte.is_ascii_digit() || **byte == b'-');
+        let units: String = signed_digits.map(|&byte| char::from(byte)).collect();
+        let wide = match (units.parse(), u8::try_from(scale)) {
+            (Ok(units), Ok(scale)) => Wide {
+                units,
+                scale,
+                rest: None,
+            },
+            _ => Wide {
+                rest: Some(BigDecimal::new(units.parse().ok()?, scale.into())),
+                ..Wide::default()
+            },
+        };
+        Some(Self::Wide(Box::new(wide)))
     }
 
     #[inline(always)]
     pub(super) fn add(&mut self, other: Self) {
-        // With one scale and a small sum, the packed forms add up as they are.
-        let sum = self.0.wrapping_add(other.0 & !63);
-        *self = match (self.0 ^ other.0) & 63 == 0 && i64::try_from(sum).is_ok() {
-            true => Self(sum),
-            false => Self::add_rescaled(*self, other)
-                .or_else(|| Self::add_rescaled(self.shortest(), other.shortest()))
-                .unwrap_or(Self(OVERFLOW.into())),
-        };
-    }
-
-    /// The same number without zeros at the end of its fraction.
-    #[cold]
-    fn shortest(self) -> Self {
-        let (mut units, mut scale) = self.parts();
-        while (1..=MAX_SCALE).contains(&scale) && units % 10 == 0 {
-            (units, scale) = (units / 10, scale - 1);
+        if let (
+            Self::Narrow { units, scale },
+            Self::Narrow {
+                units: more,
+                scale: its_scale,
+            },
+        ) = (&mut *self, &other)
+            && scale == its_scale
+            && let Some(sum) = units.checked_add(*more)
+        {
+            *units = sum;
+        } else {
+            self.add_rescaled(other);
         }
-        Self(units << 6 | i128::from(scale))
     }
 
-    fn add_rescaled(a: Self, b: Self) -> Option<Self> {
-        let scale = a.parts().1.max(b.parts().1);
-        let rescale =
-            |(units, own): (i128, u32)| units.checked_mul(10i128.checked_pow(scale - own)?);
-        Self::new(rescale(a.parts())?.checked_add(rescale(b.parts())?)?, scale)
+    #[inline(never)]
+    fn add_rescaled(&mut self, other: Self) {
+        match self {
+            Self::Wide(sum) => sum.add(other.into_wide()),
+            Self::Narrow { .. } => {
+                let mut sum = std::mem::take(self).into_wide();
+                sum.add(other.into_wide());
+                *self = sum.into_decimal();
+            }
+        }
+    }
+
+    fn into_wide(self) -> Wide {
+        match self {
+            Self::Narrow { units, scale } => Wide {
+                units: units.into(),
+                scale,
+                rest: None,
+            },
+            Self::Wide(wide) => *wide,
+        }
+    }
+
+    /// What it owns, or what a sum with it is likely to own.
+    #[inline(always)]
+    pub(super) fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Narrow { .. } => 0,
+            Self::Wide(_) => 2 * size_of::<Wide>(),
+        }
     }
 }
 
-/// Four bytes, which are much quicker than a varint. A number that needs more follows [`WIDE`].
+impl Wide {
+    fn add(&mut self, other: Self) {
+        let scale = self.scale.max(other.scale);
+        let sum = self
+            .units_at(scale)
+            .zip(other.units_at(scale))
+            .and_then(|(a, b)| a.checked_add(b));
+        if let Some(units) = sum {
+            self.units = units;
+            self.scale = scale;
+        } else {
+            *self.rest.get_or_insert_default() +=
+                BigDecimal::new(self.units.into(), self.scale.into());
+            self.units = other.units;
+            self.scale = other.scale;
+        }
+        if let Some(rest) = other.rest {
+            *self.rest.get_or_insert_default() += rest;
+        }
+    }
+
+    fn units_at(&self, scale: u8) -> Option<i128> {
+        self.units
+            .checked_mul(10i128.checked_pow((scale - self.scale).into())?)
+    }
+
+    fn into_decimal(self) -> Decimal {
+        match (i64::try_from(self.units), &self.rest) {
+            (Ok(units), None) => Decimal::Narrow {
+                units,
+                scale: self.scale,
+            },
+            _ => Decimal::Wide(Box::new(self)),
+        }
+    }
+}
+
+/// Four bytes, which are much quicker than a varint. A number that needs more follows [`EXTENDED`].
 impl Serialize for Decimal {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let narrow = i32::try_from(self.0).unwrap_or(WIDE);
+        let packed = match *self {
+            Self::Narrow { units, scale } if scale < 1 << SCALE_BITS => {
+                i32::try_from(i128::from(units) << SCALE_BITS | i128::from(scale))
+                    .unwrap_or(EXTENDED)
+            }
+            _ => EXTENDED,
+        };
         let mut parts = serializer.serialize_tuple(5)?;
-        for byte in narrow.to_le_bytes() {
+        for byte in packed.to_le_bytes() {
             parts.serialize_element(&byte)?;
         }
-        if narrow == WIDE {
-            parts.serialize_element(&self.0)?;
+        if packed == EXTENDED {
+            parts.serialize_element(&self.clone().into_wide())?;
         }
         parts.end()
     }
@@ -136,99 +233,136 @@ impl Serialize for Decimal {
 impl<'de> Deserialize<'de> for Decimal {
     #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_tuple(5, Self::default())
+        deserializer.deserialize_tuple(5, DecimalVisitor)
     }
 }
 
-impl<'de> Visitor<'de> for Decimal {
-    type Value = Self;
+struct DecimalVisitor;
+
+impl<'de> Visitor<'de> for DecimalVisitor {
+    type Value = Decimal;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str("a decimal number")
     }
 
     #[inline(always)]
-    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Self, A::Error> {
-        let (mut bytes, missing) = ([0; 4], || A::Error::invalid_length(0, &self));
+    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Decimal, A::Error> {
+        let missing = || A::Error::invalid_length(0, &self);
+        let mut bytes = [0; 4];
         for byte in &mut bytes {
             *byte = parts.next_element()?.ok_or_else(missing)?;
         }
         match i32::from_le_bytes(bytes) {
-            WIDE => parts.next_element()?.map(Self).ok_or_else(missing),
-            narrow => Ok(Self(narrow.into())),
+            EXTENDED => parts
+                .next_element()?
+                .map(Wide::into_decimal)
+                .ok_or_else(missing),
+            packed => Ok(Decimal::Narrow {
+                units: (packed >> SCALE_BITS).into(),
+                scale: packed as u8 & ((1 << SCALE_BITS) - 1),
+            }),
         }
     }
 }
 
-/// The shortest form: no zeros end a fraction.
+/// `BigDecimal`'s own serde code needs a format that describes itself, which postcard is not.
+mod as_text {
+    use super::*;
+
+    pub(super) fn serialize<S: Serializer>(
+        number: &Option<BigDecimal>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        number
+            .as_ref()
+            .map(BigDecimal::to_plain_string)
+            .serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<BigDecimal>, D::Error> {
+        let text = Option::<&str>::deserialize(deserializer)?;
+        text.map(|text| text.parse().map_err(Error::custom))
+            .transpose()
+    }
+}
+
+/// The shortest form without an exponent: no zeros end a fraction.
 impl Cell for Decimal {
     #[inline]
     fn write(&self, out: &mut Vec<u8>) {
-        let (units, scale) = self.parts();
-        if let (Ok(units), 0) = (i64::try_from(units), scale) {
-            return units.write(out);
+        match self {
+            Self::Narrow { units, scale: 0 } => units.write(out),
+            Self::Narrow { units, scale } => write_units((*units).into(), *scale, out),
+            Self::Wide(wide) => match &wide.rest {
+                None => write_units(wide.units, wide.scale, out),
+                Some(rest) => {
+                    let sum = rest + BigDecimal::new(wide.units.into(), wide.scale.into());
+                    sum.normalized().to_plain_string().write(out);
+                }
+            },
         }
-        let mut buffer = itoa::Buffer::new();
-        let (digits, scale) = (buffer.format(units.unsigned_abs()), scale as usize);
-        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-        out.extend(b"-".iter().filter(|_| units < 0));
-        out.extend(if whole.is_empty() { "0" } else { whole }.bytes());
-        if let significant @ [_, ..] = fraction.trim_end_matches('0').as_bytes() {
-            out.push(b'.');
-            out.extend(std::iter::repeat_n(&b'0', scale - fraction.len()).chain(significant));
-        }
+    }
+}
+
+fn write_units(units: i128, scale: u8, out: &mut Vec<u8>) {
+    let scale = usize::from(scale);
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(units.unsigned_abs());
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    if units < 0 {
+        out.push(b'-');
+    }
+    out.extend(if whole.is_empty() { "0" } else { whole }.bytes());
+    let significant = fraction.trim_end_matches('0');
+    if !significant.is_empty() {
+        out.push(b'.');
+        out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));
+        out.extend(significant.bytes());
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{collection::vec, prelude::*};
 
     use super::*;
 
-    fn sum(numbers: &[&str]) -> Option<String> {
-        let (mut total, mut text) = (Decimal::default(), Vec::new());
+    fn sum(numbers: &[impl AsRef<str>]) -> Option<String> {
+        let mut total = Decimal::default();
         for number in numbers {
-            let number = Decimal::parse(number.as_bytes().into())?;
-            total.add(postcard::from_bytes(&postcard::to_stdvec(&number).unwrap()).unwrap());
+            total.add(Decimal::parse(number.as_ref().as_bytes().into(), b'.')?);
+            total = postcard::from_bytes(&postcard::to_stdvec(&total).unwrap()).unwrap();
         }
+        let mut text = Vec::new();
         total.write(&mut text);
-        (!total.has_overflowed()).then(|| String::from_utf8(text).unwrap())
+        String::from_utf8(text).ok()
     }
 
     #[test]
     fn sums_are_exact() {
+        assert_eq!(size_of::<Decimal>(), 16);
         assert_eq!(sum(&["0.1", "0.2", "-3", " 4 ", "1e3"]).unwrap(), "1001.3");
         assert_eq!(sum(&["+.50", "-5.E-1", "-0.0010"]).unwrap(), "-0.001");
-        assert_eq!(
-            sum(&[&format!("0.{:030}", 0), "1e9"]).unwrap(),
-            "1000000000"
-        );
-        assert_eq!(
-            sum(&["1e33", "1.0000000000"]).unwrap(),
-            format!("1{:033}", 1)
-        );
         assert_eq!(
             sum(&["-33554432", "335544.32", "-1e-6"]).unwrap(),
             "-33218887.680001"
         );
         assert_eq!(sum(&["1.50", "1.50"]).unwrap(), "3");
+        assert_eq!(sum(&["9e99", "0.5", "-9e99", "-.5"]).unwrap(), "0");
         assert_eq!(
-            sum(&["9223372036854775807", "1e30"]).unwrap(),
-            "1000000000009223372036854775807"
+            sum(&["123456.5", "5.551115123125783e-17"]).unwrap(),
+            "123456.50000000000000005551115123125783"
         );
-    }
-
-    #[test]
-    fn overflow_stays() {
-        assert_eq!(sum(&["9e35", "9e35", "-9e35", "0.5"]), None);
-        assert_eq!(sum(&["1e35", "1e-35"]), None);
+        assert_eq!(sum(&["2.5e-40"]).unwrap(), format!("0.{:041}", 25));
     }
 
     #[test]
     fn other_text_is_no_number() {
         for text in [
-            "", "-", ".", "1,5", "1 000", "$5", "1.2.3", "e3", "1e", "NaN", "0x10", "1e99", "1:",
+            "", "-", ".", "1,5", "1 000", "$5", "1.2.3", "e3", "1e", "NaN", "0x10", "1e1001", "1:",
             "/",
         ] {
             assert_eq!(sum(&[text]), None, "{text}");
@@ -239,7 +373,13 @@ mod tests {
         #[test]
         fn the_quick_path_agrees_with_the_plain_one(text in "[0-9]{0,9}|[/-:a\u{ff}]{1,8}", after: [u8; 8]) {
             let padded = [text.as_bytes(), &after].concat();
-            prop_assert_eq!(Decimal::parse(Span::new(&padded, text.len())), Decimal::parse_any(text.as_bytes()));
+            prop_assert_eq!(Decimal::parse(Span::new(&padded, text.len()), b'.'), Decimal::parse_any(text.as_bytes(), b'.'));
+        }
+
+        #[test]
+        fn sums_agree_with_big_decimals(numbers in vec(r"-?[0-9]{1,22}(\.[0-9]{1,22})?(e-?[0-9]{1,2}|e-30[0-9])?", 0..9)) {
+            let expected: BigDecimal = numbers.iter().map(|number| number.parse::<BigDecimal>().unwrap()).sum();
+            prop_assert_eq!(sum(&numbers).unwrap(), expected.normalized().to_plain_string());
         }
     }
 }

@@ -5,8 +5,10 @@ mod decimal;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use decimal::Decimal;
-use mr_job::{BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Values, ensure};
+use decimal::{Decimal, MAX_DIGITS};
+use mr_job::{
+    BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Values, ensure, quote_for_tsv,
+};
 
 /// Sum one column of a table for each value of another
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
@@ -64,6 +66,7 @@ impl Job for Sum {
     type Key = [u8];
     type Value = Decimal;
     const COMBINE: Option<fn(&mut Decimal, Decimal)> = Some(Decimal::add);
+    const HEAP_BYTES: Option<fn(&Decimal) -> usize> = Some(Decimal::heap_bytes);
 
     fn feed(&self) -> Feed {
         Feed::Table {
@@ -71,25 +74,33 @@ impl Job for Sum {
         }
     }
 
+    fn columns(&self) -> Vec<String> {
+        let columns = [&self.0.key, &self.0.value];
+        if columns.iter().any(|column| column.parse::<usize>().is_ok()) {
+            return Vec::new();
+        }
+        columns.map(String::clone).into()
+    }
+
     fn version(&self) -> Option<&str> {
         Some(release!("sum"))
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let (key, value, mut empty) = (
-            column(&input, &self.0.key)?,
-            column(&input, &self.0.value)?,
-            0,
-        );
+        let key = column(&input, &self.0.key)?;
+        let value = column(&input, &self.0.value)?;
+        let mark = input.decimal_mark()?;
+        let mut empty = 0;
         input.rows(
             #[inline(always)]
             |row| {
                 // As text, since one key in two encodings would have two sums.
-                let (name, number) = (row.text(key)?.to_bytes(), row.text(value)?.to_bytes());
-                match Decimal::parse(number) {
+                let name = row.text(key)?.to_bytes();
+                let number = row.text(value)?.to_bytes();
+                match Decimal::parse(number, mark) {
                     Some(amount) => out.emit(name.trim(), amount),
                     None if number.trim().is_empty() => empty += 1,
-                    None => return Err(not_a_number(&number, value, self.0.header)),
+                    None => return Err(not_a_number(&number, value, mark, self.0.header)),
                 }
                 Ok(())
             },
@@ -102,24 +113,27 @@ impl Job for Sum {
 
     fn reduce(&self, key: &[u8], amounts: Values<'_, Self>, out: &mut Output) -> Result<()> {
         let mut total = Decimal::default();
-        amounts.for_each(|amount| total.add(amount));
-        ensure!(
-            !total.has_overflowed(),
-            Fatal("the sum overflows: it needs more than 36 digits".into())
-        );
-        out.row((super::escape(key).as_ref(), total))
+        for amount in amounts {
+            total.add(amount);
+        }
+        out.row((quote_for_tsv(key).as_ref(), total))
     }
 }
 
 #[cold]
-fn not_a_number(field: &[u8], column: usize, has_header: bool) -> Error {
+fn not_a_number(field: &[u8], column: usize, mark: u8, has_header: bool) -> Error {
     let text = String::from_utf8_lossy(&field[..field.len().min(80)]);
-    let hint = if text.contains(|c: char| c.is_ascii_digit()) {
-        "write it as in -1234.5, in at most 36 digits, with no unit, decimal comma or thousands separator"
+    let hint = if Decimal::parse(field.into(), b',').is_some() {
+        "if that is a decimal comma, pass `--decimal ,`; write no thousands separator".into()
+    } else if text.contains(|c: char| c.is_ascii_digit()) {
+        let mark = char::from(mark);
+        format!(
+            "write it as in -1234{mark}5, in at most {MAX_DIGITS} digits, with no unit or thousands separator"
+        )
     } else if has_header {
-        "leave a missing value empty"
+        "leave a missing value empty".into()
     } else {
-        "if this row names the columns, pass `--header`"
+        "if this row names the columns, pass `--header`".into()
     };
     BadRecord(format!(
         "{text:?} in column {} is not a number; {hint}; `--skip-bad N` skips such rows",

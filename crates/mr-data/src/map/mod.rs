@@ -5,6 +5,7 @@ mod sample;
 mod scatter;
 mod unshuffled;
 
+use mr_formats::WriteCheck;
 use mr_job::engine::{counter, decode_value};
 use mr_job::{AsKey, Context, Emit, Job, Span};
 use serde::Serialize;
@@ -28,6 +29,7 @@ pub(crate) trait Pairs {
 /// The [`Emit`] that every map task gets.
 pub(crate) struct Emitter<'a, J: Job, P> {
     key: Vec<u8>,
+    forms: WriteCheck,
     route: Route<'a, J, P>,
 }
 
@@ -48,6 +50,7 @@ impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
             .then(|| Table::new(context.task().memory / 2, 0x4528_21e6_38d0_1377));
         Self {
             key: Vec::new(),
+            forms: WriteCheck::default(),
             route: Route {
                 context,
                 pairs,
@@ -57,6 +60,11 @@ impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
                 emitted: 0,
             },
         }
+    }
+
+    #[cold]
+    fn emit_converted(&mut self, key: impl AsKey<J::Key>, value: J::Value) {
+        self.emit(key, value);
     }
 
     pub(crate) fn finish(mut self) -> P {
@@ -71,6 +79,7 @@ impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
 impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
     #[inline(always)]
     fn emit(&mut self, key: impl AsKey<J::Key>, value: J::Value) {
+        self.route.context.tick();
         self.key.clear();
         let (key, route) = (key.encode(&mut self.key), &mut self.route);
         match &mut route.table {
@@ -85,6 +94,11 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
 
     #[inline(always)]
     fn emit_ref<V: Serialize + ?Sized>(&mut self, key: impl AsKey<J::Key>, value: &V) {
+        match self.forms.convert::<J::Value, V>(value) {
+            Ok(None) => self.route.context.tick(),
+            Ok(Some(converted)) => return self.emit_converted(key, converted),
+            Err(error) => return drop(self.route.context.fail(error)),
+        }
         if Route::<J, P>::COMBINES {
             self.key.clear();
             let encoded = postcard::to_io(value, &mut self.key).map_err(Error::from);

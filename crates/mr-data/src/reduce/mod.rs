@@ -70,6 +70,8 @@ fn combine<J: Job>(
         chunk = &chunk[record.bytes.len()..];
         if table.push(record.key, decode_value(record.value)?) {
             table.settle();
+            runs.task.context.tick();
+            runs.task.context.check()?;
             if table.is_crowded() && !table.make_room() {
                 drain(table, runs)?;
             }

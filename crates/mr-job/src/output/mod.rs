@@ -6,28 +6,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use mr_formats::{Files, RecordWriter, Sink};
 use serde::Serialize;
 
 pub use cell::{Cell, Cells};
 
 use crate::context::{Stopped, counter};
-use crate::{Context, Fatal, Result, typed};
+use crate::{Context, Fatal, Result};
 
 const BUFFER: usize = 256 << 10;
 const FOLDER_BUFFER: usize = 32 << 10;
 const MAX_FOLDERS: usize = 256;
-
-/// One output file of an attempt.
-pub trait Sink: io::Write + Send {
-    /// Makes the file whole and durable.
-    fn finish(self: Box<Self>) -> io::Result<()>;
-}
-
-/// Where an attempt's output files are made.
-pub trait Files: Send + Sync {
-    /// Starts the attempt's file in `folder`, which is empty for the output folder itself.
-    fn create(&self, folder: &str) -> io::Result<Box<dyn Sink>>;
-}
 
 /// The fault of an attempt whose output could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -39,10 +28,10 @@ pub struct Unwritten(pub io::Error);
 pub struct Output {
     buffer: Vec<u8>,
     flush_at: usize,
-    /// How many typed records `buffer` holds, and how many bytes they are.
-    typed: (u32, usize),
-    /// The file, once started, and whether it holds typed records.
-    sink: Option<(Box<dyn Sink>, bool)>,
+    records: RecordWriter,
+    has_text: bool,
+    /// The file, once started.
+    sink: Option<Box<dyn Sink>>,
     path: String,
     folders: BTreeMap<String, Output>,
     files: Arc<dyn Files>,
@@ -53,14 +42,14 @@ impl Output {
     /// The output of the attempt that `context` describes.
     #[doc(hidden)]
     pub fn new(files: Arc<dyn Files>, context: Arc<Context>) -> Self {
-        let (buffer, typed, sink, path, folders) = Default::default();
         Self {
-            buffer,
+            buffer: Vec::new(),
             flush_at: BUFFER,
-            typed,
-            sink,
-            path,
-            folders,
+            records: RecordWriter::default(),
+            has_text: false,
+            sink: None,
+            path: String::new(),
+            folders: BTreeMap::new(),
             files,
             context,
         }
@@ -89,10 +78,14 @@ impl Output {
     /// A file holds records or text, not both.
     #[inline]
     pub fn record<T: Serialize + ?Sized>(&mut self, record: &T) -> Result<()> {
-        let start = self.buffer.len();
-        typed::append(record, &mut self.buffer).map_err(|error| self.context.fail(error))?;
-        self.typed = (self.typed.0 + 1, self.typed.1 + self.buffer.len() - start);
-        Ok(self.flush_if_full()?)
+        self.records
+            .push(record)
+            .map_err(|error| self.context.fail(error))?;
+        self.context.tick();
+        if self.records.size().max(self.records.count() as usize) >= self.flush_at {
+            self.flush_buffer()?;
+        }
+        Ok(())
     }
 
     /// This task's file in a folder of the output. A task may use 256 folders.
@@ -145,16 +138,13 @@ impl Output {
     #[doc(hidden)]
     pub fn finish(mut self) -> Result<(), Stopped> {
         // A task that wrote only to folders leaves no empty file beside them.
-        if self.folders.is_empty() || !self.buffer.is_empty() || self.typed.0 > 0 {
+        if self.folders.is_empty() || !self.buffer.is_empty() || self.records.is_used() {
             self.flush_buffer()?;
         }
-        if let Some((mut sink, is_typed)) = self.sink {
-            let end = if is_typed {
-                typed::write_frame(&mut sink, 0, &[])
-            } else {
-                Ok(())
-            };
-            end.and_then(|()| sink.finish())
+        if let Some(mut sink) = self.sink {
+            self.records
+                .finish(&mut sink)
+                .and_then(|()| sink.finish())
                 .map_err(|error| self.context.fail(Unwritten(error)))?;
         }
         self.folders.into_values().try_for_each(Output::finish)
@@ -162,7 +152,8 @@ impl Output {
 
     #[inline(always)]
     fn flush_if_full(&mut self) -> Result<(), Stopped> {
-        if self.buffer.len().max(self.typed.0 as usize) < self.flush_at {
+        self.context.tick();
+        if self.buffer.len() < self.flush_at {
             Ok(())
         } else {
             self.flush_buffer()
@@ -176,41 +167,33 @@ impl Output {
             .check()
             .and_then(|()| self.write_buffer().map_err(|e| self.context.fail(e)));
         self.buffer.clear();
-        self.typed = (0, 0);
         written
     }
 
     fn write_buffer(&mut self) -> Result<()> {
-        let (records, typed_bytes) = self.typed;
-        let (sink, is_typed) = match &mut self.sink {
-            Some(started) => started,
-            None => {
-                let mut sink = self.files.create(&self.path).map_err(Unwritten)?;
-                if records > 0 {
-                    typed::write_header(&mut sink).map_err(Unwritten)?;
-                }
-                self.sink.insert((sink, records > 0))
-            }
-        };
-        if typed_bytes != if *is_typed { self.buffer.len() } else { 0 } {
+        self.has_text |= !self.buffer.is_empty();
+        if self.has_text && self.records.is_used() {
             return Err(
                 Fatal("a task wrote both text and typed records to one file".into()).into(),
             );
         }
-        if records > 0 {
-            typed::write_frame(sink, records, &self.buffer).map_err(Unwritten)?;
-            self.context.count(counter::RECORDS_OUT, records.into());
-        } else {
-            sink.write_all(&self.buffer).map_err(Unwritten)?;
-            self.context.count(
-                counter::RECORDS_OUT,
-                bytecount::count(&self.buffer, b'\n') as u64,
-            );
-        }
-        self.context
-            .count(counter::BYTES_OUT, self.buffer.len() as u64);
-        self.context.tick();
-        Ok(())
+        let sink = match &mut self.sink {
+            Some(sink) => sink,
+            None => self
+                .sink
+                .insert(self.files.create(&self.path).map_err(Unwritten)?),
+        };
+        let lines = bytecount::count(&self.buffer, b'\n') as u64;
+        self.context.count(
+            counter::RECORDS_OUT,
+            lines + u64::from(self.records.count()),
+        );
+        self.context.count(
+            counter::BYTES_OUT,
+            (self.buffer.len() + self.records.size()) as u64,
+        );
+        sink.write_all(&self.buffer).map_err(Unwritten)?;
+        Ok(self.records.flush(sink).map_err(Unwritten)?)
     }
 }
 

@@ -1,0 +1,73 @@
+//! The stage that decodes a large file once, so that many map tasks can share the work on its text.
+
+use std::io::{self, Read};
+
+use bytes::{Buf, Bytes};
+use mr_formats::{InputSet, Split, Stream, pipe, spread};
+use mr_job::Context;
+
+use crate::body::BodyWriter;
+use crate::{Body, Error, Shuffle, Task};
+
+/// The files that need a task of this stage.
+pub fn files_to_decode(splits: &[Split]) -> Vec<u32> {
+    let decoded = splits.iter().filter(|split| split.is_decoded());
+    let mut files: Vec<_> = decoded.map(|split| split.0[0].file).collect();
+    files.dedup();
+    files
+}
+
+/// Writes the text of each of a file's splits to the partition that has the split's index.
+pub(crate) fn decode(
+    task: &Task,
+    inputs: &InputSet,
+    splits: &[Split],
+    file: u32,
+) -> Result<Body, Error> {
+    let mut body = BodyWriter::new(&task.scratch, splits.len() as u32);
+    let written = spread(inputs, splits, file, |split, text, stored_bytes| {
+        task.context.advance(stored_bytes);
+        body.append(split as u32, text)
+    });
+    task.context.check()?;
+    written?;
+    body.finish()
+}
+
+/// Calls `read` with a partition's chunks as one stream.
+pub(crate) fn with_text<T>(
+    context: &Context,
+    chunks: &mut (dyn Shuffle + Send),
+    read: impl FnOnce(Stream) -> T,
+) -> T {
+    let (text, fill) = pipe();
+    let mut chunks = ChunkReader {
+        context,
+        chunks,
+        chunk: Bytes::new(),
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(move || fill(&mut chunks));
+        read(text)
+    })
+}
+
+struct ChunkReader<'a> {
+    context: &'a Context,
+    chunks: &'a mut (dyn Shuffle + Send),
+    chunk: Bytes,
+}
+
+impl Read for ChunkReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            match self.chunks.next_chunk() {
+                Ok(Some(chunk)) => self.chunk = chunk,
+                Ok(None) => return Ok(0),
+                // The attempt must fail as a fetch does, and not as a read of its input.
+                Err(error) => return Err(io::Error::other(self.context.fail(error))),
+            }
+        }
+        (&mut self.chunk).reader().read(buffer)
+    }
+}

@@ -1,0 +1,238 @@
+//! Hands out the rows of a block, and refuses those that do not fit their table.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{Error, Result};
+use memchr::{memchr, memmem};
+
+use super::dialect::{Dialect, Quoting};
+use super::fields::Fields;
+use super::scanner::{Scanner, likely_opening_quotes};
+use crate::error::BadRecord;
+use crate::table::{Columns, Row};
+use crate::text::BOM;
+
+/// Fields are found for this many bytes at a time, a multiple of 64.
+const STRETCH_BYTES: usize = 4096;
+
+/// How the rows of one file are written.
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub(super) dialect: Dialect,
+    pub(crate) header: Option<Vec<String>>,
+    /// How many fields a row may have. An unquoted `1,5` or a missing field shifts the columns after
+    /// it, and shows only in the row's width.
+    pub(super) widths: RangeInclusive<usize>,
+    pub(crate) decimal_mark: u8,
+}
+
+/// The rows of one block on their way to a visitor.
+struct Walk<'a, V> {
+    layout: &'a Layout,
+    bytes: &'a [u8],
+    columns: Columns<'a>,
+    visit: V,
+}
+
+impl Layout {
+    #[inline]
+    pub(crate) fn for_each_row(
+        &self,
+        bytes: &[u8],
+        visit: impl FnMut(usize, Result<&mut Row<'_>>) -> Result<()>,
+    ) -> Result<()> {
+        let mut walk = Walk {
+            layout: self,
+            bytes,
+            columns: Columns::new(self.header.as_deref(), self.decimal_mark),
+            visit,
+        };
+        let is_joined = memchr(BOM[0], bytes).is_some() && memmem::find(bytes, BOM).is_some();
+        let mut start = if is_joined { 0 } else { walk.scan_rows()? };
+        let mut fields = Fields::default();
+        while start < bytes.len() {
+            start = walk.split_row(start, &mut fields)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fits(&self, row: &Row<'_>) -> bool {
+        let most = *self.widths.end();
+        row.width() >= *self.widths.start()
+            && (row.width() <= most || self.is_blank_from(row, most))
+    }
+
+    /// Whether the fields from this column on hold nothing but spaces and delimiters.
+    #[inline(always)]
+    fn is_blank_from(&self, row: &Row<'_>, column: usize) -> bool {
+        let is_filler = |byte: &u8| self.dialect.is_filler(*byte);
+        // The first byte settles it for nearly every row.
+        row.first_byte(column).is_none_or(is_filler)
+            && (column..row.width())
+                .filter_map(|column| row.get(column))
+                .all(|field| field.iter().all(is_filler))
+    }
+
+    #[cold]
+    fn misfit(&self, width: usize, written: &[u8]) -> Error {
+        let line = written
+            .split(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default();
+        let usual = self.widths.end();
+        let cure = self.dialect.backslash_hint(line).unwrap_or(if width < *usual {
+            "pass `--ragged` to accept such rows, or `--skip-lines N` if N lines stand above the table"
+        } else {
+            "quote a field that holds the delimiter, pass `--skip-lines N` if N lines stand above the \
+             table, or `--ragged` to accept such rows"
+        });
+        BadRecord(format!(
+            "this row has {width} fields and the table has {usual}; {cure}"
+        ))
+        .into()
+    }
+
+    #[cold]
+    fn stray_quote(&self, written: &[u8]) -> Error {
+        let cure = self.dialect.backslash_hint(written);
+        let cure =
+            cure.unwrap_or("double each quote within a quoted field, or pass `--quotes none`");
+        BadRecord(format!("text follows a closing quote; {cure}")).into()
+    }
+}
+
+impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
+    /// Visits rows for as long as their fields are slices of the text, and tells where it stopped.
+    #[inline(always)]
+    fn scan_rows(&mut self) -> Result<usize> {
+        let bytes = self.bytes;
+        let valid = simdutf8::basic::from_utf8(bytes).ok();
+        let has_returns = memchr(b'\r', bytes).is_some();
+        let mut scanner = Scanner::new(self.layout.dialect);
+        let mut optional = OptionalQuotes::new(self.layout.dialect, bytes);
+        let mut starts = vec![0];
+        let mut len = 1;
+        for (index, stretch) in bytes.chunks(STRETCH_BYTES).enumerate() {
+            let Some(end) = scanner.scan(stretch, index * STRETCH_BYTES, &mut starts, len) else {
+                return Ok(starts[0]);
+            };
+            let found = &mut starts[..end];
+            let mut first = 0;
+            for last in len..end {
+                let next_row = found[last];
+                if bytes.get(next_row - 1) != Some(&b'\n') {
+                    continue;
+                }
+                let row_start = found[first];
+                if has_returns && bytes[row_start..next_row].ends_with(b"\r\n") {
+                    found[last] -= 1;
+                }
+                let fields = &found[first..last + 1];
+                let mut has_quotes = scanner.has_quotes;
+                let mut is_sliced = true;
+                if next_row > optional.next {
+                    has_quotes = true;
+                    is_sliced = self.pass_optional_quotes(&mut optional, fields, next_row)?;
+                }
+                if is_sliced {
+                    self.visit_row(bytes, valid, fields, has_quotes, row_start)?;
+                }
+                found[last] = next_row;
+                first = last;
+            }
+            if first > 0 {
+                starts.copy_within(first..end, 0);
+            }
+            len = end - first;
+        }
+        Ok(bytes.len())
+    }
+
+    /// Deals with a line in which a quote may open a field. It tells whether the line is a row whose
+    /// quoted fields are slices of it; any other row it visits itself.
+    #[inline(never)]
+    fn pass_optional_quotes(
+        &mut self,
+        optional: &mut OptionalQuotes,
+        starts: &[usize],
+        next_line: usize,
+    ) -> Result<bool> {
+        let is_slice = |ends: &[usize]| match &self.bytes[ends[0]..ends[1] - 1] {
+            [b'"', inside @ .., b'"'] => !inside.contains(&b'"'),
+            field => field.first() != Some(&b'"'),
+        };
+        let is_new_row = starts[0] >= optional.visited_len;
+        let is_sliced = is_new_row && starts.windows(2).all(is_slice);
+        if is_new_row && !is_sliced {
+            optional.visited_len = self.split_row(starts[0], &mut optional.fields)?;
+        }
+        if optional.visited_len <= next_line {
+            optional.skip_to(next_line);
+        }
+        Ok(is_sliced)
+    }
+
+    /// Visits the row at `start`, and tells where the next starts.
+    #[inline(never)]
+    fn split_row(&mut self, start: usize, fields: &mut Fields) -> Result<usize> {
+        fields.split(self.layout.dialect, &self.bytes[start..]);
+        let end = start + fields.written_len;
+        if fields.has_stray_quote {
+            (self.visit)(start, Err(self.layout.stray_quote(&self.bytes[start..end])))?;
+        } else {
+            let valid = simdutf8::basic::from_utf8(&fields.text).ok();
+            self.visit_row(&fields.text, valid, &fields.starts, false, start)?;
+        }
+        Ok(end)
+    }
+
+    #[inline(always)]
+    fn visit_row(
+        &mut self,
+        text: &[u8],
+        valid: Option<&str>,
+        starts: &[usize],
+        has_quotes: bool,
+        at: usize,
+    ) -> Result<()> {
+        let mut row = Row::new(text, valid, starts, has_quotes, &self.columns);
+        if self.layout.is_blank_from(&row, 0) {
+            Ok(())
+        } else if self.layout.fits(&row) {
+            (self.visit)(at, Ok(&mut row))
+        } else {
+            (self.visit)(at, Err(self.layout.misfit(row.width(), &self.bytes[at..])))
+        }
+    }
+}
+
+/// The quotes of a block that may open fields, in a dialect whose quotes the scanner does not count.
+struct OptionalQuotes {
+    later: std::vec::IntoIter<usize>,
+    /// The first that is not yet dealt with, or `usize::MAX`.
+    next: usize,
+    /// Where the last row ends that was split and visited. It may have several lines.
+    visited_len: usize,
+    fields: Fields,
+}
+
+impl OptionalQuotes {
+    fn new(dialect: Dialect, bytes: &[u8]) -> Self {
+        let mut quotes = Vec::new();
+        if matches!(dialect.quoting, Quoting::Optional { .. }) && memchr(b'"', bytes).is_some() {
+            quotes.extend(likely_opening_quotes(dialect, bytes));
+        }
+        let mut later = quotes.into_iter();
+        Self {
+            next: later.next().unwrap_or(usize::MAX),
+            later,
+            visited_len: 0,
+            fields: Fields::default(),
+        }
+    }
+
+    fn skip_to(&mut self, offset: usize) {
+        self.next = self.later.find(|&at| at >= offset).unwrap_or(usize::MAX);
+    }
+}

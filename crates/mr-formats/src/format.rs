@@ -1,0 +1,60 @@
+//! What each format implements in order to be read.
+
+use std::io;
+
+use crate::block::Block;
+use crate::feed::Needs;
+use crate::options::Reading;
+use crate::source::{OpenedFile, StoredFile};
+use crate::split::Piece;
+
+/// A way in which files are written.
+pub(crate) trait Format: Sync {
+    /// Where a large file can be cut into pieces. Unless `may_look`, the answer must come from its
+    /// name. A wrong answer only costs time, since [`open`](Self::open) has the last word.
+    fn cuts(&self, file: &StoredFile, reading: &Reading, may_look: bool) -> Cuts;
+
+    /// Starts to read one piece of a file.
+    ///
+    /// If the file turns out to be one that can only be read from its start, then the piece that
+    /// starts at 0 is all of it, and any other piece gives `None`.
+    fn open(&self, file: OpenedFile, request: &Request<'_>) -> io::Result<Option<Box<dyn Reader>>>;
+}
+
+/// One piece of one file that is being read.
+pub(crate) trait Reader: Send {
+    /// The next whole records, about `limit` bytes of them but at least one.
+    fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>>;
+}
+
+/// Where a file can be cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cuts {
+    /// At any byte, since a reader finds the next record by itself.
+    Anywhere,
+    /// At any byte, since a reader finds the next of the compressed members that make up the file.
+    AtMembers,
+    /// Between the records of its text, which can only be decoded from the start.
+    OnceDecoded,
+    /// It is read by one task.
+    Nowhere,
+}
+
+/// What is to be read of a file, and how.
+pub(crate) struct Request<'a> {
+    pub(crate) piece: Piece,
+    pub(crate) reading: &'a Reading,
+    pub(crate) needs: &'a Needs,
+    pub(crate) purpose: Purpose,
+}
+
+/// Why a piece is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A job takes every record.
+    Map,
+    /// A few records will do, and they must be quick to find.
+    Sample,
+    /// The file is being cut, so blocks are its records exactly as they stand in its text.
+    Cut,
+}

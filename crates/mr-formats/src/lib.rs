@@ -1,0 +1,49 @@
+//! The file formats that `mr` reads and writes. This crate knows neither jobs nor tasks.
+//!
+//! An [`InputSet`] is some files, what the user said about them and what their reader needs.
+//! [`plan`] cuts it into [`Split`]s, and a [`SplitReader`] gives one split in [`Block`]s. Each format
+//! is a folder that implements the trait `Format`, and `registry.rs` chooses among them.
+
+mod block;
+mod csv;
+mod error;
+mod feed;
+mod files;
+mod format;
+mod input_set;
+mod json;
+mod lines;
+mod options;
+mod read;
+mod records;
+mod registry;
+mod rows;
+mod sample;
+mod shape;
+mod source;
+mod split;
+mod spread;
+mod table;
+mod text;
+mod write;
+
+pub use block::{Block, Content};
+pub use csv::quote_for_tsv;
+pub use error::{BadRecord, Fatal, NOT_UTF8, Position, ReadError};
+pub use feed::{Feed, Needs};
+pub use files::WholeFile;
+pub use input_set::{FileInfo, FileList, InputSet};
+pub use json::parse_json;
+pub use lines::{LineNumbers, lines_with_ends};
+pub use options::{Quotes, Reading};
+pub use read::{BlockSource, Entry, READER_MEMORY, SplitReader};
+pub use records::{Frame, RecordWriter};
+pub use rows::Rows;
+pub use sample::SampleReader;
+pub use shape::{ReadCheck, WriteCheck};
+pub use source::{InMemory, Open, Stream, decompress, likely_text_len, pipe};
+pub use split::{Piece, PieceKind, PlanError, Slots, Split, Splitting, plan};
+pub use spread::spread;
+pub use table::{Row, find_column};
+pub use text::{Span, lines, words};
+pub use write::{Compression, Files, Sink};

@@ -1,0 +1,54 @@
+//! Files that are read as lines, whatever those hold.
+
+use std::io;
+
+use super::line_ends::{LineEnds, drop_returns};
+use super::text::{Text, text_cuts};
+use crate::block::{Block, Content};
+use crate::feed::Feed;
+use crate::format::{Cuts, Format, Purpose, Reader, Request};
+use crate::options::Reading;
+use crate::source::{OpenedFile, StoredFile};
+
+pub(crate) struct PlainLines;
+
+impl Format for PlainLines {
+    fn cuts(&self, file: &StoredFile, reading: &Reading, may_look: bool) -> Cuts {
+        text_cuts(file, reading, may_look)
+    }
+
+    fn open(&self, file: OpenedFile, request: &Request<'_>) -> io::Result<Option<Box<dyn Reader>>> {
+        let mut text = Text::open(file, request.reading)?;
+        if !text.enter(request, &LineEnds)? {
+            return Ok(None);
+        }
+        let drops_returns = request.needs.feed == Feed::Blocks && request.purpose != Purpose::Cut;
+        Ok(Some(Box::new(LineReader {
+            text,
+            drops_returns,
+        })))
+    }
+}
+
+struct LineReader {
+    text: Text,
+    drops_returns: bool,
+}
+
+impl Reader for LineReader {
+    fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>> {
+        let Some(rows) = self.text.next_rows(&LineEnds, limit)? else {
+            return Ok(None);
+        };
+        Ok(Some(if self.drops_returns {
+            Block::new(
+                drop_returns(rows.bytes),
+                Content::Text,
+                rows.lines,
+                rows.position,
+            )
+        } else {
+            Block::new(rows.bytes, Content::Lines, rows.lines, rows.position)
+        }))
+    }
+}

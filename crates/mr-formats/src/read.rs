@@ -1,0 +1,256 @@
+//! Reads a split: each of its files in turn, and each file in blocks.
+
+use std::io;
+use std::sync::Arc;
+
+use crate::block::Block;
+use crate::error::{Malformed, ReadError, invalid, unmark};
+use crate::feed::Feed;
+use crate::format::{Purpose, Reader, Request};
+use crate::input_set::InputSet;
+use crate::lines::LineNumbers;
+use crate::registry;
+use crate::source::{
+    Access, Archive, Meter, OpenedFile, PIPE_BYTES, Prefetch, Stream, Wanted, is_archive,
+    read_ahead,
+};
+use crate::split::{Piece, PieceKind, Split};
+
+/// A block stays in the processor's second-level cache while it is checked and mapped.
+const BLOCK_BYTES: usize = 128 << 10;
+/// The largest remote file that is fetched ahead, beside others.
+const SMALL_FILE_BYTES: u64 = 1 << 20;
+/// About how much of a file's start a later piece reads, to learn how the file is written.
+pub(crate) const HEAD_READ_BYTES: u64 = 16 << 10;
+const MAX_ARCHIVE_DEPTH: usize = 3;
+
+/// The bytes that a [`SplitReader`] holds, apart from a decoder's window and its longest record.
+pub const READER_MEMORY: usize = 4 * BLOCK_BYTES + PIPE_BYTES;
+
+/// Files, each in blocks.
+pub trait BlockSource: Send {
+    /// Moves to the next file.
+    fn next_file(&mut self) -> Result<Option<Entry>, ReadError>;
+
+    /// The next block of the current file.
+    fn next_block(&mut self) -> Result<Option<Block<'_>>, ReadError>;
+}
+
+/// A file that is being read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    /// Its index among the job's files, or that of the archive that holds it.
+    pub file: usize,
+    /// Its full name, if it is a member of an archive.
+    pub member: Option<String>,
+}
+
+/// Reads every record of a split.
+pub struct SplitReader {
+    inputs: InputSet,
+    purpose: Purpose,
+    unopened: std::vec::IntoIter<Piece>,
+    decoded_text: Option<Stream>,
+    piece: Piece,
+    /// The archives that the current file is within, the outermost first.
+    archives: Vec<Archive>,
+    entry: Entry,
+    reader: Option<Box<dyn Reader>>,
+    meter: Meter,
+    /// The weight of the piece's blocks so far.
+    weight_given: u64,
+}
+
+impl SplitReader {
+    /// The reader of one of the splits that [`plan`](crate::plan) made of these inputs.
+    pub fn new(inputs: &InputSet, split: &Split) -> Self {
+        let pieces = split.pieces(&inputs.files);
+        let mut inputs = inputs.clone();
+        if pieces.len() > 1 && inputs.store.is_remote() {
+            let small_files = pieces
+                .iter()
+                .filter(|piece| piece.start == 0 && piece.end <= SMALL_FILE_BYTES)
+                .map(|piece| Wanted {
+                    file: piece.file as usize,
+                    start: 0,
+                    len: piece.end,
+                });
+            inputs.store = Arc::new(Prefetch::new(inputs.store, small_files.collect()));
+        }
+        Self::of_pieces(inputs, pieces, Purpose::Map)
+    }
+
+    /// The reader of a split that [is decoded](Split::is_decoded), given what
+    /// [`spread`](crate::spread) wrote for it.
+    pub fn of_decoded(inputs: &InputSet, split: &Split, text: Stream) -> Self {
+        Self {
+            decoded_text: Some(text),
+            ..Self::new(inputs, split)
+        }
+    }
+
+    pub(crate) fn of_piece(inputs: &InputSet, piece: Piece, purpose: Purpose) -> Self {
+        Self::of_pieces(inputs.clone(), vec![piece], purpose)
+    }
+
+    fn of_pieces(inputs: InputSet, pieces: Vec<Piece>, purpose: Purpose) -> Self {
+        Self {
+            inputs,
+            purpose,
+            unopened: pieces.into_iter(),
+            decoded_text: None,
+            piece: Piece::default(),
+            archives: Vec::new(),
+            entry: Entry::default(),
+            reader: None,
+            meter: Meter::default(),
+            weight_given: 0,
+        }
+    }
+
+    /// Whether the current piece could be entered. If not, its file's first piece holds its records.
+    pub(crate) fn has_entered(&self) -> bool {
+        self.reader.is_some()
+    }
+
+    /// How many stored bytes of the current piece were read.
+    pub(crate) fn stored_bytes_read(&self) -> u64 {
+        self.meter.bytes()
+    }
+
+    /// The next block of about `limit` bytes.
+    pub(crate) fn next_block_within(
+        &mut self,
+        limit: usize,
+    ) -> Result<Option<Block<'_>>, ReadError> {
+        let Some(reader) = &mut self.reader else {
+            return Ok(None);
+        };
+        let next = reader.next_block(limit);
+        let Some(mut block) = next.map_err(|error| explain(&self.inputs, &self.entry, error))?
+        else {
+            return Ok(None);
+        };
+        let weight_so_far = match self.piece.kind {
+            PieceKind::Exact => self.weight_given + block.bytes.len() as u64,
+            _ => self.meter.bytes(),
+        };
+        block.weight = weight_so_far.min(self.piece.size()) - self.weight_given;
+        block.is_sample = self.purpose == Purpose::Sample;
+        self.weight_given += block.weight;
+        Ok(Some(block))
+    }
+
+    /// Opens the next file that is not an archive, and tells whether there was one.
+    fn advance(&mut self) -> io::Result<bool> {
+        self.reader = None;
+        while let Some(file) = self.open_next()? {
+            if self.inputs.needs.feed != Feed::RawFiles && is_archive(&file.name, &file.head) {
+                self.enter_archive(file)?;
+                continue;
+            }
+            let piece = match self.entry.member {
+                Some(_) => Piece::whole(self.entry.file, u64::MAX),
+                None => self.piece,
+            };
+            let request = Request {
+                piece,
+                reading: &self.inputs.reading,
+                needs: &self.inputs.needs,
+                purpose: self.purpose,
+            };
+            let format = registry::choose(request.needs.feed, &file.name, &file.head)?;
+            self.reader = format.open(file, &request)?;
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    fn enter_archive(&mut self, file: OpenedFile) -> io::Result<()> {
+        if self.archives.len() == MAX_ARCHIVE_DEPTH {
+            return Err(invalid(
+                "it is an archive within several others; unpack them first",
+            ));
+        }
+        // An archive can only be read from its start, so its first piece is all of it.
+        if self.piece.start == 0 {
+            self.archives.push(Archive::new(file)?);
+        }
+        Ok(())
+    }
+
+    /// The next member of the current archive, or else the file of the next piece.
+    fn open_next(&mut self) -> io::Result<Option<OpenedFile>> {
+        while let Some(archive) = self.archives.last_mut() {
+            self.entry.member = Some(archive.name.clone());
+            if let Some(member) = archive.next_member()? {
+                self.entry.member = Some(member.name.clone());
+                return OpenedFile::of_stream(member.stream, member.name).map(Some);
+            }
+            self.archives.pop();
+        }
+        self.unopened
+            .next()
+            .map(|piece| self.open_piece(piece))
+            .transpose()
+    }
+
+    fn open_piece(&mut self, piece: Piece) -> io::Result<OpenedFile> {
+        let stored = self.inputs.stored_file(piece.file as usize);
+        self.piece = piece;
+        self.entry = Entry {
+            file: piece.file as usize,
+            member: None,
+        };
+        self.meter = stored.meter.clone();
+        self.weight_given = 0;
+        if self.inputs.needs.feed == Feed::RawFiles {
+            return OpenedFile::raw(&stored);
+        }
+        let reads_on_from_head =
+            piece.start == 0 && matches!(piece.kind, PieceKind::Bytes | PieceKind::Large);
+        let mut file = if reads_on_from_head {
+            OpenedFile::new(&stored, piece.end, &stored.meter)?
+        } else {
+            OpenedFile::new(&stored, HEAD_READ_BYTES, &Meter::default())?
+        };
+        if piece.kind == PieceKind::Large {
+            file.stream = read_ahead(file.stream)?;
+        } else if piece.kind == PieceKind::Decoded {
+            let text = self.decoded_text.take();
+            let text = text.ok_or_else(|| io::Error::other("no task has decoded it"))?;
+            file.access = Access::Decoded(Box::new(self.meter.watch(text)));
+        }
+        Ok(file)
+    }
+}
+
+impl BlockSource for SplitReader {
+    fn next_file(&mut self) -> Result<Option<Entry>, ReadError> {
+        match self.advance() {
+            Ok(has_file) => Ok(has_file.then(|| self.entry.clone())),
+            Err(error) => Err(explain(&self.inputs, &self.entry, error)),
+        }
+    }
+
+    fn next_block(&mut self) -> Result<Option<Block<'_>>, ReadError> {
+        self.next_block_within(BLOCK_BYTES)
+    }
+}
+
+fn explain(inputs: &InputSet, entry: &Entry, error: io::Error) -> ReadError {
+    let source = unmark(error);
+    let mut name = match &entry.member {
+        Some(member) => member.clone(),
+        None => inputs.files.describe(entry.file).name,
+    };
+    if let Some(fault) = source
+        .get_ref()
+        .and_then(|cause| cause.downcast_ref::<Malformed>())
+    {
+        let line =
+            LineNumbers::new(inputs).describe(entry.file, fault.position, fault.lines_further);
+        name = format!("{name}, {line}");
+    }
+    ReadError { name, source }
+}

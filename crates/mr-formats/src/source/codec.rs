@@ -1,0 +1,181 @@
+//! The kinds of compression that can be read.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use flate2::bufread::{GzDecoder, ZlibDecoder};
+
+use super::stored::{Meter, Stream};
+use crate::error::{invalid, is_underlying, mark_as_underlying};
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// The largest window that `zstd --long` writes is 2 GiB.
+const MAX_ZSTD_WINDOW_LOG: u32 = 31;
+/// About how much larger text is than its compressed form.
+const TYPICAL_RATIO: u64 = 4;
+
+const EXTENSIONS: [(&str, Codec); 9] = [
+    (".gz", Codec::Gzip),
+    (".bgz", Codec::Gzip),
+    (".tgz", Codec::Gzip),
+    (".zst", Codec::Zstd),
+    (".zstd", Codec::Zstd),
+    (".bz2", Codec::Bzip2),
+    (".xz", Codec::Xz),
+    (".deflate", Codec::Zlib),
+    (".zz", Codec::Zlib),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Codec {
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+    /// What Hadoop calls `.deflate`.
+    Zlib,
+}
+
+pub(super) type Compressed = Box<dyn BufRead + Send>;
+
+/// A name in lower case, without the extension of its compression.
+pub(crate) fn plain_name(name: &str) -> String {
+    let name = name.to_lowercase();
+    let stem = EXTENSIONS
+        .iter()
+        .find_map(|(extension, _)| name.strip_suffix(extension));
+    stem.unwrap_or(&name).to_owned()
+}
+
+/// About how many bytes a file of this name and length holds once it is decompressed.
+pub fn likely_text_len(name: &str, len: u64) -> u64 {
+    match Codec::by_name(name) {
+        Some(_) => len * TYPICAL_RATIO,
+        None => len,
+    }
+}
+
+impl Codec {
+    pub(crate) fn by_name(name: &str) -> Option<Self> {
+        let (_, extension) = name.split_at(name.rfind('.')?);
+        EXTENSIONS
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(extension))
+            .map(|&(_, codec)| codec)
+    }
+
+    pub(super) fn by_head(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            // The second is a skippable frame, with which `pzstd` starts.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            [b'B', b'Z', b'h', _, rest @ ..]
+                if rest.starts_with(b"1AY&SY") || rest.starts_with(b"\x17rE8P\x90") =>
+            {
+                Some(Self::Bzip2)
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            // Text can start with these two bytes too, so the rest must agree.
+            [0x78, 0x01 | 0x9c | 0xda, ..] if starts_zlib(head) => Some(Self::Zlib),
+            _ => None,
+        }
+    }
+
+    /// The contents of all the members in `stored`. The meter counts what the decoder consumes.
+    pub(super) fn decode(self, stored: Stream, meter: &Meter) -> io::Result<Stream> {
+        let stored: Compressed =
+            Box::new(meter.watch(BufReader::with_capacity(BUFFER_BYTES, stored)));
+        let decoder: Stream = match self {
+            Self::Gzip => Box::new(Joined(Some(GzDecoder::new(stored)))),
+            Self::Zlib => Box::new(Joined(Some(ZlibDecoder::new(stored)))),
+            Self::Zstd => Box::new(zstd_decoder(stored)?),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stored)),
+            Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(stored)),
+        };
+        Ok(Box::new(Diagnosed(decoder)))
+    }
+}
+
+pub(super) fn zstd_decoder(stored: Compressed) -> io::Result<zstd::Decoder<'static, Compressed>> {
+    let mut decoder = zstd::Decoder::with_buffer(stored)?;
+    decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
+    Ok(decoder)
+}
+
+fn starts_zlib(head: &[u8]) -> bool {
+    match io::copy(&mut ZlibDecoder::new(head), &mut io::sink()) {
+        Ok(_) => true,
+        Err(error) => error.kind() == io::ErrorKind::UnexpectedEof,
+    }
+}
+
+/// A decoder that stops at the end of one member.
+trait MemberDecoder: Read {
+    fn start(stored: Compressed) -> Self;
+    fn into_rest(self) -> Compressed;
+}
+
+impl MemberDecoder for GzDecoder<Compressed> {
+    fn start(stored: Compressed) -> Self {
+        Self::new(stored)
+    }
+
+    fn into_rest(self) -> Compressed {
+        self.into_inner()
+    }
+}
+
+impl MemberDecoder for ZlibDecoder<Compressed> {
+    fn start(stored: Compressed) -> Self {
+        Self::new(stored)
+    }
+
+    fn into_rest(self) -> Compressed {
+        self.into_inner()
+    }
+}
+
+/// Members one after another. Zeros may follow the last, since tapes and some tools pad files.
+struct Joined<D>(Option<D>);
+
+impl<D: MemberDecoder> Read for Joined<D> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let len = member.read(buffer)?;
+            if len > 0 || buffer.is_empty() {
+                return Ok(len);
+            }
+            let mut rest = self.0.take().expect("it was just read").into_rest();
+            match rest.fill_buf()?.first() {
+                None => {}
+                Some(0) => skip_padding(rest)?,
+                Some(_) => self.0 = Some(D::start(rest)),
+            }
+        }
+        Ok(0)
+    }
+}
+
+fn skip_padding(rest: Compressed) -> io::Result<()> {
+    for byte in rest.bytes() {
+        if byte? != 0 {
+            return Err(io::Error::other("data follows a stretch of zeros"));
+        }
+    }
+    Ok(())
+}
+
+/// Tells a decoder's own errors, which no retry cures, from those of the stream beneath it.
+struct Diagnosed(Stream);
+
+impl Read for Diagnosed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            if is_underlying(&error) {
+                return error;
+            }
+            mark_as_underlying(invalid(format!(
+                "it is cut short, damaged, or not compressed as its name says ({error})"
+            )))
+        })
+    }
+}

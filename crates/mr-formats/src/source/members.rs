@@ -1,0 +1,92 @@
+//! Compressed files that are made of many members, each of which can be decoded alone: BGZF and
+//! other joined gzip files, Zstandard frames, and bzip2 streams.
+//!
+//! A member is found by its first bytes and a trial decoding. A false find cannot give a wrong
+//! result, because the piece before it then ends within a member, which its decoder reports.
+
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::codec::{Codec, Compressed, zstd_decoder};
+use super::stored::{Meter, StoredFile, Stream};
+use crate::error::{is_underlying, unmark};
+
+/// How far into a file its second member must start for the file to be cut. `pzstd` writes 8 MiB frames.
+const SECOND_MEMBER_WITHIN: u64 = 9 << 20;
+const SEARCH_BYTES: u64 = 256 << 10;
+/// How much must decode for a member to count as found, unless it ends sooner.
+const TRIAL_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub(crate) struct MemberFile {
+    pub(crate) stored: StoredFile,
+    pub(crate) codec: Codec,
+}
+
+impl MemberFile {
+    /// Whether the file's start shows that it has several members.
+    pub(crate) fn has_several(&self) -> io::Result<bool> {
+        Ok(self.find(1..SECOND_MEMBER_WITHIN)?.is_some())
+    }
+
+    /// The contents of the members in a range that starts and ends between members.
+    pub(crate) fn decode(
+        &self,
+        members: Range<u64>,
+        until: u64,
+        meter: &Meter,
+    ) -> io::Result<Stream> {
+        let stored = self.stored.open(members.start, until)?;
+        self.codec
+            .decode(Box::new(stored.take(members.end - members.start)), meter)
+    }
+
+    /// The first member that starts in this range of stored bytes.
+    pub(crate) fn find(&self, range: Range<u64>) -> io::Result<Option<u64>> {
+        let magic: &[u8] = match self.codec {
+            Codec::Gzip => b"\x1f\x8b\x08",
+            Codec::Zstd => b"\x28\xb5\x2f\xfd",
+            Codec::Bzip2 => b"BZh",
+            Codec::Xz | Codec::Zlib => return Ok(None),
+        };
+        let mut stored = self.stored.open(range.start, range.start + SEARCH_BYTES)?;
+        let mut window = Vec::new();
+        let mut window_start = range.start;
+        while window_start < range.end
+            && stored
+                .by_ref()
+                .take(SEARCH_BYTES)
+                .read_to_end(&mut window)?
+                > 0
+        {
+            for start in memmem::find_iter(&window, magic).map(|at| window_start + at as u64) {
+                if start < range.end && self.starts_member(start)? {
+                    return Ok(Some(start));
+                }
+            }
+            // The magic may straddle two reads.
+            let passed = window.len().saturating_sub(magic.len() - 1);
+            window.drain(..passed);
+            window_start += passed as u64;
+        }
+        Ok(None)
+    }
+
+    fn starts_member(&self, start: u64) -> io::Result<bool> {
+        let stored = self.stored.open(start, start + SEARCH_BYTES)?;
+        let stored: Compressed = Box::new(BufReader::new(stored));
+        let trial: Stream = match self.codec {
+            Codec::Gzip => Box::new(flate2::bufread::GzDecoder::new(stored)),
+            Codec::Bzip2 => Box::new(bzip2::bufread::BzDecoder::new(stored)),
+            // A frame need not have a checksum, so noise can pass for a short one. What follows it cannot.
+            _ => Box::new(zstd_decoder(stored)?),
+        };
+        match io::copy(&mut trial.take(TRIAL_BYTES), &mut io::sink()) {
+            Ok(_) => Ok(true),
+            Err(error) if is_underlying(&error) => Err(unmark(error)),
+            Err(_) => Ok(false),
+        }
+    }
+}

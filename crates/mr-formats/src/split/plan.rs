@@ -1,0 +1,259 @@
+//! Where the input is cut.
+
+use super::piece::{Piece, PieceKind, Split};
+use crate::error::ReadError;
+use crate::feed::Feed;
+use crate::format::{Cuts, Purpose};
+use crate::input_set::InputSet;
+use crate::read::{BlockSource, SplitReader};
+use crate::registry;
+use crate::source::{Codec, StoredFile};
+
+const MAX_SPLITS: usize = 1_000_000;
+const MIN_DEFAULT_BYTES: u64 = 256 << 10;
+const MAX_DEFAULT_BYTES: u64 = 128 << 20;
+/// A few tasks for each slot keep all busy to the end.
+const SPLITS_PER_SLOT: u64 = 4;
+/// What opening a file costs, in bytes that could be read meanwhile.
+const OPENING_BYTES: u64 = 16 << 10;
+/// With fewer slots, a thread that decodes beside the map is as fast as a stage that decodes first.
+const MIN_SLOTS_TO_DECODE_FIRST: u64 = 3;
+
+/// How the input is cut into tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Splitting {
+    /// By the input's size and the number of slots.
+    #[default]
+    Auto,
+    /// About this many stored bytes for each task.
+    Size(u64),
+    /// This many lines or rows for each task, and no task for several files.
+    Lines(u64),
+    /// One task for each file.
+    WholeFiles,
+    /// As Hadoop's `FileInputFormat` does.
+    Hadoop {
+        /// The number of maps to aim for.
+        maps: u64,
+        /// The least bytes in a split.
+        min_size: u64,
+        /// The most, unless `min_size` is more.
+        block_size: u64,
+    },
+}
+
+/// What will run the splits.
+#[derive(Clone, Copy, Debug)]
+pub struct Slots {
+    /// How many tasks run at once.
+    pub count: u64,
+    /// Whether the engine runs a stage for pieces of the kind [`PieceKind::Decoded`].
+    pub can_decode_first: bool,
+}
+
+/// Why the input could not be cut.
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    /// The options ask for too many tasks.
+    #[error(
+        "that makes over {MAX_SPLITS} map tasks; pass a larger `--split-size` or `--split-lines`"
+    )]
+    TooMany,
+    /// Lines were to be counted in input that has none.
+    #[error("this job reads no lines, so it takes no `--split-lines`")]
+    NoLines,
+    /// The lines of a file could not be counted.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+/// Cuts the input into splits. Only [`Splitting::Lines`] reads more than the start of a few files.
+pub fn plan(
+    inputs: &InputSet,
+    splitting: Splitting,
+    slots: Slots,
+) -> Result<Vec<Split>, PlanError> {
+    let mut total_bytes = 0;
+    let mut total_cost = 0;
+    for index in 0..inputs.files.len() {
+        let len = inputs.files.describe(index).len;
+        total_bytes += len;
+        total_cost += len.max(OPENING_BYTES);
+    }
+    let mut planner = Planner {
+        inputs,
+        slots,
+        slot_share: total_cost / slots.count,
+        splits: Vec::new(),
+        room: 0,
+    };
+    // The slack of an eighth leaves equal files uncut.
+    let default_size = (planner.slot_share / SPLITS_PER_SLOT * 9 / 8)
+        .clamp(MIN_DEFAULT_BYTES, MAX_DEFAULT_BYTES)
+        .max(total_cost / (MAX_SPLITS as u64 / 4));
+    for index in 0..inputs.files.len() {
+        let file = inputs.stored_file(index);
+        let whole = Piece::whole(index, file.len);
+        match splitting {
+            Splitting::Auto => planner.by_size(&file, whole, default_size, false)?,
+            Splitting::Size(size) => planner.by_size(&file, whole, size, true)?,
+            Splitting::Lines(count) => planner.by_lines(whole, count)?,
+            Splitting::WholeFiles => planner.add_alone(whole)?,
+            Splitting::Hadoop {
+                maps,
+                min_size,
+                block_size,
+            } => {
+                let size = (total_bytes / maps.max(1))
+                    .min(block_size)
+                    .max(min_size)
+                    .max(1);
+                planner.as_hadoop(&file, whole, size)?;
+            }
+        }
+    }
+    Ok(planner.splits)
+}
+
+struct Planner<'a> {
+    inputs: &'a InputSet,
+    slots: Slots,
+    /// The bytes that each slot would read if all read alike.
+    slot_share: u64,
+    splits: Vec<Split>,
+    /// How many more bytes of small files the last split takes.
+    room: u64,
+}
+
+impl Planner<'_> {
+    fn by_size(
+        &mut self,
+        file: &StoredFile,
+        whole: Piece,
+        size: u64,
+        is_asked: bool,
+    ) -> Result<(), PlanError> {
+        if file.len <= size {
+            return self.pack(whole, size);
+        }
+        // Only a few files can be this large, so looking into them takes little time.
+        let is_large = file.len > self.slot_share;
+        let is_compressed = Codec::by_name(&file.name).is_some();
+        let may_look = is_large || is_compressed && (is_asked || file.len > self.slot_share / 2);
+        let decodes_first = self.slots.can_decode_first
+            && self.slots.count >= MIN_SLOTS_TO_DECODE_FIRST
+            && file.len > 2 * self.slot_share;
+        let kind = match self.cuts(file, may_look) {
+            Cuts::Anywhere => PieceKind::Bytes,
+            Cuts::AtMembers => PieceKind::Members,
+            Cuts::OnceDecoded if decodes_first => PieceKind::Decoded,
+            Cuts::OnceDecoded if is_large => {
+                return self.add_alone(Piece {
+                    kind: PieceKind::Large,
+                    ..whole
+                });
+            }
+            Cuts::OnceDecoded | Cuts::Nowhere => return self.add_alone(whole),
+        };
+        let count = file.len.div_ceil(size);
+        if count > MAX_SPLITS as u64 {
+            return Err(PlanError::TooMany);
+        }
+        let cut =
+            |index: u64| (u128::from(file.len) * u128::from(index) / u128::from(count)) as u64;
+        for index in 0..count {
+            self.add_alone(Piece {
+                start: cut(index),
+                end: cut(index + 1),
+                kind,
+                ..whole
+            })?;
+        }
+        Ok(())
+    }
+
+    fn as_hadoop(&mut self, file: &StoredFile, whole: Piece, size: u64) -> Result<(), PlanError> {
+        let mut start = 0;
+        if self.cuts(file, false) == Cuts::Anywhere {
+            // The last split may be a tenth larger than the others.
+            let mut cut = size;
+            while (file.len - (cut - size)) as f64 / size as f64 > 1.1 {
+                // Hadoop gives a line that starts right at a cut to the split before it.
+                self.add_alone(Piece {
+                    start,
+                    end: cut + 1,
+                    ..whole
+                })?;
+                start = cut + 1;
+                cut += size;
+            }
+        }
+        self.add_alone(Piece { start, ..whole })
+    }
+
+    fn by_lines(&mut self, whole: Piece, lines_per_split: u64) -> Result<(), PlanError> {
+        if matches!(
+            self.inputs.needs.feed,
+            Feed::Records | Feed::Files | Feed::RawFiles
+        ) {
+            return Err(PlanError::NoLines);
+        }
+        let mut reader = SplitReader::of_piece(self.inputs, whole, Purpose::Cut);
+        let entry = reader.next_file()?;
+        if entry.is_none_or(|entry| entry.member.is_some()) {
+            return self.add_alone(whole);
+        }
+        let mut piece = Piece {
+            end: 0,
+            kind: PieceKind::Exact,
+            ..whole
+        };
+        let mut lines = 0;
+        while let Some(line) = reader.next_block_within(1)? {
+            if lines == lines_per_split {
+                self.add_alone(piece)?;
+                piece.start = piece.end;
+                lines = 0;
+            }
+            piece.end = line.position.offset + line.bytes.len() as u64;
+            lines += 1;
+        }
+        if lines > 0 {
+            self.add_alone(piece)?;
+        }
+        Ok(())
+    }
+
+    fn cuts(&self, file: &StoredFile, may_look: bool) -> Cuts {
+        match registry::choose(self.inputs.needs.feed, &file.name, &[]) {
+            Ok(format) => format.cuts(file, &self.inputs.reading, may_look),
+            Err(_) => Cuts::Nowhere,
+        }
+    }
+
+    /// Adds a small file to the last split, or starts another with it.
+    fn pack(&mut self, whole: Piece, size: u64) -> Result<(), PlanError> {
+        let cost = whole.end.max(OPENING_BYTES);
+        match self.splits.last_mut() {
+            Some(Split(pieces)) if cost <= self.room => {
+                pieces[0].kind = PieceKind::WholeFiles(pieces[0].file_count() + 1);
+                pieces[0].end += whole.end;
+                self.room -= cost;
+            }
+            _ => {
+                self.add_alone(whole)?;
+                self.room = size.saturating_sub(cost);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_alone(&mut self, piece: Piece) -> Result<(), PlanError> {
+        if self.splits.len() == MAX_SPLITS {
+            return Err(PlanError::TooMany);
+        }
+        self.splits.push(Split(vec![piece]));
+        self.room = 0;
+        Ok(())
+    }
+}

@@ -1,0 +1,328 @@
+//! Reads a row into a serde type, without copying its fields.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use serde::Deserialize;
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::columns::{FieldsByColumn, find_column};
+use super::row::Row;
+use crate::error::{BadRecord, Fatal};
+
+impl Row<'_> {
+    /// The row as a serde type, which may borrow from it. Spaces around fields are dropped. Under a
+    /// header, a struct's fields go by name, whatever the case; otherwise by position.
+    pub fn parse<'de, T: Deserialize<'de>>(&'de mut self) -> anyhow::Result<T> {
+        let mut fields = Fields { row: self, next: 0 };
+        T::deserialize(&mut fields).map_err(|error| fields.explain(error))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("missing field `{0}`")]
+    Missing(&'static str),
+    #[error("it has too few fields")]
+    TooShort,
+    /// The last field that was taken is at fault.
+    #[error("{0}")]
+    Field(String),
+}
+
+impl de::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::Field(message.to_string())
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::Missing(field)
+    }
+}
+
+/// A row's fields in turn. A tuple or a struct within a row takes as many as it needs.
+struct Fields<'de> {
+    row: &'de Row<'de>,
+    next: usize,
+}
+
+impl<'de> Fields<'de> {
+    fn header(&self) -> Option<&'de [String]> {
+        self.row.columns.header
+    }
+
+    #[inline]
+    fn take_bytes(&mut self) -> Result<&'de [u8], Error> {
+        let field = self.row.get(self.next).ok_or(Error::TooShort)?;
+        self.next += 1;
+        Ok(field.get().trim_ascii())
+    }
+
+    #[inline]
+    fn take_text(&mut self) -> Result<&'de str, Error> {
+        if self.next >= self.row.width() {
+            return Err(Error::TooShort);
+        }
+        self.next += 1;
+        let text = self.row.text(self.next - 1).map_err(de::Error::custom)?;
+        Ok(text.get().trim_ascii())
+    }
+
+    /// A number as Rust spells it, with a point for its decimal mark.
+    #[inline]
+    fn with_point(&self, number: &'de str) -> Result<Cow<'de, str>, Error> {
+        if self.row.columns.decimal_mark == b'.' {
+            return Ok(number.into());
+        }
+        if number.contains('.') {
+            return Err(Error::Field(format!(
+                "{number:?} has a point, and `--decimal` names a comma"
+            )));
+        }
+        Ok(number.replace(',', ".").into())
+    }
+
+    #[cold]
+    fn explain(&self, error: Error) -> anyhow::Error {
+        let message = match (&error, self.header()) {
+            (Error::Missing(field), Some(header)) => match find_column(header, field) {
+                Err(why) => return Fatal(format!("{error}: {why}")).into(),
+                Ok(_) => format!("this row has no field for the column {field:?}"),
+            },
+            (Error::Field(_), header) if self.next > 0 => {
+                match header.and_then(|names| names.get(self.next - 1)) {
+                    Some(name) => format!("column {name:?}: {error}"),
+                    None => format!("column {}: {error}", self.next),
+                }
+            }
+            _ => error.to_string(),
+        };
+        BadRecord(message).into()
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident $visit:ident $type:ty),*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            let text = self.take_text()?;
+            let number = match text.strip_prefix("0x") {
+                Some(digits) => <$type>::from_str_radix(digits, 16),
+                None => text.parse(),
+            };
+            visitor.$visit(number.map_err(de::Error::custom)?)
+        }
+    )*};
+}
+
+macro_rules! floats {
+    ($($method:ident $visit:ident),*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            let text = self.take_text()?;
+            let number = self.with_point(text)?.parse();
+            visitor.$visit(number.map_err(|error| not_a_float(text, error))?)
+        }
+    )*};
+}
+
+#[cold]
+fn not_a_float(text: &str, error: std::num::ParseFloatError) -> Error {
+    if text.contains(',') {
+        return Error::Field(format!(
+            "{error}; if its comma is a decimal mark, pass `--decimal ,`"
+        ));
+    }
+    de::Error::custom(error)
+}
+
+impl<'de> Deserializer<'de> for &mut Fields<'de> {
+    type Error = Error;
+
+    integers!(
+        deserialize_u8 visit_u8 u8, deserialize_u16 visit_u16 u16, deserialize_u32 visit_u32 u32,
+        deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128, deserialize_i8 visit_i8 i8,
+        deserialize_i16 visit_i16 i16, deserialize_i32 visit_i32 i32, deserialize_i64 visit_i64 i64,
+        deserialize_i128 visit_i128 i128
+    );
+    floats!(deserialize_f32 visit_f32, deserialize_f64 visit_f64);
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let text = self.take_text()?;
+        if let Ok(truth) = text.parse() {
+            visitor.visit_bool(truth)
+        } else if let Ok(number) = text.parse() {
+            visitor.visit_u64(number)
+        } else if let Ok(number) = text.parse() {
+            visitor.visit_i64(number)
+        } else if let Some(number) = self
+            .with_point(text)
+            .ok()
+            .and_then(|text| text.parse().ok())
+        {
+            visitor.visit_f64(number)
+        } else {
+            visitor.visit_borrowed_str(text)
+        }
+    }
+
+    /// Spreadsheets write `TRUE`, and Python writes `True`.
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let truth = self.take_text()?.to_ascii_lowercase().parse();
+        visitor.visit_bool(truth.map_err(de::Error::custom)?)
+    }
+
+    #[inline]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_borrowed_str(self.take_text()?)
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_borrowed_bytes(self.take_bytes()?)
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_bytes(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.row.get(self.next) {
+            Some(field) if !field.trim().is_empty() => visitor.visit_some(self),
+            _ => {
+                self.next += 1;
+                visitor.visit_none()
+            }
+        }
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    #[inline]
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.next += 1;
+        visitor.visit_unit()
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_struct("", &[], visitor)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let Some(header) = self.header() else {
+            return visitor.visit_seq(self);
+        };
+        visitor.visit_map(NamedFields {
+            by_column: self.row.columns.match_fields(names),
+            fields: self,
+            header,
+        })
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        BorrowedStrDeserializer::new(self.take_text()?).deserialize_enum(name, variants, visitor)
+    }
+}
+
+impl<'de> SeqAccess<'de> for &mut Fields<'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_element_seed<T: DeserializeSeed<'de>>(
+        &mut self,
+        seed: T,
+    ) -> Result<Option<T::Value>, Error> {
+        if self.next >= self.row.width() {
+            return Ok(None);
+        }
+        seed.deserialize(&mut **self).map(Some)
+    }
+}
+
+struct NamedFields<'a, 'de> {
+    fields: &'a mut Fields<'de>,
+    header: &'de [String],
+    by_column: FieldsByColumn,
+}
+
+impl<'de> MapAccess<'de> for NamedFields<'_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Error> {
+        let column = self.fields.next;
+        if column >= self.header.len().min(self.fields.row.width()) {
+            return Ok(None);
+        }
+        let name = self.by_column[column].unwrap_or(&self.header[column]);
+        seed.deserialize(BorrowedStrDeserializer::new(name))
+            .map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Error> {
+        seed.deserialize(&mut *self.fields)
+    }
+}

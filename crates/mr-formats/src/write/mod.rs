@@ -1,0 +1,7 @@
+//! Where output goes.
+
+mod compression;
+mod sink;
+
+pub use compression::Compression;
+pub use sink::{Files, Sink};
