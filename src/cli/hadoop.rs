@@ -109,7 +109,7 @@ async fn run_job(
         inputs: job.inputs.clone(),
         output: Some(job.output.clone()),
         files: job.side_files(),
-        whole_files: true,
+        splitting: job.splitting,
         reducers: Some(job.reducers),
         compress: job.codec.map(|codec| match codec {
             Codec::Gzip => Compression::Gzip,

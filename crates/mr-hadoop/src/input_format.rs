@@ -74,7 +74,7 @@ impl MapperInput {
     pub(crate) fn rewrite(&self, input: Input<'_>, out: &mut Vec<u8>) -> bool {
         let text = input.bytes();
         if self.has_offsets() {
-            let mut offset = 0u64;
+            let mut offset = input.offset();
             for line in split_at_returns(text) {
                 write!(out, "{offset}").expect("a vector takes any bytes");
                 out.extend_from_slice(self.separator.as_deref().unwrap_or_default());

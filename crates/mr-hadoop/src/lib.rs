@@ -24,7 +24,6 @@ mod streaming;
 pub use error::Error;
 pub use format::TextFormat;
 pub use fs::{FsCommand, FsOutcome};
-pub use splits::{SizeRule, Splits};
 pub use streaming::{Codec, JobOptions, StreamingJob};
 
 /// The version of Hadoop to claim. Tools choose property names and `fs` verbs by it.

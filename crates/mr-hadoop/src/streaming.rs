@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use mr_formats::Splitting;
 use mr_script::{Stream, StreamOptions};
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +16,7 @@ use crate::properties::{
     CODEC, COMPRESS, MAP_ATTEMPTS, MAP_BACKUPS, Properties, REDUCE_ATTEMPTS, REDUCE_BACKUPS,
     REDUCES, TIMEOUT, own_class,
 };
-use crate::splits::Splits;
-use crate::{command, pattern};
+use crate::{command, pattern, splits};
 
 /// The engine checks for progress no more often than this.
 const MIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ pub struct StreamingJob {
     /// Paths, patterns and `s3://` URLs.
     pub inputs: Vec<PathBuf>,
     /// How the inputs are cut into map tasks.
-    pub splits: Splits,
+    pub splitting: Splitting,
     /// The output folder.
     pub output: PathBuf,
     /// How the output files are compressed.
@@ -138,7 +138,7 @@ impl StreamingJob {
             .flat_map(|uri| pattern::inputs(&path_of(uri)));
         Ok(Self {
             inputs: inputs.map(PathBuf::from).collect(),
-            splits: Splits::new(properties, arguments.input_format)?,
+            splitting: splits::splitting(properties, arguments.input_format)?,
             output: path_of(output).into(),
             codec: codec(properties)?,
             reducers,

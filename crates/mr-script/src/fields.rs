@@ -16,6 +16,7 @@ use crate::sort_key::{self, Decimal};
 
 /// The format of `mr run stream`.
 pub struct Fields {
+    has_header: bool,
     key_fields: usize,
     partition_fields: usize,
     folder_fields: usize,
@@ -32,6 +33,7 @@ impl Fields {
             "`--partition-fields` must be from 1 to `--key-fields` ({key_fields})"
         );
         Ok(Self {
+            has_header: options.header,
             key_fields,
             partition_fields,
             folder_fields: options.folder_fields.unwrap_or(0),
@@ -92,7 +94,9 @@ impl Fields {
 
 impl Format for Fields {
     fn feed(&self) -> Feed {
-        Feed::Blocks
+        Feed::Piped {
+            header: self.has_header,
+        }
     }
 
     #[inline]
@@ -299,7 +303,7 @@ mod tests {
             partition in 1..4usize,
             sort_by in vec(Just("1".parse::<FieldOrder>().unwrap()), 0..2),
         ) {
-            let format = Fields { key_fields: key, partition_fields: partition.min(key), folder_fields: 0, sort_by };
+            let format = Fields { has_header: false, key_fields: key, partition_fields: partition.min(key), folder_fields: 0, sort_by };
             let mut expected: Vec<_> = lines.iter().collect();
             expected.sort_by_key(|line| line.splitn(key + 1, '\t').collect::<Vec<_>>());
             prop_assert_eq!(sort(&format, &lines, 1).iter().map(|(_, line)| *line).collect::<Vec<_>>(), expected);
@@ -315,7 +319,7 @@ mod tests {
         #[test]
         fn named_fields_sort_in_their_own_ways(rows in vec((-20..20i32, "[ab]{0,2}", -20..20i32), 0..30)) {
             let sort_by = ["3nr", "2r", "1n"].map(|text| text.parse().unwrap()).into();
-            let format = Fields { key_fields: 1, partition_fields: 1, folder_fields: 0, sort_by };
+            let format = Fields { has_header: false, key_fields: 1, partition_fields: 1, folder_fields: 0, sort_by };
             let show = |(a, b, c): &(i32, String, i32)| format!("{a}\t{b}\t{c}");
             let lines: Vec<_> = rows.iter().map(show).collect();
             let mut expected = rows;

@@ -126,6 +126,10 @@ impl<F: Format> Job for Stream<F> {
         self.format.feed()
     }
 
+    fn rejects_records(&self) -> bool {
+        false
+    }
+
     fn reducers(&self) -> Option<u32> {
         let sorts = self.options.reducer.is_some() || !self.options.sort_by.is_empty();
         if sorts { None } else { Some(0) }

@@ -17,6 +17,9 @@ pub struct StreamOptions {
     /// A shell command that reads sorted pairs and prints the output [default: none, and no sorting]
     #[arg(long, value_name = "CMD")]
     pub reducer: Option<ShellCommand>,
+    /// The first line of each file is a header, which the mapper gets before each split of that file
+    #[arg(long, requires = "mapper")]
+    pub header: bool,
     /// How many of a pair's tab-separated fields are its key [default: 1]
     #[arg(long, value_name = "N")]
     pub key_fields: Option<usize>,

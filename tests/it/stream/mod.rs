@@ -402,6 +402,32 @@ fn a_crash_anywhere_in_a_pipeline_fails_the_attempt() {
 }
 
 #[test]
+fn a_table_is_cut_between_rows_and_each_task_gets_the_header() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in.csv",
+        format!("id,text\n{}", "1,\"two\nlines\"\n".repeat(3000)),
+    );
+    let count_rows = r#"awk 'NR == 1 { header = $0 } END { print header, (NR - 1) / 2, $0 }'"#;
+    for options in ["--split-size 5K", "--split-lines 1000"] {
+        let output = run(
+            &sandbox,
+            &[count_rows],
+            &format!("in.csv --header {options}"),
+        );
+        let rows = output.lines().map(|line| {
+            let rows = line
+                .strip_prefix("id,text ")
+                .and_then(|rest| rest.strip_suffix(" lines\""));
+            rows.expect(line).parse::<u32>().unwrap()
+        });
+        assert_eq!(rows.sum::<u32>(), 3000);
+        assert!(output.lines().count() >= 3, "{output}");
+    }
+    start(&sandbox, &["cat"], "in.csv --skip-bad 1").fails(2, &["--skip-bad"]);
+}
+
+#[test]
 fn fields_sort_as_numbers_and_in_reverse() {
     let sandbox = with_input("b\t9\na\t10\na\t-1e-05\na\tnone\na\t100\nb\t10\na\t9\n");
     for scripts in [&["cat"][..], &["cat", "cat"], &["cat", "cat", "cat"]] {

@@ -259,5 +259,5 @@ fn files_to_merge(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn decompressed(path: &Path) -> io::Result<impl Read> {
-    File::open(path)
+    mr_formats::decompress(Box::new(File::open(path)?), &path.to_string_lossy())
 }
