@@ -425,6 +425,7 @@ fn a_table_is_cut_between_rows_and_each_task_gets_the_header() {
         assert!(output.lines().count() >= 3, "{output}");
     }
     start(&sandbox, &["cat"], "in.csv --skip-bad 1").fails(2, &["--skip-bad"]);
+    start(&sandbox, &["cat"], "in.csv --delimiter ;").fails(2, &["--delimiter"]);
 }
 
 #[test]
