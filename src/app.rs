@@ -1,18 +1,19 @@
 //! A program's jobs, by name.
 
-use std::process::ExitCode;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use clap::{ArgMatches, Args, Command};
 use mr_data::Runner;
 use mr_job::Job;
-use mr_protocol::{Cluster, Code};
-use mr_transport::Transport;
+use mr_protocol::Code;
+use mr_worker::Catalog;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::error::cannot;
-use crate::node::{self, Resources};
-use crate::{Run, RunError, jobs};
+use crate::error::{RunError, cannot};
+
+/// How many digits of its hash name an executable.
+const HASH_DIGITS: usize = 16;
 
 type Build = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
 
@@ -25,20 +26,41 @@ type Build = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
 /// ```
 #[derive(Clone, Default)]
 pub struct App {
-    pub(crate) jobs: Vec<Entry>,
+    pub(crate) jobs: Vec<NamedJob>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct NamedJob {
     pub(crate) name: String,
     pub(crate) about: Option<String>,
-    /// What each example does, and its arguments.
-    pub(crate) examples: Vec<(String, String)>,
+    pub(crate) examples: Vec<Example>,
     /// Adds the job's own options to its command.
     pub(crate) augment: fn(Command) -> Command,
     /// Those options as parsed, in postcard.
     pub(crate) encode: fn(&ArgMatches) -> Result<Vec<u8>, RunError>,
     build: Arc<Build>,
+}
+
+/// An example for `--help`.
+#[derive(Clone)]
+pub(crate) struct Example {
+    pub(crate) purpose: String,
+    pub(crate) arguments: String,
+}
+
+impl Example {
+    pub(crate) fn new(purpose: &str, arguments: &str) -> Self {
+        Self {
+            purpose: purpose.into(),
+            arguments: arguments.into(),
+        }
+    }
+}
+
+/// A job with its options, and what names it to other processes.
+pub(crate) struct BuiltJob {
+    pub(crate) runner: Arc<dyn Runner>,
+    pub(crate) code: Code,
 }
 
 impl App {
@@ -47,18 +69,10 @@ impl App {
         Self::default()
     }
 
-    /// A program with the jobs of `mr` itself.
-    pub fn with_builtin_jobs() -> Self {
-        let app = jobs::builtin();
-        #[cfg(feature = "hadoop")]
-        let app = crate::cli::hadoop::add_job(app);
-        app
-    }
-
     /// Adds a job.
     pub fn job(self, name: &str, job: impl Job) -> Self {
         let job: Arc<dyn Runner> = Arc::new(job);
-        self.add(Entry {
+        self.add(NamedJob {
             name: name.into(),
             about: None,
             examples: Vec::new(),
@@ -79,7 +93,7 @@ impl App {
         O: Args + Serialize + DeserializeOwned,
         J: Job,
     {
-        self.add(Entry {
+        self.add(NamedJob {
             name: name.into(),
             about: None,
             examples: Vec::new(),
@@ -99,149 +113,93 @@ impl App {
 
     /// Describes the job that was added last, for `--help`.
     pub fn about(mut self, text: &str) -> Self {
-        self.jobs
-            .last_mut()
-            .into_iter()
-            .for_each(|job| job.about = Some(text.into()));
+        if let Some(job) = self.jobs.last_mut() {
+            job.about = Some(text.into());
+        }
         self
     }
 
     /// Adds an example to the `--help` of the job that was added last. `arguments` follow its name.
     pub fn example(mut self, purpose: &str, arguments: &str) -> Self {
-        self.jobs
-            .last_mut()
-            .into_iter()
-            .for_each(|job| job.examples.push((purpose.into(), arguments.into())));
-        self
-    }
-
-    fn add(mut self, entry: Entry) -> Self {
-        self.jobs.retain(|job| job.name != entry.name);
-        self.jobs.push(entry);
-        self
-    }
-
-    /// Does what the process's arguments say, and gives its exit code: 0 for success, 2 for wrong
-    /// usage, 1 otherwise.
-    pub fn run(self) -> ExitCode {
-        crate::cli::main(self, std::env::args_os().collect())
-    }
-
-    /// Sets up a run of the job with this name, from this program.
-    pub fn start(&self, name: &str) -> Run {
-        Run::of(self.clone(), name, Ok(Vec::new()))
-    }
-
-    /// Likewise, for a job that was added with [`job_with`](Self::job_with).
-    pub fn start_with(&self, name: &str, options: &impl Serialize) -> Run {
-        Run::of(
-            self.clone(),
-            name,
-            encode(options).map_err(|error| error.to_string()),
-        )
-    }
-
-    /// If this process was started as a worker for one of these jobs, works and then exits.
-    ///
-    /// A [`Run`] with child workers or on a cluster starts this same program as its workers. So a
-    /// program that has such runs calls this first, on an app with all of its jobs.
-    pub fn work_if_asked(&self) {
-        if node::is_child() {
-            std::process::exit(
-                crate::cli::exit_code(self.clone(), std::env::args_os().collect()).into(),
-            );
+        if let Some(job) = self.jobs.last_mut() {
+            job.examples.push(Example::new(purpose, arguments));
         }
+        self
     }
 
-    /// Works for the coordinator at an address of your own transport, as `mr worker` does, and returns
-    /// when that is done. Other workers fetch from this one at `listen`. See [`Run::listen_with`].
-    pub fn work(
-        &self,
-        transport: Arc<dyn Transport>,
-        coordinator: &str,
-        listen: &str,
-    ) -> Result<(), RunError> {
-        let (cluster, resources) = (
-            Cluster {
-                transport,
-                addresses: vec![coordinator.into()],
-            },
-            Resources::default(),
-        );
-        let config = node::worker_config(
-            self.clone(),
-            cluster,
-            &resources.dir(),
-            resources.share(1)?,
-            None,
-        );
-        let config = mr_worker::Config {
-            listen: Some(listen.into()),
-            ..config
-        };
-        node::block_on(async { Ok(mr_worker::Worker::new(config)?.run().await?) })
+    fn add(mut self, new: NamedJob) -> Self {
+        self.jobs.retain(|job| job.name != new.name);
+        self.jobs.push(new);
+        self
     }
 
-    /// The job with these options, and its version.
-    pub(crate) fn build(
-        &self,
-        name: &str,
-        options: &[u8],
-    ) -> Result<(Arc<dyn Runner>, String), String> {
-        let Some(entry) = self.jobs.iter().find(|job| job.name == name) else {
+    pub(crate) fn named(&self, name: &str) -> Option<&NamedJob> {
+        self.jobs.iter().find(|job| job.name == name)
+    }
+
+    /// The job with this name and these options.
+    pub(crate) fn build(&self, name: &str, options: &[u8]) -> Result<BuiltJob, String> {
+        let Some(job) = self.named(name) else {
             let names: Vec<_> = self.jobs.iter().map(|job| job.name.as_str()).collect();
             return Err(format!(
                 "this program has no job {name:?}, only: {}",
                 names.join(", ")
             ));
         };
-        let runner = (entry.build)(options).map_err(|error| format!("{name}: {error:#}"))?;
-        let version = runner.shape().version.map_or_else(
-            || program_hash().map(|hash| format!("executable {hash}")),
-            Ok,
-        )?;
-        Ok((runner, version))
-    }
-
-    /// The job that a coordinator names, if this program has the same.
-    pub(crate) fn load(&self, code: &Code) -> Result<Arc<dyn Runner>, String> {
-        match self.build(&code.name, &code.options)? {
-            (runner, version) if version == code.version => Ok(runner),
-            (_, version) => Err(format!(
-                "the job {:?} is from {}, and this worker's is from {version}; run the same program on every machine",
-                code.name, code.version
-            )),
-        }
+        let runner = (job.build)(options).map_err(|error| format!("{name}: {error:#}"))?;
+        let version = match runner.shape().version {
+            Some(version) => version,
+            None => format!("executable {}", hash_of_this_program()?),
+        };
+        let code = Code {
+            name: name.into(),
+            options: options.into(),
+            version,
+            executable: None,
+        };
+        Ok(BuiltJob { runner, code })
     }
 }
 
-fn encode(options: &impl Serialize) -> Result<Vec<u8>, RunError> {
+impl Catalog for App {
+    fn load(&self, wanted: &Code) -> Result<Arc<dyn Runner>, String> {
+        let BuiltJob { runner, code } = self.build(&wanted.name, &wanted.options)?;
+        if code.version != wanted.version {
+            return Err(format!(
+                "the job {:?} is from {}, and this worker's is from {}; run the same program on every machine",
+                wanted.name, wanted.version, code.version
+            ));
+        }
+        Ok(runner)
+    }
+}
+
+pub(crate) fn encode(options: &impl Serialize) -> Result<Vec<u8>, RunError> {
     postcard::to_stdvec(options)
         .map_err(|error| RunError::Usage(format!("the job's options cannot be sent: {error}")))
 }
 
-/// This program's executable.
-pub(crate) fn program() -> Result<Vec<u8>, RunError> {
-    node::this_program()
+/// A path to this program that stays good if its file is replaced.
+pub(crate) fn this_program() -> std::io::Result<PathBuf> {
+    if cfg!(target_os = "linux") {
+        return Ok("/proc/self/exe".into());
+    }
+    std::env::current_exe()
+}
+
+pub(crate) fn read_this_program() -> Result<Vec<u8>, RunError> {
+    this_program()
         .and_then(std::fs::read)
         .map_err(cannot("read this program's executable"))
 }
 
-fn program_hash() -> Result<&'static str, String> {
+fn hash_of_this_program() -> Result<String, String> {
     static HASH: OnceLock<Result<String, String>> = OnceLock::new();
-    let hash = || {
-        let file = node::this_program().and_then(std::fs::File::open)?;
-        Ok::<_, std::io::Error>(
-            blake3::Hasher::new()
-                .update_reader(file)?
-                .finalize()
-                .to_hex()[..16]
-                .to_owned(),
-        )
+    let hash = || -> std::io::Result<String> {
+        let file = std::fs::File::open(this_program()?)?;
+        let hash = blake3::Hasher::new().update_reader(file)?.finalize();
+        Ok(hash.to_hex()[..HASH_DIGITS].to_owned())
     };
-    HASH.get_or_init(|| {
-        hash().map_err(|error| format!("cannot read this program's executable: {error}"))
-    })
-    .as_deref()
-    .map_err(String::clone)
+    let explain = |error| format!("cannot read this program's executable: {error}");
+    HASH.get_or_init(|| hash().map_err(explain)).clone()
 }

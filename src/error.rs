@@ -27,12 +27,14 @@ pub enum RunError {
     #[error("the job was stopped; run the same command to resume it")]
     Suspended,
     /// The journal belongs to another job.
-    #[error("{} holds an unfinished job with {difference}; run that job again, or pass another `--state`", state.display())]
+    #[error("{} holds an unfinished job with {difference}. {}", state.display(), ways_on(*can_keep_finished))]
     OtherJob {
         /// Where the journal is.
         state: std::path::PathBuf,
         /// What differs.
         difference: String,
+        /// Whether only its code differs, so that its finished tasks can be kept.
+        can_keep_finished: bool,
     },
     /// There is no secret to authenticate with.
     #[error(transparent)]
@@ -54,6 +56,23 @@ pub enum RunError {
         /// What the system said.
         cause: io::Error,
     },
+}
+
+fn ways_on(can_keep_finished: bool) -> &'static str {
+    if can_keep_finished {
+        "Add `--keep-finished` to run only its unfinished tasks in the new way, or `--start-over` to discard its finished ones"
+    } else {
+        "Run that job again, add `--start-over` to discard its finished tasks, or pass another `--state`"
+    }
+}
+
+impl From<mr_view::Error> for RunError {
+    fn from(error: mr_view::Error) -> Self {
+        match error {
+            mr_view::Error::Usage(message) => Self::Usage(message),
+            mr_view::Error::System { action, cause } => Self::System { action, cause },
+        }
+    }
 }
 
 impl From<mr_transport::Error> for RunError {

@@ -3,9 +3,32 @@
 pub use mr_builtin::{Grep, GrepOptions, Index, Sort, Sum, SumOptions, WordCount};
 pub use mr_script::{ShellCommand, Stream, StreamOptions};
 
-use crate::App;
+use crate::app::App;
 
-pub(crate) fn builtin() -> App {
+impl App {
+    /// A program with the jobs of `mr` itself.
+    pub fn with_builtin_jobs() -> Self {
+        let app = listed_jobs();
+        #[cfg(feature = "hadoop")]
+        let app = app.job_with(HADOOP, |options: HadoopOptions| options.job.build());
+        app
+    }
+}
+
+/// The name of the job that `mr hadoop` runs.
+#[cfg(feature = "hadoop")]
+pub(crate) const HADOOP: &str = "hadoop";
+
+/// Only `mr hadoop` makes these, so `mr run` does not offer the job.
+#[cfg(feature = "hadoop")]
+#[derive(clap::Args, serde::Serialize, serde::Deserialize)]
+#[command(hide = true)]
+pub(crate) struct HadoopOptions {
+    #[arg(skip)]
+    pub(crate) job: mr_hadoop::JobOptions,
+}
+
+fn listed_jobs() -> App {
     App::new()
         .job("wc", WordCount)
         .about("Count how often each word occurs")

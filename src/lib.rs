@@ -35,13 +35,12 @@ mod app;
 mod cli;
 mod error;
 pub mod jobs;
+mod logging;
 mod node;
 mod records;
 mod run;
+mod size;
 mod testing;
-mod view;
-#[cfg(feature = "web")]
-mod web;
 
 pub use app::App;
 pub use clap;

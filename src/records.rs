@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::RunError;
 use crate::error::cannot;
-use crate::run::splits::input_set;
+use crate::run::input_set;
 
 /// Calls `visit` on each record that a job wrote with [`Output::record`](crate::Output::record), in
 /// the order of the files' names. `path` is its output folder, or anything else that can be an input.

@@ -110,7 +110,7 @@ impl Job for Puppet {
 }
 
 fn main() -> std::process::ExitCode {
-    let is_worker = std::env::args().any(|argument| argument == "worker");
+    let is_worker = std::env::args().any(|argument| argument == "worker" || argument == "execute");
     let vice = std::env::var("PUPPET").unwrap_or_default();
     assert!(!is_worker || vice != "never-starts");
     let build = move |puppet: Puppet| {

@@ -12,39 +12,64 @@ cp "$root/Cargo.lock" "$copy"
 # Only the workspace's tables: the root package's sources are not copied.
 awk '/^\[/ { keep = /^\[workspace/ } keep && !/^default-members/' "$root/Cargo.toml" >"$copy/Cargo.toml"
 cd "$copy"
-export CARGO_TARGET_DIR="$copy/target"
+export CARGO_TARGET_DIR="$copy/target" CARGO_INCREMENTAL=1 CARGO_PROFILE_DEV_DEBUG=false
+export RUSTFLAGS=-Awarnings
 
-# sabotage NAME FILE SED_SCRIPT EXPECTED_MESSAGE
+# sabotage NAME FILE OLD_TEXT NEW_TEXT EXPECTED_MESSAGE
 sabotage() {
-    file=crates/mr-core/src/scheduler/$2
-    sed "$3" "$root/$file" >"$file"
-    if cmp -s "$root/$file" "$file"; then
-        echo "$1: the edit no longer applies to $file" >&2
+    file=crates/mr-core/src/$2
+    if [ "$(grep -cF -- "$3" "$root/$file")" != 1 ]; then
+        echo "$1: the edit no longer applies, since $file does not have '$3' once" >&2
         exit 1
     fi
-    RUSTFLAGS=-Awarnings cargo build --quiet -p mr-sim
-    if ! target/debug/mr-sim 0..2000 2>&1 | grep "^seed .*$4" >caught; then
-        echo "$1: not caught" >&2
+    OLD=$3 NEW=$4 awk '{
+        at = index($0, ENVIRON["OLD"])
+        if (at) $0 = substr($0, 1, at - 1) ENVIRON["NEW"] substr($0, at + length(ENVIRON["OLD"]))
+        print
+    }' "$root/$file" >"$file"
+    cargo build --quiet -p mr-sim
+    target/debug/mr-sim 0..5000 >said 2>&1 || true
+    if ! grep "^seed .*$5" said >caught; then
+        echo "$1: not caught for the expected reason, '$5':" >&2
+        cat said >&2
         exit 1
     fi
     echo "$1: $(cat caught)"
     cp "$root/$file" "$file"
 }
 
-sabotage "fencing" attempts.rs \
-    's/reporter.position(report.attempt) else { return }/reporter.position(report.attempt) else {\
-        let late = self.timeline.iter().find(|it| it.attempt == report.attempt).cloned();\
-        if let (Some(late), Outcome::Succeeded(output)) = (late, report.outcome) {\
-            if self.jobs.contains_key(\&late.job) { self.succeed(\&late, output) }\
-        }\
-        return }/' \
-    "after it had ended"
+sabotage "broken fencing" scheduler/attempts.rs \
+    'self.take_late_output(worker, &report);' \
+    'let late = self.timeline.iter().find(|it| it.attempt == report.attempt).cloned();
+    match (late, report.outcome.clone()) {
+        (Some(late), Outcome::Succeeded(output)) if self.jobs.contains_key(&late.job) => {
+            self.succeed(&late, output)
+        }
+        _ => self.take_late_output(worker, &report),
+    }' \
+    "won after it had ended"
 
-sabotage "rerun of lost maps" workers.rs \
-    's/relocate_held(id, |_| Location::Nowhere)/relocate_held(id, |_| Location::Awaited)/' \
+sabotage "acting before persisting" scheduler/jobs.rs \
+    'job.gate = issued;' 'job.gate = 0;' \
+    "before .* durable"
+
+sabotage "a missed lineage rerun" job/demand.rs \
+    'let waits = demands[reader].is_wanted' 'let waits = !standings[reader].all_won' \
     "never ended"
 
-sabotage "persist before acting" jobs.rs \
-    's/(State::Computed, issued)/(State::Computed, 0)/; s/^    pub(super) fn finish_if_computed.*/&\
-        self.finish(id); self.open_gates(0) } fn finish(\&mut self, id: JobId) {/' \
-    "durable"
+sabotage "an output freed too early" job/demand.rs \
+    'input.is_needed |= may_run;' 'input.is_needed |= waits;' \
+    "freed while an unfinished task may read it"
+
+sabotage "an output freed before persisting" job/mod.rs \
+    '.or_insert(gate);' '.or_insert(0);' \
+    "freed before its readers' winners were durable"
+
+sabotage "a changed digest that voids nothing" job/mod.rs \
+    'self.void(stage);' '' \
+    "valid winners"
+
+sabotage "a spread join that misses rows" job/mod.rs \
+    '(&portion.spread_over, edge.spread_above())' \
+    '(&portion.spread_over, edge.spread_above().or(Some(0)))' \
+    "differs from a sequential run"

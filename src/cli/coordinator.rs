@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use mr_coordinator::{Coordinator, State};
 use mr_transport::Secret;
 
-use super::signals::Signals;
-use crate::node::blocking;
-use crate::{Network, RunError};
+use crate::error::RunError;
+use crate::node::{Network, Signals, blocking};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -58,24 +57,21 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
 async fn with_page(
     mut listeners: Vec<mr_transport::Listener>,
     address: Option<&str>,
-) -> Result<(Vec<mr_transport::Listener>, Option<crate::web::Server>), RunError> {
+) -> Result<(Vec<mr_transport::Listener>, Option<mr_view::web::Server>), RunError> {
     use mr_protocol::{Client, Cluster};
     use mr_transport::{MemoryTransport, Transport};
 
     let Some(address) = address else {
         return Ok((listeners, None));
     };
-    let (server, memory) = (
-        crate::web::Server::start(address).await?,
-        MemoryTransport::new(),
-    );
-    listeners.push(memory.listen("page").await?);
-    server.show(
-        Client(Cluster {
-            transport: std::sync::Arc::new(memory),
-            addresses: vec!["page".into()],
-        }),
-        None,
-    );
+    let server = mr_view::web::Server::start(address).await?;
+    let memory = MemoryTransport::new();
+    let listener = memory.listen("page").await?;
+    let client = Client(Cluster {
+        transport: std::sync::Arc::new(memory),
+        addresses: vec![listener.address().into()],
+    });
+    listeners.push(listener);
+    server.show(super::status::source(&client));
     Ok((listeners, Some(server)))
 }

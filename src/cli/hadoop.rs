@@ -4,18 +4,17 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
+use mr_data::{Compression, MAP_STAGE};
 use mr_hadoop::{Codec, Command, FsCommand, FsOutcome, HADOOP_VERSION, StreamingJob};
-use serde::{Deserialize, Serialize};
+use mr_view::{terminal, text};
 
-use super::logging::Verbosity;
 use super::run::attend;
-use crate::node::{self, Resources};
+use crate::app::App;
+use crate::error::RunError;
+use crate::jobs::{HADOOP, HadoopOptions};
+use crate::logging::Verbosity;
+use crate::node::{Network, Resources};
 use crate::run::Options;
-use crate::view::{terminal, text};
-use crate::{App, Compression, Network, RunError};
-
-/// The name of the command, and of the job that it runs.
-const NAME: &str = "hadoop";
 
 #[derive(clap::Args)]
 #[command(after_help = mr_hadoop::HELP, arg_required_else_help = true)]
@@ -36,20 +35,8 @@ pub(super) struct Args {
     resources: Resources,
 }
 
-/// What travels to the workers. Only the translation makes it, so `mr run` does not offer the job.
-#[derive(clap::Args, Serialize, Deserialize)]
-#[command(hide = true)]
-struct HiddenOptions {
-    #[arg(skip)]
-    job: mr_hadoop::JobOptions,
-}
-
-pub(crate) fn add_job(app: App) -> App {
-    app.job_with(NAME, |options: HiddenOptions| options.job.build())
-}
-
 fn has_job(app: &App) -> bool {
-    app.jobs.iter().any(|job| job.name == NAME)
+    app.named(HADOOP).is_some()
 }
 
 /// Hides the command in users' programs, and makes one that is linked as `hadoop` or `mapred` run it.
@@ -61,11 +48,11 @@ pub(super) fn adapt(
     let program = arguments
         .first()
         .and_then(|program| Path::new(program).file_name());
-    let is_linked = program.is_some_and(|name| name == NAME || name == "mapred");
-    if is_linked && has_job(app) && !node::is_child() {
-        arguments.splice(..1, ["mr".into(), NAME.into()]);
+    let is_linked = program.is_some_and(|name| name == HADOOP || name == "mapred");
+    if is_linked && has_job(app) {
+        arguments.splice(..1, ["mr".into(), HADOOP.into()]);
     }
-    let command = command.mut_subcommand(NAME, |command| command.hide(!has_job(app)));
+    let command = command.mut_subcommand(HADOOP, |command| command.hide(!has_job(app)));
     (command, arguments)
 }
 
@@ -90,7 +77,7 @@ pub(super) async fn main(app: App, args: Args, verbosity: &Verbosity) -> Result<
             let own_version = env!("CARGO_PKG_VERSION");
             let text =
                 format!("Hadoop {HADOOP_VERSION}\nStreaming only, provided by mr {own_version}\n");
-            terminal::print(text.as_bytes())
+            Ok(terminal::print(text.as_bytes())?)
         }
     }
 }
@@ -101,10 +88,10 @@ async fn run_job(
     args: Args,
     verbosity: &Verbosity,
 ) -> Result<(), RunError> {
-    let hidden = HiddenOptions {
+    let hidden = HadoopOptions {
         job: job.options.clone(),
     };
-    let mut run = app.start_with(NAME, &hidden);
+    let mut run = app.start_with(HADOOP, &hidden);
     run.options = Options {
         inputs: job.inputs.clone(),
         output: Some(job.output.clone()),
@@ -126,13 +113,18 @@ async fn run_job(
         ..Options::default()
     };
     match attend(run, &Default::default(), verbosity).await {
-        Ok(Some(summary)) => {
-            let maps = summary.status.maps.total().into();
+        Ok(summary) => {
+            let maps = summary
+                .status
+                .stages
+                .iter()
+                .find(|stage| stage.name == MAP_STAGE);
+            let maps = maps.map_or(0, |stage| stage.tasks.total().into());
             let report = job.report(summary.status.id.0, maps, &summary.counters);
             terminal::say(&text::printable(&report));
             Ok(())
         }
-        Ok(None) => Ok(()),
+
         // The usual message offers `--overwrite`, which Hadoop's command line lacks.
         Err(RunError::Store(mr_store::Error::OutputExists { .. })) => Err(RunError::System {
             action: format!("write to the output {}", job.output.display()),

@@ -2,11 +2,9 @@
 
 mod coordinator;
 #[cfg(feature = "hadoop")]
-pub(crate) mod hadoop;
+mod hadoop;
 mod help;
-pub(crate) mod logging;
-pub(crate) mod run;
-mod signals;
+mod run;
 mod status;
 mod worker;
 
@@ -15,10 +13,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub(crate) use logging::inherited_flags;
+use crate::app::App;
+use crate::error::RunError;
+use crate::logging::{self, Audience};
+use crate::node;
 
-use crate::node::{self, Child};
-use crate::{App, RunError};
+/// The exit code for a command that was written wrongly.
+const WRONG_USAGE: u8 = 2;
 
 /// Runs a batch job over files, on this machine or across many, with the same answer whatever crashes.
 #[derive(Parser)]
@@ -55,8 +56,13 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-pub(crate) fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
-    exit_code(app, arguments).into()
+impl App {
+    /// Does what the process's arguments say, and gives its exit code: 0 for success, 2 for wrong
+    /// usage, 1 otherwise.
+    pub fn run(self) -> ExitCode {
+        self.work_if_asked();
+        main(self, std::env::args_os().collect())
+    }
 }
 
 fn grammar(app: &App, program: &str) -> clap::Command {
@@ -71,7 +77,7 @@ fn grammar(app: &App, program: &str) -> clap::Command {
     )
 }
 
-pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
+fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
     let program = help::program_name(&arguments);
     let command = grammar(&app, &program);
     #[cfg(feature = "hadoop")]
@@ -83,16 +89,14 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
         Ok(parsed) => parsed,
         Err(error) => {
             let _ = error.print();
-            return error.exit_code() as u8;
+            return ExitCode::from(error.exit_code() as u8);
         }
     };
-    logging::start(
-        &cli.verbosity,
-        match &cli.command {
-            Command::Worker(worker) => !node::is_child() || worker.guest.is_some(),
-            command => matches!(command, Command::Coordinator(_)),
-        },
-    );
+    let audience = match cli.command {
+        Command::Worker(_) | Command::Coordinator(_) => Audience::ServiceLog,
+        _ => Audience::Person,
+    };
+    logging::start(&cli.verbosity, audience);
     let result = node::block_on(async {
         match cli.command {
             Command::Run => run::main(app, &matches, &cli.verbosity).await,
@@ -105,33 +109,15 @@ pub(crate) fn exit_code(app: App, arguments: Vec<OsString>) -> u8 {
             Command::Completions { shell } => help::complete(shell, grammar(&app, &program)),
         }
     });
-    if let Err(error) = &result {
-        logging::print_error(error);
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
+    logging::print_error(&error);
+    match error {
+        RunError::Usage(_)
+        | RunError::Network(mr_protocol::Error::Transport(mr_transport::Error::BadAddress {
+            ..
+        })) => ExitCode::from(WRONG_USAGE),
+        _ => ExitCode::FAILURE,
     }
-    match (result, node::is_child()) {
-        (Ok(()), true) => Child::DONE,
-        (Err(_), true) => Child::FAILED,
-        (Ok(()), false) => 0,
-        (
-            Err(
-                RunError::Usage(_)
-                | RunError::Network(mr_protocol::Error::Transport(mr_transport::Error::BadAddress {
-                    ..
-                })),
-            ),
-            false,
-        ) => 2,
-        (Err(_), false) => 1,
-    }
-}
-
-/// A number of bytes, where K, M and G are powers of 1024 however they are spelled.
-pub(crate) fn parse_size(text: &str) -> Result<usize, &'static str> {
-    let size = parse_size::Config::new()
-        .with_binary()
-        .parse_size(text)
-        .ok()
-        .filter(|&size| size < 1 << 46);
-    size.and_then(|size| size.try_into().ok())
-        .ok_or("write a size such as 512K, 256M or 1.5G")
 }

@@ -1,15 +1,20 @@
 //! `mr run`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use mr_core::JobStatus;
+use mr_view::{Document, Progress, terminal};
 
-use super::logging::Verbosity;
-use super::signals::Signals;
-use crate::app::Entry;
-use crate::run::{Options, Summary};
-use crate::view::{self, Document, Progress, terminal};
-use crate::{App, Run, RunError};
+use crate::app::{App, NamedJob};
+use crate::error::RunError;
+use crate::logging::{self, Verbosity};
+use crate::node::Signals;
+use crate::run::{Options, Run, Started, Summary};
+
+/// How long a user who interrupts the copy to standard output waits for it to end.
+const LAST_COPY: Duration = Duration::from_secs(1);
 
 /// The options that only the command line has.
 #[derive(Args, Default)]
@@ -20,29 +25,37 @@ pub(crate) struct Extras {
     detach: bool,
     #[cfg(feature = "web")]
     #[command(flatten)]
-    web: crate::web::Options,
+    page: mr_view::web::PageOptions,
 }
 
 /// The job's own options come first, so that its arguments stand before the inputs.
-pub(super) fn command(job: &Entry) -> Command {
-    let command = (job.augment)(Command::new(job.name.clone()));
-    let (about, long_about) = (
-        job.about
-            .clone()
-            .map(Into::into)
-            .or(command.get_about().cloned()),
-        command.get_long_about().cloned(),
-    );
+pub(super) fn command(job: &NamedJob) -> Command {
+    let own = (job.augment)(Command::new(job.name.clone()));
+    let about = job
+        .about
+        .clone()
+        .map(Into::into)
+        .or(own.get_about().cloned());
+    let long_about = own.get_long_about().cloned();
+    let own_letters: Vec<char> = own.get_arguments().filter_map(Arg::get_short).collect();
+
+    let mut command = Extras::augment_args(Options::augment_args(own));
     // A job's own letters outrank those of the options that every command has, as with `grep -v`.
-    let taken: Vec<_> = command.get_arguments().filter_map(Arg::get_short).collect();
-    let everywhere = Verbosity::augment_args(Command::new(""));
-    let outranked = everywhere
-        .get_arguments()
-        .filter(|arg| arg.get_short().is_some_and(|short| taken.contains(&short)));
-    let command = Extras::augment_args(Options::augment_args(command));
-    let command = command.args(outranked.map(|arg| arg.clone().short(None)));
-    let command = about.into_iter().fold(command, Command::about);
-    long_about.into_iter().fold(command, Command::long_about)
+    for common in Verbosity::augment_args(Command::new("")).get_arguments() {
+        if common
+            .get_short()
+            .is_some_and(|letter| own_letters.contains(&letter))
+        {
+            command = command.arg(common.clone().short(None));
+        }
+    }
+    if let Some(about) = about {
+        command = command.about(about);
+    }
+    if let Some(long_about) = long_about {
+        command = command.long_about(long_about);
+    }
+    command
 }
 
 pub(super) async fn main(
@@ -50,81 +63,102 @@ pub(super) async fn main(
     matches: &ArgMatches,
     verbosity: &Verbosity,
 ) -> Result<(), RunError> {
-    let (name, matches) = matches
-        .subcommand()
-        .and_then(|(_, run)| run.subcommand())
+    let run_matches = matches.subcommand().map(|(_, run)| run);
+    let (name, matches) = run_matches
+        .and_then(ArgMatches::subcommand)
         .expect("clap demands a job");
-    let entry = app
-        .jobs
-        .iter()
-        .find(|job| job.name == name)
-        .expect("clap knows only these jobs");
+    let job = app.named(name).expect("clap knows only these jobs");
     let usage = |error: clap::Error| RunError::Usage(error.to_string());
-    let mut run = Run::of(app.clone(), name, Ok((entry.encode)(matches)?));
+    let mut run = Run::of(app.clone(), name, Ok((job.encode)(matches)?));
     run.options = Options::from_arg_matches(matches).map_err(usage)?;
-    attend(
-        run,
-        &Extras::from_arg_matches(matches).map_err(usage)?,
-        verbosity,
-    )
-    .await
-    .map(drop)
+    let extras = Extras::from_arg_matches(matches).map_err(usage)?;
+    if extras.detach {
+        return detach(run).await;
+    }
+    attend(run, &extras, verbosity).await.map(drop)
 }
 
-/// Runs a job for a user at a terminal. A detached job has no summary.
-pub(crate) async fn attend(
+async fn detach(mut run: Run) -> Result<(), RunError> {
+    let mut signals = Signals::catch(false)?;
+    run.options.is_detached = true;
+    let started = run.launch(signals.next()).await?;
+    let id = started.spec.id;
+    started.detach().await;
+    Ok(terminal::print(format!("{id}\n").as_bytes())?)
+}
+
+/// Runs a job for a user at a terminal.
+#[cfg_attr(not(feature = "web"), expect(unused_variables))]
+pub(super) async fn attend(
     run: Run,
     extras: &Extras,
     verbosity: &Verbosity,
-) -> Result<Option<Summary>, RunError> {
+) -> Result<Summary, RunError> {
     // A job on a cluster outlives the terminal that it came from.
-    let mut signals = Signals::catch(run.options.coordinator.is_empty())?;
+    let mut signals = Signals::catch(!run.options.is_on_cluster())?;
     let is_filter = run.options.is_to_stdout() && verbosity.verbose == 0;
     #[cfg(feature = "web")]
-    let audience = crate::web::Audience::gather(&extras.web).await?;
-    let mut started = run.launch(extras.detach, signals.next()).await?;
-    if extras.detach {
-        let id = started.spec.id;
-        started.detach().await;
-        return terminal::print(format!("{id}\n").as_bytes()).map(|()| None);
-    }
+    let page = mr_view::web::JobPage::open(&extras.page).await?;
+    let mut started = run.launch(signals.next()).await?;
     #[cfg(feature = "web")]
-    audience.show(&started.client, &started.spec);
-    let mut progress = match verbosity.is_for_people() && terminal::can_draw() {
-        true => Some(Progress::bars()),
-        false => (!is_filter).then(Progress::lines),
-    };
-    let ended = started
-        .wait(
-            |update| progress.iter_mut().for_each(|it| it.show(update)),
-            signals.next(),
-        )
-        .await;
-    progress
-        .into_iter()
-        .for_each(|progress| progress.end(ended.as_ref().ok()));
+    let source =
+        super::status::source(&started.client).only_job(started.spec.id, input_names(&started));
+    #[cfg(feature = "web")]
+    page.show(&source);
 
-    let has_retried = ended.as_ref().is_ok_and(|job| job.retries > 0);
-    let snapshot = if has_retried {
-        view::snapshot(&started.client).await
-    } else {
-        None
-    };
-    let document = snapshot.map(|status| Document::of_run(&status, &started.spec));
-    #[cfg(feature = "web")]
-    audience.dismiss(&started.client, &started.spec).await;
-    let summary = tokio::select! {
-        summary = started.finish(ended) => summary,
-        // Only a copy to standard output can take long now.
-        _ = async { signals.next().await; tokio::time::sleep(Duration::from_secs(1)).await } => Err(RunError::Cancelled),
-    };
-    let summary = summary?;
-    if verbosity.is_for_people() && !is_filter {
-        terminal::say(&view::summary(&summary, document.as_ref()));
+    let mut progress = None;
+    if verbosity.is_for_people() && terminal::can_draw() {
+        progress = Some(Progress::bars());
     } else if !is_filter {
-        let (job, elapsed_ms) = (&summary.status, summary.elapsed.as_millis() as u64);
-        let output = summary.output.display();
-        tracing::info!(target: "mr::user", job = %job.id, %output, elapsed_ms, retries = job.retries, "finished");
+        progress = Some(Progress::lines());
     }
-    Ok(Some(summary))
+    let show = |update: &mr_protocol::Update| {
+        if let Some(progress) = &mut progress {
+            progress.show(&update.job, update.now);
+        }
+    };
+    let ended = started.wait(show, signals.next()).await;
+    if let Some(progress) = progress {
+        progress.end(ended.as_ref().ok());
+    }
+
+    let retries = describe_retries(&started, ended.as_ref().ok()).await;
+    #[cfg(feature = "web")]
+    page.close(&source).await;
+    let gave_up = async {
+        signals.next().await;
+        tokio::time::sleep(LAST_COPY).await;
+    };
+    // A second Ctrl-C must not cut short the saving of a stopped job's outputs.
+    let has_succeeded = ended.as_ref().is_ok_and(|job| job.outcome == Some(Ok(())));
+    let summary = tokio::select! {
+        summary = started.finish(ended) => summary?,
+        () = gave_up, if has_succeeded => return Err(RunError::Cancelled),
+    };
+    if !is_filter {
+        let job = &summary.status;
+        let shown = mr_view::Summary::new(job, job.started, &summary.output, retries.as_ref());
+        logging::print_summary(&shown, verbosity);
+    }
+    Ok(summary)
+}
+
+/// The document that says why tasks were retried, if any were.
+async fn describe_retries(started: &Started, job: Option<&JobStatus>) -> Option<Document> {
+    if job?.retries == 0 {
+        return None;
+    }
+    let status = started.client.current_status().await?;
+    Some(Document::of_job(
+        &status,
+        started.spec.id,
+        input_names(started),
+    ))
+}
+
+fn input_names(
+    started: &Started,
+) -> impl Fn(mr_core::Task) -> Option<String> + Send + Sync + use<> {
+    let spec = Arc::clone(&started.spec);
+    move |task| spec.describe_input(task)
 }

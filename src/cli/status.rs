@@ -2,10 +2,10 @@
 
 use mr_core::JobId;
 use mr_protocol::Client;
+use mr_view::{Detail, Document, terminal, text};
 
-use crate::RunError;
+use crate::error::RunError;
 use crate::node::{self, Access};
-use crate::view::{self, Document, terminal, text};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -31,7 +31,9 @@ pub(super) struct CancelArgs {
 pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let status = ask(&args.access, async |client| client.status().await).await?;
     let document = Document::new(&status, args.job);
-    if let (Some(job), []) = (args.job, &document.jobs[..]) {
+    if let Some(job) = args.job
+        && !document.has_jobs()
+    {
         let unknown =
             format!("the coordinator knows no job {job}; `mr status` lists those that it does");
         return Err(mr_protocol::Error::Refused(unknown).into());
@@ -39,9 +41,14 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let shown = if args.json {
         text::json(&document)
     } else {
-        view::tables(&document, args.job.is_some())
+        let detail = if args.job.is_some() {
+            Detail::Full
+        } else {
+            Detail::Brief
+        };
+        mr_view::tables(&document, detail)
     };
-    terminal::print(format!("{shown}\n").as_bytes())
+    Ok(terminal::print(format!("{shown}\n").as_bytes())?)
 }
 
 pub(super) async fn cancel(args: CancelArgs) -> Result<(), RunError> {
@@ -52,14 +59,24 @@ async fn ask<T>(
     access: &Access,
     call: impl AsyncFnOnce(&Client) -> Result<T, mr_protocol::Error>,
 ) -> Result<T, RunError> {
-    let client = Client(access.cluster(&node::load_secret(false).await?));
+    let client = Client(access.cluster(&node::load_secret()?));
     let answer = call(&client).await;
     client.0.transport.shutdown().await;
     Ok(answer?)
 }
 
-fn parse_job(text: &str) -> Result<mr_core::JobId, &'static str> {
+/// Where a status page gets its status from.
+#[cfg(feature = "web")]
+pub(super) fn source(client: &Client) -> mr_view::web::StatusSource {
+    let client = client.clone();
+    mr_view::web::StatusSource::new(move || {
+        let client = client.clone();
+        async move { client.current_status().await }
+    })
+}
+
+fn parse_job(text: &str) -> Result<JobId, &'static str> {
     u64::from_str_radix(text, 16)
-        .map(mr_core::JobId)
+        .map(JobId)
         .or(Err("a job's id is hexadecimal, as `mr status` shows it"))
 }

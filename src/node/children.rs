@@ -1,195 +1,177 @@
-//! Workers that are child processes: those of `--workers`, and users' programs on a cluster.
+//! The workers of `--workers`, which are child processes of this same program.
 //!
-//! A child reads the secret and then [`Order`]s from its standard input. When that closes its
-//! parent is gone, and it exits.
+//! A child reads its settings from its standard input, which keeps the secret out of its arguments.
+//! When that input closes, its parent is done with it or is gone, and it exits.
 
-use std::io::{self, BufRead};
+use std::ffi::OsString;
+use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
-use mr_protocol::Guest;
-use mr_transport::Secret;
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use tokio::sync::mpsc;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Access;
-use crate::RunError;
-use crate::error::cannot;
+use super::machine::Allotment;
+use super::network::Access;
+use super::runtime::block_on;
+use super::worker::{run_worker, worker_config};
+use crate::app::{App, this_program};
+use crate::error::{RunError, cannot};
+use crate::logging::{self, Audience, Verbosity};
 
+/// The environment variable that tells a program to be a child worker.
 const MARK: &str = "MR_CHILD_WORKER";
+/// The arguments of a child worker. A program that job code starts inherits the mark, but not these.
+const ARGUMENTS: [&str; 2] = ["mr", "worker"];
+/// Job code may exit with 0 or 1, so a child's own verdicts have other codes.
+const EXIT_DONE: i32 = 76;
+const EXIT_FAILED: i32 = 78;
 /// A child that fails to start this often in a row is given up.
-const STARTS: u32 = 3;
-const SIGKILL: i32 = rustix::process::Signal::KILL.as_raw();
-
-/// What a parent tells its child.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
-    Drain,
-    Quit,
-}
+const MAX_FAILED_STARTS: u32 = 3;
+const RESTART_PAUSE: Duration = Duration::from_millis(50);
+/// How long a child has to exit once it is told to. One of a resumable job first saves its outputs.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+const SAVE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// How to start a child worker.
-#[derive(Clone)]
-pub(crate) struct Child {
-    pub(crate) program: PathBuf,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ChildWorker {
     pub(crate) access: Access,
-    pub(crate) secret: Secret,
-    pub(crate) dir: PathBuf,
-    pub(crate) slots: usize,
-    pub(crate) memory: usize,
-    pub(crate) guest: Option<Guest>,
-    /// More arguments for `worker`.
-    pub(crate) arguments: Vec<String>,
+    pub(crate) secret: String,
+    pub(crate) dir: OsString,
+    pub(crate) allotment: Allotment,
+    pub(crate) listen: Option<String>,
+    pub(crate) verbosity: Verbosity,
+    pub(crate) is_resumable: bool,
 }
 
-impl Child {
-    /// Job code may exit with 0 or 1, so a child's own verdicts have other codes.
-    pub(crate) const DONE: u8 = 76;
-    pub(crate) const FAILED: u8 = 78;
+/// How one child's life ended.
+enum Life {
+    /// It was done, or was told to go.
+    Over,
+    /// It never got as far as being a worker, or could not be one.
+    FailedToStart(ExitStatus),
+    Died(ExitStatus),
+}
 
+impl ChildWorker {
     /// Keeps a worker running until it is done, or until `quit` fires and it has left.
-    pub(crate) async fn supervise(
-        self,
-        drain: CancellationToken,
-        quit: CancellationToken,
-    ) -> Result<(), RunError> {
-        let start = || format!("start {} as a worker", self.program.display());
-        let mut starts = 0;
+    pub(crate) async fn supervise(self, quit: CancellationToken) -> Result<(), RunError> {
+        let mut failed_starts = 0;
         loop {
-            starts += 1;
-            let mut child = match self.command().spawn() {
-                // Another thread's child may hold a program that was just written open, until it runs its own.
-                Err(error)
-                    if error.kind() == io::ErrorKind::ExecutableFileBusy && starts < STARTS =>
-                {
-                    sleep(Duration::from_millis(50)).await;
-                    continue;
+            let cannot_start = || cannot("start this program as a worker");
+            match self.run_child(&quit).await.map_err(cannot_start())? {
+                Life::Over => return Ok(()),
+                Life::Died(status) => {
+                    failed_starts = 0;
+                    tracing::warn!("a worker ended with {status}; starting another");
                 }
-                spawned => spawned.map_err(cannot(start()))?,
-            };
-            let mut stdin = child.stdin.take().expect("it is piped");
-            let is_told = stdin
-                .write_all(format!("{}\n", self.secret.expose()).as_bytes())
-                .await
-                .is_ok();
-            let command = async {
-                // A write fails only if the child has died, which the wait reports.
-                if quit.run_until_cancelled(drain.cancelled()).await.is_some() {
-                    let _ = stdin.write_all(b"drain\n").await;
+                Life::FailedToStart(status) => {
+                    failed_starts += 1;
+                    if failed_starts == MAX_FAILED_STARTS {
+                        let cause = format!("it ended with {status}; its log says why");
+                        return Err(cannot_start()(io::Error::other(cause)));
+                    }
                 }
-                quit.cancelled().await;
-                let _ = stdin.write_all(b"quit\n").await;
-            };
-            let status = tokio::select! {
-                status = child.wait() => Some(status),
-                () = command => None,
-            };
-            let status = match status {
-                Some(status) => status,
-                None => match timeout(Duration::from_secs(1), child.wait()).await {
-                    Ok(status) => status,
-                    Err(_) => child.kill().await.and(child.wait().await),
-                },
-            };
-            let status = status.map_err(cannot(start()))?;
-            let code = status.code().and_then(|code| u8::try_from(code).ok());
-            // One that left its secret unread never got as far as being a worker.
-            let is_unread = rustix::io::ioctl_fionread(&stdin).is_ok_and(|unread| unread > 0);
-            let is_broken = code == Some(Self::FAILED)
-                || (is_unread || !is_told) && status.signal() != Some(SIGKILL);
-            if code == Some(Self::DONE) {
-                return Ok(());
-            } else if !is_broken {
-                starts = 0;
-            } else if starts >= STARTS && !quit.is_cancelled() {
-                return Err(cannot(start())(io::Error::other(format!(
-                    "it ended with {status}; its log says why"
-                ))));
             }
             if quit
-                .run_until_cancelled(sleep(Duration::from_millis(50)))
+                .run_until_cancelled(sleep(RESTART_PAUSE))
                 .await
                 .is_none()
-                || drain.is_cancelled()
             {
-                return super::blocking(move || mr_worker::sweep(&self.dir))
-                    .await
-                    .map_err(cannot("remove scratch files"));
+                return Ok(());
             }
-            tracing::info!("a worker ended with {status}; starting another");
         }
     }
 
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        command
-            .arg0("mr")
-            .args([
-                "worker",
-                "--coordinator",
-                &self.access.coordinator.join(","),
-                "--transport",
-                self.access.transport.name(),
-            ])
-            .args([
-                "--slots",
-                &self.slots.to_string(),
-                "--memory",
-                &self.memory.to_string(),
-                "--dir",
-            ])
-            .arg(&self.dir)
-            .args(
-                self.guest
-                    .map(|guest| format!("--guest={}", serde_json::json!(guest))),
-            )
-            .args(&self.arguments)
-            .args(crate::cli::inherited_flags())
+    async fn run_child(&self, quit: &CancellationToken) -> io::Result<Life> {
+        let mut child = Command::new(this_program()?)
+            .arg0(ARGUMENTS[0])
+            .arg(ARGUMENTS[1])
             .env(MARK, "1")
-            .stdin(Stdio::piped());
-        command
+            .stdin(Stdio::piped())
+            .spawn()?;
+        let mut stdin = child.stdin.take().expect("it is piped");
+        let settings = serde_json::to_string(self)? + "\n";
+        let was_told = stdin.write_all(settings.as_bytes()).await.is_ok();
+
+        let Some(status) = quit.run_until_cancelled(child.wait()).await.transpose()? else {
+            drop(stdin);
+            let patience = if self.is_resumable {
+                SAVE_TIMEOUT
+            } else {
+                EXIT_TIMEOUT
+            };
+            if timeout(patience, child.wait()).await.is_err() {
+                child.kill().await?;
+            }
+            return Ok(Life::Over);
+        };
+        let has_listened = was_told && rustix::io::ioctl_fionread(&stdin) == Ok(0);
+        let was_killed = status.signal() == Some(rustix::process::Signal::KILL.as_raw());
+        Ok(match status.code() {
+            Some(EXIT_DONE) => Life::Over,
+            Some(EXIT_FAILED) => Life::FailedToStart(status),
+            _ if !has_listened && !was_killed => Life::FailedToStart(status),
+            _ => Life::Died(status),
+        })
+    }
+
+    /// Is the child: reads its settings, and works until its standard input closes.
+    async fn work(app: App) -> Result<(), RunError> {
+        let mut line = String::new();
+        let settings = io::stdin()
+            .read_line(&mut line)
+            .and_then(|_| Ok(serde_json::from_str(&line)?));
+        let settings: Self =
+            settings.map_err(cannot("read this worker's settings from its parent"))?;
+        logging::start(&settings.verbosity, Audience::Person);
+
+        let (parent_left, orphaned) = oneshot::channel::<()>();
+        std::thread::spawn(move || {
+            let _ = io::stdin().read(&mut [0]);
+            drop(parent_left);
+        });
+        let cluster = settings.access.cluster(&settings.secret.parse()?);
+        let config = mr_worker::Config {
+            listen: settings.listen,
+            ..worker_config(app, cluster, settings.dir.into(), settings.allotment)
+        };
+        // Ctrl-C reaches the parent too, which stops the job first and its children then.
+        run_worker(config, false, async { drop(orphaned.await) }).await
     }
 }
 
-/// Whether a [`Child`] started this process.
-pub(crate) fn is_child() -> bool {
-    std::env::var_os(MARK).is_some() && std::env::args_os().take(2).eq(["mr", "worker"])
+/// Whether a [`ChildWorker`] has started this process.
+fn is_child_worker() -> bool {
+    std::env::var_os(MARK).is_some() && std::env::args_os().eq(ARGUMENTS)
 }
 
-/// The secret that the parent sends, and its orders, which end if it dies.
-pub(crate) fn orders() -> Result<(Secret, mpsc::Receiver<Order>), RunError> {
-    let mut secret = String::new();
-    io::stdin()
-        .read_line(&mut secret)
-        .map_err(cannot("read the secret from the parent process"))?;
-    let (sender, orders) = mpsc::channel(2);
-    std::thread::spawn(move || {
-        let order = |line| {
-            if line == "drain" {
-                Order::Drain
-            } else {
-                Order::Quit
-            }
+impl App {
+    /// If this process was started to run tasks of one of these jobs, does that and then exits.
+    ///
+    /// A [`Run`](crate::Run) with child workers or on a cluster starts this same program again. So a
+    /// program that has such runs calls this first, on an app with all of its jobs.
+    pub fn work_if_asked(&self) {
+        let app = self.clone();
+        let ended = if is_child_worker() {
+            block_on(ChildWorker::work(app))
+        } else if mr_worker::is_executor() {
+            logging::start(&Verbosity::default(), Audience::ServiceLog);
+            block_on(async { Ok(mr_worker::execute(Arc::new(app)).await?) })
+        } else {
+            return;
         };
-        io::stdin()
-            .lock()
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.blocking_send(order(line)))
-    });
-    Ok((secret.parse()?, orders))
-}
-
-/// A path to this program that stays good if its file is replaced.
-pub(crate) fn this_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") {
-        Ok("/proc/self/exe".into())
-    } else {
-        std::env::current_exe()
+        if let Err(error) = ended {
+            logging::print_error(&error);
+            std::process::exit(EXIT_FAILED);
+        }
+        std::process::exit(EXIT_DONE);
     }
 }

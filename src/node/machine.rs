@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use serde::{Deserialize, Serialize};
 
-use crate::RunError;
+use crate::error::RunError;
+use crate::size::parse_size;
 
 const LEAST_MEMORY: usize = 1 << 20;
+const MAX_SLOTS: usize = 4096;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Resources", about = None, long_about = None)]
@@ -15,47 +18,60 @@ pub(crate) struct Resources {
     #[arg(long, value_name = "N")]
     pub(crate) slots: Option<usize>,
     /// Memory for each process, such as 256M or 4G [default: its share of half the machine's]
-    #[arg(long, value_name = "SIZE", value_parser = crate::cli::parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub(crate) memory: Option<usize>,
     /// Where scratch files go [default: $TMPDIR, else /var/tmp]
     #[arg(long, value_name = "DIR")]
     pub(crate) dir: Option<PathBuf>,
 }
 
+/// What one worker gets.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Allotment {
+    pub(crate) slots: usize,
+    pub(crate) memory: usize,
+}
+
 impl Resources {
-    /// The slots and the memory of each of `workers` that share this machine.
-    pub(crate) fn share(&self, workers: usize) -> Result<(usize, usize), RunError> {
+    /// What each of `workers` that share this machine gets.
+    pub(crate) fn allot(&self, workers: usize) -> Result<Allotment, RunError> {
         let slots = self.slots.unwrap_or(cores().div_ceil(workers));
         let memory = self.memory.unwrap_or_else(|| memory() / 2 / workers);
-        if !(1..=4096).contains(&slots) {
-            return Err(RunError::Usage("`--slots` must be from 1 to 4096".into()));
-        } else if memory < LEAST_MEMORY {
+        if !(1..=MAX_SLOTS).contains(&slots) {
+            return Err(RunError::Usage(format!(
+                "`--slots` must be from 1 to {MAX_SLOTS}"
+            )));
+        }
+        if memory < LEAST_MEMORY {
             return Err(RunError::Usage(format!(
                 "`--memory` is {memory} bytes; give at least 1M, with its unit"
             )));
         }
-        // Each slot needs buffers besides its share, so little memory means few of them.
-        Ok((
-            if self.slots.is_some() {
-                slots
-            } else {
-                slots.min((memory >> 23).max(2))
-            },
+        let most = mr_worker::most_slots(memory);
+        if self.slots.is_some() && slots > most {
+            tracing::warn!("using {most} slots and not {slots}, to stay within `--memory`");
+        }
+        Ok(Allotment {
+            slots: slots.min(most),
             memory,
-        ))
+        })
     }
 
     pub(crate) fn dir(&self) -> PathBuf {
+        if let Some(dir) = &self.dir {
+            return dir.clone();
+        }
+        if let Some(dir) = std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty()) {
+            return dir.into();
+        }
         // Unlike /tmp, /var/tmp is on a disk.
         let on_disk = Path::new("/var/tmp");
-        let is_usable = || rustix::fs::access(on_disk, rustix::fs::Access::WRITE_OK).is_ok();
-        self.dir.clone().unwrap_or_else(|| {
-            match std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty()) {
-                Some(dir) => dir.into(),
-                None if is_usable() => on_disk.into(),
-                None => "/tmp".into(),
-            }
-        })
+        let is_usable = rustix::fs::access(on_disk, rustix::fs::Access::WRITE_OK).is_ok();
+        if is_usable {
+            on_disk.into()
+        } else {
+            "/tmp".into()
+        }
     }
 }
 
@@ -65,7 +81,7 @@ pub(crate) fn cores() -> usize {
 
 /// The machine's memory, or the tightest limit of the control groups that this process is in.
 #[cfg(target_os = "linux")]
-pub(crate) fn memory() -> usize {
+fn memory() -> usize {
     let info = rustix::system::sysinfo();
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = groups.lines().flat_map(|line| {
@@ -87,7 +103,7 @@ pub(crate) fn memory() -> usize {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn memory() -> usize {
+fn memory() -> usize {
     let answer = std::process::Command::new("/usr/sbin/sysctl")
         .args(["-n", "hw.memsize"])
         .output();

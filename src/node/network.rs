@@ -8,11 +8,15 @@ use mr_protocol::Cluster;
 use mr_transport::{Secret, SecretError, Transport};
 use mr_transport_quic::QuicTransport;
 use mr_transport_tcp::TcpTransport;
+use serde::{Deserialize, Serialize};
 
-use crate::RunError;
+use crate::error::RunError;
+
+/// How often a worker looks for a secret that is not there yet.
+const SECRET_POLL: Duration = Duration::from_millis(250);
 
 /// How processes talk to each other. Both are encrypted, and authenticate both ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 pub enum Network {
     /// QUIC, over UDP
     #[default]
@@ -37,7 +41,7 @@ impl Network {
     }
 }
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(about = None, long_about = None)]
 pub(crate) struct Access {
     /// The coordinator's HOST:PORT, or several with commas between them
@@ -57,18 +61,20 @@ impl Access {
     }
 }
 
-/// The cluster's secret. With `wait`, a missing one is waited for.
-pub(crate) async fn load_secret(wait: bool) -> Result<Secret, RunError> {
-    let (path, mut has_said) = (Secret::default_path()?, false);
-    loop {
-        match Secret::load(&path) {
-            Err(missing @ SecretError::Missing { .. }) if wait => {
-                if !std::mem::replace(&mut has_said, true) {
-                    tracing::warn!("{missing}; waiting for it");
-                }
-                tokio::time::sleep(Duration::from_millis(250)).await;
-            }
-            loaded => return Ok(loaded?),
-        }
+/// The cluster's secret.
+pub(crate) fn load_secret() -> Result<Secret, SecretError> {
+    Secret::load(&Secret::default_path()?)
+}
+
+/// The cluster's secret, once its file is there.
+pub(crate) async fn wait_for_secret() -> Result<Secret, RunError> {
+    let mut secret = load_secret();
+    if let Err(missing @ SecretError::Missing { .. }) = &secret {
+        tracing::warn!("{missing}; waiting for it");
     }
+    while let Err(SecretError::Missing { .. }) = secret {
+        tokio::time::sleep(SECRET_POLL).await;
+        secret = load_secret();
+    }
+    Ok(secret?)
 }

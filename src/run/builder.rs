@@ -4,15 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use mr_data::formats::{Compression, Quotes};
 use mr_job::Job;
 use mr_transport::Transport;
 use tokio::sync::oneshot;
 
-use super::{Options, Stop, Summary};
-use crate::error::cannot;
-use crate::{App, Network, RunError, node};
+use super::options::Options;
+use super::started::Started;
+use super::summary::Summary;
+use crate::app::{self, App};
+use crate::error::{RunError, cannot};
+use crate::node::{self, Network};
 
 /// One run of a job, from a program. Each method is the option of `mr run` that has its name.
 ///
@@ -29,14 +31,14 @@ use crate::{App, Network, RunError, node};
 #[derive(Clone)]
 #[must_use = "a run does nothing until it is run"]
 pub struct Run {
-    pub(super) app: App,
-    pub(super) name: String,
-    pub(super) job_options: Result<Vec<u8>, String>,
+    app: App,
+    name: String,
+    job_options: Result<Vec<u8>, String>,
     pub(crate) options: Options,
     /// Whether the job is a value, which nothing outside this process can build or recognise.
-    pub(super) is_bare: bool,
+    is_bare: bool,
     /// What to listen with, in place of the transport that the options name.
-    pub(super) transport: Option<Arc<dyn Transport>>,
+    transport: Option<Arc<dyn Transport>>,
 }
 
 macro_rules! setters {
@@ -48,6 +50,22 @@ macro_rules! setters {
             self
         }
     )*};
+}
+
+impl App {
+    /// Sets up a run of the job with this name, from this program.
+    pub fn start(&self, name: &str) -> Run {
+        Run::of(self.clone(), name, Ok(Vec::new()))
+    }
+
+    /// Likewise, for a job that was added with [`job_with`](Self::job_with).
+    pub fn start_with(&self, name: &str, options: &impl serde::Serialize) -> Run {
+        Run::of(
+            self.clone(),
+            name,
+            app::encode(options).map_err(|error| error.to_string()),
+        )
+    }
 }
 
 impl Run {
@@ -115,8 +133,12 @@ impl Run {
         fn coordinator(o, addresses: &str) { o.coordinator = addresses.split(',').map(String::from).collect() }
         /// Sets how processes talk to each other.
         fn transport(o, network: Network) { o.transport = network }
-        /// Keeps a journal, so that the same run resumes a killed one.
+        /// Keeps a journal, so that the same run resumes one that was stopped, was killed or failed.
         fn state(o, path: impl Into<PathBuf>) { o.state = Some(path.into()) }
+        /// Discards the unfinished job in the journal, with its finished tasks.
+        fn start_over(o) { o.start_over = true }
+        /// Keeps the finished tasks in the journal though the job's code has changed.
+        fn keep_finished(o) { o.keep_finished = true }
         /// Sets the tries for each task.
         fn max_attempts(o, count: u32) { o.max_attempts = Some(count) }
         /// Starts no second attempt beside a slow one.
@@ -148,24 +170,45 @@ impl Run {
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    /// Runs the job under any executor. Dropping the future cancels it.
+    /// Runs the job under any executor. Dropping the future stops it, as Ctrl-C would.
     pub async fn run_async(self) -> Result<Summary, RunError> {
-        let ((_keep, stop), (done, result)) = (oneshot::channel(), oneshot::channel());
+        let (_keep, stop) = oneshot::channel();
+        let (done, result) = oneshot::channel();
         self.spawn(stop, |result| drop(done.send(result)))?;
         result.await.unwrap_or(Err(RunError::Cancelled))
+    }
+
+    /// Plans and submits the job, unless `interrupted` ends first.
+    pub(crate) async fn launch(self, interrupted: impl Future) -> Result<Started, RunError> {
+        let options = self.options;
+        options.check()?;
+        if self.is_bare
+            && (!options.is_local() || options.workers.is_some() || options.state.is_some())
+        {
+            let advice =
+                "for workers, a cluster or a journal, add the job to an `App` and call `start`";
+            return Err(RunError::Usage(format!(
+                "`Run::new` runs a job in this process only; {advice}"
+            )));
+        }
+        let job_options = self.job_options.map_err(RunError::Usage)?;
+        let job = self
+            .app
+            .build(&self.name, &job_options)
+            .map_err(RunError::Usage)?;
+        Started::launch(self.app, job, options, self.transport, interrupted).await
     }
 
     /// The job gets a runtime of its own, which the caller's code can neither starve nor be within.
     fn spawn<T: Send + 'static>(
         self,
-        stop: oneshot::Receiver<()>,
+        mut stop: oneshot::Receiver<()>,
         then: impl FnOnce(Result<Summary, RunError>) -> T + Send + 'static,
     ) -> Result<std::thread::JoinHandle<T>, RunError> {
         // A program that forgot this call would otherwise start its job again on every worker.
         self.app.work_if_asked();
         let run = async {
-            let mut stop = stop.map(|_| Stop::Cancel);
-            let mut started = self.launch(false, &mut stop).await?;
+            let mut started = self.launch(&mut stop).await?;
             let ended = started.wait(|_| {}, stop).await;
             started.finish(ended).await
         };

@@ -1,15 +1,15 @@
 //! The options that every job has. The command line parses them, and `Run` has a method for each.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mr_data::formats::{Compression, Reading, Splitting};
 
-use crate::RunError;
-use crate::cli::parse_size;
+use crate::error::RunError;
 use crate::node::{Network, Resources};
+use crate::size::parse_size;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
@@ -71,9 +71,20 @@ pub(crate) struct Options {
     #[arg(long, value_enum, default_value_t, help_heading = "Where it runs")]
     pub(crate) transport: Network,
 
-    /// Keep a journal here, so that the same command resumes a killed job
+    /// Keep a journal here, so that the same command resumes a job that was stopped, was killed or failed
     #[arg(long, value_name = "DIR", help_heading = "Faults")]
     pub(crate) state: Option<PathBuf>,
+    /// Discard the unfinished job in --state, with its finished tasks
+    #[arg(long, requires = "state", help_heading = "Faults")]
+    pub(crate) start_over: bool,
+    /// Keep the finished tasks in --state though the job's code has changed
+    #[arg(
+        long,
+        requires = "state",
+        conflicts_with = "start_over",
+        help_heading = "Faults"
+    )]
+    pub(crate) keep_finished: bool,
     /// Tries for each task before the job fails [default: 4]
     #[arg(long, value_name = "N", help_heading = "Faults")]
     pub(crate) max_attempts: Option<u32>,
@@ -90,6 +101,9 @@ pub(crate) struct Options {
     /// What output files are called before their numbers, and how many digits those have at least.
     #[arg(skip)]
     pub(crate) naming: Option<(&'static str, usize)>,
+    /// Whether this process leaves once the job is submitted.
+    #[arg(skip)]
+    pub(crate) is_detached: bool,
 }
 
 impl Options {
@@ -125,6 +139,15 @@ impl Options {
     /// Whether every task runs on this machine.
     pub(crate) fn is_local(&self) -> bool {
         self.listen.is_none() && self.coordinator.is_empty()
+    }
+
+    pub(crate) fn is_on_cluster(&self) -> bool {
+        !self.coordinator.is_empty()
+    }
+
+    /// The output, which [`check`](Self::check) demands.
+    pub(crate) fn output(&self) -> &Path {
+        self.output.as_deref().unwrap_or(Path::new(""))
     }
 
     pub(crate) fn has_local_workers(&self) -> bool {

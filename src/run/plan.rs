@@ -2,46 +2,66 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use mr_coordinator::State;
-use mr_core::{JobId, JobPlan};
+use mr_core::{JobId, JobPlan, Millis};
 use mr_data::formats::likely_text_len;
-use mr_data::{Reading, Shape, Split};
+use mr_data::{Runner, Split};
 use mr_job::engine::counter;
 use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 use mr_store::{BlobId, Destination, InputFile, InputList, Lock};
+use mr_worker::Catalog;
 
-use super::{Options, resume, side_files, splits};
-use crate::{App, RunError, app, node};
+use super::options::Options;
+use super::{side_files, splits};
+use crate::app::{self, App, BuiltJob};
+use crate::error::RunError;
+use crate::node;
 
 const MAX_REDUCERS: u32 = 50_000;
+const MAX_DEFAULT_REDUCERS: u64 = 1000;
 /// A partition of this size is sorted within the processor's caches, and without spilling.
-const PARTITION: u64 = 32 << 20;
+const PARTITION_BYTES: u64 = 32 << 20;
+/// A reducer for less than this costs more than it saves.
+const LEAST_PARTITION_BYTES: u64 = 1 << 20;
 /// The cores that are planned for when the workers are elsewhere.
 const CLUSTER_CORES: u64 = 16;
+/// A task waits this long after its first failure, and twice as long after each further one.
+const RETRY_DELAY: Millis = 250;
+/// A timeout this long never ends, and can still be added to a time.
+const LONGEST_TIMEOUT: Millis = 1 << 48;
 
 /// A job that is planned, but has touched nothing yet.
 pub(super) struct Draft {
+    pub(super) runner: Arc<dyn Runner>,
     pub(super) code: Code,
     pub(super) inputs: InputList,
     pub(super) tags: Vec<String>,
-    pub(super) reading: Reading,
     pub(super) side_files: Vec<SideFile>,
-    pub(super) splits: Vec<Split>,
-    reducers: u32,
-    is_sampled: bool,
+    pub(super) splits: Arc<[Split]>,
+    pub(super) reducers: u32,
     blobs: Vec<Bytes>,
 }
 
+/// A job whose output is staged.
+pub(super) struct Planned {
+    pub(super) spec: JobSpec,
+    pub(super) submission: Submission,
+    pub(super) state: Option<State>,
+    /// These keep other runs from the journal or the staging.
+    pub(super) locks: Vec<Lock>,
+}
+
 impl Draft {
-    /// `names` has the names to show for files that hold what came from a pipe.
+    /// `names` has the names to show for files that hold what came from a pipe. It blocks.
     pub(super) fn new(
-        mut code: Code,
-        shape: &Shape,
+        job: BuiltJob,
         options: &Options,
         names: &HashMap<PathBuf, PathBuf>,
     ) -> Result<Self, RunError> {
+        let BuiltJob { runner, mut code } = job;
         let untagged = options
             .inputs
             .iter()
@@ -56,139 +76,127 @@ impl Draft {
         if !names.is_empty() {
             inputs = inputs.iter().map(rename).collect();
         }
+
         let (side_files, mut blobs) = side_files::read(&options.files)?;
-        if !options.coordinator.is_empty() && App::with_builtin_jobs().load(&code).is_err() {
-            let program = app::program()?;
+        if options.is_on_cluster() && App::with_builtin_jobs().load(&code).is_err() {
+            let program = app::read_this_program()?;
             code.executable = Some(Executable {
                 blob: BlobId::of(&program),
                 platform: Executable::this_platform(),
             });
             blobs.push(program.into());
         }
-        let slots = options
-            .resources
-            .slots
-            .map(|slots| slots * options.workers.unwrap_or(1));
-        let cores = slots.unwrap_or(node::cores().max(options.workers.unwrap_or(0))) as u64;
-        let cores = if options.is_local() {
-            cores.max(1)
-        } else {
-            CLUSTER_CORES
-        };
-        let splits = splits::plan(&inputs, &shape.needs, options, cores)?;
+
+        let shape = runner.shape();
+        let cores = cores(options);
+        let splits = splits::plan(&inputs, &shape.needs, options, cores)?.into();
         let reducers = options
             .reducers
             .or(shape.reducers)
-            .unwrap_or_else(|| reducers(&inputs, cores));
+            .unwrap_or_else(|| default_reducers(&inputs, cores));
         if reducers > MAX_REDUCERS {
             return Err(RunError::Usage(format!(
                 "`--reducers` must be at most {MAX_REDUCERS}"
             )));
-        } else if reducers == 0 && shape.reducers != Some(0) && (shape.combines || shape.is_sampled)
-        {
+        }
+        if reducers == 0 && shape.reducers != Some(0) && shape.must_shuffle {
             return Err(RunError::Usage(
                 "this job groups or sorts, so `--reducers` must be at least 1".into(),
             ));
         }
         Ok(Self {
+            runner,
             code,
             inputs,
             tags,
-            reading: options.reading.clone(),
             side_files,
             splits,
             reducers,
-            is_sampled: shape.is_sampled,
             blobs,
         })
     }
 
-    /// Stages the output, unless the journal holds this job, which has done that. The lock ties
-    /// the staging to this process, if the job cannot outlive it.
-    pub(super) fn commit(
-        self,
-        options: &Options,
-        state: Option<&mut State>,
-    ) -> Result<(JobSpec, Submission, Option<Lock>), RunError> {
-        let mut staging_lock = None;
-        let spec = match state.as_deref().and_then(State::last_job) {
-            Some(earlier) => resume::same_job(&self, options, earlier)?,
-            None => {
-                let id = state.map_or_else(|| Ok(JobId(fastrand::u64(..))), State::reserve_id)?;
-                let output = options.output.clone().unwrap_or_default();
-                let files = if self.reducers > 0 {
-                    self.reducers as usize
-                } else {
-                    self.splits.len()
-                };
-                let (prefix, digits) = options.naming.unwrap_or(("mr-out-", 1));
-                let digits = digits.max(files.saturating_sub(1).to_string().len());
-                let destination = if options.state.is_none() && options.coordinator.is_empty() {
-                    let (destination, lock) =
-                        Destination::prepare_for_process(output, options.overwrite, &self.inputs)?;
-                    staging_lock = Some(lock);
-                    destination
-                } else {
-                    Destination::prepare(output, id.0, options.overwrite, &self.inputs)?
-                };
-                JobSpec {
-                    id,
-                    destination,
-                    code: self.code,
-                    inputs: self.inputs,
-                    tags: self.tags,
-                    reading: self.reading,
-                    splits: self.splits,
-                    reducers: self.reducers,
-                    skip_bad: options.reading.skip_bad,
-                    side_files: self.side_files,
-                    origin: std::env::current_dir()
-                        .ok()
-                        .filter(|_| options.is_local())
-                        .map(Into::into),
-                    naming: Naming {
-                        prefix: prefix.into(),
-                        digits,
-                        compression: options.compress,
-                    },
-                }
-            }
+    /// The spec of this job with a staged output. Its stages are named when it is submitted.
+    pub(super) fn spec(&self, id: JobId, destination: Destination, options: &Options) -> JobSpec {
+        let files = if self.reducers > 0 {
+            self.reducers as usize
+        } else {
+            self.splits.len()
         };
-        let defaults = JobPlan::new(spec.id, &spec.code.name, 0, spec.reducers);
-        let plan = JobPlan {
-            map_weights: spec
-                .splits
-                .iter()
-                .map(|split| split.size().max(1))
-                .collect(),
-            sample: self.is_sampled && spec.reducers > 1 && !spec.splits.is_empty(),
-            max_attempts: options.max_attempts.unwrap_or(defaults.max_attempts),
+        let (prefix, least_digits) = options.naming.unwrap_or(("mr-out-", 1));
+        let origin = std::env::current_dir().ok().filter(|_| options.is_local());
+        JobSpec {
+            id,
+            code: self.code.clone(),
+            fingerprints: Vec::new(),
+            inputs: self.inputs.clone(),
+            tags: self.tags.clone(),
+            reading: options.reading.clone(),
+            feed: Some(self.runner.shape().needs.feed),
+            splits: self.splits.clone(),
+            stages: Vec::new(),
+            reducers: self.reducers,
+
+            side_files: self.side_files.clone(),
+            origin: origin.map(Into::into),
+            destination,
+            naming: Naming {
+                prefix: prefix.into(),
+                digits: least_digits.max(files.saturating_sub(1).to_string().len()),
+                compression: options.compress,
+            },
+        }
+    }
+
+    /// Completes `spec` with its stages, and makes it a job for the scheduler.
+    pub(super) fn into_planned(self, mut spec: JobSpec, options: &Options) -> Planned {
+        let stages = self.runner.stages(&spec.splits, spec.reducers);
+        spec.stages = stages.iter().map(|stage| stage.name.clone()).collect();
+        let skip_bad = spec.reading.skip_bad;
+        let mut plan = JobPlan {
+            retry_delay: RETRY_DELAY,
             backups: !options.no_backups,
-            task_timeout: options.task_timeout.map_or(defaults.task_timeout, |time| {
-                time.as_millis().min(1 << 48) as u64
-            }),
-            counter_limit: (spec.skip_bad > 0)
-                .then(|| (counter::SKIPPED.to_owned(), spec.skip_bad)),
+            resumable: options.state.is_some(),
+            counter_limit: (skip_bad > 0).then(|| (counter::SKIPPED.to_owned(), skip_bad)),
             spec: spec.encode(),
-            ..defaults
+            ..JobPlan::of_stages(spec.id, &spec.code.name, stages)
         };
-        Ok((
+        if let Some(attempts) = options.max_attempts {
+            plan.max_attempts = attempts;
+        }
+        if let Some(timeout) = options.task_timeout {
+            plan.task_timeout = timeout.as_millis().min(LONGEST_TIMEOUT.into()) as Millis;
+        }
+        Planned {
             spec,
-            Submission {
+            submission: Submission {
                 plan,
                 blobs: self.blobs,
             },
-            staging_lock,
-        ))
+            state: None,
+            locks: Vec::new(),
+        }
     }
 }
 
-fn reducers(inputs: &InputList, cores: u64) -> u32 {
-    let text_size = |input: InputFile| likely_text_len(&input.name.to_string_lossy(), input.len);
-    let total: u64 = inputs.iter().map(text_size).sum();
-    total
-        .div_ceil(PARTITION)
-        .next_multiple_of(cores)
-        .min(total.div_ceil(1 << 20))
-        .clamp(1, 1000) as u32
+/// How many tasks are expected to run at once.
+fn cores(options: &Options) -> u64 {
+    if !options.is_local() {
+        return CLUSTER_CORES;
+    }
+    let workers = options.workers.unwrap_or(1);
+    match options.resources.slots {
+        Some(slots) => (slots * workers) as u64,
+        None => node::cores().max(workers) as u64,
+    }
+}
+
+/// Enough for partitions of a good size, and the same number for each core.
+fn default_reducers(inputs: &InputList, cores: u64) -> u32 {
+    let text_len = |input: InputFile| likely_text_len(&input.name.to_string_lossy(), input.len);
+    let total: u64 = inputs.iter().map(text_len).sum();
+    let reducers = total.div_ceil(PARTITION_BYTES).next_multiple_of(cores);
+    reducers
+        .min(total.div_ceil(LEAST_PARTITION_BYTES))
+        .clamp(1, MAX_DEFAULT_REDUCERS) as u32
 }

@@ -1,79 +1,233 @@
-//! Tells the job in a journal from another one.
+//! Starts a job afresh, or goes on with the one in the journal if it is the same.
+//!
+//! Finished tasks are discarded only at the user's word. So a run that differs from the journal's job
+//! is refused, and the message offers the flags that say what to do.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use mr_coordinator::State;
-use mr_protocol::JobSpec;
-use mr_store::{Journal, Lock};
+use mr_coordinator::{EarlierJob, State};
+use mr_core::JobId;
+use mr_data::Reading;
+use mr_protocol::{Fingerprint, JobSpec};
+use mr_store::{Destination, Journal};
 
-use super::Options;
-use super::plan::Draft;
-use crate::RunError;
+use super::leftovers;
+use super::options::Options;
+use super::plan::{Draft, Planned};
+use crate::error::RunError;
+use crate::logging::USER_TARGET;
 
-/// The journal, if the run has one, with the lock on it.
-pub(super) fn open(options: &Options) -> Result<Option<(State, Lock)>, RunError> {
+/// How many changed things a refusal names.
+const NAMED_CHANGES: usize = 5;
+
+/// Stages the job's output, unless the journal holds this job, which has done that. It blocks.
+pub(super) fn plan(draft: Draft, options: &Options) -> Result<Planned, RunError> {
     let Some(path) = &options.state else {
-        return Ok(None);
+        return plan_without_journal(draft, options);
     };
     let lock = Journal::lock(path)?;
-    Ok(Some((State::open(path)?, lock)))
+    let mut state = State::open(path)?;
+    let mut resumed = None;
+    if let Some(earlier) = state.last_job() {
+        resumed = resume(&draft, options, &earlier)?;
+        if resumed.is_none() {
+            // The user should not lose the old job's work to a new one that cannot even start.
+            check_output(&draft, options)?;
+            leftovers::discard(options, &earlier.spec)?;
+            state = State::open(path)?;
+        }
+    }
+    let mut spec = match resumed {
+        Some(spec) => spec,
+        None => {
+            let id = state.reserve_id()?;
+            draft.spec(id, prepare_output(&draft, options, id)?, options)
+        }
+    };
+    spec.fingerprints = fingerprints(&draft, spec.id);
+    Ok(Planned {
+        state: Some(state),
+        locks: vec![lock],
+        ..draft.into_planned(spec, options)
+    })
 }
 
-/// Gives `earlier` back if the user asks for the same result from the same files.
-pub(super) fn same_job(
+fn plan_without_journal(draft: Draft, options: &Options) -> Result<Planned, RunError> {
+    let id = JobId(fastrand::u64(..));
+    if options.is_on_cluster() {
+        let spec = draft.spec(id, prepare_output(&draft, options, id)?, options);
+        return Ok(draft.into_planned(spec, options));
+    }
+    let (destination, lock) =
+        Destination::prepare_for_process(options.output(), options.overwrite, &draft.inputs)?;
+    let spec = draft.spec(id, destination, options);
+    Ok(Planned {
+        locks: vec![lock],
+        ..draft.into_planned(spec, options)
+    })
+}
+
+fn prepare_output(draft: &Draft, options: &Options, id: JobId) -> Result<Destination, RunError> {
+    Ok(Destination::prepare(
+        options.output(),
+        id.0,
+        options.overwrite,
+        &draft.inputs,
+    )?)
+}
+
+fn check_output(draft: &Draft, options: &Options) -> Result<(), RunError> {
+    let (destination, _lock) =
+        Destination::prepare_for_process(options.output(), options.overwrite, &draft.inputs)?;
+    Ok(destination.abort()?)
+}
+
+/// The spec with which the earlier job goes on, or nothing if this run is to start over.
+fn resume(
     draft: &Draft,
     options: &Options,
-    earlier: JobSpec,
-) -> Result<JobSpec, RunError> {
-    let changed = draft
-        .inputs
-        .iter()
-        .zip(earlier.inputs.iter())
-        .find(|(now, then)| now != then)
-        .map(|(now, _)| now.name);
-    let output = options.output.as_deref().unwrap_or(Path::new(""));
-    let difference = if draft.code != earlier.code {
-        format!(
-            "other code or options ({}, from {})",
-            earlier.code.name, earlier.code.version
-        )
-    } else if let Some(name) = changed {
-        format!("other input: {} is new or has changed", name.display())
-    } else if draft.inputs.len() != earlier.inputs.len() || draft.tags != earlier.tags {
-        "other input files".into()
-    } else if draft.side_files != earlier.side_files {
-        "other side files".into()
-    } else if !is_same_place(output, earlier.destination.location()) {
-        format!("the output {}", earlier.destination.location().display())
-    } else if draft.reading != earlier.reading
-        || options.compress != earlier.naming.compression
-        || options
-            .reducers
-            .is_some_and(|reducers| reducers != earlier.reducers)
-        || (options.whole_files || options.split_size.is_some() || options.split_lines.is_some())
-            && draft.splits != earlier.splits
-    {
-        "other options".into()
-    } else {
-        return Ok(earlier);
+    earlier: &EarlierJob,
+) -> Result<Option<JobSpec>, RunError> {
+    let EarlierJob {
+        spec: earlier,
+        status,
+    } = earlier;
+    if options.start_over {
+        return Ok(None);
+    }
+    let other_task = difference_in_task(draft, options, earlier);
+    let other_code = difference_in_code(draft, earlier).filter(|_| !options.keep_finished);
+    let can_keep_finished = other_task.is_none();
+    if let Some(difference) = other_task.or(other_code) {
+        // A job that has ended has no work to lose.
+        if status.outcome.is_some() {
+            return Ok(None);
+        }
+        let state = options.state.clone().unwrap_or_default();
+        return Err(RunError::OtherJob {
+            state,
+            difference,
+            can_keep_finished,
+        });
+    }
+
+    let mut destination = earlier.destination.clone();
+    if options.overwrite && destination.is_writable() {
+        // The staging is kept, and may now replace whatever output is there.
+        destination = prepare_output(draft, options, earlier.id)?;
+    }
+    tracing::info!(target: USER_TARGET, "resuming job {}; its finished tasks are kept", earlier.id);
+    let fresh = draft.spec(earlier.id, destination, options);
+    Ok(Some(JobSpec {
+        splits: earlier.splits.clone(),
+        reducers: earlier.reducers,
+        naming: earlier.naming.clone(),
+        ..fresh
+    }))
+}
+
+/// How this run asks for another result, or another layout of it, than the finished tasks are part of.
+fn difference_in_task(draft: &Draft, options: &Options, earlier: &JobSpec) -> Option<String> {
+    if draft.code.name != earlier.code.name {
+        return Some(format!(
+            "other code or options (it is {})",
+            earlier.code.name
+        ));
+    }
+    for (now, then) in draft.inputs.iter().zip(earlier.inputs.iter()) {
+        let is_same = now.name == then.name
+            && now.location == then.location
+            && now.len == then.len
+            && now.version == then.version
+            && draft.tags[now.argument] == earlier.tags[then.argument];
+        if !is_same {
+            return Some(format!(
+                "other input: {} is new or has changed",
+                now.name.display()
+            ));
+        }
+    }
+    if draft.inputs.len() != earlier.inputs.len() {
+        return Some("other input files".into());
+    }
+    let output = earlier.destination.location();
+    if !is_same_place(options.output(), output) {
+        return Some(format!("the output {}", output.display()));
+    }
+
+    let names_splits =
+        options.whole_files || options.split_size.is_some() || options.split_lines.is_some();
+    let shape = draft.runner.shape();
+    let names_reducers = options.reducers.or(shape.reducers).is_some();
+    let stages = draft.runner.stages(&earlier.splits, earlier.reducers);
+    // The finished tasks have skipped no more rows than a higher limit allows.
+    let same_reading = Reading {
+        skip_bad: earlier.reading.skip_bad.max(options.reading.skip_bad),
+        ..earlier.reading.clone()
     };
-    Err(RunError::OtherJob {
-        state: options.state.clone().unwrap_or_default(),
-        difference,
-    })
+    let has_other_options = options.reading != same_reading
+        || earlier.feed.is_some_and(|feed| feed != shape.needs.feed)
+        || options.compress != earlier.naming.compression
+        || names_reducers && draft.reducers != earlier.reducers
+        || names_splits && draft.splits != earlier.splits
+        || (draft.reducers == 0) != (earlier.reducers == 0)
+        || !stages.iter().map(|stage| &stage.name).eq(&earlier.stages);
+    has_other_options.then(|| "other options".into())
+}
+
+/// How this run's code differs. The user may know that the finished tasks are right all the same.
+fn difference_in_code(draft: &Draft, earlier: &JobSpec) -> Option<String> {
+    if draft.code != earlier.code {
+        let code = &earlier.code;
+        return Some(format!(
+            "other code or options ({}, from {})",
+            code.name, code.version
+        ));
+    }
+    if draft.side_files != earlier.side_files {
+        return Some("other side files".into());
+    }
+    let now: BTreeSet<_> = fingerprints(draft, earlier.id).into_iter().collect();
+    let then: BTreeSet<_> = earlier.fingerprints.iter().cloned().collect();
+    let changed: BTreeSet<&str> = now
+        .symmetric_difference(&then)
+        .map(|changed| changed.name.as_str())
+        .collect();
+    let named: Vec<&str> = changed.iter().copied().take(NAMED_CHANGES).collect();
+    match changed.len() - named.len() {
+        _ if changed.is_empty() => None,
+        0 => Some(format!("a difference in {}", named.join(", "))),
+        more => Some(format!(
+            "a difference in {} and {more} more",
+            named.join(", ")
+        )),
+    }
+}
+
+/// Only hashes are stored, and each with the job's id, so that no table of common values finds them.
+fn fingerprints(draft: &Draft, job: JobId) -> Vec<Fingerprint> {
+    let fingerprint = |(name, value): (String, Vec<u8>)| Fingerprint {
+        name,
+        hash: xxhash_rust::xxh3::xxh3_64_with_seed(blake3::hash(&value).as_bytes(), job.0),
+    };
+    draft
+        .runner
+        .fingerprints()
+        .into_iter()
+        .map(fingerprint)
+        .collect()
 }
 
 /// Whether `typed` leads to `resolved`, which need not exist yet.
 fn is_same_place(typed: &Path, resolved: &Path) -> bool {
     let by_parent = || {
-        Some(
-            std::path::absolute(typed)
-                .ok()?
-                .parent()?
-                .canonicalize()
-                .ok()?
-                .join(typed.file_name()?),
-        )
+        let parent = std::path::absolute(typed)
+            .ok()?
+            .parent()?
+            .canonicalize()
+            .ok()?;
+        Some(parent.join(typed.file_name()?))
     };
     typed == resolved
         || typed

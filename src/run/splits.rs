@@ -9,8 +9,8 @@ use mr_data::formats::{
 };
 use mr_store::{InputFile, InputList};
 
-use super::Options;
-use crate::RunError;
+use super::options::Options;
+use crate::error::RunError;
 
 pub(super) fn plan(
     inputs: &InputList,

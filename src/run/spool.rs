@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 
 use mr_worker::Folder;
 
-use super::Options;
-use crate::RunError;
-use crate::error::cannot;
+use super::options::Options;
+use crate::error::{RunError, cannot};
 use crate::node::blocking;
 
 #[derive(Default)]
@@ -30,7 +29,7 @@ fn is_pipe(path: &Path) -> bool {
 
 impl Spool {
     /// Saves what the pipes among the inputs hold, and puts files in the place of pipes in `options`.
-    pub(super) async fn fill(options: &mut Options, is_detached: bool) -> Result<Self, RunError> {
+    pub(super) async fn fill(options: &mut Options) -> Result<Self, RunError> {
         let (dir, is_to_stdout) = (options.resources.dir(), options.is_to_stdout());
         let paths = options
             .inputs
@@ -39,7 +38,7 @@ impl Spool {
         let pipes: Vec<_> = paths.filter(|path| is_pipe(path)).collect();
         if pipes.is_empty() && !is_to_stdout {
             return Ok(Self::default());
-        } else if is_detached || options.state.is_some() {
+        } else if options.is_detached || options.state.is_some() {
             return Err(RunError::Usage(
                 "a job that outlives this process cannot read a pipe; save it to a file".into(),
             ));

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mr_core::{JobId, JobPlan, Phase, Status, WorkerState, WorkerStatus};
+use mr_core::{Action, Event, JobId, JobPlan, OpenJob, Phase, Status, WorkerState, WorkerStatus};
 use mr_protocol::{
-    Client, Cluster, Code, Executable, JobSpec, Naming, Request, Submission, ToWorker,
+    Client, Cluster, Code, Executable, JobSpec, Naming, OrderCodec, Request, Submission,
 };
 use mr_transport::Transport;
 use rustix::process::Signal;
 
 use crate::harness::{MR, Process, names, until};
-use crate::stage::{Stage, children, over_both, spare_address};
+use crate::stage::{Stage, children, has_exited, over_both, spare_address};
 
 impl Stage {
     pub fn stock(&self, arguments: &str) -> Process {
@@ -42,7 +42,7 @@ impl Stage {
     }
 
     /// Waits until there are this many jobs, and a worker is ready for each.
-    fn await_crews(&self, address: &str, count: usize) {
+    fn await_admissions(&self, address: &str, count: usize) {
         let jobs = until("the jobs", || {
             Some(self.status(address).jobs).filter(|jobs| jobs.len() == count)
         });
@@ -50,7 +50,7 @@ impl Stage {
             let (ready, mut is_ready) = tokio::sync::mpsc::unbounded_channel();
             self.ask(address, async |client| {
                 let watching = client.watch(job.id, |update| {
-                    _ = (update.workers > 0).then(|| ready.send(()))
+                    _ = (update.job.workers > 0).then(|| ready.send(()))
                 });
                 tokio::select! { _ = watching => panic!("it is held"), _ = is_ready.recv() => {} }
             });
@@ -93,7 +93,7 @@ fn jobs_share_the_slots_and_one_failure_touches_no_other() {
         let _worker = stage.spawn(&mut stage.puppet(&format!("worker {on} --slots 4")));
         stage.await_calls("start map", 4);
         // The job that was ready first may have taken every slot, and each that frees up goes to the other.
-        stage.await_crews(&address, 2);
+        stage.await_admissions(&address, 2);
         (2..8).for_each(|map| stage.hold(format!("map-{map}")));
         stage.release("map");
         until("even shares", || {
@@ -101,7 +101,7 @@ fn jobs_share_the_slots_and_one_failure_touches_no_other() {
                 .status(&address)
                 .jobs
                 .iter()
-                .all(|job| job.maps.running == 2)
+                .all(|job| job.stages[0].tasks.running == 2)
                 .then_some(())
         });
 
@@ -148,11 +148,11 @@ fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
         let mut worker = stage.stock(&format!("worker --coordinator {address} --slots 1"));
         stage.hold("reduce");
         let run = stage.run(&format!("--coordinator {address}"));
-        let hosted = stage.await_calls("start reduce", 1)[0];
-        assert_eq!(children(&worker)[0].as_raw_pid() as u32, hosted);
+        let executor = stage.await_calls("start reduce", 1)[0];
+        assert_eq!(children(&worker)[0].as_raw_pid() as u32, executor);
 
         worker.signal(Signal::TERM);
-        until("both to take no more tasks", || {
+        until("the worker to take no more tasks", || {
             stage
                 .status(&address)
                 .workers
@@ -178,11 +178,11 @@ fn users_programs_share_their_workers_slots() {
         stage.coordinator(&address),
         format!("--coordinator {address}"),
     );
-    let _worker = stage.stock(&format!("worker {on} --slots 2"));
+    let worker = stage.stock(&format!("worker {on} --slots 2"));
     stage.hold("map");
     let mut runs =
         ["first", "second"].map(|name| stage.run(&format!("{on} -o {name} --no-backups")));
-    stage.await_crews(&address, 2);
+    stage.await_admissions(&address, 2);
     stage.await_calls("start map", 2);
     (2..8).for_each(|map| stage.hold(format!("map-{map}")));
     stage.release("map");
@@ -192,23 +192,16 @@ fn users_programs_share_their_workers_slots() {
                 .status(&address)
                 .jobs
                 .iter()
-                .map(|job| job.maps.running),
+                .map(|job| job.stages[0].tasks.running),
         );
         assert!(running.iter().sum::<u32>() <= 2, "{running:?}");
         (running == [1, 1]).then_some(())
     });
-    let guests = || {
-        stage
-            .stock(&format!("status {on}"))
-            .succeeds()
-            .stdout()
-            .matches(", guest of 127.")
-            .count()
-    };
-    assert_eq!(guests(), 2);
+    assert_eq!(stage.status(&address).workers.len(), 1);
+    assert_eq!(children(&worker).len(), 2);
     (2..8).for_each(|map| stage.release(format!("map-{map}")));
-    until("the guests to leave the table", || {
-        (guests() == 0).then_some(())
+    until("the programs' ends", || {
+        children(&worker).into_iter().all(has_exited).then_some(())
     });
     runs.iter_mut().for_each(|run| _ = run.succeeds());
     ["first", "second"]
@@ -233,9 +226,12 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
         inputs: mr_store::InputList::of(&[stage.path("in/0")]).unwrap(),
         tags: vec![String::new()],
         reading: Default::default(),
-        splits: vec![Default::default()],
+        feed: None,
+        splits: [Default::default()].into(),
+        stages: vec!["map".into()],
+        fingerprints: Vec::new(),
         reducers: 0,
-        skip_bad: 0,
+
         side_files: Vec::new(),
         origin: None,
         destination: mr_store::Destination::prepare(
@@ -257,7 +253,7 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
 #[tokio::test]
 async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
     let (stage, address) = (Stage::new("tcp"), spare_address());
-    let spec = Arc::new(program_job(&stage, Executable::this_platform()));
+    let spec = program_job(&stage, Executable::this_platform());
     let transport = mr_transport_tcp::TcpTransport::new(&"s".repeat(32).parse().unwrap());
     let mut listener = transport.listen(&address).await.unwrap();
     let worker = stage.stock(&format!("worker --coordinator {address}"));
@@ -267,12 +263,21 @@ async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
         let mut stream = accepted.expect("the worker asks again").unwrap();
         let _ = mr_protocol::answer(&mut stream, 1).await;
         match stream.receiver.recv().await {
-            Ok(Request::Join(_)) => {
-                stream
-                    .sender
-                    .send(&ToWorker::Job(spec.clone()))
-                    .await
-                    .unwrap();
+            Ok(Request::Work) => {
+                let Ok(Event::Join { worker, .. }) = stream.receiver.recv().await else {
+                    continue;
+                };
+                let job = OpenJob {
+                    id: spec.id,
+                    resumable: false,
+                };
+                let prepare = Action::Prepare {
+                    worker,
+                    job,
+                    spec: spec.encode(),
+                };
+                let order = OrderCodec::default().pack(prepare, &Default::default());
+                stream.sender.send(&order).await.unwrap();
                 sessions.push(stream);
             }
             Ok(Request::Blob(..)) => deliveries += 1,
@@ -301,7 +306,7 @@ fn a_program_that_never_starts_fails_its_job_under_the_next_leader_too() {
         .succeeds();
     drop(first);
     let _second = stage.coordinator(&address);
-    run.fails(1, &["cannot run the job", "as a worker"]);
+    run.fails(1, &["cannot run the job", "the job's program ended with"]);
 }
 
 #[test]

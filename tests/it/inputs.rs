@@ -212,7 +212,7 @@ fn small_files_share_tasks_and_keep_their_names() {
     let run = mr::Run::new(mr::jobs::Index)
         .input(sandbox.path("in"))
         .output(sandbox.path("out"));
-    assert!(run.slots(2).run().unwrap().status.maps.total() < 20);
+    assert!(run.slots(2).run().unwrap().status.stages[0].tasks.total() < 20);
     assert!(
         sandbox.output("out").starts_with("all 3000 ")
             && sandbox.output("out").ends_with("in/1234\n")

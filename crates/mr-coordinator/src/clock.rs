@@ -7,8 +7,11 @@ use std::time::{Duration, SystemTime};
 use mr_core::Millis;
 use tokio::time::Instant;
 
-/// The driver reads the clock at least this often, so a longer gap is a freeze.
+/// The driver reads the clock at least this often.
 const PULSE: Duration = Duration::from_millis(250);
+
+/// So a much longer gap is a freeze, and counts as only this.
+const LONGEST_STEP: Duration = PULSE.saturating_mul(3);
 
 pub(crate) struct Clock {
     now: Duration,
@@ -25,7 +28,7 @@ impl Clock {
 
     pub(crate) fn now(&mut self) -> Millis {
         let before = std::mem::replace(&mut self.read_at, Instant::now());
-        self.now += (self.read_at - before).min(3 * PULSE);
+        self.now += (self.read_at - before).min(LONGEST_STEP);
         self.now.as_millis() as Millis
     }
 

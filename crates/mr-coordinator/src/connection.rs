@@ -1,24 +1,27 @@
-//! Serves one stream: a worker's control messages, or requests one after another.
+//! Serves one stream: a worker's messages, or requests one after another.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use mr_core::{JobId, JobPlan};
-use mr_protocol::{Error, JobSpec, Join, Request, ToWorker};
-use mr_transport::Stream;
+use mr_core::{Event, JobId, JobPlan};
+use mr_protocol::{Error, JobSpec, OrderCodec, Request, blocking};
+use mr_transport::{Sender, Stream};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::driver::Command;
+use crate::command::{Command, Order, Reply, WorkerLink};
 use crate::job::Job;
-use crate::roster::Link;
-use crate::{blocking, relay};
+use crate::relay;
 
-const UPDATES: Duration = Duration::from_millis(200);
+/// The time between two updates of a watched job.
+const UPDATE_INTERVAL: Duration = Duration::from_millis(200);
+/// How long a worker that has been let go has to take its last orders.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
     pub(crate) stream: Stream,
     pub(crate) driver: mpsc::Sender<Command>,
-    pub(crate) serial: u64,
+    /// Its number among this leader's connections.
+    pub(crate) number: u64,
 }
 
 impl Connection {
@@ -35,7 +38,7 @@ impl Connection {
         mr_protocol::answer(&mut self.stream, leader).await?;
         loop {
             match self.stream.receiver.recv().await? {
-                Request::Join(join) => return self.work(join).await,
+                Request::Work => return self.serve_worker().await,
                 Request::Submit { plan, blobs } => self.submit(plan, blobs).await?,
                 Request::Watch(job) => return self.watch(job).await,
                 Request::Status => {
@@ -43,8 +46,8 @@ impl Connection {
                     self.stream.sender.send(&Ok::<_, String>(status)).await?;
                 }
                 Request::Cancel(job) => {
-                    let cancelled = self.ask(|reply| Command::Cancel(job, reply)).await?;
-                    self.stream.sender.send(&cancelled).await?;
+                    let verdict = self.ask(|reply| Command::Cancel(job, reply)).await?;
+                    self.stream.sender.send(&verdict).await?;
                 }
                 Request::Blob(job, blob) => {
                     let job = self.job(job).await?;
@@ -67,92 +70,112 @@ impl Connection {
         }
     }
 
-    async fn ask<T>(
-        &mut self,
-        command: impl FnOnce(oneshot::Sender<T>) -> Command,
-    ) -> Result<T, Error> {
+    async fn ask<T>(&mut self, command: impl FnOnce(Reply<T>) -> Command) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
+        // A driver that has gone drops the reply.
         let _ = self.driver.send(command(reply)).await;
-        answer.await.map_err(|_| {
-            mr_transport::Error::Closed {
-                peer: "the scheduler".into(),
-            }
-            .into()
-        })
+        let closed = |_| mr_transport::Error::Closed {
+            peer: "the scheduler".into(),
+        };
+        Ok(answer.await.map_err(closed)?)
     }
 
     async fn job(&mut self, job: JobId) -> Result<Option<Arc<Job>>, Error> {
         self.ask(|reply| Command::Job(job, reply)).await
     }
 
-    async fn submit(&mut self, plan: JobPlan, count: usize) -> Result<(), Error> {
+    async fn submit(&mut self, plan: JobPlan, blob_count: usize) -> Result<(), Error> {
         let mut blobs = Vec::new();
-        for _ in 0..count {
+        for _ in 0..blob_count {
             blobs.push(self.stream.receiver.recv_bytes().await?);
         }
-        let spec = JobSpec::decode(&plan)
-            .ok_or_else(|| Error::Refused("a job's description is malformed".into()))?;
-        let job = blocking(|| {
-            let job = Job::new(spec, blobs);
-            job.check().map(|()| job)
+        let spec = plan.spec.clone();
+        let examined = blocking(move || {
+            let job = Job::new(JobSpec::decode(&spec)?, blobs);
+            Some((job.check(), job))
         });
-        let job = job.await;
-        let accepted = self
-            .ask(|reply| Command::Submit(Box::new(plan), job, reply))
+        let Some((sight, job)) = examined.await else {
+            return Err(Error::Refused("a job's description is malformed".into()));
+        };
+        let verdict = self
+            .ask(|reply| Command::Submit {
+                plan,
+                job,
+                sight,
+                reply,
+            })
             .await?;
-        Ok(self.stream.sender.send(&accepted).await?)
+        Ok(self.stream.sender.send(&verdict).await?)
     }
 
     async fn watch(&mut self, job: JobId) -> Result<(), Error> {
         loop {
-            let (update, ended) = self.ask(|reply| Command::Watch(job, reply)).await?;
-            self.stream.sender.send(&update).await?;
-            let Some(mut ended) = ended else {
+            let sighting = self.ask(|reply| Command::Watch(job, reply)).await?;
+            self.stream.sender.send(&sighting.update).await?;
+            let Some(mut end) = sighting.end else {
                 return Ok(self.stream.sender.close().await?);
             };
-            // The driver closes the channel when the job ends.
-            let _ = tokio::time::timeout(UPDATES, ended.changed()).await;
+            let _ = tokio::time::timeout(UPDATE_INTERVAL, end.changed()).await;
         }
     }
 
-    async fn work(&mut self, join: Join) -> Result<(), Error> {
-        let Self {
-            stream: Stream {
-                sender, receiver, ..
-            },
-            driver,
-            serial,
-        } = self;
-        let (worker, serial, (outbox, mut orders)) =
-            (join.worker, *serial, mpsc::unbounded_channel());
-        let link = Link {
-            serial,
-            address: join.address,
-            guest: join.guest,
-            outbox,
-            answers: Default::default(),
+    /// Passes a worker's events to the driver and the driver's orders back, until either has gone.
+    async fn serve_worker(&mut self) -> Result<(), Error> {
+        let Stream {
+            sender, receiver, ..
+        } = &mut self.stream;
+        let mut event: Event = receiver.recv().await?;
+        let Event::Join { worker, .. } = event else {
+            return Err(Error::Refused("a worker spoke before it had joined".into()));
         };
-        let _ = driver.send(Command::Join(worker, link, join.outputs)).await;
+        let driver = &self.driver;
+        let connection = self.number;
+        let tell_driver = |event| {
+            driver.send(Command::FromWorker {
+                worker,
+                connection,
+                event,
+            })
+        };
+        let (orders, queued_orders) = mpsc::unbounded_channel();
+        let _ = driver
+            .send(Command::Connected(
+                worker,
+                WorkerLink { connection, orders },
+            ))
+            .await;
+
         let listen = async {
-            loop {
-                let _ = driver
-                    .send(Command::Heard(worker, serial, Some(receiver.recv().await?)))
-                    .await;
+            while event.sender() == Some(worker) {
+                let _ = tell_driver(event).await;
+                event = receiver.recv().await?;
             }
+            Err(Error::Refused(
+                "a worker sent what only its coordinator may".into(),
+            ))
         };
-        let speak = async {
-            while let Some(order) = orders.recv().await {
-                sender.feed(&order).await?;
-                if let ToWorker::Exit = order {
-                    return sender.close().await;
-                } else if orders.is_empty() {
-                    sender.flush().await?;
-                }
-            }
-            Ok(())
+        let ended = tokio::select! {
+            ended = listen => ended,
+            ended = send_orders(sender, queued_orders) => ended,
         };
-        let ended = tokio::select! { ended = listen => ended, ended = speak => ended };
-        let _ = driver.send(Command::Heard(worker, serial, None)).await;
-        Ok(ended?)
+        let _ = tell_driver(Event::Lost { worker }).await;
+        ended
     }
+}
+
+async fn send_orders(
+    sender: &mut Sender,
+    mut orders: mpsc::UnboundedReceiver<Order>,
+) -> Result<(), Error> {
+    let mut codec = OrderCodec::default();
+    while let Some(order) = orders.recv().await {
+        sender
+            .feed(&codec.pack(order.action, &order.addresses))
+            .await?;
+        if orders.is_empty() {
+            sender.flush().await?;
+        }
+    }
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, sender.close()).await;
+    Ok(())
 }

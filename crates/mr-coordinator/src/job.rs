@@ -1,26 +1,58 @@
 //! What the coordinator holds of a running job besides the scheduler's part.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, hash_map::Entry};
+use std::time::Duration;
 
 use bytes::Bytes;
-use mr_protocol::JobSpec;
-use mr_store::{BlobId, Part};
+use mr_core::Winner;
+use mr_protocol::{JobSpec, TaskResult};
+use mr_store::{BlobId, Blobs};
+
+/// The pauses between tries to publish. That can be repeated, and a job's whole work hangs on it.
+const PUBLISH_PAUSES: [Duration; 5] = [
+    Duration::from_millis(100),
+    Duration::from_millis(500),
+    Duration::from_secs(2),
+    Duration::from_secs(5),
+    Duration::from_secs(10),
+];
 
 pub(crate) struct Job {
-    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) spec: JobSpec,
     pub(crate) blobs: HashMap<BlobId, Bytes>,
 }
 
 impl Job {
     pub(crate) fn new(spec: JobSpec, blobs: impl IntoIterator<Item = Bytes>) -> Self {
         Self {
-            spec: spec.into(),
+            spec,
             blobs: blobs
                 .into_iter()
                 .map(|blob| (BlobId::of(&blob), blob))
                 .collect(),
         }
+    }
+
+    /// A job from the journal, with whether it can go on here. `known` has the files that are in
+    /// memory already. It blocks.
+    pub(crate) fn recover(
+        spec: JobSpec,
+        known: HashMap<BlobId, Bytes>,
+        stored: &Blobs,
+    ) -> (Self, Result<(), String>) {
+        let mut job = Self { spec, blobs: known };
+        let loaded = job.load_blobs(stored).map_err(|error| error.to_string());
+        let sight = loaded.and_then(|()| job.check());
+        (job, sight)
+    }
+
+    fn load_blobs(&mut self, stored: &Blobs) -> mr_store::Result<()> {
+        for id in self.spec.blobs() {
+            if let Entry::Vacant(missing) = self.blobs.entry(id) {
+                missing.insert(stored.get(id)?.into());
+            }
+        }
+        Ok(())
     }
 
     /// Proves that the job's paths mean here what they meant to its user. It blocks.
@@ -38,24 +70,23 @@ impl Job {
         })
     }
 
-    /// Publishes the files that these results of winning attempts list. It blocks.
-    pub(crate) fn publish(&self, results: &[Vec<u8>]) -> Result<(), String> {
-        let mut parts: Vec<Part> = Vec::new();
-        for result in results.iter().filter(|result| !result.is_empty()) {
-            parts.extend(
-                postcard::from_bytes::<Vec<Part>>(result).map_err(|error| error.to_string())?,
-            );
+    /// Publishes the files that these winners have staged. It blocks.
+    pub(crate) fn publish(&self, winners: Vec<Winner>) -> Result<(), String> {
+        let mut parts = Vec::new();
+        for winner in winners {
+            let result =
+                TaskResult::decode(&winner.result).ok_or("a task's result is malformed")?;
+            parts.extend(result.parts);
         }
-        // Publishing can be repeated, and a job's whole work hangs on it.
-        let publish = || self.spec.destination.publish(&parts);
-        publish()
-            .or_else(|error| {
-                if error.is_retryable() {
-                    publish()
-                } else {
-                    Err(error)
-                }
-            })
-            .map_err(|error| error.to_string())
+        let mut pauses = PUBLISH_PAUSES.into_iter();
+        loop {
+            let Err(error) = self.spec.destination.publish(&parts) else {
+                return Ok(());
+            };
+            match pauses.next() {
+                Some(pause) if error.is_retryable() => std::thread::sleep(pause),
+                _ => return Err(error.to_string()),
+            }
+        }
     }
 }

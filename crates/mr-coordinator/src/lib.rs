@@ -4,36 +4,22 @@
 //! Workers and users alike reach it through its listeners, users by [`mr_protocol::Client`].
 
 mod clock;
+mod command;
 mod connection;
 mod driver;
+mod error;
 mod job;
+mod journal;
 mod relay;
-mod roster;
-mod state;
-
-use std::path::PathBuf;
 
 use mr_protocol::blocking;
-use mr_transport::{Listener, Stream};
+use mr_transport::Listener;
 use tokio_util::sync::CancellationToken;
 
-pub use state::State;
+pub use error::Error;
+pub use journal::{EarlierJob, State};
 
-use driver::Driver;
-
-/// Why a coordinator stopped.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// Its journal could not be read or written.
-    #[error(transparent)]
-    Store(#[from] mr_store::Error),
-    /// Its journal is intact, but holds what this version cannot read.
-    #[error("the journal in {} was written by a newer mr; use that, or another `--state`", .0.display())]
-    Newer(PathBuf),
-    /// A listener was shut down.
-    #[error(transparent)]
-    Transport(#[from] mr_transport::Error),
-}
+use driver::{Driver, accept};
 
 /// A coordinator that is ready to run.
 pub struct Coordinator {
@@ -44,8 +30,8 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    /// Takes one job, and tells the workers to exit when it has ended. It returns after `dismissal`
-    /// has fired and they have heard.
+    /// Takes one job, and tells the workers to exit when it has ended for good. It returns after
+    /// `dismissal` has fired and they have left.
     pub async fn run_one(mut self, dismissal: CancellationToken) -> Result<(), Error> {
         Driver::lead(&mut self.listeners, self.state, Some(dismissal)).await
     }
@@ -73,14 +59,4 @@ impl Coordinator {
             state = blocking(move || State::open(&path)).await?;
         }
     }
-}
-
-async fn accept(listeners: &mut [Listener]) -> mr_transport::Result<Stream> {
-    futures_util::future::select_all(
-        listeners
-            .iter_mut()
-            .map(|listener| Box::pin(listener.accept())),
-    )
-    .await
-    .0
 }

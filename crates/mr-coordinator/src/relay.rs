@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use mr_core::AttemptId;
-use mr_protocol::failure_of;
+use mr_protocol::{blocking, failure_of};
 use mr_store::BlobId;
 use mr_transport::{Result, Stream};
 
-use crate::blocking;
 use crate::job::Job;
 
+/// How many bytes travel in one payload.
 const CHUNK: u64 = 1 << 20;
 
-fn unknown() -> io::Error {
+fn job_has_ended() -> io::Error {
     io::Error::other("the job has ended")
 }
 
@@ -26,7 +26,7 @@ pub(crate) async fn blob(stream: &mut Stream, job: Option<Arc<Job>>, id: BlobId)
     for chunk in whole.chunks(CHUNK as usize) {
         stream.sender.feed_bytes(whole.slice_ref(chunk)).await?;
     }
-    conclude(stream, blob.map(drop).ok_or_else(unknown)).await
+    conclude(stream, blob.map(drop).ok_or_else(job_has_ended)).await
 }
 
 pub(crate) async fn read(
@@ -39,7 +39,7 @@ pub(crate) async fn read(
         let input = job
             .as_ref()
             .and_then(|job| job.spec.inputs.get(file))
-            .ok_or_else(unknown)?;
+            .ok_or_else(job_has_ended)?;
         Ok(input
             .open(range.start, range.end)?
             .take(range.end.saturating_sub(range.start)))
@@ -76,7 +76,7 @@ pub(crate) async fn write(
 ) -> Result<()> {
     let mut writing: io::Result<_> = blocking(move || {
         Ok(job
-            .ok_or_else(unknown)?
+            .ok_or_else(job_has_ended)?
             .spec
             .destination
             .create(attempt.0, &name)?)

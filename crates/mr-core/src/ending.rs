@@ -1,4 +1,4 @@
-//! The ways a job ends. These are journalled, so their layout is a stored format.
+//! The ways in which a job or an attempt comes to nothing.
 
 use alloc::string::String;
 
@@ -14,10 +14,12 @@ pub enum JobError {
     #[error("the job was cancelled")]
     Cancelled,
     /// A task ran out of attempts, or failed in a way that no retry can cure.
-    #[error("{task} failed on attempt {attempts}: {cause}")]
+    #[error("{stage} {} failed on attempt {attempts}: {cause}", task.index)]
     Task {
         /// The task.
         task: Task,
+        /// The name of its stage.
+        stage: String,
         /// How many of its attempts failed.
         attempts: u32,
         /// Why the last one did.
@@ -36,7 +38,7 @@ pub enum JobError {
     /// The driver could not publish the output.
     #[error("could not publish the output: {0}")]
     Publish(String),
-    /// The driver could not run it, for this reason.
+    /// The driver or the workers could not run it, for this reason.
     #[error("{0}")]
     Aborted(String),
 }
@@ -50,10 +52,10 @@ pub enum Cause {
     /// Its worker died, disconnected or outstayed its lease.
     #[error("its worker was lost while running it")]
     WorkerLost,
-    /// Its progress stood still for this long.
+    /// It showed no sign of life for this long.
     #[error("it made no progress for {0} ms")]
     NoProgress(Millis),
-    /// Reducers found its output missing or corrupt.
+    /// The tasks that read its output found it missing or corrupt.
     #[error("its output was missing or damaged when fetched")]
     OutputDamaged,
 }

@@ -2,12 +2,20 @@
 
 use alloc::{string::String, vec::Vec};
 
-use crate::{JobId, JobPlan, Offer, Progress, Report, WorkerId};
+use serde::{Deserialize, Serialize};
 
-/// Something that happened. An event about an unknown job, worker or attempt changes nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+use crate::{JobId, JobPlan, Offer, Progress, Report, Task, WorkerId};
+
+/// Something that happened. One that comes out of order changes nothing, and is answered with
+/// [`Action::Rejected`](crate::Action::Rejected).
+///
+/// A [`Worker`](crate::Worker) makes the events that have a [`sender`](Self::sender), in the right
+/// order. The others come from users and from the driver.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
-    /// Starts a job. If the id is known nothing starts, and an ended job's end is announced again.
+    /// Starts a job. If the id is known, nothing new starts: an ended job's end is announced again,
+    /// and a [resumable](JobPlan::resumable) one that waits goes on, with its old stages and the
+    /// rest of this plan.
     Submit(JobPlan),
     /// Ends a job as cancelled, unless all of its tasks are done already.
     Cancel {
@@ -21,26 +29,22 @@ pub enum Event {
         /// Why, for a person.
         reason: String,
     },
+    /// Gives up the finished tasks of a [resumable](JobPlan::resumable) job that waits, and ends it.
+    Discard {
+        /// The job.
+        job: JobId,
+    },
     /// A worker connected. It starts afresh even under a known id: with no attempts, no parked
-    /// requests and no admissions. So a worker abandons its attempts when its connection ends.
+    /// requests and no admissions.
     Join {
         /// The worker.
         worker: WorkerId,
         /// A name for display.
         name: String,
-        /// The map outputs that it holds. Those that match a winner's digest spare reruns.
+        /// The outputs that it holds. Those that match a winner's digest spare reruns.
         outputs: Vec<Offer>,
     },
-    /// A worker that has joined runs on another's slots, as a second process on one machine does.
-    /// Each of its attempts then takes one of the host's parked requests too. While the host is
-    /// away, its guests together run no more than one of them asks for. A host cannot be a guest.
-    Guest {
-        /// The guest.
-        worker: WorkerId,
-        /// The worker whose slots they are. It may join later.
-        host: WorkerId,
-    },
-    /// Lets a worker that has joined run the tasks of a job that has been submitted.
+    /// A worker can run a job's tasks. It answers [`Action::Prepare`](crate::Action::Prepare).
     Admit {
         /// The worker.
         worker: WorkerId,
@@ -48,6 +52,15 @@ pub enum Event {
         job: JobId,
         /// Whether to serve it before workers that are not preferred.
         preferred: bool,
+    },
+    /// A worker cannot run a job's tasks. It answers [`Action::Prepare`](crate::Action::Prepare).
+    Refuse {
+        /// The worker.
+        worker: WorkerId,
+        /// The job.
+        job: JobId,
+        /// Why, for a person.
+        reason: String,
     },
     /// A worker has one more free slot. The request stays parked until there is work for it.
     Request {
@@ -68,13 +81,31 @@ pub enum Event {
         /// How it ended.
         report: Report,
     },
-    /// A worker's connection closed. It may join again.
-    Lost {
+    /// A worker holds the copy that [`Action::Copy`](crate::Action::Copy) asked for.
+    Copied {
+        /// The worker.
+        worker: WorkerId,
+        /// The output.
+        offer: Offer,
+    },
+    /// A worker could not make the copy that [`Action::Copy`](crate::Action::Copy) asked for.
+    CopyFailed {
+        /// The worker.
+        worker: WorkerId,
+        /// The job.
+        job: JobId,
+        /// The task whose output it was.
+        task: Task,
+    },
+    /// A worker takes no new tasks, and gets [`Action::Exit`](crate::Action::Exit) once no job
+    /// needs it.
+    Drain {
         /// The worker.
         worker: WorkerId,
     },
-    /// A worker takes no new tasks, and gets [`Action::Exit`](crate::Action::Exit) once no job needs it.
-    Drain {
+    /// A worker's connection closed. It may join again. This is harmless for a worker that has
+    /// left already.
+    Lost {
         /// The worker.
         worker: WorkerId,
     },
@@ -90,6 +121,32 @@ pub enum Event {
         /// An error fails the job with that message.
         result: Result<(), String>,
     },
-    /// Time passed. Due at [`Scheduler::poll_timeout`](crate::Scheduler::poll_timeout); harmless at any time.
+    /// Time passed. It is due at [`Scheduler::poll_timeout`](crate::Scheduler::poll_timeout), and
+    /// harmless at any time.
     Tick,
+}
+
+impl Event {
+    /// The worker that says this, if it is a worker's message.
+    pub fn sender(&self) -> Option<WorkerId> {
+        match *self {
+            Self::Join { worker, .. }
+            | Self::Admit { worker, .. }
+            | Self::Refuse { worker, .. }
+            | Self::Request { worker }
+            | Self::Heartbeat { worker, .. }
+            | Self::Report { worker, .. }
+            | Self::Copied { worker, .. }
+            | Self::CopyFailed { worker, .. }
+            | Self::Drain { worker } => Some(worker),
+            Self::Submit(_)
+            | Self::Cancel { .. }
+            | Self::Abort { .. }
+            | Self::Discard { .. }
+            | Self::Lost { .. }
+            | Self::Persisted { .. }
+            | Self::Published { .. }
+            | Self::Tick => None,
+        }
+    }
 }

@@ -30,15 +30,20 @@ impl AttemptId {
     }
 }
 
-/// One unit of a job's work.
+/// One unit of a job's work: a task of one of its stages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Task {
-    /// Runs before every map, and each map is given its result.
-    Sample,
-    /// The map with this index.
-    Map(u32),
-    /// The reducer with this index.
-    Reduce(u32),
+pub struct Task {
+    /// The stage's position in [`JobPlan::stages`](crate::JobPlan::stages).
+    pub stage: u32,
+    /// The task's position in that stage.
+    pub index: u32,
+}
+
+impl Task {
+    /// The task with this index in this stage.
+    pub const fn new(stage: u32, index: u32) -> Self {
+        Self { stage, index }
+    }
 }
 
 impl fmt::Display for JobId {
@@ -67,10 +72,6 @@ impl fmt::Display for AttemptId {
 
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sample => f.write_str("sample"),
-            Self::Map(index) => write!(f, "map {index}"),
-            Self::Reduce(index) => write!(f, "reduce {index}"),
-        }
+        write!(f, "task {} of stage {}", self.index, self.stage)
     }
 }

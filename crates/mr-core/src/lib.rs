@@ -1,75 +1,78 @@
-//! A MapReduce scheduler as a pure state machine: events in, actions out.
+//! A scheduler and its workers as pure state machines: events in, actions out.
 //!
-//! It has no clock, randomness, threads or I/O, so the same events always give the same actions. It
-//! does not know what a task does. A *driver* supplies all that, in a loop like this one:
+//! They have no clock, randomness, threads or I/O, so the same events always give the same actions.
+//! They do not know what a task does. A *driver* supplies all that. It hands each machine's messages
+//! to the other, and answers the remaining actions as their documentation says:
 //!
 //! ```
-//! use mr_core::{Action, Config, Event, JobId, JobPlan, Outcome, Output, Scheduler, WorkerId};
-//! use std::collections::VecDeque;
+//! use mr_core::*;
 //!
-//! let (job, worker) = (JobId(7), WorkerId(1));
+//! let job = JobId(7);
 //! let mut scheduler = Scheduler::new(Config::default());
+//! let mut worker = Worker::new(WorkerConfig::new(WorkerId(1), 2), []);
 //! let mut journal = Vec::new();
-//! let mut inbox = VecDeque::from([
-//!     Event::Submit(JobPlan::new(job, "three maps, two reducers", 3, 2)),
-//!     Event::Join { worker, name: "here".into(), outputs: Vec::new() },
-//!     Event::Admit { worker, job, preferred: true },
-//!     Event::Request { worker },
-//! ]);
+//! let now = 0;
+//! scheduler.handle(now, Event::Submit(JobPlan::new(job, "three maps, two reducers", 3, 2)));
 //!
-//! let mut now = 0;
 //! let status = 'job: loop {
-//!     // A real driver waits for a message, or else until the timeout.
-//!     let event = inbox.pop_front().unwrap_or_else(|| {
-//!         now = scheduler.poll_timeout().expect("a worker's lease is running");
-//!         Event::Tick
-//!     });
-//!     scheduler.handle(now, event);
+//!     while let Some(action) = worker.poll_action() {
+//!         match action {
+//!             WorkerAction::Send(event) => scheduler.handle(now, event),
+//!             WorkerAction::Connect => worker.handle(now, WorkerEvent::Connected { name: "here".into() }),
+//!             WorkerAction::Prepare { job, .. } => worker.handle(now, WorkerEvent::Prepared { job, preferred: true }),
+//!             WorkerAction::Run(Assignment { job, attempt, .. }) => {
+//!                 // The work happens here, or on a thread.
+//!                 let outcome = Outcome::Succeeded(Output::default());
+//!                 worker.handle(now, WorkerEvent::Finished { job, attempt, outcome });
+//!             }
+//!             _ => {}
+//!         }
+//!     }
 //!     while let Some(action) = scheduler.poll_action() {
 //!         match action {
-//!             Action::Assign { worker, assignment } => {
-//!                 // The work happens here, or on another machine.
-//!                 let report = assignment.report(Outcome::Succeeded(Output::default()));
-//!                 inbox.extend([Event::Report { worker, report }, Event::Request { worker }]);
-//!             }
 //!             Action::Persist { sequence, entry } => {
 //!                 journal.push(entry);
-//!                 inbox.push_back(Event::Persisted { sequence });
+//!                 scheduler.handle(now, Event::Persisted { sequence });
 //!             }
-//!             Action::Publish { job, .. } => inbox.push_back(Event::Published { job, result: Ok(()) }),
+//!             Action::Publish { job, .. } => scheduler.handle(now, Event::Published { job, result: Ok(()) }),
 //!             Action::Ended(status) => break 'job status,
-//!             Action::Notice(notice) => eprintln!("{notice}"),
-//!             // These are for workers that are slow, dead or leaving.
-//!             Action::Cancel { .. } | Action::TimedOut { .. } | Action::Exit { .. } => {}
+//!             message => worker.handle(now, WorkerEvent::Received(message)),
 //!         }
 //!     }
 //! };
 //! assert_eq!(status.outcome, Some(Ok(())));
 //!
-//! // The journal alone is enough to go on after a crash.
+//! // The journal alone is enough to go on after a crash, or to read the results.
 //! let recovered = Scheduler::recover(Config::default(), journal);
-//! assert_eq!(recovered.job_status(job).unwrap().outcome, Some(Ok(())));
+//! assert_eq!(recovered.results(job, 1).unwrap().len(), 2);
 //! ```
 //!
 //! # How a job runs
 //!
-//! An optional sample goes first, then the maps, then the reducers. A map's output stays on its
-//! worker, and a reducer starts only while every map's output is available, so it never holds a slot
-//! just to wait. Each try at a task is an attempt. The first to succeed wins, the others are
-//! cancelled, and a report from an attempt that has ended changes nothing.
+//! A job is a graph of [stages](StagePlan). A stage reads earlier ones by *shuffle*, where each task
+//! gets its own partitions, or by *broadcast*, where each gets everything. A task's output stays on
+//! its worker until nothing needs it, and a small result travels with its report.
+//!
+//! A task starts only while all of its input is at hand, so it never holds a slot just to wait. Each
+//! try at a task is an attempt. The first to succeed wins, the others are cancelled, and a report
+//! from an attempt that has ended changes no winner.
 //!
 //! | When | Then |
 //! | --- | --- |
-//! | An attempt fails, hangs, or dies with its worker | Its task is charged, and tried elsewhere up to [`JobPlan::max_attempts`] |
-//! | A worker is lost | Its attempts rerun, and so do its maps once a reducer needs them |
+//! | A stage's inputs have all finished | Its tasks are planned from their sizes: small partitions are merged, and large ones spread |
+//! | An attempt fails or hangs | Its task is charged, and tried elsewhere after a delay, up to [`JobPlan::max_attempts`] |
+//! | A worker is lost | Its attempts rerun. So do the tasks whose outputs it held, and their lineage, if an unfinished task needs them |
+//! | The deaths of workers follow one task | That task is charged for them |
+//! | A job has lost two workers with outputs, and they are a tenth of all or come faster than it recovers | From then on each is kept on two workers |
 //! | A worker is silent | The same work is duplicated, and nothing is discarded until its lease ends |
 //! | An attempt takes three times the median, scaled by weight | Another worker starts a backup |
 //! | A worker keeps failing, or cannot be reached by its peers | The job sets it aside, unless it is the last |
-//! | A fetch fails | The map reruns once, and no reducer is charged |
-//! | A map's rerun has another digest | Every reducer starts over |
+//! | A fetch fails | The output is remade, and the reader is not charged |
+//! | A rerun has another digest | Every stage that reads it, directly or not, starts over |
+//! | An event comes out of order | It is answered with [`Action::Rejected`] |
 //!
-//! The examples hold a driver on plain threads (`threads`) and a unit test with made-up time
-//! (`made_up_time`). The `mr-sim` crate runs this one through random faults.
+//! The examples hold a driver of three stages on plain threads (`threads`) and a unit test with
+//! made-up time (`made_up_time`). The `mr-sim` crate runs both machines through random faults.
 
 #![no_std]
 
@@ -81,25 +84,30 @@ mod ending;
 mod event;
 mod id;
 mod job;
-mod journal;
+pub mod journal;
 mod message;
+mod notice;
+mod plan;
 mod recent;
 mod scheduler;
 mod status;
 mod worker;
 
-pub use action::{Action, Notice, Winner};
-pub use config::{Config, JobPlan};
+pub use action::{Action, OpenJob, Rejection, Winner};
+pub use config::Config;
 pub use ending::{Cause, JobError};
 pub use event::Event;
 pub use id::{AttemptId, JobId, Millis, Task, WorkerId};
 pub use journal::Entry;
 pub use message::{
-    Assignment, Counters, Failure, FailureKind, FetchFault, Offer, Outcome, Output, Partition,
-    Progress, Report, Source,
+    Assignment, Counters, Failure, FailureKind, FetchFault, Input, Offer, Outcome, Output,
+    PartitionSize, PartitionSummary, Progress, Report, Sizes, Source,
 };
+pub use notice::Notice;
+pub use plan::{Edge, EdgeKind, JobPlan, StagePlan, Tasks};
 pub use scheduler::Scheduler;
 pub use status::{
-    AttemptState, AttemptStatus, FailedAttempt, JobStatus, Phase, Status, TaskCounts, WorkerState,
-    WorkerStatus,
+    AttemptState, AttemptStatus, FailedAttempt, JobStatus, Phase, StageStatus, Status, TaskCounts,
+    WorkerState, WorkerStatus,
 };
+pub use worker::{Exit, Worker, WorkerAction, WorkerConfig, WorkerEvent};

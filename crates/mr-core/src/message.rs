@@ -1,6 +1,7 @@
 //! What travels between the scheduler and its workers.
 
 use alloc::{collections::BTreeMap, string::String, sync::Arc, vec::Vec};
+use core::{cmp::Reverse, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,10 +19,10 @@ pub struct Assignment {
     pub task: Task,
     /// The attempt, which its heartbeats and its report must name.
     pub attempt: AttemptId,
-    /// For a map, the sample task's result. Otherwise empty.
-    pub sample: Arc<[u8]>,
-    /// For a reducer, where each map's output is, in map order. Otherwise empty.
-    pub sources: Arc<[Source]>,
+    /// What it reads: one input for each edge of its stage.
+    pub inputs: Vec<Input>,
+    /// How many partitions its own output has. With none, it leaves nothing on its worker.
+    pub partitions: u32,
 }
 
 impl Assignment {
@@ -29,53 +30,86 @@ impl Assignment {
     pub fn report(&self, outcome: Outcome) -> Report {
         Report {
             job: self.job,
+            task: self.task,
             attempt: self.attempt,
             outcome,
         }
     }
 }
 
-/// Where one map's output is.
+/// What an attempt reads of one earlier stage.
+///
+/// The two lists are shared by all of the assignments that read that stage, until one of its
+/// outputs moves. So a driver need send them to each worker only once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    /// The earlier stage.
+    pub stage: u32,
+    /// The tasks whose outputs it reads: all of them, unless its partition is spread.
+    pub tasks: Range<u32>,
+    /// The partitions that it reads of each.
+    pub partitions: Range<u32>,
+    /// Where the output of each of the stage's tasks is, if the stage has partitions.
+    pub sources: Arc<[Source]>,
+    /// The result of each of the stage's tasks, if it has none.
+    pub results: Arc<[Vec<u8>]>,
+}
+
+impl Input {
+    /// The outputs to fetch, in the order of their tasks.
+    pub fn outputs(&self) -> impl Iterator<Item = (Task, Source)> {
+        self.tasks.clone().filter_map(|index| {
+            let source = self.sources.get(index as usize)?;
+            Some((Task::new(self.stage, index), *source))
+        })
+    }
+}
+
+/// Where one task's output is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
-    /// The worker that holds it.
+    /// A worker that holds it.
     pub worker: WorkerId,
     /// The attempt that made it.
     pub attempt: AttemptId,
 }
 
-/// A finished map output that a joining worker holds.
+/// A finished output that a worker holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offer {
     /// The job.
     pub job: JobId,
-    /// The map's index.
-    pub map: u32,
-    /// The attempt that made it, by which reducers will ask for it.
+    /// The task.
+    pub task: Task,
+    /// The attempt that made it, by which other workers ask for it.
     pub attempt: AttemptId,
     /// Its [`Output::digest`].
     pub digest: u64,
 }
 
-/// What a heartbeat says of one running attempt.
+/// What a heartbeat says of one running attempt. A change of `done`, `ticks` or `status` is a sign
+/// of life.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     /// The attempt.
     pub attempt: AttemptId,
-    /// How far it has come; for a map, in the unit of its weight. Any change counts as progress.
+    /// How far it has come, in the unit of its task's weight.
     pub done: u64,
-    /// A short text for display. A change of it counts as progress too.
+    /// Counts the work that it does without getting further in its input.
+    pub ticks: u64,
+    /// A short text for display.
     pub status: Option<String>,
-    /// The worker on which a reducer's fetch is stalled.
+    /// The worker on which one of its fetches is stalled.
     pub waiting_on: Option<WorkerId>,
 }
 
 impl Progress {
-    /// Progress with no status text and no stalled fetch.
+    /// Progress with no ticks, no status text and no stalled fetch.
     pub fn new(attempt: AttemptId, done: u64) -> Self {
         Self {
             attempt,
             done,
+            ticks: 0,
             status: None,
             waiting_on: None,
         }
@@ -87,6 +121,8 @@ impl Progress {
 pub struct Report {
     /// The job.
     pub job: JobId,
+    /// The task.
+    pub task: Task,
     /// The attempt.
     pub attempt: AttemptId,
     /// How it ended.
@@ -100,33 +136,70 @@ pub enum Outcome {
     Succeeded(Output),
     /// It could not do its task.
     Failed(Failure),
-    /// A reducer could not get a map's output, which is not held against the reducer.
+    /// It could not get an earlier task's output, which is not held against it.
     FetchFailed {
-        /// The map's index.
-        map: u32,
-        /// That map's entry in [`Assignment::sources`].
+        /// The earlier task.
+        task: Task,
+        /// Where its output was said to be.
         source: Source,
         /// What went wrong.
         fault: FetchFault,
     },
 }
 
-/// What a successful attempt made. It is journalled, so its layout is a stored format.
+/// What a successful attempt made.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
-    /// Identifies a map's data: reducers must be free to mix outputs whose digests are equal.
+    /// Identifies the data that it left on its worker. Later tasks must be free to mix outputs
+    /// whose digests are equal.
     pub digest: u64,
-    /// Opaque. A sample's goes to the maps, and a final task's to [`Action::Publish`](crate::Action::Publish).
+    /// The sizes of that data's partitions.
+    pub sizes: Sizes,
+    /// Opaque and small. It goes to the stages that read this one by broadcast, to
+    /// [`Action::Publish`](crate::Action::Publish), and to
+    /// [`Scheduler::results`](crate::Scheduler::results).
     pub result: Vec<u8>,
     /// This attempt's share of the job's counters.
     pub counters: Counters,
-    /// What a reducer read, for display.
-    pub partition: Option<Partition>,
+    /// The partitions that it read by shuffle, in order, for display.
+    pub read: Vec<PartitionSummary>,
 }
 
-/// The input of one reducer.
+/// The sizes of an output's partitions, in a form that does not grow with their number.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Partition {
+pub struct Sizes {
+    /// The bytes of all of them.
+    pub total: u64,
+    /// The largest ones. The others are taken to share the remaining bytes evenly.
+    pub largest: Vec<PartitionSize>,
+}
+
+/// The size of one partition of an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionSize {
+    /// The partition.
+    pub partition: u32,
+    /// Its bytes.
+    pub bytes: u64,
+}
+
+impl Sizes {
+    /// How many partitions are named.
+    const LARGEST: usize = 64;
+
+    /// Sums up the sizes of the partitions that are not empty.
+    pub fn of(partitions: impl IntoIterator<Item = PartitionSize>) -> Self {
+        let mut largest: Vec<_> = partitions.into_iter().collect();
+        let total = largest.iter().map(|size| size.bytes).sum();
+        largest.sort_unstable_by_key(|size| (Reverse(size.bytes), size.partition));
+        largest.truncate(Self::LARGEST);
+        Self { total, largest }
+    }
+}
+
+/// What a task found in one partition that it read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionSummary {
     /// Its size.
     pub bytes: u64,
     /// A note on its heaviest key.
@@ -164,6 +237,9 @@ pub enum FailureKind {
     Fatal,
     /// Another worker, as with a full disk. The task is charged only if there is none.
     Worker,
+    /// The process that ran it died, perhaps of another attempt that ran there. It counts as the
+    /// death of a worker does.
+    Crash,
 }
 
 /// Why a fetch failed.

@@ -1,12 +1,18 @@
 //! A picture of the scheduler at one instant, for people and for metrics.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptId, Cause, Counters, JobError, JobId, Millis, Partition, Task, WorkerId};
+use crate::{
+    AttemptId, Cause, Counters, Edge, JobError, JobId, Millis, PartitionSummary, Task, WorkerId,
+};
 
-/// Everything worth showing. Its size follows workers, slots and reducers, but not maps.
+/// Everything worth showing. Its size follows workers, slots and partitions, but not tasks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     /// The time of the last event.
@@ -21,7 +27,8 @@ pub struct Status {
     pub failures: Vec<FailedAttempt>,
 }
 
-/// One job. Weights, retries, backups and partitions of a job that ended before a recovery are not kept.
+/// One job. Of a job that ended before a recovery, weights, retries, backups and partitions are not
+/// kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobStatus {
     /// Its id.
@@ -30,14 +37,10 @@ pub struct JobStatus {
     pub name: String,
     /// What it is doing.
     pub phase: Phase,
-    /// Its maps. One whose output is lost is idle again, until no reducer can need it.
-    pub maps: TaskCounts,
-    /// Its reducers.
-    pub reduces: TaskCounts,
-    /// The weight of its completed maps, plus the progress of its running ones.
-    pub weight_done: u64,
-    /// The weight of all its maps.
-    pub weight_total: u64,
+    /// Its stages, in the order of its plan.
+    pub stages: Vec<StageStatus>,
+    /// How many workers can run it.
+    pub workers: u32,
     /// When it was submitted.
     pub started: Millis,
     /// When it ended.
@@ -48,21 +51,47 @@ pub struct JobStatus {
     pub backups: u64,
     /// The sums over its winning attempts.
     pub counters: Counters,
-    /// The input of each reducer, where a winner has reported it.
-    pub partitions: Vec<Option<Partition>>,
     /// How it ended, once that is durable.
     pub outcome: Option<Result<(), JobError>>,
+    /// Whether it keeps its finished tasks, and waits to be submitted again.
+    pub is_waiting: bool,
+}
+
+impl JobStatus {
+    /// What a person calls one of its tasks, such as `map 3`.
+    pub fn task_name(&self, task: Task) -> String {
+        match self.stages.get(task.stage as usize) {
+            Some(stage) => format!("{} {}", stage.name, task.index),
+            None => task.to_string(),
+        }
+    }
+}
+
+/// One stage of a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StageStatus {
+    /// Its name.
+    pub name: String,
+    /// The stages that it reads.
+    pub inputs: Vec<Edge>,
+    /// Whether each of its tasks has had a winner. Lost outputs may still be remade after that.
+    pub is_finished: bool,
+    /// Its tasks. One whose output is lost is idle again, for as long as a later stage may need it.
+    /// Until a stage is planned, each of the partitions that it reads counts as an idle task.
+    pub tasks: TaskCounts,
+    /// The weight of its completed tasks, plus the progress of its running ones.
+    pub weight_done: u64,
+    /// The weight of all its tasks.
+    pub weight_total: u64,
+    /// Each partition that it reads by shuffle, where a winner has reported it.
+    pub partitions: Vec<Option<PartitionSummary>>,
 }
 
 /// How far a job has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
-    /// The sample has no winner yet.
-    Sample,
-    /// Some map has no winner yet.
-    Map,
-    /// Every map has finished once. Lost ones rerun in this phase.
-    Reduce,
+    /// Some task has no winner yet.
+    Running,
     /// No task is left: the output is being published, or the end recorded.
     Finishing,
     /// The output is published.
@@ -71,6 +100,16 @@ pub enum Phase {
     Failed,
     /// It was cancelled.
     Cancelled,
+}
+
+impl Phase {
+    pub(crate) fn after(outcome: &Result<(), JobError>) -> Self {
+        match outcome {
+            Ok(()) => Self::Succeeded,
+            Err(JobError::Cancelled) => Self::Cancelled,
+            Err(_) => Self::Failed,
+        }
+    }
 }
 
 /// How many tasks are in each state.
@@ -98,13 +137,11 @@ pub struct WorkerStatus {
     pub id: WorkerId,
     /// Its name.
     pub name: String,
-    /// The worker on whose slots it runs, if it is a guest.
-    pub host: Option<WorkerId>,
     /// Its state.
     pub state: WorkerState,
     /// Its running attempts.
     pub running: u32,
-    /// Its parked requests, less those that guests have taken. A guest shows none.
+    /// Its parked requests.
     pub free_slots: u32,
     /// When it last said anything.
     pub last_heard: Millis,
@@ -123,7 +160,7 @@ pub enum WorkerState {
     Draining,
     /// Its connection closed or its lease ran out.
     Lost,
-    /// It was drained and told to exit.
+    /// It was told to exit.
     Exited,
 }
 
@@ -161,7 +198,7 @@ pub enum AttemptState {
     Succeeded,
     /// It reported a failure, or hung.
     Failed,
-    /// It could not fetch a map's output.
+    /// It could not fetch an earlier task's output.
     FetchFailed,
     /// Its worker was lost, or stopped mentioning it.
     Lost,

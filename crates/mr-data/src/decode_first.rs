@@ -6,38 +6,31 @@ use bytes::{Buf, Bytes};
 use mr_formats::{InputSet, Split, Stream, pipe, spread};
 use mr_job::Context;
 
-use crate::body::BodyWriter;
-use crate::{Body, Error, Shuffle, Task};
+use crate::{Chunks, Error, Task};
 
 /// The files that need a task of this stage.
-pub fn files_to_decode(splits: &[Split]) -> Vec<u32> {
+pub(crate) fn files_to_decode(splits: &[Split]) -> Vec<u32> {
     let decoded = splits.iter().filter(|split| split.is_decoded());
     let mut files: Vec<_> = decoded.map(|split| split.0[0].file).collect();
     files.dedup();
     files
 }
 
-/// Writes the text of each of a file's splits to the partition that has the split's index.
-pub(crate) fn decode(
-    task: &Task,
-    inputs: &InputSet,
-    splits: &[Split],
-    file: u32,
-) -> Result<Body, Error> {
-    let mut body = BodyWriter::new(&task.scratch, splits.len() as u32);
-    let written = spread(inputs, splits, file, |split, text, stored_bytes| {
+/// Writes the text of each split of the task's file to the partition that has the split's index.
+pub(crate) fn decode(task: &Task, inputs: &InputSet) -> Result<(), Error> {
+    let file = files_to_decode(&task.splits)[task.assignment.task.index as usize];
+    let written = spread(inputs, &task.splits, file, |split, text, stored_bytes| {
         task.context.advance(stored_bytes);
-        body.append(split as u32, text)
+        task.downstream.append(split as u32, text)
     });
     task.context.check()?;
-    written?;
-    body.finish()
+    written
 }
 
 /// Calls `read` with a partition's chunks as one stream.
 pub(crate) fn with_text<T>(
     context: &Context,
-    chunks: &mut (dyn Shuffle + Send),
+    chunks: &mut dyn Chunks,
     read: impl FnOnce(Stream) -> T,
 ) -> T {
     let (text, fill) = pipe();
@@ -54,7 +47,7 @@ pub(crate) fn with_text<T>(
 
 struct ChunkReader<'a> {
     context: &'a Context,
-    chunks: &'a mut (dyn Shuffle + Send),
+    chunks: &'a mut dyn Chunks,
     chunk: Bytes,
 }
 
@@ -62,7 +55,7 @@ impl Read for ChunkReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.is_empty() {
             match self.chunks.next_chunk() {
-                Ok(Some(chunk)) => self.chunk = chunk,
+                Ok(Some(chunk)) => self.chunk = chunk.records,
                 Ok(None) => return Ok(0),
                 // The attempt must fail as a fetch does, and not as a read of its input.
                 Err(error) => return Err(io::Error::other(self.context.fail(error))),

@@ -3,6 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
+/// `EMFILE`, which has this number on every Unix and no stable `ErrorKind`.
+const TOO_MANY_OPEN_FILES: i32 = 24;
+
 /// Why a task failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -29,7 +32,7 @@ pub enum Error {
     #[error(transparent)]
     Output(io::Error),
     /// A scratch file could not be written or read.
-    #[error("cannot use the scratch file {}: {source}; free space there, or pass another `--dir`", path.display())]
+    #[error("cannot use the scratch file {}: {source}{}", path.display(), advice(source))]
     Scratch {
         /// The file.
         path: PathBuf,
@@ -39,9 +42,21 @@ pub enum Error {
     /// Intermediate data does not match its checksum or its length.
     #[error("intermediate data is damaged")]
     Damaged,
-    /// A map's output could not be fetched.
+    /// An earlier task's output could not be fetched, or this one's not be handed over.
     #[error(transparent)]
     Shuffle(Box<dyn std::error::Error + Send + Sync>),
+}
+
+fn advice(error: &io::Error) -> &'static str {
+    if error.raw_os_error() == Some(TOO_MANY_OPEN_FILES) {
+        return "; raise `ulimit -n`, or pass fewer `--slots`";
+    }
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "; free space there, or pass another `--dir`"
+        }
+        _ => "; pass another `--dir`",
+    }
 }
 
 impl From<mr_formats::ReadError> for Error {

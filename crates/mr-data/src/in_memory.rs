@@ -1,14 +1,21 @@
 //! Runs a whole job in memory and on one thread, for unit tests.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
+use mr_core::{Assignment, AttemptId, JobId};
 use mr_formats::InMemory;
 use mr_job::engine::{Files, Sink};
 use mr_job::{Context, FileInfo, Job, TaskInfo};
 
-use crate::{Checker, Error, Piece, Pool, Reader, Runner, Scratch, Split, Task};
+use crate::{Chunk, Chunks, Downstream, Error, OutputFiles, Piece, Runner, Split, Task, Upstream};
+
+/// So much that no test spills.
+const MEMORY: usize = 1 << 30;
 
 /// Runs a job on `input` with one map task and at most one reducer, and gives its text output.
 pub fn run_in_memory(job: impl Job, input: &[u8]) -> Result<String, Error> {
@@ -26,51 +33,79 @@ pub fn run_in_memory(job: impl Job, input: &[u8]) -> Result<String, Error> {
     let info = TaskInfo {
         reducers,
         files: vec![file].into(),
-        memory: 1 << 30,
+        memory: MEMORY,
         ..TaskInfo::default()
     };
-    let split = Split(vec![Piece::whole(0, input.len() as u64)]);
+    let splits: Arc<[Split]> = Arc::new([Split(vec![Piece::whole(0, input.len() as u64)])]);
+    let context = Arc::new(Context::new(info));
     let output = Written::default();
-    let task = Task {
-        context: Context::new(info).into(),
-        reading: crate::Reading::default(),
-        inputs: Arc::new(InMemory(vec![input])),
-        outputs: Arc::new(output.clone()),
-        scratch: Scratch {
-            path: Default::default(),
-            pool: Pool::new(usize::MAX),
-        },
-    };
-    let ran = job.run_map(&task, &split, &[]).and_then(|body| {
-        let Some(body) = body else { return Ok(()) };
-        let reader = Reader::open(body.into())?;
-        job.run_reduce(
-            &task,
-            &mut Chunks(reader.extents(0)?.into_iter(), reader, Checker::new(0)),
-        )
-        .map(drop)
-    });
-    ran?;
-    Ok(
-        String::from_utf8_lossy(&output.0.lock().unwrap_or_else(PoisonError::into_inner))
-            .into_owned(),
-    )
+    let partition = Arc::new(OnePartition::default());
+
+    for (position, stage) in (0..).zip(job.stages(&splits, reducers)) {
+        let whole_stage = |edge: &mr_core::Edge| mr_core::Input {
+            stage: edge.stage,
+            tasks: 0..1,
+            partitions: 0..1,
+            sources: Arc::default(),
+            results: Arc::default(),
+        };
+        let assignment = Assignment {
+            job: JobId(0),
+            task: mr_core::Task::new(position, 0),
+            attempt: AttemptId(0),
+            inputs: stage.inputs.iter().map(whole_stage).collect(),
+            partitions: stage.partitions,
+        };
+        job.run(&Task {
+            context: context.clone(),
+            assignment: assignment.into(),
+            stage: stage.name,
+            splits: splits.clone(),
+            reading: crate::Reading::default(),
+            inputs: Arc::new(InMemory(vec![input.clone()])),
+            outputs: Arc::new(output.clone()),
+            upstream: partition.clone(),
+            downstream: partition.clone(),
+            scratch: PathBuf::new(),
+        })?;
+    }
+    let text = output.0.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-struct Chunks(std::vec::IntoIter<crate::Extent>, Reader, Checker);
+/// What the map hands to the reducer.
+#[derive(Default)]
+struct OnePartition(Mutex<VecDeque<Chunk>>);
 
-impl crate::Shuffle for Chunks {
-    fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        let Some(extent) = self.0.next() else {
-            return Ok(None);
-        };
-        let chunk = self.1.read(extent)?;
-        self.2.check(extent, &chunk).map(|()| Some(chunk))
+impl Downstream for OnePartition {
+    fn append(&self, partition: u32, records: &[u8]) -> Result<(), Error> {
+        let records = Bytes::copy_from_slice(records);
+        let mut chunks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        chunks.push_back(Chunk { partition, records });
+        Ok(())
+    }
+}
+
+impl Upstream for OnePartition {
+    fn fetch(&self, _: usize, _: Range<u32>) -> Box<dyn Chunks + '_> {
+        Box::new(std::mem::take(
+            &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner),
+        ))
+    }
+
+    fn results(&self, _: usize) -> Result<Vec<Vec<u8>>, Error> {
+        Ok(Vec::new())
     }
 }
 
 #[derive(Clone, Default)]
 struct Written(Arc<Mutex<Vec<u8>>>);
+
+impl OutputFiles for Written {
+    fn numbered(&self, _: u32) -> Arc<dyn Files> {
+        Arc::new(self.clone())
+    }
+}
 
 impl Files for Written {
     fn create(&self, _: &str) -> io::Result<Box<dyn Sink>> {

@@ -36,7 +36,7 @@ pub(crate) fn inline(key: Span<'_, [u8]>) -> [u64; 2] {
 
 /// Multiplies and folds, so that every bit of the input reaches the top bits.
 #[inline(always)]
-fn mix(a: u64, b: u64) -> u64 {
+pub(crate) fn mix(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
     product as u64 ^ (product >> 64) as u64
 }

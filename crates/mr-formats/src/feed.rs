@@ -1,7 +1,7 @@
 //! What a job wants of its input.
 
 /// The piece of input that each call of a job's `map` gets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Feed {
     /// One line, without its line end.
     #[default]

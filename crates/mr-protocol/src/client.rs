@@ -3,45 +3,62 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::select_ok;
 use mr_core::{JobId, JobStatus, Status};
 use serde::de::DeserializeOwned;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use crate::{Cluster, Error, Leader, Request, Submission, Update};
+use crate::{Cluster, Error, Leader, Request, Submission, Update, greet};
 
-/// Long enough for a standby to take over.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a user waits for a first sign of a leader, which is enough for one to restart.
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
 /// A leader that has heard of a job may be away for this long.
-const OUTAGE: Duration = Duration::from_secs(300);
-/// A leader that sends no update for this long may have been replaced.
-const SILENCE: Duration = Duration::from_secs(3);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
+/// A leader that does not reply for this long may have been replaced.
+const LONGEST_SILENCE: Duration = Duration::from_secs(3);
+/// How many leaders in a row a request may be cut short by.
+const TRIES: u32 = 3;
 
 /// A user's end of a cluster. It follows the leader.
 #[derive(Clone)]
 pub struct Client(pub Cluster);
 
 impl Client {
+    /// Fails unless a coordinator leads, or soon does.
+    pub async fn check_leader(&self) -> Result<(), Error> {
+        self.0.find_leader_within(FIRST_CONTACT).await.map(drop)
+    }
+
     /// The scheduler's snapshot.
     pub async fn status(&self) -> Result<Status, Error> {
-        self.ask(&Request::Status, &[], PATIENCE).await
+        self.ask(&Request::Status, &[], FIRST_CONTACT).await
+    }
+
+    /// The snapshot, if a coordinator leads just now. It waits for no election.
+    pub async fn current_status(&self) -> Option<Status> {
+        let greetings = self.0.addresses.iter().map(|address| {
+            Box::pin(async move { greet(&mut self.0.transport.connect(address).await?).await })
+        });
+        let any_greeting = select_ok(greetings);
+        let status = async {
+            any_greeting.await.ok()?;
+            self.status().await.ok()
+        };
+        timeout(LONGEST_SILENCE, status).await.ok()?
     }
 
     /// Ends a job, and returns once that is durable.
     pub async fn cancel(&self, job: JobId) -> Result<(), Error> {
-        self.ask(&Request::Cancel(job), &[], PATIENCE).await
+        self.ask(&Request::Cancel(job), &[], FIRST_CONTACT).await
     }
 
     /// Starts a job, and returns once that is durable. Submitting it again does no harm.
     pub async fn submit(&self, job: &Submission) -> Result<(), Error> {
-        self.ask(
-            &Request::Submit {
-                plan: job.plan.clone(),
-                blobs: job.blobs.len(),
-            },
-            &job.blobs,
-            OUTAGE,
-        )
-        .await
+        let request = Request::Submit {
+            plan: job.plan.clone(),
+            blobs: job.blobs.len(),
+        };
+        self.ask(&request, &job.blobs, LONGEST_OUTAGE).await
     }
 
     /// Waits for a job to end, and calls `progress` a few times a second until then.
@@ -51,15 +68,27 @@ impl Client {
         mut progress: impl FnMut(&Update),
     ) -> Result<JobStatus, Error> {
         loop {
-            let mut leader = self.0.find_leader_within(OUTAGE).await?;
-            let mut heard = send(&mut leader, &Request::Watch(job), &[]).await.map(Some);
-            while let Ok(Some(())) = heard {
-                heard = match self.reply::<Update>(&mut leader).await {
-                    Ok(Some(update)) if update.job.outcome.is_some() => return Ok(update.job),
-                    update => update.map(|update| update.map(|update| progress(&update))),
-                };
+            let mut leader = self.0.find_leader_within(LONGEST_OUTAGE).await?;
+            match self.watch_with(&mut leader, job, &mut progress).await {
+                Err(error) if error.is_passing() => {}
+                ended => return ended,
             }
-            heard.or_else(passing)?;
+        }
+    }
+
+    async fn watch_with(
+        &self,
+        leader: &mut Leader,
+        job: JobId,
+        mut progress: impl FnMut(&Update),
+    ) -> Result<JobStatus, Error> {
+        send(leader, &Request::Watch(job), &[]).await?;
+        loop {
+            let update: Update = self.reply(leader).await?;
+            if update.job.outcome.is_some() {
+                return Ok(update.job);
+            }
+            progress(&update);
         }
     }
 
@@ -70,31 +99,32 @@ impl Client {
         blobs: &[Bytes],
         outage: Duration,
     ) -> Result<T, Error> {
-        for patience in [PATIENCE, outage, outage] {
+        let mut patience = FIRST_CONTACT;
+        for _ in 0..TRIES {
             let mut leader = self.0.find_leader_within(patience).await?;
             let answer = async {
                 send(&mut leader, request, blobs).await?;
                 self.reply(&mut leader).await
             };
-            if let Some(answer) = answer.await.or_else(passing)? {
-                return Ok(answer);
+            match answer.await {
+                Err(error) if error.is_passing() => patience = outage,
+                answer => return answer,
             }
         }
-        Err(Error::NoLeader {
-            addresses: self.0.addresses.join(","),
-        })
+        let addresses = self.0.addresses.join(",");
+        Err(Error::NoLeader { addresses })
     }
 
-    /// The leader's next reply, or nothing if it falls silent and another leads.
-    async fn reply<T: DeserializeOwned>(&self, leader: &mut Leader) -> Result<Option<T>, Error> {
+    /// The leader's next reply, unless it falls silent and another leads.
+    async fn reply<T: DeserializeOwned>(&self, leader: &mut Leader) -> Result<T, Error> {
         let successor = async {
-            sleep(SILENCE).await;
+            sleep(LONGEST_SILENCE).await;
             self.0.find_leader(Some(leader.id)).await
         };
         tokio::select! {
             biased;
-            reply = leader.stream.receiver.recv::<Result<T, String>>() => reply?.map(Some).map_err(Error::Refused),
-            successor = successor => successor.map(|_| None),
+            reply = leader.stream.receiver.recv::<Result<T, String>>() => reply?.map_err(Error::Refused),
+            successor = successor => Err(Error::Replaced { successor: successor?.address }),
         }
     }
 }
@@ -105,12 +135,4 @@ async fn send(leader: &mut Leader, request: &Request, blobs: &[Bytes]) -> Result
         leader.stream.sender.send_bytes(blob.clone()).await?;
     }
     Ok(())
-}
-
-fn passing<T>(error: Error) -> Result<Option<T>, Error> {
-    if error.is_passing() {
-        Ok(None)
-    } else {
-        Err(error)
-    }
 }

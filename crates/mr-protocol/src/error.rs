@@ -30,6 +30,12 @@ pub enum Error {
         /// Where it was looked for.
         addresses: String,
     },
+    /// The leader fell silent, and another has taken over.
+    #[error("the coordinator at {successor} has taken over")]
+    Replaced {
+        /// Where that one is.
+        successor: String,
+    },
     /// The coordinator would not do what was asked.
     #[error("{0}")]
     Refused(String),
@@ -41,7 +47,8 @@ impl Error {
         use mr_transport::Error::{Broken, Closed, Unreachable};
         matches!(
             self,
-            Self::Transport(Unreachable { .. } | Closed { .. } | Broken { .. })
+            Self::Replaced { .. }
+                | Self::Transport(Unreachable { .. } | Closed { .. } | Broken { .. })
         )
     }
 }

@@ -7,7 +7,10 @@ use mr_transport::Stream;
 use crate::Error;
 
 /// Raise this with any change to a message or to the layout of shuffle data.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
+
+/// A peer that connects has this long to greet.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Greets a listener, and gives the id that it answers with.
 pub async fn greet(stream: &mut Stream) -> Result<u64, Error> {
@@ -18,7 +21,7 @@ pub async fn greet(stream: &mut Stream) -> Result<u64, Error> {
 
 /// Answers a greeting with `id`, which tells this listener from an earlier one at its address.
 pub async fn answer(stream: &mut Stream, id: u64) -> Result<(), Error> {
-    let greeting = tokio::time::timeout(Duration::from_secs(10), stream.receiver.recv()).await;
+    let greeting = tokio::time::timeout(GREETING_TIMEOUT, stream.receiver.recv()).await;
     let theirs =
         greeting.map_err(|_| Error::Refused(format!("{} sent no greeting", stream.peer())))??;
     stream.sender.send(&(PROTOCOL, id)).await?;

@@ -8,14 +8,17 @@ mod cluster;
 mod error;
 mod greeting;
 mod messages;
+mod orders;
 mod spec;
+pub mod stored;
 
 pub use client::Client;
 pub use cluster::{Cluster, Leader};
 pub use error::{Error, Remote, failure_of};
 pub use greeting::{answer, greet};
-pub use messages::{Fetch, FromWorker, Guest, Join, Request, ToWorker, Update};
-pub use spec::{Code, Executable, JobSpec, Naming, SideFile, Submission};
+pub use messages::{Fetch, Request, Unserved, Update};
+pub use orders::{Addresses, OrderCodec, PackedOrder};
+pub use spec::{Code, Executable, Fingerprint, JobSpec, Naming, SideFile, Submission, TaskResult};
 
 /// Runs a call that may wait for a disk, a pipe or a store, away from the runtime's threads.
 pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {

@@ -1,15 +1,17 @@
-//! All that a worker must know of a job. It is journalled, so its layout is a stored format.
+//! All that a worker must know of a job. It is journalled by the names of its fields, so a new
+//! field must have a default.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use mr_core::{JobId, JobPlan};
-use mr_data::{Compression, Reading, Split};
-use mr_store::{BlobId, Destination, InputList};
+use mr_core::{JobId, JobPlan, Task};
+use mr_data::formats::{Feed, READER_MEMORY};
+use mr_data::{Compression, MAP_STAGE, Reading, Split};
+use mr_store::{BlobId, Destination, InputList, Part};
 use serde::{Deserialize, Serialize};
 
-/// Raise this with any change to the types here or to those that they hold, and read the old layout too.
-const FORMAT: u8 = 1;
+use crate::stored;
 
 /// A planned job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,18 +20,22 @@ pub struct JobSpec {
     pub id: JobId,
     /// What to run.
     pub code: Code,
+    /// What else its result depends on, if it can be resumed.
+    pub fingerprints: Vec<Fingerprint>,
     /// The input files.
     pub inputs: InputList,
     /// The tag of each path that the files were listed from.
     pub tags: Vec<String>,
     /// How the files are written.
     pub reading: Reading,
+    /// The form of input that the splits were cut for. Version 0.1.0 did not record it.
+    pub feed: Option<Feed>,
     /// The input of each map task.
-    pub splits: Vec<Split>,
+    pub splits: Arc<[Split]>,
+    /// The names of its stages.
+    pub stages: Vec<String>,
     /// The number of reducers.
     pub reducers: u32,
-    /// How many bad records may be skipped.
-    pub skip_bad: u64,
     /// Scripts and side data.
     pub side_files: Vec<SideFile>,
     /// The folder in which the user started the job, if the job runs on that machine alone.
@@ -51,6 +57,15 @@ pub struct Code {
     pub version: String,
     /// A program that has the job, for workers that do not.
     pub executable: Option<Executable>,
+}
+
+/// Something outside a job's options that its result depends on, such as a script or a variable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Fingerprint {
+    /// What a person calls it.
+    pub name: String,
+    /// A hash of its value and of the job's id. The value itself may be a secret.
+    pub hash: u64,
 }
 
 /// A user's program.
@@ -100,17 +115,47 @@ pub struct Submission {
     pub blobs: Vec<Bytes>,
 }
 
-impl JobSpec {
-    /// The spec with its format's version.
+/// What a task reports, as the scheduler's opaque result.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskResult {
+    /// The files that it has staged, which are published if it wins.
+    pub parts: Vec<Part>,
+    /// What it has for the stages that read it by broadcast.
+    pub data: Vec<u8>,
+}
+
+impl TaskResult {
+    /// The result as it is reported. Most maps have none, and that takes no room.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(&(FORMAT, self)).expect("a spec is plain data")
+        if *self == Self::default() {
+            return Vec::new();
+        }
+        stored::encode(self)
     }
 
-    /// The spec in a plan, unless a newer version wrote it.
-    pub fn decode(plan: &JobPlan) -> Option<Self> {
-        plan.spec
-            .strip_prefix(&[FORMAT])
-            .and_then(|bytes| postcard::from_bytes(bytes).ok())
+    /// A result that was reported, unless a newer version wrote it.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        if bytes.is_empty() {
+            return Some(Self::default());
+        }
+        stored::decode(bytes)
+    }
+}
+
+impl JobSpec {
+    /// The spec as a plan holds it.
+    pub fn encode(&self) -> Arc<[u8]> {
+        stored::encode(self).into()
+    }
+
+    /// The spec of a plan, unless a newer version wrote it.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        stored::decode(bytes)
+    }
+
+    /// The bytes that the readers and writers of one task take.
+    pub fn buffer_bytes(&self) -> usize {
+        READER_MEMORY + self.naming.compression.map_or(0, Compression::memory)
     }
 
     /// The side files and the executable.
@@ -126,11 +171,18 @@ impl JobSpec {
             .chain(executable)
     }
 
-    /// The input of a map task in a few words, for a message.
-    pub fn describe_split(&self, map: u32) -> String {
+    /// The input of a task in a few words, if it is a map.
+    pub fn describe_input(&self, task: Task) -> Option<String> {
+        let stage = self.stages.get(task.stage as usize)?;
+        (stage == MAP_STAGE).then(|| self.describe_split(task.index))
+    }
+
+    fn describe_split(&self, map: u32) -> String {
         let file = |index| {
-            let file = self.inputs.get(index);
-            let file = file.expect("a split names only the job's files");
+            let file = self
+                .inputs
+                .get(index)
+                .expect("a split names only the job's files");
             (file.name.display().to_string(), file.len)
         };
         match self.splits.get(map as usize) {

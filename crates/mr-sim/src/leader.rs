@@ -1,245 +1,227 @@
 //! The model coordinator: a driver around the real scheduler.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem};
 
-use mr_core::{Action, Entry, Event, JobId, Millis, Scheduler, Winner, WorkerId};
+use mr_core::{Action, Entry, Event, JobId, Millis, Scheduler, WorkerId};
 
 use crate::{
-    machine::ToMachine,
-    oracle::Shadow,
-    world::{Checked, Happening, Link, World},
+    graph::one_in,
+    network::ConnectionId,
+    oracle::{self, Checked, Knowledge},
+    world::{Alarm, Happening, World},
 };
 
-const WRITE_TIME: Millis = 60;
-const PUBLISH_TIME: Millis = 200;
-const RESTART_TIME: Millis = 500;
+const MAX_WRITE_TIME: Millis = 60;
+const MAX_PUBLISH_TIME: Millis = 200;
+const MAX_RESTART_TIME: Millis = 500;
+/// Reading the results is dear, so they are checked after one journal write in this many.
+const WRITES_PER_RESULT_CHECK: u32 = 8;
 
 pub struct Leader {
-    pub alive: bool,
+    pub is_alive: bool,
     pub frozen_until: Millis,
-    pub compact: bool,
+    pub will_compact: bool,
+    pub will_fail_to_publish: bool,
     scheduler: Scheduler,
-    shadow: Shadow,
-    links: BTreeMap<WorkerId, Link>,
+    knowledge: Knowledge,
+    /// The connection on which each worker last joined.
+    connections: BTreeMap<WorkerId, ConnectionId>,
+    closed: Vec<ConnectionId>,
     unwritten: Vec<Entry>,
-    sequence: u64,
+    last_sequence: u64,
     next_segment: u64,
-    alarm: Option<Millis>,
+    alarm: Alarm,
 }
 
 #[derive(Clone)]
 pub enum ToLeader {
-    Message(Link, Event),
+    Message(ConnectionId, Event),
+    Closed(ConnectionId),
     Local(Event),
-    Submit(usize),
     Write,
-    Publish(JobId, Vec<Winner>),
+    Publish(JobId),
     Alarm(Millis),
 }
 
 impl World<'_> {
     pub fn start_leader(&mut self) -> Checked {
-        let (journal, next_segment) = self.log.read();
+        // A leader that has nothing to write must still find out that it has been replaced.
+        for older in 0..self.leaders.len() {
+            if self.leaders[older].is_alive {
+                let delay = self.rng.u64(..=self.scenario.config.lease);
+                self.after(delay, Happening::Leader(older, ToLeader::Write));
+            }
+        }
+        let (journal, next_segment) = self.storage.read();
         let number = self.leaders.len();
-        self.note(format_args!(
+        self.trace(format_args!(
             "leader {number} starts from {} entries",
             journal.len()
         ));
+        let scheduler = Scheduler::recover(self.scenario.config.clone(), journal.clone());
         self.leaders.push(Leader {
-            alive: true,
+            is_alive: true,
             frozen_until: 0,
-            compact: false,
-            shadow: self.oracle.shadow(&journal)?,
-            scheduler: Scheduler::recover(self.scenario.config.clone(), journal),
-            links: BTreeMap::new(),
+            will_compact: false,
+            will_fail_to_publish: false,
+            knowledge: self.oracle.recovered(&journal, &scheduler)?,
+            scheduler,
+            connections: BTreeMap::new(),
+            closed: Vec::new(),
             unwritten: Vec::new(),
-            sequence: 0,
+            last_sequence: 0,
             next_segment,
-            alarm: None,
+            alarm: Alarm::default(),
         });
-        // Clients cannot know what the last leader recorded, so they ask again.
-        (0..self.submitted).for_each(|job| self.tell_leader(ToLeader::Submit(job)));
-        self.handle(number, Event::Tick)
+        self.resubmit_all();
+        self.carry_out_actions(number)
     }
 
     /// Stops a leader for good. If it was the newest, another is started.
-    pub fn depose(&mut self, leader: usize) {
-        if std::mem::take(&mut self.leaders[leader].alive) && leader + 1 == self.leaders.len() {
-            let delay = self.rng.u64(..=RESTART_TIME);
+    pub fn depose(&mut self, number: usize) {
+        let leader = &mut self.leaders[number];
+        let was_alive = mem::take(&mut leader.is_alive);
+        for connection in mem::take(&mut leader.connections).into_values() {
+            self.close_towards_machine(connection);
+        }
+        if was_alive && number + 1 == self.leaders.len() {
+            let delay = self.rng.u64(..=MAX_RESTART_TIME);
             self.after(delay, Happening::NewLeader);
         }
     }
 
     pub fn lead(&mut self, number: usize, message: ToLeader) -> Checked {
         let leader = &mut self.leaders[number];
-        if !leader.alive {
+        if !leader.is_alive {
             return Ok(());
         }
         match message {
-            ToLeader::Message(link, event) => self.receive(link, event),
-            ToLeader::Local(event) => self.handle(number, event),
-            ToLeader::Submit(job) => {
-                let plan = self.scenario.jobs[job].0.clone();
-                let (job, workers) = (plan.id, Vec::from_iter(leader.links.keys().copied()));
-                self.handle(number, Event::Submit(plan))?;
-                workers
-                    .into_iter()
-                    .try_for_each(|worker| self.admit(number, worker, job))
-            }
-            ToLeader::Write => {
-                let sequence = leader.sequence;
-                if !self.write_journal(number) {
-                    self.note(format_args!(
-                        "leader {number} finds that another has taken over"
-                    ));
-                    self.depose(number);
+            ToLeader::Message(connection, event) => self.receive(number, connection, event),
+            ToLeader::Closed(connection) => {
+                leader.closed.push(connection);
+                let worker = self.network.get(connection).worker;
+                if leader.connections.get(&worker) != Some(&connection) {
                     return Ok(());
                 }
-                self.handle(number, Event::Persisted { sequence })?;
-                let leader = &self.leaders[number];
-                leader.shadow.check_status(&leader.scheduler.status())
+                leader.connections.remove(&worker);
+                self.handle(number, Event::Lost { worker })
             }
-            ToLeader::Publish(job, winners) => {
-                self.oracle.publish(job, winners)?;
-                self.handle(
-                    number,
-                    Event::Published {
-                        job,
-                        result: Ok(()),
-                    },
-                )
+            ToLeader::Local(event) => self.handle(number, event),
+            ToLeader::Write => self.persist(number),
+            ToLeader::Publish(job) => {
+                let mut result = Ok(());
+                if mem::take(&mut leader.will_fail_to_publish) {
+                    result = Err("the store is away".into());
+                }
+                self.handle(number, Event::Published { job, result })
             }
-            ToLeader::Alarm(at) if leader.alarm == Some(at) => {
-                leader.alarm = None;
-                self.handle(number, Event::Tick)
-            }
+            ToLeader::Alarm(time) if leader.alarm.ring(time) => self.handle(number, Event::Tick),
             ToLeader::Alarm(_) => Ok(()),
         }
     }
 
-    /// Returns whether the leader still leads.
-    pub fn write_journal(&mut self, number: usize) -> bool {
-        let leader = &mut self.leaders[number];
-        let batch = std::mem::take(&mut leader.unwritten);
-        let compact = std::mem::take(&mut leader.compact);
-        let segment = if compact {
-            leader.scheduler.snapshot()
-        } else {
-            batch.clone()
-        };
-        let leads = leader.alive && self.log.create(leader.next_segment, segment, compact);
-        if leads {
-            leader.next_segment += 1;
-            self.oracle.made_durable(&mut leader.shadow, &batch);
-        }
-        leads
-    }
-
-    fn receive(&mut self, link: Link, event: Event) -> Checked {
-        let leader = &mut self.leaders[link.leader];
-        if let Event::Join { worker, .. } = event {
-            leader.links.insert(worker, link);
-            let jobs = Vec::from_iter(leader.scheduler.plans().map(|plan| plan.id));
-            // Every third machine runs on the slots of the one before it.
-            let host = (link.machine % 3 == 2)
-                .then(|| self.machines[link.machine - 1].worker)
-                .flatten();
-            self.handle(link.leader, event)?;
-            host.into_iter()
-                .try_for_each(|host| self.handle(link.leader, Event::Guest { worker, host }))?;
-            return jobs
-                .into_iter()
-                .try_for_each(|job| self.admit(link.leader, worker, job));
-        }
-        if !leader.links.values().any(|&open| open == link) {
-            self.send_down(link, ToMachine::Closed(link));
+    fn persist(&mut self, number: usize) -> Checked {
+        if !self.write_journal(number)? {
+            self.trace(format_args!(
+                "leader {number} finds that another has taken over"
+            ));
+            self.depose(number);
             return Ok(());
         }
-        if let Event::Lost { worker } = event {
-            leader.links.remove(&worker);
-        }
-        self.handle(link.leader, event)
-    }
-
-    fn admit(&mut self, leader: usize, worker: WorkerId, job: JobId) -> Checked {
-        let preferred = self.rng.bool();
-        self.handle(
-            leader,
-            Event::Admit {
-                worker,
-                job,
-                preferred,
-            },
-        )
-    }
-
-    fn handle(&mut self, number: usize, event: Event) -> Checked {
-        self.summary.events += 1;
-        self.note(format_args!("leader {number} <- {event:?}"));
-        let leader = &mut self.leaders[number];
-        self.oracle.observe(&mut leader.shadow, &event);
-        leader.scheduler.handle(self.now, event);
-        while let Some(action) = self.leaders[number].scheduler.poll_action() {
-            self.note(format_args!("leader {number} -> {action:?}"));
-            self.oracle
-                .check(&mut self.leaders[number].shadow, &action)?;
-            self.act(number, action);
-        }
-
-        let leader = &mut self.leaders[number];
-        if let Some(at) = leader.scheduler.poll_timeout()
-            && leader.alarm.is_none_or(|alarm| at < alarm)
-        {
-            leader.alarm = Some(at);
-            self.after(
-                at.saturating_sub(self.now),
-                Happening::Leader(number, ToLeader::Alarm(at)),
-            );
+        let sequence = self.leaders[number].last_sequence;
+        self.handle(number, Event::Persisted { sequence })?;
+        let leader = &self.leaders[number];
+        leader
+            .knowledge
+            .check_nothing_is_left(&self.oracle.unrepeatable)?;
+        if one_in(WRITES_PER_RESULT_CHECK, &mut self.rng) {
+            oracle::check_results(&leader.knowledge, &leader.scheduler)?;
         }
         Ok(())
     }
 
-    fn act(&mut self, number: usize, action: Action) {
+    /// Returns whether the leader still leads.
+    pub fn write_journal(&mut self, number: usize) -> Checked<bool> {
+        let leader = &mut self.leaders[number];
+        let batch = mem::take(&mut leader.unwritten);
+        let snapshot = mem::take(&mut leader.will_compact).then(|| leader.scheduler.snapshot());
+        if !leader.is_alive || !self.storage.is_next(leader.next_segment) {
+            return Ok(false);
+        }
+        leader.next_segment += 1;
+        self.oracle.note_stored(&batch)?;
+        match snapshot {
+            Some(snapshot) => self.storage.replace(snapshot),
+            None => self.storage.append(batch),
+        }
+        Ok(true)
+    }
+
+    /// A worker's newer connection replaces its older one, on which nothing more is read.
+    fn receive(&mut self, number: usize, connection: ConnectionId, event: Event) -> Checked {
+        let leader = &mut self.leaders[number];
+        if leader.closed.contains(&connection) {
+            return Ok(());
+        }
+        let worker = self.network.get(connection).worker;
+        if let Event::Join { .. } = event
+            && let Some(replaced) = leader.connections.insert(worker, connection)
+            && replaced != connection
+        {
+            leader.closed.push(replaced);
+            self.close_towards_machine(replaced);
+        }
+        if self.leaders[number].connections.get(&worker) == Some(&connection) {
+            self.handle(number, event)?;
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, number: usize, event: Event) -> Checked {
+        self.oracle.summary.events += 1;
+        self.trace(format_args!("leader {number} <- {event:?}"));
+        let leader = &mut self.leaders[number];
+        leader.knowledge.observe(&event)?;
+        leader.scheduler.handle(self.now, event);
+        self.carry_out_actions(number)
+    }
+
+    fn carry_out_actions(&mut self, number: usize) -> Checked {
+        while let Some(action) = self.leaders[number].scheduler.poll_action() {
+            self.trace(format_args!("leader {number} -> {action:?}"));
+            self.oracle
+                .check(&mut self.leaders[number].knowledge, &action)?;
+            self.carry_out(number, action);
+        }
+        let leader = &mut self.leaders[number];
+        if let Some(time) = leader.alarm.set(leader.scheduler.poll_timeout()) {
+            self.at(time, Happening::Leader(number, ToLeader::Alarm(time)));
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, number: usize, action: Action) {
         let leader = &mut self.leaders[number];
         match action {
-            Action::Assign { worker, assignment } => {
-                let link = leader.links[&worker];
-                self.send_down(link, ToMachine::Assign(link, assignment));
-            }
-            Action::Cancel { worker, attempt } => {
-                let link = leader.links[&worker];
-                self.send_down(link, ToMachine::Cancel(link, attempt));
-            }
             Action::Persist { sequence, entry } => {
-                leader.sequence = sequence;
+                leader.last_sequence = sequence;
                 leader.unwritten.push(entry);
                 if leader.unwritten.len() == 1 {
-                    let delay = self.rng.u64(1..=WRITE_TIME);
+                    let delay = self.rng.u64(1..=MAX_WRITE_TIME);
                     self.after(delay, Happening::Leader(number, ToLeader::Write));
                 }
             }
-            Action::Publish { job, winners } => {
-                let delay = self.rng.u64(1..=PUBLISH_TIME);
-                self.after(
-                    delay,
-                    Happening::Leader(number, ToLeader::Publish(job, winners)),
-                );
+            Action::Publish { job, .. } => {
+                let delay = self.rng.u64(1..=MAX_PUBLISH_TIME);
+                self.after(delay, Happening::Leader(number, ToLeader::Publish(job)));
             }
-            Action::TimedOut { worker } => {
-                let link = leader
-                    .links
-                    .remove(&worker)
-                    .expect("the scheduler knew the worker");
-                self.send_down(link, ToMachine::Closed(link));
+            Action::Ended(status) => self.announce(status),
+            message => {
+                let worker = message.recipient();
+                if let Some(&connection) = worker.and_then(|it| leader.connections.get(&it)) {
+                    self.send_to_machine(connection, message);
+                }
             }
-            Action::Exit { worker } => {
-                let link = leader
-                    .links
-                    .remove(&worker)
-                    .expect("the scheduler knew the worker");
-                self.send_down(link, ToMachine::Exit(link));
-            }
-            Action::Ended(_) | Action::Notice(_) => {}
         }
     }
 }

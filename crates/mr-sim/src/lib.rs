@@ -1,8 +1,9 @@
-//! A seeded fault simulator for the mr-core scheduler.
+//! A seeded fault simulator for the scheduler and the worker of mr-core.
 //!
-//! It drives the real [`mr_core::Scheduler`] with model workers, a model network and a model journal,
-//! all on made-up time. It injects [`Fault`]s for a while and checks every action as it is issued.
-//! Then the faults heal, and every job must end as it should. One seed always replays one run.
+//! It drives the real [`mr_core::Scheduler`] and [`mr_core::Worker`] with model tasks, a model network
+//! and a model journal, all on made-up time. It injects [`Fault`]s for a while and checks every action
+//! as it is issued. Then the faults heal, and every job must end as it should. One seed always replays
+//! one run.
 //!
 //! ```
 //! use mr_core::{JobId, JobPlan};
@@ -23,24 +24,29 @@
 //!
 //! # What is checked
 //!
-//! - No attempt id is used twice, by any leader.
-//! - An attempt goes to an admitted worker that asked for it, and never redoes a final result.
-//! - Only a running attempt's own report makes it a winner.
-//! - Nothing is assigned, published or announced before what it relies on is durable.
-//! - The published output is what a sequential run over the winning maps gives, every time.
-//! - Counters count each task once. The status and the snapshot agree with what happened.
-//! - A job fails only for cause, and without faults each task runs exactly once.
+//! - What is published equals a sequential evaluation over one version of every output, every time.
+//! - The winners read each partition of each output once, however partitions were merged or spread.
+//! - Counters cover each task once. Results and snapshots agree with the journal.
+//! - No attempt id is used twice, by any leader, and only a running attempt's report makes a winner.
+//! - Nothing is assigned, released, published or announced before what it relies on is durable.
+//! - No output is freed while an unfinished task may read it, and none is left once nothing needs it.
+//! - No task is rerun that nothing needs, and a resumable job keeps its winners until it is discarded.
+//! - An attempt goes to a prepared worker that asked for it, and no worker runs more than its slots.
+//! - A job fails only for cause: deaths count only if they follow a task, and then they do count.
+//! - Every job ends once the faults have healed.
 
-mod chaos;
+mod fault;
+mod graph;
 mod leader;
-mod ledger;
-mod log;
 mod machine;
+mod network;
 mod oracle;
 mod scenario;
+mod storage;
+mod user;
 mod work;
 mod world;
 
-pub use chaos::Fault;
+pub use fault::{Fault, TimedFault};
 pub use scenario::{Scenario, Summary, Violation};
 pub use work::Behaviour;

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use mr_sim::{Scenario, Violation};
+use mr_sim::{Scenario, Summary, Violation};
 
 const USAGE: &str = "\
 usage: mr-sim FIRST..END   run the seeds from FIRST up to END, stopping at the first that fails
@@ -48,17 +48,13 @@ fn trace(seed: u64) -> Result<(), Violation> {
 }
 
 fn sweep(seeds: Range<u64>) -> Result<(), Violation> {
-    let (mut events, mut faults, mut jobs, mut succeeded) = (0, 0, 0, 0);
+    let mut jobs = 0;
+    let mut total = Summary::default();
     for seed in seeds.clone() {
         let scenario = Scenario::random(seed);
-        let summary = scenario.run()?;
-        events += summary.events;
-        faults += summary.faults;
+        total += scenario.run()?;
         jobs += scenario.jobs.len();
-        succeeded += summary.succeeded;
     }
-    println!(
-        "seeds {seeds:?} passed: {events} events, {faults} faults, {jobs} jobs of which {succeeded} succeeded"
-    );
+    println!("seeds {seeds:?} passed, with {jobs} jobs: {total:#?}");
     Ok(())
 }

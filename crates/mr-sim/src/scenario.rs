@@ -2,15 +2,18 @@
 
 use std::{
     fmt,
-    ops::RangeInclusive,
+    ops::{AddAssign, RangeInclusive},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use fastrand::Rng;
-use mr_core::{Config, JobId, JobPlan, Millis, Task};
+use mr_core::{Config, JobId, JobPlan, Millis};
 use thiserror::Error;
 
-use crate::{Behaviour, Fault, world::World};
+use crate::{
+    Behaviour, Fault, TimedFault, graph,
+    world::{Tracer, World},
+};
 
 /// One run of the simulator.
 #[derive(Clone, Debug)]
@@ -21,8 +24,10 @@ pub struct Scenario {
     pub config: Config,
     /// The jobs, submitted a second apart, and how their tasks behave.
     pub jobs: Vec<(JobPlan, Behaviour)>,
-    /// How many workers there are. One that dies is restarted a second later.
+    /// How many workers there are.
     pub workers: usize,
+    /// How long it takes to replace one that dies.
+    pub restart_delay: Millis,
     /// How many slots each has.
     pub slots: usize,
     /// How long a healthy task takes.
@@ -33,7 +38,9 @@ pub struct Scenario {
     pub faults: Vec<Fault>,
     /// The mean time between faults.
     pub fault_interval: Millis,
-    /// When faults stop and heal.
+    /// More faults, which strike at set times.
+    pub timed_faults: Vec<TimedFault>,
+    /// When random faults stop, and all faults heal.
     pub heal_at: Millis,
     /// When every job must have ended.
     pub deadline: Millis,
@@ -52,6 +59,34 @@ pub struct Summary {
     pub faults: u64,
     /// The jobs that succeeded. The rest were cancelled, or failed for cause.
     pub succeeded: u64,
+    /// The times that a job which had stopped was submitted again.
+    pub resumed: u64,
+    /// The attempts that were started to remake an output.
+    pub remade: u64,
+    /// The reruns that gave other data, and so voided what had been computed from them.
+    pub changed_outputs: u64,
+    /// The copies of outputs that were ordered.
+    pub copies: u64,
+    /// The tasks that were planned with several partitions.
+    pub merged: u64,
+    /// The tasks that were planned with a piece of a partition.
+    pub spread: u64,
+}
+
+impl AddAssign for Summary {
+    fn add_assign(&mut self, other: Self) {
+        self.took += other.took;
+        self.events += other.events;
+        self.attempts += other.attempts;
+        self.faults += other.faults;
+        self.succeeded += other.succeeded;
+        self.resumed += other.resumed;
+        self.remade += other.remade;
+        self.changed_outputs += other.changed_outputs;
+        self.copies += other.copies;
+        self.merged += other.merged;
+        self.spread += other.spread;
+    }
 }
 
 /// A check that did not hold.
@@ -74,40 +109,33 @@ impl Scenario {
             config: Config::default(),
             jobs: Vec::new(),
             workers: 4,
+            restart_delay: 1_000,
             slots: 1,
             task_time: 300..=800,
             heartbeat: 250,
             faults: Vec::new(),
             fault_interval: 1_000,
+            timed_faults: Vec::new(),
             heal_at: 10_000,
             deadline: 600_000,
         }
     }
 
-    /// A small cluster with a few jobs and a random subset of the faults. A subset finds more than
+    /// A small cluster with a few random graphs and a random subset of the faults. A subset finds more than
     /// the full set would, since frequent faults hide what needs a run of one rare fault.
     pub fn random(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
-        let share = [0.0, 0.15, 0.15, 0.3, 0.3, 0.5, 0.5, 1.0][rng.usize(..8)];
-        let mut jobs: Vec<_> = (0..rng.u64(1..=3))
-            .map(|number| random_job(number, &mut rng))
+        let share = [0.0, 0.1, 0.1, 0.2, 0.2, 0.4, 0.4, 1.0][rng.usize(..8)];
+        let jobs = (0..rng.u64(1..=2))
+            .map(|id| graph::random_job(JobId(id), &mut rng))
             .collect();
-        if let (plan, behaviour) = &mut jobs[0]
-            && let Some(last) = plan.map_weights.len().checked_sub(1)
-            && rng.u8(..8) == 0
-        {
-            let task = if plan.reducers > 0 && rng.bool() {
-                Task::Reduce(0)
-            } else {
-                Task::Map(last as u32)
-            };
-            (plan.max_attempts, *behaviour) = (4, Behaviour::Deadly(task));
-        }
         Self {
             config: Config {
                 silence: 1_200,
                 lease: 3_000,
                 recovery_grace: 800,
+                refusal_grace: 1_500,
+                least_tasks: 1,
                 ..Config::default()
             },
             jobs,
@@ -134,10 +162,7 @@ impl Scenario {
         self.simulate(Some(&mut line))
     }
 
-    fn simulate<'a>(
-        &'a self,
-        trace: Option<&'a mut dyn FnMut(fmt::Arguments<'_>)>,
-    ) -> Result<Summary, Violation> {
+    fn simulate<'a>(&'a self, trace: Option<Tracer<'a>>) -> Result<Summary, Violation> {
         let mut world = World::new(self, trace);
         catch_unwind(AssertUnwindSafe(|| world.run()))
             .unwrap_or_else(|_| Err("the run panicked".into()))
@@ -148,30 +173,9 @@ impl Scenario {
             })
     }
 
-    pub(crate) fn job(&self, id: JobId) -> &(JobPlan, Behaviour) {
-        self.jobs
-            .iter()
-            .find(|(plan, _)| plan.id == id)
-            .expect("every job comes from the scenario")
+    /// A job's position among the scenario's.
+    pub(crate) fn position(&self, id: JobId) -> usize {
+        let position = self.jobs.iter().position(|(plan, _)| plan.id == id);
+        position.expect("every job comes from the scenario")
     }
-}
-
-fn random_job(number: u64, rng: &mut Rng) -> (JobPlan, Behaviour) {
-    let plan = JobPlan {
-        map_weights: (0..rng.u32(0..=7)).map(|_| rng.u64(0..100)).collect(),
-        sample: rng.u8(..3) == 0,
-        // Faults cannot use up a thousand attempts, so most jobs have no excuse to fail.
-        max_attempts: if rng.u8(..4) == 0 { 4 } else { 1_000 },
-        backups: rng.u8(..4) > 0,
-        task_timeout: 4_000,
-        ..JobPlan::new(JobId(number), "job", 0, rng.u32(0..=4))
-    };
-    (
-        plan,
-        if rng.u8(..3) == 0 {
-            Behaviour::Varying
-        } else {
-            Behaviour::Steady
-        },
-    )
 }

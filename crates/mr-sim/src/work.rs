@@ -1,65 +1,139 @@
-//! What the model's tasks compute: just enough that a wrong mix of attempts shows in the output.
+//! What the model's tasks compute: just enough that a wrong read shows in every later result.
+//!
+//! Each task makes one number, its *total*, which stands for every partition of its output. A task
+//! is linear in the input that may be spread, as a join is in one side, and in no other. So the sum
+//! of a stage's totals does not depend on how its partitions were merged or spread.
 
-use mr_core::{Assignment, Output, Task};
+use std::num::Wrapping;
+
+use mr_core::{Assignment, Edge, EdgeKind, JobPlan, Output, PartitionSize, Sizes, Task};
 
 /// How a job's tasks behave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Behaviour {
-    /// A map always gives the same output.
+    /// A task always gives the same output.
     Steady,
-    /// A map's output depends on the attempt.
+    /// A task's output depends on the attempt.
     Varying,
-    /// This task kills every worker that runs it, so the job must fail.
+    /// This task kills every process that runs it, so the job must fail.
     Deadly(Task),
-    /// The crash test of MIT's 6.5840 lab. Every map, and each of the first four reducers, kills its
-    /// worker one time in three and sleeps up to ten seconds one time in three.
+    /// The crash test of MIT's 6.5840 lab. Every task of the first stage, and the first four of each
+    /// other, kills its worker one time in three and sleeps up to ten seconds one time in three.
     Crashing,
 }
+
+pub type Number = Wrapping<u64>;
 
 /// The counter that each task adds one to.
 pub const TASKS: &str = "tasks";
 /// The counter that each task adds its [`checksum`] to.
 pub const CHECKSUM: &str = "checksum";
 
-/// What an attempt makes, given the digests of the map outputs that it fetched.
-pub fn output(assignment: &Assignment, behaviour: Behaviour, fetched: &[u64]) -> Output {
-    let digest = match assignment.task {
-        // Samples never agree, so maps that were given different ones never do either.
-        Task::Sample => assignment.attempt.0,
-        Task::Map(map) => {
-            let whim = if behaviour == Behaviour::Varying {
-                assignment.attempt.0 % 3
-            } else {
-                0
-            };
-            let sample = assignment.sample.iter().map(|&byte| byte.into());
-            mix([assignment.job.0, map.into(), whim]
-                .into_iter()
-                .chain(sample))
+/// How many different outputs a task that varies can give. They are few, so that some reruns agree.
+const VARIANTS: u64 = 3;
+const HOT_PARTITION_BYTES: u64 = 5_000;
+const MAX_PARTITION_BYTES: u64 = 100;
+
+/// A task's result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Made {
+    pub total: Number,
+    /// The part of the total that came from the attempt, and not from the input.
+    pub whim: Number,
+}
+
+impl Made {
+    pub fn decode(result: &[u8]) -> Self {
+        let (numbers, _) = result.as_chunks();
+        Self {
+            total: Wrapping(u64::from_le_bytes(numbers[0])),
+            whim: Wrapping(u64::from_le_bytes(numbers[1])),
         }
-        Task::Reduce(reducer) => reduce(reducer, fetched.iter().copied()),
-    };
-    let counters = [(TASKS.into(), 1), (CHECKSUM.into(), checksum(digest))].into();
-    Output {
-        digest,
-        result: digest.to_le_bytes().into(),
-        counters,
-        partition: None,
+    }
+
+    pub fn encode(self) -> Vec<u8> {
+        [self.total.0.to_le_bytes(), self.whim.0.to_le_bytes()].concat()
     }
 }
 
-pub fn reduce(reducer: u32, maps: impl Iterator<Item = u64>) -> u64 {
-    mix(maps.chain([reducer.into()]))
+/// What an attempt makes. For each of its inputs, `sums` adds up the totals that it has fetched.
+pub fn run(
+    plan: &JobPlan,
+    behaviour: Behaviour,
+    assignment: &Assignment,
+    sums: &[Number],
+) -> Output {
+    let Assignment { task, attempt, .. } = *assignment;
+    let edges = &plan.stages[task.stage as usize].inputs;
+    let mut total = Wrapping(0);
+    match edges.iter().position(is_shuffle) {
+        Some(shuffle) => {
+            for partition in assignment.inputs[shuffle].partitions.clone() {
+                total += unit(plan, task.stage, partition, sums);
+            }
+        }
+        None => total = unit(plan, task.stage, task.index, sums),
+    }
+    let mut whim = Wrapping(0);
+    if behaviour == Behaviour::Varying {
+        whim += hash([task.stage.into(), task.index.into(), attempt.0 % VARIANTS]);
+    }
+    total += whim;
+    Output {
+        digest: total.0,
+        sizes: sizes(task, assignment.partitions),
+        result: Made { total, whim }.encode(),
+        counters: [(TASKS.into(), 1), (CHECKSUM.into(), checksum(total.0))].into(),
+        read: Vec::new(),
+    }
+}
+
+/// What a stage makes of one partition or, if it does not shuffle, in one of its listed tasks.
+pub fn unit(plan: &JobPlan, stage: u32, index: u32, sums: &[Number]) -> Number {
+    let mut mixed = hash([plan.id.0, stage.into(), index.into()]);
+    let mut factor = Wrapping(1);
+    for (edge, &sum) in plan.stages[stage as usize].inputs.iter().zip(sums) {
+        if may_spread(edge) {
+            factor = sum;
+        } else {
+            mixed = hash([mixed, sum.0]);
+        }
+    }
+    // An odd number can be divided out again, so no difference in the factor is lost.
+    factor * Wrapping(mixed | 1)
+}
+
+pub fn is_shuffle(edge: &Edge) -> bool {
+    edge.kind != EdgeKind::Broadcast
+}
+
+pub fn may_spread(edge: &Edge) -> bool {
+    matches!(
+        edge.kind,
+        EdgeKind::Shuffle {
+            spread_above: Some(_)
+        }
+    )
 }
 
 pub fn checksum(digest: u64) -> u64 {
-    digest % 1_000_003
+    digest >> 32
 }
 
-fn mix(values: impl Iterator<Item = u64>) -> u64 {
-    values.fold(1, |hash, value| {
-        (hash ^ value)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            .rotate_left(29)
-    })
+/// One partition of each stage is hot, so that its readers both spread and merge.
+fn sizes(task: Task, partitions: u32) -> Sizes {
+    Sizes::of((0..partitions).map(|partition| PartitionSize {
+        partition,
+        bytes: if partition == task.stage % partitions {
+            HOT_PARTITION_BYTES
+        } else {
+            hash([task.index.into(), partition.into()]) % MAX_PARTITION_BYTES
+        },
+    }))
+}
+
+fn hash<const N: usize>(values: [u64; N]) -> u64 {
+    const ODD_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+    let step = |hash: u64, value: u64| (hash ^ value).wrapping_mul(ODD_MULTIPLIER).rotate_left(29);
+    values.into_iter().fold(ODD_MULTIPLIER, step)
 }

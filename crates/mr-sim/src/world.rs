@@ -1,200 +1,172 @@
-//! The clock, the agenda of what happens next, and the network.
+//! The clock, and the agenda of what happens next.
 
-use std::{collections::BTreeMap, fmt};
+use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 
 use fastrand::Rng;
-use mr_core::{Event, Millis};
+use mr_core::Millis;
 
 use crate::{
-    Scenario, Summary,
-    chaos::Weather,
+    Fault, Scenario, Summary,
     leader::{Leader, ToLeader},
-    log::Log,
     machine::{Machine, ToMachine},
-    oracle::Oracle,
+    network::{ConnectionId, Network},
+    oracle::{Checked, Oracle, ensure},
+    storage::Storage,
+    user::User,
 };
 
-/// A failed check, in words.
-pub type Checked<T = ()> = Result<T, String>;
-
-const LATENCY: Millis = 2;
 const SUBMIT_INTERVAL: Millis = 1_000;
+
+pub type Tracer<'a> = &'a mut dyn FnMut(fmt::Arguments<'_>);
 
 pub struct World<'a> {
     pub scenario: &'a Scenario,
     pub now: Millis,
     pub rng: Rng,
+    /// Every leader that has been started, oldest first.
     pub leaders: Vec<Leader>,
     pub machines: Vec<Machine>,
-    pub log: Log,
-    pub oracle: Oracle<'a>,
-    pub weather: Weather,
-    pub summary: Summary,
-    /// How many of the scenario's jobs have been submitted.
-    pub submitted: usize,
-    agenda: BTreeMap<(Millis, u64), Happening>,
-    serial: u64,
-    trace: Option<&'a mut dyn FnMut(fmt::Arguments<'_>)>,
+    /// One for each of the scenario's jobs.
+    pub users: Vec<User>,
+    pub workers_started: u64,
+    pub network: Network,
+    pub storage: Storage,
+    pub oracle: Oracle,
+    /// The time and the position in `happenings` of all that is yet to happen.
+    agenda: BinaryHeap<Reverse<(Millis, usize)>>,
+    happenings: Vec<Option<Box<Happening>>>,
+    tracer: Option<Tracer<'a>>,
 }
 
 #[derive(Clone)]
 pub enum Happening {
     Leader(usize, ToLeader),
     Machine(usize, ToMachine),
-    Submit,
-    Fault,
+    /// The user with this number submits a job, or does so again.
+    Submit(usize),
+    /// A connection breaks, and both ends notice.
+    Reset(ConnectionId),
+    RandomFault,
+    Fault(Fault, usize),
     NewLeader,
 }
 
-/// One connection. What was sent on it is void once either end has moved on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Link {
-    pub leader: usize,
-    pub machine: usize,
-    pub serial: u64,
-}
-
 impl<'a> World<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        trace: Option<&'a mut dyn FnMut(fmt::Arguments<'_>)>,
-    ) -> Self {
+    pub fn new(scenario: &'a Scenario, tracer: Option<Tracer<'a>>) -> Self {
         Self {
             scenario,
             now: 0,
             rng: Rng::with_seed(scenario.seed),
             leaders: Vec::new(),
             machines: Vec::new(),
-            log: Log::default(),
-            oracle: Oracle::new(scenario),
-            weather: Weather::default(),
-            summary: Summary::default(),
-            submitted: 0,
-            agenda: BTreeMap::new(),
-            serial: 0,
-            trace,
+            users: vec![User::default(); scenario.jobs.len()],
+            workers_started: 0,
+            network: Network::default(),
+            storage: Storage::default(),
+            oracle: Oracle::default(),
+            agenda: BinaryHeap::new(),
+            happenings: Vec::new(),
+            tracer,
         }
     }
 
     pub fn run(&mut self) -> Checked<Summary> {
-        self.after(0, Happening::NewLeader);
-        for number in 0..self.scenario.jobs.len() as u64 {
-            self.after(number * SUBMIT_INTERVAL, Happening::Submit);
+        self.start_leader()?;
+        for user in 0..self.users.len() {
+            self.after(user as u64 * SUBMIT_INTERVAL, Happening::Submit(user));
         }
-        (0..self.scenario.workers).for_each(|_| self.add_machine());
-        self.plan_fault();
+        for _ in 0..self.scenario.workers {
+            self.add_machine();
+        }
+        for timed in &self.scenario.timed_faults {
+            self.after(timed.at, Happening::Fault(timed.fault, timed.worker));
+        }
+        self.plan_random_fault();
 
-        while let Some(job) = self.oracle.unfinished() {
-            match self.agenda.pop_first() {
-                Some(((at, _), happening)) if at <= self.scenario.deadline => {
-                    self.now = at;
-                    self.step(happening)?;
-                }
-                _ => {
-                    return Err(format!(
-                        "job {job} never ended, though the faults had healed"
-                    ));
-                }
-            }
+        while let Some(user) = self.users.iter().position(|user| user.status.is_none()) {
+            let job = self.scenario.jobs[user].0.id;
+            ensure!(
+                self.step()?,
+                "job {job} never ended, though the faults had healed"
+            );
         }
-        Ok(Summary {
-            took: self.now,
-            ..self.oracle.conclude(self.summary)?
-        })
+        self.oracle.summary.took = self.now;
+        while let Some(machine) = self.machines.iter().position(|it| !it.is_clean()) {
+            ensure!(
+                self.step()?,
+                "machine {machine} keeps data of a job that has ended"
+            );
+        }
+        self.check_outcomes()?;
+        Ok(self.oracle.summary)
     }
 
-    fn step(&mut self, happening: Happening) -> Checked {
-        let thaw = match happening {
-            Happening::Leader(leader, _) => self.leaders[leader].frozen_until,
-            Happening::Machine(machine, _) => self.machines[machine].ailments.frozen,
+    /// Lets the next thing happen, and returns whether there was one before the deadline.
+    fn step(&mut self) -> Checked<bool> {
+        let Some(Reverse((at, position))) = self.agenda.pop() else {
+            return Ok(false);
+        };
+        if at > self.scenario.deadline {
+            return Ok(false);
+        }
+        self.now = at;
+        // What waits for a frozen process keeps its position, and so its turn.
+        let thaw = match self.happenings[position].as_deref() {
+            Some(&Happening::Leader(leader, _)) => self.leaders[leader].frozen_until,
+            Some(&Happening::Machine(machine, _)) => self.machines[machine].ailments.frozen,
             _ => 0,
         };
         if thaw > self.now {
-            self.after(thaw - self.now, happening);
-            return Ok(());
+            self.agenda.push(Reverse((thaw, position)));
+            return Ok(true);
         }
+        let happening = *self.happenings[position].take().expect("it happens once");
         match happening {
-            Happening::Leader(leader, message) => self.lead(leader, message),
-            Happening::Machine(machine, message) => {
-                self.operate(machine, message);
-                Ok(())
+            Happening::Leader(leader, message) => self.lead(leader, message)?,
+            Happening::Machine(machine, message) => self.operate(machine, message)?,
+            Happening::Submit(user) => self.submit(user),
+            Happening::Reset(connection) => self.reset(connection),
+            Happening::RandomFault => self.inject_random_fault()?,
+            Happening::Fault(fault, machine) => {
+                self.inject(fault, machine % self.machines.len())?
             }
-            Happening::Submit => {
-                self.submitted += 1;
-                self.tell_leader(ToLeader::Submit(self.submitted - 1));
-                Ok(())
-            }
-            Happening::Fault => {
-                self.inject();
-                self.plan_fault();
-                Ok(())
-            }
-            Happening::NewLeader => self.start_leader(),
+            Happening::NewLeader => self.start_leader()?,
         }
+        Ok(true)
+    }
+
+    /// Things that are due at the same time happen in the order in which they were planned.
+    pub fn at(&mut self, time: Millis, happening: Happening) {
+        self.agenda
+            .push(Reverse((time.max(self.now), self.happenings.len())));
+        self.happenings.push(Some(Box::new(happening)));
     }
 
     pub fn after(&mut self, delay: Millis, happening: Happening) {
-        let serial = self.next_serial();
-        self.agenda.insert((self.now + delay, serial), happening);
+        self.at(self.now + delay, happening);
     }
 
-    pub fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
-    }
-
-    /// Clients talk to the newest leader.
-    pub fn tell_leader(&mut self, message: ToLeader) {
-        self.after(0, Happening::Leader(self.leaders.len() - 1, message));
-    }
-
-    pub fn send_up(&mut self, link: Link, event: Event) {
-        if self.machines[link.machine].ailments.mute <= self.now {
-            self.transmit(Happening::Leader(
-                link.leader,
-                ToLeader::Message(link, event),
-            ));
+    pub fn trace(&mut self, line: fmt::Arguments<'_>) {
+        if let Some(tracer) = &mut self.tracer {
+            tracer(format_args!("{:>6} {line}", self.now));
         }
     }
+}
 
-    pub fn send_down(&mut self, link: Link, message: ToMachine) {
-        if self.machines[link.machine].ailments.deaf <= self.now {
-            self.transmit(Happening::Machine(link.machine, message));
-        }
+/// The one pending wake-up of a state machine.
+#[derive(Default)]
+pub struct Alarm(Option<Millis>);
+
+impl Alarm {
+    /// Returns the time for which to plan a wake-up, if none is planned early enough.
+    pub fn set(&mut self, due: Option<Millis>) -> Option<Millis> {
+        let due = due.filter(|&due| self.0.is_none_or(|planned| due < planned))?;
+        self.0 = Some(due);
+        Some(due)
     }
 
-    fn transmit(&mut self, message: Happening) {
-        let Weather {
-            losing,
-            delaying,
-            doubling,
-        } = self.weather;
-        if self.strikes(losing) {
-            return;
-        }
-        if self.strikes(doubling) {
-            let delay = self.lateness();
-            self.after(delay, message.clone());
-        }
-        let delay = if self.strikes(delaying) {
-            self.lateness()
-        } else {
-            LATENCY
-        };
-        self.after(delay, message);
-    }
-
-    fn strikes(&mut self, until: Millis) -> bool {
-        until > self.now && self.rng.u8(..3) == 0
-    }
-
-    fn lateness(&mut self) -> Millis {
-        self.rng.u64(LATENCY..=LATENCY + self.scenario.config.lease)
-    }
-
-    pub fn note(&mut self, line: fmt::Arguments<'_>) {
-        if let Some(trace) = &mut self.trace {
-            trace(format_args!("{:>6} {line}", self.now));
-        }
+    /// Returns whether the wake-up for this time is the pending one.
+    pub fn ring(&mut self, time: Millis) -> bool {
+        self.0.take_if(|planned| *planned == time).is_some()
     }
 }

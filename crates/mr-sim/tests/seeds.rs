@@ -1,15 +1,47 @@
 //! The simulator's share of every test run.
 
-use mr_core::{JobId, JobPlan};
-use mr_sim::{Behaviour, Fault, Scenario};
+use mr_core::{JobId, JobPlan, Millis};
+use mr_sim::{Behaviour, Fault, Scenario, Summary, TimedFault};
+
+fn run(scenario: &Scenario) -> Summary {
+    scenario
+        .run()
+        .unwrap_or_else(|violation| panic!("{violation}"))
+}
+
+/// Sorted times in which a scenario's one job succeeds, for each of `seeds`.
+fn times_to_succeed(seeds: u64, scenario: impl Fn(u64) -> Scenario) -> Vec<Millis> {
+    let mut times = Vec::new();
+    for seed in 0..seeds {
+        let summary = run(&scenario(seed));
+        assert_eq!(summary.succeeded, 1, "seed {seed}");
+        times.push(summary.took);
+    }
+    times.sort_unstable();
+    println!(
+        "median {} ms, worst {} ms",
+        times[times.len() / 2],
+        times[times.len() - 1]
+    );
+    times
+}
 
 #[test]
-fn random_scenarios_hold_every_invariant() {
+fn random_scenarios_hold_every_invariant_and_reach_every_mechanism() {
+    let mut total = Summary::default();
     for seed in 0..5_000 {
-        Scenario::random(seed)
-            .run()
-            .unwrap_or_else(|violation| panic!("{violation}"));
+        total += run(&Scenario::random(seed));
     }
+    let reached = [
+        total.succeeded,
+        total.resumed,
+        total.remade,
+        total.changed_outputs,
+        total.copies,
+        total.merged,
+        total.spread,
+    ];
+    assert!(reached.iter().all(|&times| times > 300), "{total:?}");
 }
 
 #[test]
@@ -29,63 +61,66 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn a_job_that_cannot_end_is_a_violation_that_names_its_seed() {
-    let jobs = vec![(
-        JobPlan::new(JobId(1), "no workers", 1, 1),
-        Behaviour::Steady,
-    )];
-    let violation = Scenario {
-        jobs,
+    let scenario = Scenario {
+        jobs: vec![(
+            JobPlan::new(JobId(1), "no workers", 1, 1),
+            Behaviour::Steady,
+        )],
         workers: 0,
         ..Scenario::new(42)
-    }
-    .run()
-    .unwrap_err()
-    .to_string();
+    };
+    let violation = scenario.run().unwrap_err().to_string();
     assert!(
         violation.starts_with("seed 42 failed") && violation.contains("never ended"),
         "{violation}"
     );
 }
 
-#[test]
-fn three_kills_never_fail_a_job_that_has_four_attempts() {
-    let mut tried = 0;
-    for seed in 0..500 {
-        let scenario = Scenario {
-            jobs: vec![(JobPlan::new(JobId(1), "healthy", 12, 6), Behaviour::Steady)],
-            slots: 2,
-            faults: vec![Fault::WorkerCrash],
-            heal_at: 3_500,
-            ..Scenario::new(seed)
-        };
-        let summary = scenario.run().unwrap();
-        if summary.faults <= 3 {
-            assert_eq!(summary.succeeded, 1, "seed {seed}");
-            tried += 1;
-        }
+/// Fifteen seconds of work on four workers, of which one is killed and replaced every three seconds.
+/// With an even seed they take turns, and with an odd one each is picked at random.
+fn churn(seed: u64, fault: Fault) -> Scenario {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let first = rng.u64(1..=3_000);
+    let kills = (0..100).map(|turn| TimedFault {
+        at: first + 3_000 * turn as u64,
+        fault,
+        worker: if seed.is_multiple_of(2) {
+            turn
+        } else {
+            rng.usize(..4)
+        },
+    });
+    Scenario {
+        jobs: vec![(JobPlan::new(JobId(1), "churn", 40, 8), Behaviour::Steady)],
+        task_time: 1_000..=1_050,
+        restart_delay: 100,
+        timed_faults: kills.collect(),
+        ..Scenario::new(seed)
     }
-    assert!(tried > 100);
+}
+
+#[test]
+fn a_job_outlasts_a_death_every_three_seconds() {
+    let times = times_to_succeed(2_000, |seed| churn(seed, Fault::DiskLoss));
+    assert!(times.last() <= Some(&45_000));
+}
+
+#[test]
+fn a_job_outlasts_a_death_every_three_seconds_that_only_silence_reveals() {
+    let times = times_to_succeed(2_000, |seed| churn(seed, Fault::PowerLoss));
+    assert!(times.last() <= Some(&45_000));
 }
 
 #[test]
 fn the_labs_crash_test_is_prompt() {
-    let run = |seed| {
-        let plan = JobPlan {
-            max_attempts: 100,
-            ..JobPlan::new(JobId(1), "crash", 8, 10)
-        };
-        let scenario = Scenario {
-            jobs: vec![(plan, Behaviour::Crashing)],
-            task_time: 2..=10,
-            ..Scenario::new(seed)
-        };
-        let summary = scenario.run().unwrap();
-        assert_eq!(summary.succeeded, 1, "seed {seed}");
-        summary.took
+    let plan = JobPlan {
+        max_attempts: 100,
+        ..JobPlan::new(JobId(1), "crash", 8, 10)
     };
-    let mut times: Vec<_> = (0..1_000).map(run).collect();
-    times.sort_unstable();
-    let (median, ninth_decile, worst) = (times[500], times[900], times[999]);
-    println!("median {median} ms, 90% within {ninth_decile} ms, worst {worst} ms");
-    assert!(median < 15_000 && worst < 120_000);
+    let times = times_to_succeed(1_000, |seed| Scenario {
+        jobs: vec![(plan.clone(), Behaviour::Crashing)],
+        task_time: 2..=10,
+        ..Scenario::new(seed)
+    });
+    assert!(times[500] < 15_000 && times[999] < 120_000);
 }

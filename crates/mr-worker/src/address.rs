@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use mr_transport::{Error, Listener};
 
-use crate::Config;
+use crate::config::Config;
 
 /// The port with which a listener asks the system for any free one.
 const ANY_PORT: &str = "0";
@@ -35,11 +35,6 @@ impl<'a> HostAndPort<'a> {
             },
         }
     }
-}
-
-/// An address without its port, in the form to which a port can be added.
-pub fn host_of(address: &str) -> String {
-    HostAndPort::parse(address).host
 }
 
 pub(crate) async fn listen(config: &Config) -> Result<Listener, Error> {

@@ -1,198 +1,117 @@
-//! One attempt, from its assignment to its outcome.
+//! One running attempt: what all that take part in it share, and the thread that it runs on.
 
-use std::collections::HashMap;
-use std::io::ErrorKind::InvalidData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::time::Duration;
 
-use mr_core::{
-    Assignment, Failure, FailureKind, Outcome, Output, Partition, Progress, Task, WorkerId,
-};
-use mr_data::{Body, Error, Scratch};
-use mr_job::{Context, TaskInfo};
-use mr_protocol::failure_of;
+use mr_core::{Assignment, Failure, FailureKind, Outcome, Output, Progress};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
-use crate::Shared;
-use crate::files::{Inputs, Outputs, Relay};
-use crate::job::Job;
-use crate::shuffle::{FetchFailed, Fetcher};
-
-/// An error's text is cut to this, since the scheduler keeps many.
-const MAX_MESSAGE: usize = 16 << 10;
+/// How often an attempt's progress is passed on.
+pub(crate) const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+/// Job code may expect the stack of a main thread.
+const STACK_BYTES: usize = 8 << 20;
 
 pub(crate) struct Attempt {
-    pub(crate) shared: Arc<Shared>,
-    pub(crate) assignment: Assignment,
-    pub(crate) peers: HashMap<WorkerId, String>,
-    pub(crate) context: Arc<Context>,
-    job: Arc<Job>,
-    relay: Relay,
-    waiting_on: Mutex<Option<WorkerId>>,
+    pub(crate) assignment: Arc<Assignment>,
+    /// The bytes in which it may combine and sort.
+    pub(crate) memory: usize,
+    /// Fires when its result is no longer wanted.
+    pub(crate) stop: CancellationToken,
+    pub(crate) progress: Mutex<Progress>,
+}
+
+/// What an attempt that succeeded has to tell, before its partitions are sealed.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Made {
+    /// Its report, but for the digest and the sizes.
+    pub(crate) output: Output,
+    /// The digest, if the bytes of the partitions are not to decide it.
+    pub(crate) digest: Option<u64>,
+}
+
+/// How an attempt ended without success. It is the cause of an `mr_data::Error::Shuffle`, so that it
+/// can pass through the job's code.
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("the attempt ended with {0:?}")]
+pub(crate) struct Setback(pub(crate) Box<Outcome>);
+
+impl Setback {
+    pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Outcome::Failed(Failure::new(kind, message))))
+    }
+}
+
+impl From<Setback> for mr_data::Error {
+    fn from(setback: Setback) -> Self {
+        Self::Shuffle(Box::new(setback))
+    }
+}
+
+impl From<mr_data::Error> for Setback {
+    fn from(error: mr_data::Error) -> Self {
+        use mr_data::Error;
+        let kind = match &error {
+            Error::Shuffle(cause) if let Some(Self(outcome)) = cause.downcast_ref() => {
+                return Self(outcome.clone());
+            }
+            Error::Job { fatal: true, .. } => FailureKind::Fatal,
+            Error::Job { .. } | Error::Cancelled | Error::Shuffle(_) => FailureKind::Retryable,
+            Error::Input { source, .. } if source.kind() == std::io::ErrorKind::InvalidData => {
+                FailureKind::Fatal
+            }
+            // The store's own errors name their files.
+            Error::Input { source, .. } | Error::Output(source) => {
+                return Self::new(mr_protocol::failure_of(source).kind, source.to_string());
+            }
+            Error::Scratch { .. } | Error::Damaged => FailureKind::Worker,
+        };
+        Self::new(kind, error.to_string())
+    }
 }
 
 impl Attempt {
-    pub(crate) fn new(
-        job: Arc<Job>,
-        relay: Relay,
-        assignment: Assignment,
-        peers: HashMap<WorkerId, String>,
-    ) -> Self {
-        let (shared, spec) = (relay.shared.clone(), &job.spec);
-        let context = Context::new(TaskInfo {
-            job: spec.id.0,
-            index: if let Task::Map(index) | Task::Reduce(index) = assignment.task {
-                index
-            } else {
-                0
-            },
-            attempt: assignment.attempt.0,
-            reducers: spec.reducers,
-            files: job.files.clone(),
-            folder: job.folder.path().to_owned(),
-            origin: spec.origin.clone().map(Into::into),
-            memory: shared.config.memory / 2 / shared.config.slots,
-            skip_bad: spec.skip_bad,
-        });
+    pub(crate) fn new(assignment: Assignment, memory: usize) -> Self {
         Self {
-            shared,
-            assignment,
-            peers,
-            context: context.into(),
-            job,
-            relay,
-            waiting_on: Mutex::default(),
+            progress: Mutex::new(Progress::new(assignment.attempt, 0)),
+            assignment: assignment.into(),
+            memory,
+            stop: CancellationToken::new(),
         }
-    }
-
-    pub(crate) fn progress(&self) -> Progress {
-        let waiting_on = *self
-            .waiting_on
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        Progress {
-            attempt: self.assignment.attempt,
-            done: self.context.progress() + self.context.ticks(),
-            status: self.context.status(),
-            waiting_on,
-        }
-    }
-
-    pub(crate) fn set_waiting_on(&self, holder: Option<WorkerId>) {
-        *self
-            .waiting_on
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = holder;
-    }
-
-    /// Runs the task on this thread. A map that succeeds gives the body to keep.
-    pub(crate) fn run(&self) -> (Outcome, Option<Arc<Body>>) {
-        let panicked = |_| {
-            Err(Error::Job {
-                message: "the worker panicked; its log says where".into(),
-                fatal: false,
-            })
-        };
-        match catch_unwind(AssertUnwindSafe(|| self.run_task())).unwrap_or_else(panicked) {
-            Ok((output, body)) => (Outcome::Succeeded(output), body),
-            Err(error) => (outcome_of(error), None),
-        }
-    }
-
-    fn run_task(&self) -> Result<(Output, Option<Arc<Body>>), Error> {
-        let Self {
-            shared,
-            job,
-            relay,
-            assignment,
-            context,
-            ..
-        } = self;
-        let (attempt, index, parts) = (assignment.attempt, context.task().index, Arc::default());
-        let task = mr_data::Task {
-            context: context.clone(),
-            reading: job.spec.reading.clone(),
-            inputs: Arc::new(Inputs {
-                job: job.clone(),
-                relay: relay.clone(),
-            }),
-            outputs: Arc::new(Outputs {
-                job: job.clone(),
-                relay: relay.clone(),
-                attempt,
-                index,
-                parts: Arc::clone(&parts),
-            }),
-            scratch: Scratch {
-                path: shared.scratch.body(job.spec.id, index, attempt),
-                pool: shared.pool.clone(),
-            },
-        };
-        let (runner, mut output, mut body) = (job.runner()?, Output::default(), None);
-        match assignment.task {
-            Task::Sample => {
-                return Ok((
-                    Output {
-                        result: runner.run_sample(&task, &job.spec.splits)?,
-                        ..output
-                    },
-                    None,
-                ));
-            }
-            Task::Map(_) => {
-                body = runner
-                    .run_map(&task, &job.spec.splits[index as usize], &assignment.sample)?
-                    .map(Arc::new);
-                output.digest = body
-                    .as_ref()
-                    .inspect(|body| shared.shelf.write_behind(body))
-                    .map_or(0, |body| body.digest());
-            }
-            Task::Reduce(_) => {
-                let mut fetcher = Fetcher::new(self);
-                let heaviest = runner.run_reduce(&task, &mut fetcher)?;
-                let heaviest_key =
-                    heaviest.map(|(key, values)| format!("{key} with {values} values"));
-                output.partition = Some(Partition {
-                    bytes: fetcher.bytes,
-                    heaviest_key,
-                });
-            }
-        }
-        let parts = parts.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = if parts.is_empty() {
-            Vec::new()
-        } else {
-            postcard::to_stdvec(&*parts)?
-        };
-        Ok((
-            Output {
-                result,
-                counters: context.counters(),
-                ..output
-            },
-            body,
-        ))
     }
 }
 
-fn outcome_of(error: Error) -> Outcome {
-    let (kind, mut message) = match &error {
-        Error::Shuffle(cause) if let Some(FetchFailed(outcome)) = cause.downcast_ref() => {
-            return outcome.clone();
-        }
-        Error::Job { fatal: true, .. } => (FailureKind::Fatal, error.to_string()),
-        Error::Job { .. } | Error::Cancelled | Error::Shuffle(_) => {
-            (FailureKind::Retryable, error.to_string())
-        }
-        // The store's own errors name their files.
-        Error::Input { source, .. } if source.kind() == InvalidData => {
-            (FailureKind::Fatal, error.to_string())
-        }
-        Error::Input { source, .. } | Error::Output(source) => {
-            (failure_of(source).kind, source.to_string())
-        }
-        Error::Scratch { .. } | Error::Damaged => (FailureKind::Worker, error.to_string()),
+/// Runs `work` on a thread of its own, which may be in a call of job code that never returns.
+pub(crate) async fn on_own_thread<T: Send + 'static>(
+    name: String,
+    work: impl FnOnce() -> Result<T, Setback> + Send + 'static,
+) -> Result<T, Setback> {
+    let (done, result) = oneshot::channel();
+    let runtime = Handle::current();
+    let thread = std::thread::Builder::new()
+        .name(name)
+        .stack_size(STACK_BYTES)
+        .spawn(move || {
+            let _runtime = runtime.enter();
+            if let Ok(result) = catch_unwind(AssertUnwindSafe(work)) {
+                let _ = done.send(result);
+            }
+        });
+    if let Err(error) = thread {
+        return Err(Setback::new(
+            FailureKind::Worker,
+            format!("cannot start a thread: {error}"),
+        ));
+    }
+    let panicked = |_| {
+        Setback::new(
+            FailureKind::Retryable,
+            "the worker panicked; its log says where",
+        )
     };
-    message.truncate(message.floor_char_boundary(MAX_MESSAGE));
-    Outcome::Failed(Failure::new(kind, message))
+    result.await.map_err(panicked)?
 }

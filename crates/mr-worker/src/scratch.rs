@@ -4,7 +4,7 @@ use std::fs::{self, DirEntry};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use mr_core::{AttemptId, JobId, Offer};
+use mr_core::{AttemptId, JobId, Offer, Task};
 use mr_data::Body;
 use mr_store::{ProcessFolder, SCRATCH_PREFIX};
 
@@ -43,7 +43,7 @@ impl Drop for Folder {
 pub(crate) struct Scratch(ProcessFolder);
 
 impl Scratch {
-    /// Makes a folder in `dir`, and moves the finished map outputs of dead workers into it.
+    /// Makes a folder in `dir`, and moves the finished outputs of dead workers into it.
     pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
         let scratch = Self(make_private(dir)?);
         let mut adopted = Vec::new();
@@ -56,16 +56,17 @@ impl Scratch {
         Ok((scratch, adopted))
     }
 
-    /// Moves a file here if it is a whole map output, as [`body`](Self::body) names them.
+    /// Moves a file here if it is a whole output, as [`body`](Self::body) names them.
     fn adopt(&self, file: &DirEntry) -> Option<(Offer, Body)> {
         let name = file.file_name().into_string().ok()?;
         let fields = name.strip_suffix(BODY_SUFFIX)?.split('-');
         let mut numbers = fields.map(|hex| u64::from_str_radix(hex, 16).ok());
         let job = JobId(numbers.next()??);
-        let map = u32::try_from(numbers.next()??).ok()?;
+        let stage = u32::try_from(numbers.next()??).ok()?;
+        let task = Task::new(stage, u32::try_from(numbers.next()??).ok()?);
         let attempt = AttemptId(numbers.next()??);
 
-        let path = self.body(job, map, attempt);
+        let path = self.body(job, task, attempt);
         fs::rename(file.path(), &path).ok()?;
         let Ok(body) = Body::open(&path) else {
             let _ = fs::remove_file(path);
@@ -73,7 +74,7 @@ impl Scratch {
         };
         let offer = Offer {
             job,
-            map,
+            task,
             attempt,
             digest: body.digest(),
         };
@@ -85,9 +86,12 @@ impl Scratch {
     }
 
     /// The file for an attempt's intermediate data.
-    pub(crate) fn body(&self, job: JobId, task: u32, attempt: AttemptId) -> PathBuf {
-        self.path()
-            .join(format!("{job}-{task:x}-{:x}{BODY_SUFFIX}", attempt.0))
+    pub(crate) fn body(&self, job: JobId, task: Task, attempt: AttemptId) -> PathBuf {
+        let Task { stage, index } = task;
+        self.path().join(format!(
+            "{job}-{stage:x}-{index:x}-{:x}{BODY_SUFFIX}",
+            attempt.0
+        ))
     }
 
     pub(crate) fn remove(&self) {
@@ -106,7 +110,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let (alive, _) = Scratch::claim(dir.path()).unwrap();
         let dead = Scratch::claim(dir.path()).unwrap().0.path().to_owned();
-        fs::write(dead.join("1-0-1.body"), "cut short").unwrap();
+        fs::write(dead.join("1-0-0-1.body"), "cut short").unwrap();
 
         // It was killed before it made its lock.
         let unborn = PathBuf::from(format!("{}0", dead.display()));

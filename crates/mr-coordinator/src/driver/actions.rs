@@ -1,107 +1,89 @@
 //! Carries out what the scheduler decides.
 
-use mr_core::{Action, Entry, Event, JobId, JobStatus, Phase, Task, Winner};
-use mr_protocol::ToWorker;
+use mr_core::{Action, Event, JobId, JobStatus, Notice, Phase, Rejection};
 
-use super::{Driver, Verdict};
-use crate::state::{Write, Written};
+use super::Driver;
+use crate::command::Verdict;
+use crate::journal::{Write, Written};
 
 /// Something that took time, and has finished.
 pub(super) enum Chore {
     Published(JobId, Verdict),
+    /// What an ended job had staged is gone.
     Tidied(JobId),
-    /// Every worker had refused a job a moment ago.
-    Refused(JobId, String),
 }
 
 impl Driver {
-    pub(super) fn act(&mut self) {
+    /// Carries out every action that waits, and returns the last rejection among them.
+    pub(super) fn act(&mut self) -> Option<Rejection> {
+        let mut last_rejection = None;
         while let Some(action) = self.scheduler.poll_action() {
             match action {
-                Action::Assign { worker, assignment } => {
-                    let holders = self
-                        .workers
-                        .0
-                        .iter()
-                        .filter(|_| matches!(assignment.task, Task::Reduce(_)));
-                    let peers = holders
-                        .map(|(&id, link)| (id, link.address.clone()))
-                        .collect();
-                    self.workers
-                        .send(worker, ToWorker::Assign(assignment, peers));
-                }
-                Action::Cancel { worker, attempt } => {
-                    self.workers.send(worker, ToWorker::Cancel(attempt))
-                }
                 Action::Persist { sequence, entry } => {
-                    self.sequence.0 = sequence;
+                    self.issued = sequence;
                     match self.journal {
                         Some(_) => self.write(Write::Entry(sequence, entry)),
                         None => self.persisted(sequence),
                     }
                 }
-                Action::Publish { job, winners } => self.publish(job, winners),
+                Action::Publish { job, .. } => self.publish(job),
                 Action::Ended(status) => self.end(&status),
+                Action::Notice(notice) => self.log(&notice),
+                // The worker may be frozen or cut off, so its connection is closed from this end.
                 Action::TimedOut { worker } => {
-                    tracing::warn!(
-                        "gave up worker {}: its lease ran out",
-                        self.workers.name(worker)
-                    );
-                    self.workers.0.remove(&worker);
+                    let address = self.workers.address(worker);
+                    tracing::warn!("gave up worker {address}: its lease ran out");
+                    self.workers.disconnect(worker);
                 }
-                Action::Exit { worker } => self
-                    .workers
-                    .0
-                    .remove(&worker)
-                    .iter()
-                    .for_each(|link| link.send(ToWorker::Exit)),
-                Action::Notice(notice) => self.workers.log(&notice),
+                action => match (action.recipient(), action) {
+                    (Some(worker), action) => self.workers.send(worker, action),
+                    (None, Action::Rejected(rejection)) => {
+                        tracing::debug!("{rejection}");
+                        last_rejection = Some(rejection);
+                    }
+                    (None, action) => unreachable!("{action:?} is for a worker"),
+                },
             }
+        }
+        last_rejection
+    }
+
+    fn log(&self, notice: &Notice) {
+        let text = self.scheduler.describe(notice);
+        match notice {
+            // A failure that ends the job is its error, and one that a retry cures is no news.
+            Notice::AttemptFailed(_) | Notice::BackupStarted { .. } | Notice::Copying { .. } => {
+                tracing::info!("{text}");
+            }
+            _ => tracing::warn!("{text}"),
         }
     }
 
-    fn publish(&mut self, id: JobId, winners: Vec<Winner>) {
-        let Some((job, _)) = self.jobs.get(&id) else {
-            return;
-        };
-        let (job, mut results) = (
-            job.clone(),
-            winners
-                .into_iter()
-                .map(|winner| winner.result)
-                .collect::<Vec<_>>(),
-        );
-        if job.spec.skip_bad > 0 && job.spec.reducers > 0 {
-            // Maps write the lists of skipped records, and their results are only in the journal.
-            results.extend(
-                self.scheduler
-                    .snapshot()
-                    .into_iter()
-                    .filter_map(|entry| match entry {
-                        Entry::Completed {
-                            job,
-                            task: Task::Map(_),
-                            output,
-                            ..
-                        } if job == id => Some(output.result),
-                        _ => None,
-                    }),
-            );
-        }
+    /// A task of any stage may have staged files: maps write the lists of skipped records.
+    fn publish(&mut self, id: JobId) {
+        let Some(job) = self.job(id) else { return };
+        let stages = 0..job.spec.stages.len() as u32;
+        let winners = stages
+            .flat_map(|stage| self.scheduler.results(id, stage))
+            .flatten()
+            .collect();
         self.chores
-            .spawn_blocking(move || Chore::Published(id, job.publish(&results)));
+            .spawn_blocking(move || Chore::Published(id, job.publish(winners)));
     }
 
     fn end(&mut self, status: &JobStatus) {
-        let (id, has_failed) = (status.id, status.phase != Phase::Succeeded);
+        let id = status.id;
         tracing::info!(job = %id, "ended: {:?}", status.phase);
-        let job = self
-            .jobs
-            .get(&id)
-            .map(|(job, _)| job.clone())
-            .filter(|_| has_failed);
+        if status.is_waiting {
+            // All that it has staged and stored stays for the run that resumes it.
+            self.jobs.remove(&id);
+            return;
+        }
+        let failed = self.job(id).filter(|_| status.phase != Phase::Succeeded);
         self.chores.spawn_blocking(move || {
-            if let Some(Err(error)) = job.map(|job| job.spec.destination.abort()) {
+            if let Some(job) = failed
+                && let Err(error) = job.spec.destination.abort()
+            {
                 tracing::warn!(job = %id, "{error}");
             }
             Chore::Tidied(id)
@@ -111,18 +93,18 @@ impl Driver {
     pub(super) fn finish(&mut self, chore: Chore) {
         match chore {
             Chore::Published(job, result) => self.handle(Event::Published { job, result }),
-            Chore::Refused(job, reason) if self.workers.all_refuse(job) => {
-                self.handle(Event::Abort { job, reason })
-            }
-            Chore::Refused(..) => {}
-            Chore::Tidied(id) => {
-                let ended = self.jobs.remove(&id);
-                let unused = ended.iter().flat_map(|(job, _)| job.blobs.keys());
-                unused
-                    .filter(|id| self.blob(id).is_none())
-                    .for_each(|&id| self.write(Write::Delete(id)));
-                self.is_over = !self.is_standing;
-                self.workers.end(id, self.is_over);
+            Chore::Tidied(job) => self.remove_job(job),
+        }
+    }
+
+    /// Lets go of a job, and of the stored files that no other needs.
+    pub(super) fn remove_job(&mut self, id: JobId) {
+        let Some(removed) = self.jobs.remove(&id) else {
+            return;
+        };
+        for blob in removed.job.blobs.keys() {
+            if self.blob(blob).is_none() {
+                self.write(Write::Delete(*blob));
             }
         }
     }
@@ -135,10 +117,9 @@ impl Driver {
     }
 
     pub(super) fn written(&mut self, written: Written) {
-        written
-            .sequence
-            .into_iter()
-            .for_each(|sequence| self.persisted(sequence));
+        if let Some(sequence) = written.sequence {
+            self.persisted(sequence);
+        }
         if written.wants_snapshot {
             self.act();
             self.write(Write::Snapshot(self.scheduler.snapshot()));
@@ -146,9 +127,12 @@ impl Driver {
     }
 
     fn persisted(&mut self, sequence: u64) {
-        self.sequence.1 = sequence;
+        self.persisted = sequence;
         self.handle(Event::Persisted { sequence });
-        while let Some((_, reply)) = self.waiting.pop_front_if(|(needed, _)| *needed <= sequence) {
+        while let Some((_, reply)) = self
+            .confirmations
+            .pop_front_if(|(needed, _)| *needed <= sequence)
+        {
             let _ = reply.send(Ok(()));
         }
     }

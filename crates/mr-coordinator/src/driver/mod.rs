@@ -1,5 +1,5 @@
-//! The one task that owns the scheduler. It turns what `workers` and `users` say into events, and
-//! carries out the scheduler's `actions`.
+//! The one task that owns the scheduler. It hands it what `workers` and `users` say, and carries out
+//! its `actions`.
 
 mod actions;
 mod users;
@@ -10,154 +10,164 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mr_core::{Config, Event, JobId, JobPlan, Offer, Phase, Scheduler, Status, WorkerId};
-use mr_protocol::{FromWorker, JobSpec};
-use mr_transport::Listener;
-use tokio::sync::{mpsc, oneshot, watch};
+use mr_core::{Config, Event, JobId, Phase, Scheduler};
+use mr_protocol::{JobSpec, blocking};
+use mr_store::{BlobId, Blobs};
+use mr_transport::{Listener, Stream};
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::clock::Clock;
+use crate::command::{Command, Reply, Verdict};
 use crate::connection::Connection;
+use crate::error::Error;
 use crate::job::Job;
-use crate::roster::{Link, Roster};
-use crate::state::Write;
-use crate::{Error, State, blocking};
+use crate::journal::{State, Write};
 use actions::Chore;
-use users::Sighting;
+use workers::WorkerLinks;
 
-/// How long a one-job coordinator waits for its workers to hear of the end.
+/// How long the coordinator of one job waits for its workers to hear of the end.
 const FAREWELL: Duration = Duration::from_secs(1);
-
-type Reply<T> = oneshot::Sender<T>;
-type Verdict = Result<(), String>;
-
-/// What connections ask of the driver.
-pub(crate) enum Command {
-    Join(WorkerId, Link, Vec<Offer>),
-    /// A message from one connection of a worker, or its end.
-    Heard(WorkerId, u64, Option<FromWorker>),
-    /// A job, or why it is refused if it is not known already.
-    Submit(Box<JobPlan>, Result<Job, String>, Reply<Verdict>),
-    Cancel(JobId, Reply<Verdict>),
-    Status(Reply<Status>),
-    Watch(JobId, Reply<Sighting>),
-    Job(JobId, Reply<Option<Arc<Job>>>),
-}
+/// How many commands may wait for the driver before connections have to.
+const COMMAND_QUEUE: usize = 1024;
 
 pub(crate) struct Driver {
     scheduler: Scheduler,
     clock: Clock,
-    workers: Roster,
-    /// Each running job, with a channel whose closing tells its watchers that it has ended.
-    jobs: HashMap<JobId, (Arc<Job>, watch::Sender<()>)>,
-    journal: Option<mpsc::UnboundedSender<Write>>,
-    /// The last entry that the scheduler gave, and the last that is durable.
-    sequence: (u64, u64),
-    /// Replies that wait for an entry to be durable.
-    waiting: VecDeque<(u64, Reply<Verdict>)>,
+    workers: WorkerLinks,
+    jobs: HashMap<JobId, RunningJob>,
     chores: JoinSet<Chore>,
-    is_standing: bool,
-    is_over: bool,
+
+    journal: Option<mpsc::UnboundedSender<Write>>,
+    /// The sequence number of the last entry that the scheduler gave.
+    issued: u64,
+    /// That of the last entry that is durable.
+    persisted: u64,
+    /// Replies that wait for the entry with this number to be durable.
+    confirmations: VecDeque<(u64, Reply<Verdict>)>,
+}
+
+struct RunningJob {
+    job: Arc<Job>,
+    /// Dropping this tells the job's watchers that it has ended.
+    end: watch::Sender<()>,
+}
+
+impl RunningJob {
+    fn new(job: Job) -> Self {
+        Self {
+            job: job.into(),
+            end: watch::Sender::new(()),
+        }
+    }
 }
 
 impl Driver {
-    /// A coordinator of one job has a `dismissal`, and leaves once that has fired.
+    /// The coordinator of one job has a `dismissal`, and leaves once that has fired.
     pub(crate) async fn lead(
         listeners: &mut [Listener],
         mut state: Option<State>,
         dismissal: Option<CancellationToken>,
     ) -> Result<(), Error> {
-        let (is_standing, dismissal) = (dismissal.is_none(), dismissal.unwrap_or_default());
-        let entries = state
-            .as_mut()
-            .map(|state| std::mem::take(&mut state.entries))
-            .unwrap_or_default();
-        let blobs = state.as_ref().map(State::blobs);
-        let (driver, mut commands) = mpsc::channel(1024);
-        let (written, mut writes) = mpsc::unbounded_channel();
-        let (mut connections, mut writer) = (JoinSet::new(), JoinSet::new());
-        let journal = state.map(|state| {
-            let (journal, queue) = mpsc::unbounded_channel();
-            writer.spawn(state.write(queue, is_standing, written));
-            journal
-        });
-        let (scheduler, clock) = (Scheduler::recover(Config::default(), entries), Clock::new());
-        let (workers, jobs, sequence, waiting, chores) = Default::default();
-        let mut this = Self {
-            scheduler,
-            clock,
-            workers,
-            jobs,
-            journal,
-            sequence,
-            waiting,
-            chores,
-            is_standing,
-            is_over: false,
+        let one_job = dismissal.is_some();
+        let dismissal = dismissal.unwrap_or_default();
+        let entries = state.as_mut().map(|state| state.take_entries(one_job));
+        let config = Config {
+            one_job,
+            ..Config::default()
         };
-        if let Some(blobs) = blobs {
-            this.recover(blobs).await?;
+        let mut driver = Self::new(Scheduler::recover(config, entries.unwrap_or_default()));
+
+        let (batch_written, mut written_batches) = mpsc::unbounded_channel();
+        let mut writer = JoinSet::new();
+        if let Some(state) = state {
+            let blobs = state.blobs();
+            let (journal, writes) = mpsc::unbounded_channel();
+            writer.spawn(state.write(writes, !one_job, batch_written));
+            driver.journal = Some(journal);
+            driver.recover_jobs(blobs).await;
         }
-        let (leader, mut serial, mut dismissed) = (fastrand::u64(..), 0, None::<Instant>);
+
+        let leader_id = fastrand::u64(..);
+        let (to_driver, mut commands) = mpsc::channel(COMMAND_QUEUE);
+        let mut connections = JoinSet::new();
+        let mut connection_count = 0;
+        let mut leave_at = None;
         loop {
-            this.act();
-            if dismissed.is_some_and(|at| this.workers.0.is_empty() || at.elapsed() > FAREWELL) {
+            driver.act();
+            if leave_at.is_some_and(|at| driver.workers.is_empty() || Instant::now() >= at) {
                 return Ok(());
             }
-            let wake_at = this.clock.wake_at(this.scheduler.poll_timeout());
+            let wake_at = driver.clock.wake_at(driver.scheduler.poll_timeout());
             // The tick comes last, so that no worker pays with its lease for a message that waits here.
             tokio::select! {
                 biased;
-                stream = crate::accept(listeners) => {
-                    serial += 1;
-                    let connection = Connection { stream: stream?, driver: driver.clone(), serial };
-                    connections.spawn(connection.serve(leader));
+                stream = accept(listeners) => {
+                    connection_count += 1;
+                    let connection = Connection { stream: stream?, driver: to_driver.clone(), number: connection_count };
+                    connections.spawn(connection.serve(leader_id));
                 }
                 Some(_) = connections.join_next() => {}
-                Some(written) = writes.recv() => this.written(written?),
-                Some(chore) = this.chores.join_next() => this.finish(chore.expect("no chore panics")),
-                () = dismissal.cancelled(), if dismissed.is_none() => dismissed = Some(Instant::now()),
-                Some(command) = commands.recv() => this.obey(command),
-                () = tokio::time::sleep_until(wake_at) => this.handle(Event::Tick),
+                Some(written) = written_batches.recv() => driver.written(written?),
+                Some(chore) = driver.chores.join_next() => driver.finish(chore.expect("no chore panics")),
+                () = dismissal.cancelled(), if leave_at.is_none() => leave_at = Some(Instant::now() + FAREWELL),
+                Some(command) = commands.recv() => driver.obey(command),
+                () = tokio::time::sleep_until(wake_at) => driver.handle(Event::Tick),
             }
+        }
+    }
+
+    fn new(scheduler: Scheduler) -> Self {
+        Self {
+            scheduler,
+            clock: Clock::new(),
+            workers: WorkerLinks::default(),
+            jobs: HashMap::new(),
+            chores: JoinSet::new(),
+            journal: None,
+            issued: 0,
+            persisted: 0,
+            confirmations: VecDeque::new(),
         }
     }
 
     /// Takes up the jobs in the journal. Each leader must prove anew that it sees their files.
-    async fn recover(&mut self, blobs: mr_store::Blobs) -> Result<(), Error> {
-        let specs: Vec<_> = self.scheduler.plans().filter_map(JobSpec::decode).collect();
+    /// A resumable job waits for its user, who brings all that it needs.
+    async fn recover_jobs(&mut self, blobs: Blobs) {
+        let plans = self.scheduler.plans().filter(|plan| !plan.resumable);
+        let specs: Vec<JobSpec> = plans
+            .filter_map(|plan| JobSpec::decode(&plan.spec))
+            .collect();
         for spec in specs {
-            let (id, blobs) = (spec.id, blobs.clone());
-            let known: Vec<_> = spec
+            let id = spec.id;
+            let blobs = blobs.clone();
+            let known = spec
                 .blobs()
-                .map(|blob| (blob, self.blob(&blob).cloned()))
-                .collect();
-            let (job, seen) = blocking(move || {
-                let load = |(id, known): (_, Option<_>)| {
-                    known.map_or_else(|| blobs.get(id).map(Bytes::from), Ok)
-                };
-                let contents: Result<Vec<_>, _> = known.into_iter().map(load).collect();
-                let missing = contents.as_ref().err().map(ToString::to_string);
-                let job = Job::new(spec, contents.unwrap_or_default());
-                let seen = missing.map_or_else(|| job.check(), Err);
-                (job, seen)
-            })
-            .await;
-            self.jobs.insert(id, (job.into(), watch::Sender::new(())));
-            tracing::info!(target: "mr::user", "resuming job {id}; its finished tasks are kept");
+                .filter_map(|blob| Some((blob, self.blob(&blob)?.clone())));
+            let known = known.collect();
+            let (job, sight) = blocking(move || Job::recover(spec, known, &blobs)).await;
+            self.jobs.insert(id, RunningJob::new(job));
+            tracing::info!("resuming job {id}; its finished tasks are kept");
             // A job that is being published may have no staging left to see.
-            if let (Err(reason), false) = (seen, self.phase(id) == Some(Phase::Finishing)) {
+            if let Err(reason) = sight
+                && self.phase(id) == Some(Phase::Running)
+            {
                 self.handle(Event::Abort { job: id, reason });
             }
         }
-        Ok(())
     }
 
     /// A file that a running job needs.
-    fn blob(&self, id: &mr_store::BlobId) -> Option<&Bytes> {
-        self.jobs.values().find_map(|(job, _)| job.blobs.get(id))
+    fn blob(&self, id: &BlobId) -> Option<&Bytes> {
+        self.jobs
+            .values()
+            .find_map(|running| running.job.blobs.get(id))
+    }
+
+    fn job(&self, id: JobId) -> Option<Arc<Job>> {
+        Some(self.jobs.get(&id)?.job.clone())
     }
 
     fn phase(&self, job: JobId) -> Option<Phase> {
@@ -170,27 +180,40 @@ impl Driver {
 
     fn obey(&mut self, command: Command) {
         match command {
-            Command::Join(worker, link, outputs) => self.join(worker, link, outputs),
-            Command::Heard(worker, serial, message) => {
-                if self
-                    .workers
-                    .0
-                    .get(&worker)
-                    .is_some_and(|link| link.serial == serial)
-                {
-                    self.hear(worker, message);
+            Command::Connected(worker, link) => self.workers.connect(worker, link),
+            Command::FromWorker {
+                worker,
+                connection,
+                event,
+            } => {
+                if self.workers.accept(worker, connection, &event) {
+                    self.handle(event);
                 }
             }
-            Command::Submit(plan, job, reply) => {
-                let event = self.submit(*plan, job);
-                self.confirm(event, reply);
+            Command::Submit {
+                plan,
+                job,
+                sight,
+                reply,
+            } => {
+                let verdict = self.submit(plan, job, sight);
+                self.confirm(verdict, reply);
             }
-            Command::Cancel(job, reply) => self.confirm(self.cancel(job), reply),
+            Command::Cancel(job, reply) => {
+                let verdict = self.cancel(job);
+                self.confirm(verdict, reply);
+            }
             Command::Status(reply) => drop(reply.send(self.scheduler.status())),
             Command::Watch(job, reply) => drop(reply.send(self.watch(job))),
-            Command::Job(job, reply) => {
-                drop(reply.send(self.jobs.get(&job).map(|(job, _)| job.clone())))
-            }
+            Command::Job(job, reply) => drop(reply.send(self.job(job))),
         }
     }
+}
+
+/// The next stream from any of the listeners.
+pub(crate) async fn accept(listeners: &mut [Listener]) -> mr_transport::Result<Stream> {
+    let accepts = listeners
+        .iter_mut()
+        .map(|listener| Box::pin(listener.accept()));
+    futures_util::future::select_all(accepts).await.0
 }

@@ -1,82 +1,84 @@
 //! What users ask, as events and answers.
 
-use mr_core::{Event, JobId, JobPlan, Phase};
-use mr_protocol::{ToWorker, Update};
-use tokio::sync::watch;
+use mr_core::{Event, JobId, JobPlan, Phase, Rejection};
+use mr_protocol::Update;
 
-use super::{Driver, Reply, Verdict};
+use super::{Driver, RunningJob};
+use crate::command::{Reply, Sighting, Verdict};
 use crate::job::Job;
-use crate::state::Write;
-
-/// How a job stands and, while it runs, a channel that closes at its end.
-pub(crate) type Sighting = (Result<Update, String>, Option<watch::Receiver<()>>);
+use crate::journal::Write;
 
 impl Driver {
-    /// A job that is known already needs no second look, and may have no staging left to see.
-    pub(super) fn submit(
-        &mut self,
-        plan: JobPlan,
-        job: Result<Job, String>,
-    ) -> Result<Event, String> {
-        if self.phase(plan.id).is_none() {
-            let job = job?;
-            if !self.is_standing && (self.is_over || !self.jobs.is_empty()) {
-                return Err(
-                    "that coordinator runs one job only; start `mr coordinator` for more".into(),
-                );
-            }
-            let (maps, reducers) = (plan.map_weights.len(), plan.reducers);
-            tracing::info!(job = %plan.id, maps, reducers, "submitted {:?}", plan.name);
-            let new = job.blobs.iter().filter(|(id, _)| self.blob(id).is_none());
-            new.for_each(|(&id, blob)| self.write(Write::Put(id, blob.clone())));
-            self.workers
-                .of(plan.id)
-                .for_each(|(_, link)| link.send(ToWorker::Job(job.spec.clone())));
-            self.jobs
-                .insert(plan.id, (job.into(), watch::Sender::new(())));
+    pub(super) fn submit(&mut self, plan: JobPlan, job: Job, sight: Verdict) -> Verdict {
+        let id = plan.id;
+        let known = self.scheduler.job_status(id);
+        // A job that is known already may have been published, and have no staging left to see.
+        if known.is_none() {
+            sight?;
         }
-        Ok(Event::Submit(plan))
+        if known.is_none_or(|known| known.is_waiting) {
+            tracing::info!(job = %id, "submitted {:?}", plan.name);
+            // The files are stored first, so that no journal names one that it lacks.
+            for (&blob, contents) in &job.blobs {
+                if self.blob(&blob).is_none() {
+                    self.write(Write::Put(blob, contents.clone()));
+                }
+            }
+            self.jobs.insert(id, RunningJob::new(job));
+        }
+        self.handle(Event::Submit(plan));
+        let Some(rejection) = self.act() else {
+            return Ok(());
+        };
+        self.remove_job(id);
+        Err(explain(rejection))
     }
 
-    pub(super) fn cancel(&self, job: JobId) -> Result<Event, String> {
-        match self.phase(job).ok_or_else(|| unknown(job))? {
-            Phase::Sample | Phase::Map | Phase::Reduce | Phase::Cancelled => {
-                Ok(Event::Cancel { job })
-            }
-            _ => Err(format!("job {job} has finished, so it cannot be cancelled")),
+    pub(super) fn cancel(&mut self, job: JobId) -> Verdict {
+        self.handle(Event::Cancel { job });
+        match self.act() {
+            Some(rejection) if self.phase(job) != Some(Phase::Cancelled) => Err(explain(rejection)),
+            _ => Ok(()),
         }
     }
 
-    /// Handles an event, and replies once what it changed is durable.
-    pub(super) fn confirm(&mut self, event: Result<Event, String>, reply: Reply<Verdict>) {
-        let verdict = event.map(|event| self.handle(event));
-        self.act();
-        match self.sequence {
-            (given, durable) if given > durable && verdict.is_ok() => {
-                self.waiting.push_back((given, reply))
-            }
-            _ => drop(reply.send(verdict)),
+    /// Replies to a request once what it changed is durable.
+    pub(super) fn confirm(&mut self, verdict: Verdict, reply: Reply<Verdict>) {
+        if verdict.is_ok() && self.issued > self.persisted {
+            self.confirmations.push_back((self.issued, reply));
+        } else {
+            let _ = reply.send(verdict);
         }
     }
 
     pub(super) fn watch(&mut self, id: JobId) -> Sighting {
-        let ended = self.jobs.get(&id).map(|(_, ended)| ended.subscribe());
         let Some(mut job) = self.scheduler.job_status(id) else {
-            return (Err(unknown(id)), None);
+            let update = Err(explain(Rejection::UnknownJob(id)));
+            return Sighting { update, end: None };
         };
+        let end = self.jobs.get(&id).map(|running| running.end.subscribe());
         // The end is told only once the job's staging has been tidied away.
-        job.outcome.take_if(|_| ended.is_some());
-        (
-            Ok(Update {
-                job,
-                workers: self.workers.ready_for(id),
-                now: self.clock.now(),
-            }),
-            ended,
-        )
+        if end.is_some() {
+            job.outcome = None;
+        }
+        let update = Ok(Update {
+            job,
+            now: self.clock.now(),
+        });
+        Sighting { update, end }
     }
 }
 
-fn unknown(job: JobId) -> String {
-    format!("the coordinator knows no job {job}; `mr status` lists those that it does")
+/// Adds what the user can do about it.
+fn explain(rejection: Rejection) -> String {
+    match rejection {
+        Rejection::UnknownJob(job) => {
+            format!("the coordinator knows no job {job}; `mr status` lists those that it does")
+        }
+        Rejection::NotRunning(job) => format!("job {job} has finished, so it cannot be cancelled"),
+        Rejection::OneJobOnly => {
+            "that coordinator runs one job only; start `mr coordinator` for more".into()
+        }
+        other => other.to_string(),
+    }
 }

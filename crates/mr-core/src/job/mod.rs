@@ -1,258 +1,429 @@
 //! One job: which tasks have winners, where their outputs are, and which may run next.
 
-mod crew;
-mod pace;
+mod admissions;
+mod counters;
+mod demand;
+mod locality;
+mod planning;
+mod sizes;
 mod stage;
-mod tally;
+mod stragglers;
+mod summary;
 mod task;
 
-use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use alloc::{
+    boxed::Box,
+    collections::{BTreeMap, VecDeque},
+    string::String,
+    vec,
+    vec::Vec,
+};
 
-use crew::Crew;
-use stage::Stage;
-use tally::Tally;
-use task::Win;
-pub use task::{Location, Runner, TaskState};
+pub use admissions::Complaint;
+pub use sizes::SizeEstimate;
+pub use stage::Stage;
+pub use task::{DeathCount, Location, Need, TaskAttempt, TaskState};
 
 use crate::{
-    Assignment, AttemptId, JobError, JobPlan, Millis, Output, Source, Task, Winner, WorkerId,
+    Assignment, AttemptId, Counters, Input, JobError, JobPlan, Millis, Task, Tasks, WorkerId,
+    journal::{CompletedRecord, Portion},
 };
+use admissions::Admissions;
+use counters::CounterTotals;
+use demand::Standing;
+use task::WinningAttempt;
 
 #[derive(Debug)]
 pub struct Job {
     pub plan: JobPlan,
     pub started: Millis,
     pub state: State,
+    /// How it ended, from the moment that this is decided.
+    pub end: Option<End>,
     /// The job stands still until the journal is durable up to this sequence number.
     pub gate: u64,
-    pub sample: Stage,
-    pub maps: Stage,
-    pub reduces: Stage,
-    pub crew: Crew,
-    pub tally: Tally,
-    /// Its running attempts.
+    /// They change only through [`stage_mut`](Self::stage_mut).
+    stages: Vec<Stage>,
+    /// How each stage stood when demand was last worked out.
+    standings: Vec<Standing>,
+    /// The stages that may have changed since then.
+    touched: Vec<u32>,
+    /// The stages whose queued tasks may start now, earliest first.
+    runnable: Vec<u32>,
+    /// Whether a stage's standing has changed since the scheduler last looked for stages to plan or
+    /// to release.
+    pub needs_review: bool,
+    /// Whether a rerun has given other data than the run before it.
+    is_unrepeatable: bool,
+    /// The stages that are no longer needed, each with the journal entry that must be durable
+    /// before its outputs are released.
+    pub releases: BTreeMap<u32, u64>,
+    pub counters: CounterTotals,
+
+    pub admissions: Admissions,
+    /// The present workers that cannot run it, with their reasons.
+    pub refusals: BTreeMap<WorkerId, String>,
+    pub false_starts: FalseStarts,
+    pub copies: Copies,
+
+    /// How many of its attempts are running.
     pub running: usize,
     pub last_assigned: Option<AttemptId>,
     pub retries: u64,
     pub backups: u64,
-    pub weight_total: u128,
-    /// The weight of its completed maps.
-    pub weight_done: u128,
-    /// Shared by every map's assignment.
-    sample_result: Arc<[u8]>,
-    /// Shared by every reducer's assignment, until some map's output moves.
-    sources: Option<Arc<[Source]>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Running,
-    /// The final tasks have winners, which are not durable yet.
+    /// Every task has a winner, but not all of those are durable yet.
     Computed,
     Publishing,
-    /// The end is decided, but not durable yet.
-    Ending {
-        at: Millis,
-        outcome: Result<(), JobError>,
-    },
+    /// Its end is decided, but not durable yet.
+    Ending,
+    /// It is resumable and has been stopped, but not all of its winners are durable yet.
+    Stopping,
+    /// It is resumable, and waits to be submitted again.
+    Waiting,
+}
+
+#[derive(Clone, Debug)]
+pub struct End {
+    pub at: Millis,
+    pub outcome: Result<(), JobError>,
+}
+
+/// The workers that died one after another while they prepared for a job that had no other.
+#[derive(Debug, Default)]
+pub struct FalseStarts {
+    pub count: u32,
+    /// The number of the event at which the last one died.
+    pub last_event: u64,
+}
+
+/// The second copies of a job's outputs, which it keeps once it has lost workers repeatedly.
+#[derive(Debug, Default)]
+pub struct Copies {
+    pub are_kept: bool,
+    /// How many workers were lost with outputs that the job needed.
+    pub losses: usize,
+    /// The tasks whose outputs may be on one worker only.
+    pub due: VecDeque<Task>,
+    pub under_way: BTreeMap<Task, Transfer>,
+    pub last_worker: Option<WorkerId>,
+}
+
+/// A copy that is being made.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub from: WorkerId,
+    pub to: WorkerId,
 }
 
 impl Job {
     pub fn new(plan: JobPlan, started: Millis) -> Self {
-        Self {
+        let mut stages = Vec::new();
+        for stage_plan in &plan.stages {
+            let mut stage = Stage::default();
+            if let Tasks::Listed(weights) = &stage_plan.tasks {
+                stage.plan(weights.iter().copied());
+            }
+            stages.push(stage);
+        }
+        let mut job = Self {
+            plan,
             started,
             state: State::Running,
+            end: None,
             gate: 0,
-            sample: Stage::new(plan.sample.into()),
-            maps: Stage::new(
-                plan.map_weights
-                    .len()
-                    .try_into()
-                    .expect("map indexes are 32 bits"),
-            ),
-            reduces: Stage::new(plan.reducers),
-            crew: Crew::default(),
-            tally: Tally::default(),
+            standings: stages.iter().map(Stage::standing).collect(),
+            stages,
+            touched: Vec::new(),
+            runnable: Vec::new(),
+            needs_review: true,
+            is_unrepeatable: false,
+            releases: BTreeMap::new(),
+            counters: CounterTotals::default(),
+            admissions: Admissions::default(),
+            refusals: BTreeMap::new(),
+            false_starts: FalseStarts::default(),
+            copies: Copies::default(),
             running: 0,
             last_assigned: None,
             retries: 0,
             backups: 0,
-            weight_total: plan
-                .map_weights
-                .iter()
-                .map(|&weight| u128::from(weight))
-                .sum(),
-            weight_done: 0,
-            sample_result: Arc::default(),
-            sources: None,
-            plan,
+        };
+        job.work_out_demand();
+        job
+    }
+
+    /// Lets a job that waits go on, with a clean record and with workers that are admitted anew.
+    pub fn resume(&mut self) {
+        self.state = State::Running;
+        self.end = None;
+        self.needs_review = true;
+        self.admissions = Admissions::default();
+        self.refusals.clear();
+        self.false_starts = FalseStarts::default();
+        self.update_all(|task| task.failures = None);
+        for stage in &mut self.stages {
+            stage.damaged.clear();
         }
     }
 
+    /// Takes all of a later plan but its stages, which the finished tasks rely on.
+    pub fn revise(&mut self, plan: JobPlan) {
+        let stages = core::mem::take(&mut self.plan.stages);
+        self.plan = JobPlan { stages, ..plan };
+    }
+
+    pub fn stage(&self, stage: u32) -> &Stage {
+        &self.stages[stage as usize]
+    }
+
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    pub fn stage_mut(&mut self, stage: u32) -> &mut Stage {
+        if self.touched.last() != Some(&stage) {
+            self.touched.push(stage);
+        }
+        &mut self.stages[stage as usize]
+    }
+
+    pub fn stage_count(&self) -> u32 {
+        self.stages.len() as u32
+    }
+
+    /// The task's state, unless the job has no such task.
     pub fn task(&self, task: Task) -> Option<&TaskState> {
-        match task {
-            Task::Sample => self.sample.tasks().first(),
-            Task::Map(index) => self.maps.tasks().get(index as usize),
-            Task::Reduce(index) => self.reduces.tasks().get(index as usize),
-        }
-    }
-
-    /// Every task, in the order of the stages.
-    pub fn tasks(&self) -> impl Iterator<Item = (Task, &TaskState)> {
-        let sample = self
-            .sample
+        self.stages
+            .get(task.stage as usize)?
             .tasks()
-            .iter()
-            .map(|state| (Task::Sample, state));
-        let maps = (0..).map(Task::Map).zip(self.maps.tasks());
-        sample
-            .chain(maps)
-            .chain((0..).map(Task::Reduce).zip(self.reduces.tasks()))
+            .get(task.index as usize)
     }
 
-    pub fn stage(&mut self, task: Task) -> &mut Stage {
-        match task {
-            Task::Sample => &mut self.sample,
-            Task::Map(_) => &mut self.maps,
-            Task::Reduce(_) => &mut self.reduces,
-        }
-    }
-
-    /// Changes anything about a task but its location.
     pub fn update<R>(&mut self, task: Task, change: impl FnOnce(&mut TaskState) -> R) -> R {
-        let index = match task {
-            Task::Sample => 0,
-            Task::Map(index) | Task::Reduce(index) => index,
-        };
-        self.stage(task).update(index, change)
+        self.stage_mut(task.stage).update(task.index, change)
     }
 
-    pub fn relocate(&mut self, task: Task, location: Location) {
-        let (was_completed, completed) = self.update(task, |state| {
-            let was_completed = state.is_completed();
-            state.location = location;
-            (was_completed, state.is_completed())
-        });
-        if let Task::Map(_) = task {
-            let weight = u128::from(self.weight(task));
-            self.weight_done += weight * u128::from(completed);
-            self.weight_done -= weight * u128::from(was_completed);
-            self.sources = None;
-        }
-    }
-
-    /// Relocates every map output that `worker` holds, and returns those maps.
-    pub fn relocate_held(&mut self, worker: WorkerId, to: impl Fn(Source) -> Location) -> Vec<u32> {
-        let maps: Vec<u32> = self.maps.held_by(worker).collect();
-        for &map in &maps {
-            let source = self.maps.tasks()[map as usize]
-                .location
-                .source()
-                .expect("it is held");
-            self.relocate(Task::Map(map), to(source));
-        }
-        maps
-    }
-
-    pub fn weight(&self, task: Task) -> u64 {
-        if let Task::Map(index) = task {
-            self.plan.map_weights[index as usize]
-        } else {
-            1
-        }
-    }
-
-    /// Whether the task's output stays on its worker for reducers to fetch.
-    pub fn is_shuffled(&self, task: Task) -> bool {
-        matches!(task, Task::Map(_)) && self.plan.reducers > 0
-    }
-
-    /// Makes `attempt` the winner, live and on replay alike. If the task had one, every reducer's
-    /// result was computed from data that no longer counts, and is voided.
-    pub fn crown(&mut self, task: Task, attempt: AttemptId, output: &Output) {
-        let win = Win {
-            attempt,
-            digest: output.digest,
-            result: output.result.as_slice().into(),
-            counters: self.tally.add(&output.counters),
-            partition: output.partition.clone().map(Box::new),
-        };
-        if task == Task::Sample {
-            self.sample_result = output.result.as_slice().into();
-        }
-        let Some(old) = self.update(task, |state| state.winner.replace(Box::new(win))) else {
-            return;
-        };
-        self.tally.subtract(&old.counters);
-        for reducer in (0..self.plan.reducers).map(Task::Reduce) {
-            self.relocate(reducer, Location::Nowhere);
-            if let Some(voided) = self.update(reducer, |state| state.winner.take()) {
-                self.tally.subtract(&voided.counters);
+    pub fn update_all(&mut self, change: impl Fn(&mut TaskState)) {
+        for stage in 0..self.stage_count() {
+            for index in 0..self.stage(stage).len() {
+                self.update(Task::new(stage, index), &change);
             }
         }
     }
 
-    /// The tasks that want a slot and may have one, most urgent first.
-    pub fn wanted(&self) -> impl Iterator<Item = Task> {
-        // A lost map is remade only for a reducer that has yet to start: a running one may have
-        // fetched it already, and comes back to the queue if not.
-        let maps_wanted = !self.maps.all_won() || self.reduces.queue().next().is_some();
-        let (stage, name): (_, fn(u32) -> Task) = if !self.sample.all_won() {
-            (&self.sample, |_| Task::Sample)
-        } else if maps_wanted && !self.maps.all_available() {
-            (&self.maps, Task::Map)
-        } else {
-            (&self.reduces, Task::Reduce)
+    /// How many partitions each output of a stage has.
+    pub fn partitions(&self, stage: u32) -> u32 {
+        self.plan.stages[stage as usize].partitions
+    }
+
+    /// How many partitions a stage reads by shuffle.
+    pub fn partitions_read(&self, stage: u32) -> u32 {
+        let edge = self.plan.stages[stage as usize].shuffles().next();
+        edge.map_or(0, |edge| self.partitions(edge.stage))
+    }
+
+    pub fn stage_name(&self, stage: u32) -> &str {
+        &self.plan.stages[stage as usize].name
+    }
+
+    /// Brings each stage's demand, and which stages are runnable, up to date.
+    pub fn update_demand(&mut self) {
+        let mut has_changed = false;
+        while let Some(stage) = self.touched.pop() {
+            let standing = self.stage(stage).standing();
+            has_changed |= standing != self.standings[stage as usize];
+            self.standings[stage as usize] = standing;
+        }
+        if has_changed {
+            self.work_out_demand();
+        }
+    }
+
+    fn work_out_demand(&mut self) {
+        let demands = demand::of_stages(&self.plan.stages, &self.standings);
+        self.runnable.clear();
+        for (position, demand) in demands.into_iter().enumerate() {
+            self.stages[position].demand = demand;
+            let mut inputs = self.plan.stages[position].inputs.iter();
+            if demand.is_wanted
+                && self.standings[position].wants_slots
+                && inputs.all(|edge| self.standings[edge.stage as usize].all_available)
+            {
+                self.runnable.push(position as u32);
+            }
+        }
+        self.needs_review = true;
+    }
+
+    /// Whether it waits for anything but slots, reports and users. Most events find that it does not.
+    pub fn has_steps_pending(&self) -> bool {
+        self.needs_review
+            || matches!(
+                self.state,
+                State::Computed | State::Stopping | State::Ending
+            )
+            || !self.releases.is_empty()
+            || !self.copies.due.is_empty()
+    }
+
+    /// Notes which stages are to be released once the journal is durable up to `gate`.
+    pub fn schedule_releases(&mut self, gate: u64) {
+        // A rerun with other data voids finished stages, which then need their other inputs again.
+        // If those could be released meanwhile, two stages might void each other's readers for ever.
+        let mut stages = self.stages.iter().zip(&self.standings);
+        let may_be_voided = self.is_unrepeatable
+            && stages.any(|(stage, standing)| stage.demand.is_needed && standing.misses_outputs);
+        for (position, stage) in (0..).zip(&self.stages) {
+            if may_be_voided || stage.demand.is_needed || !stage.standing().is_in_use {
+                self.releases.remove(&position);
+            } else {
+                self.releases.entry(position).or_insert(gate);
+            }
+        }
+    }
+
+    /// Whether a stage has no tasks yet, though all of its inputs have reported their sizes.
+    pub fn can_plan(&self, stage: u32) -> bool {
+        let mut shuffles = self.plan.stages[stage as usize].shuffles();
+        !self.stage(stage).is_planned && shuffles.all(|edge| self.stage(edge.stage).all_won())
+    }
+
+    pub fn portions(&self, stage: u32, least_tasks: u64) -> Vec<Portion> {
+        let plan = &self.plan.stages[stage as usize];
+        planning::portions(plan, &self.stages, self.partitions_read(stage), least_tasks)
+    }
+
+    pub fn plan_stage(&mut self, stage: u32, portions: Vec<Portion>) {
+        let plan = &self.plan.stages[stage as usize];
+        let homes = portions
+            .iter()
+            .map(|portion| planning::home(plan, &self.stages, portion));
+        let homes = homes.collect();
+        let stage = self.stage_mut(stage);
+        stage.plan(portions.iter().map(|portion| portion.weight));
+        stage.locality.set_homes(homes);
+        stage.portions = portions;
+    }
+
+    pub fn runnable_stages(&self) -> &[u32] {
+        &self.runnable
+    }
+
+    /// The stages that read this one, directly or not.
+    pub fn descendants(&self, ancestor: u32) -> Vec<u32> {
+        let mut is_reached = vec![false; self.stages.len()];
+        is_reached[ancestor as usize] = true;
+        let mut descendants = Vec::new();
+        for stage in ancestor + 1..self.stage_count() {
+            let inputs = &self.plan.stages[stage as usize].inputs;
+            if inputs.iter().any(|edge| is_reached[edge.stage as usize]) {
+                is_reached[stage as usize] = true;
+                descendants.push(stage);
+            }
+        }
+        descendants
+    }
+
+    /// Makes an attempt its task's winner, live and on replay alike.
+    ///
+    /// If the task had one, the stages that read it were computed from data that no longer counts,
+    /// and their winners are voided. No worker may be noted as holding their outputs by then.
+    pub fn set_winner(&mut self, record: &CompletedRecord) {
+        let task = record.task;
+        let partitions = self.partitions(task.stage);
+        let winner = WinningAttempt {
+            attempt: record.attempt,
+            digest: record.digest,
+            result: record.result.as_slice().into(),
+            counters: self.counters.add(&record.counters),
+            read: record.read.as_slice().into(),
         };
-        stage.queue().map(name)
+        let replaced = self.update(task, |state| {
+            if partitions == 0 {
+                state.location = Location::InResult;
+            }
+            state.winner.replace(Box::new(winner))
+        });
+        let Some(replaced) = replaced else {
+            self.stage_mut(task.stage)
+                .sizes
+                .add(&record.sizes, partitions);
+            return;
+        };
+        self.is_unrepeatable = true;
+        self.counters.subtract(&replaced.counters);
+        for stage in self.descendants(task.stage) {
+            self.void(stage);
+        }
+    }
+
+    fn void(&mut self, stage: u32) {
+        self.stage_mut(stage).sizes = SizeEstimate::default();
+        for index in 0..self.stage(stage).len() {
+            let voided = self.update(Task::new(stage, index), |state| {
+                state.location = Location::Nowhere;
+                state.winner.take()
+            });
+            if let Some(voided) = voided {
+                self.counters.subtract(&voided.counters);
+            }
+        }
     }
 
     pub fn assignment(&mut self, task: Task, attempt: AttemptId) -> Assignment {
-        let (sample, sources) = match task {
-            Task::Sample => Default::default(),
-            Task::Map(_) => (self.sample_result.clone(), Arc::default()),
-            Task::Reduce(_) => {
-                let source =
-                    |map: &TaskState| map.location.source().expect("reducers wait for every map");
-                let sources = self
-                    .sources
-                    .get_or_insert_with(|| self.maps.tasks().iter().map(source).collect());
-                (Arc::default(), sources.clone())
+        let plan = &self.plan.stages[task.stage as usize];
+        let portion = self
+            .stage(task.stage)
+            .portions
+            .get(task.index as usize)
+            .cloned();
+        let mut inputs = Vec::with_capacity(plan.inputs.len());
+        for &edge in &plan.inputs {
+            let stage = &mut self.stages[edge.stage as usize];
+            let outputs = stage.outputs();
+            let mut input = Input {
+                stage: edge.stage,
+                tasks: 0..stage.len(),
+                partitions: 0..self.plan.stages[edge.stage as usize].partitions,
+                sources: outputs.sources,
+                results: outputs.results,
+            };
+            if let Some(portion) = portion.as_ref().filter(|_| edge.is_shuffle()) {
+                input.partitions = portion.partitions.clone();
+                if let (Some(tasks), Some(_)) = (&portion.spread_over, edge.spread_above()) {
+                    input.tasks = tasks.clone();
+                }
             }
-        };
+            inputs.push(input);
+        }
         Assignment {
             job: self.plan.id,
             task,
             attempt,
-            sample,
-            sources,
+            inputs,
+            partitions: plan.partitions,
         }
     }
 
     pub fn is_computed(&self) -> bool {
-        self.sample.all_won() && self.maps.all_won() && self.reduces.all_won()
+        self.stages.iter().all(Stage::all_won)
     }
 
-    pub fn winners(&self) -> Vec<Winner> {
-        let last = if self.plan.reducers == 0 {
-            &self.maps
-        } else {
-            &self.reduces
-        };
-        let wins = last
-            .tasks()
-            .iter()
-            .filter_map(|state| state.winner.as_ref());
-        wins.map(|win| Winner {
-            attempt: win.attempt,
-            result: win.result.to_vec(),
-        })
-        .collect()
-    }
-
-    pub fn counter_overrun(&self) -> Option<JobError> {
+    /// The error to end with, if a winner with these counters would pass the job's limit.
+    pub fn counter_overrun(&self, task: Task, counters: &Counters) -> Option<JobError> {
         let (counter, limit) = self.plan.counter_limit.as_ref()?;
-        let total = self.tally.total(counter);
+        let amount_in = |counters: &Counters| counters.get(counter).copied().unwrap_or(0);
+        let replaced = match &self.task(task)?.winner {
+            Some(winner) => amount_in(&self.counters.named(&winner.counters)),
+            None => 0,
+        };
+        let others = self.counters.total(counter).saturating_sub(replaced);
+        let total = others.saturating_add(amount_in(counters));
         (total > *limit).then(|| JobError::CounterLimit {
             counter: counter.clone(),
             limit: *limit,

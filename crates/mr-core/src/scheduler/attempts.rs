@@ -2,23 +2,19 @@
 
 use alloc::vec::Vec;
 
-use super::Scheduler;
+use super::{Handled, Scheduler};
 use crate::{
-    Action, AttemptId, AttemptState, AttemptStatus, Cause, Entry, JobId, Notice, Outcome, Output,
-    Report, Source, Task, WorkerId, job::Location,
+    Action, AttemptId, AttemptState, AttemptStatus, Cause, Entry, JobId, Notice, Offer, Outcome,
+    Output, Rejection, Report, Source, Task, WorkerId, journal::CompletedRecord,
 };
 
 impl Scheduler {
-    pub(super) fn report(&mut self, worker: WorkerId, report: Report) {
-        // The fence: only an attempt that the scheduler still counts as running has a say.
-        let Some(reporter) = self.hear(worker) else {
-            return;
-        };
-        let Some(position) = reporter.position(report.attempt) else {
-            return;
-        };
-        if reporter.attempts[position].shown.job != report.job {
-            return;
+    pub(super) fn report(&mut self, worker: WorkerId, report: Report) -> Handled {
+        // This is the fence: only an attempt that the scheduler still counts as running has a say.
+        let mut running = self.workers[&worker].attempts.iter().map(|it| &it.status);
+        if !running.any(|it| it.attempt == report.attempt && it.job == report.job) {
+            self.take_late_output(worker, &report);
+            return Err(Rejection::NotAttempted(report.attempt));
         }
         match report.outcome {
             Outcome::Succeeded(output) => {
@@ -29,10 +25,34 @@ impl Scheduler {
                 let attempt = self.end_attempt(worker, report.attempt, AttemptState::Failed);
                 self.blame(&attempt, Cause::Reported(failure));
             }
-            Outcome::FetchFailed { map, source, fault } => {
+            Outcome::FetchFailed {
+                task,
+                source,
+                fault,
+            } => {
                 let attempt = self.end_attempt(worker, report.attempt, AttemptState::FetchFailed);
-                self.fetch_failed(&attempt, map, source, fault);
+                self.fetch_failed(&attempt, task, source, fault);
             }
+        }
+        Ok(())
+    }
+
+    /// An attempt that finished as it was being cancelled has left an output on its worker, which
+    /// serves as a spare if it equals the winner's.
+    fn take_late_output(&mut self, worker: WorkerId, report: &Report) {
+        let Outcome::Succeeded(output) = &report.outcome else {
+            return;
+        };
+        let job = self.jobs.get(&report.job);
+        let stage = job.and_then(|job| job.plan.stages.get(report.task.stage as usize));
+        if stage.is_some_and(|stage| stage.partitions > 0) {
+            let offer = Offer {
+                job: report.job,
+                task: report.task,
+                attempt: report.attempt,
+                digest: output.digest,
+            };
+            self.take_offer(worker, offer);
         }
     }
 
@@ -40,57 +60,88 @@ impl Scheduler {
         let &AttemptStatus {
             job: id,
             task,
-            attempt,
             worker,
-            started,
             ..
         } = attempt;
-        let took = self.now - started;
+        self.credit(attempt);
         let job = self.job(id);
-        let weight = job.weight(task);
-        job.stage(task).pace.record(took, weight);
-        if let Some(record) = job.crew.record(worker) {
-            record.successes += 1;
-            record.failed.clear();
+        let leaves_output = job.partitions(task.stage) > 0;
+        let source = Source {
+            worker,
+            attempt: attempt.attempt,
+        };
+        let state = job.stage(task.stage).task(task.index);
+        let old_digest = state.winner.as_ref().map(|winner| winner.digest);
+
+        if old_digest != Some(output.digest) {
+            // This winner stays out of the journal, so no recovery can find the job complete.
+            if let Some(error) = job.counter_overrun(task, &output.counters) {
+                self.release_output(id, task, source);
+                return self.stop(id, error);
+            }
+            if old_digest.is_some() {
+                self.give_up_old_data(id, task);
+            }
+            self.set_winner(attempt, output);
         }
-        let old_digest = job.update(task, |state| {
-            state.trouble = None;
-            state.winner.as_ref().map(|win| win.digest)
-        });
-        let source = Source { worker, attempt };
-        job.relocate(
-            task,
-            if job.is_shuffled(task) {
-                Location::Held(source)
-            } else {
-                Location::Final
-            },
-        );
-        self.cancel_task(id, task);
-        if old_digest == Some(output.digest) {
+        if leaves_output {
+            self.add_holder(id, task, source, true);
+        } else {
+            self.cancel_task(id, task);
+        }
+    }
+
+    /// Counts a success in favour of its task and its worker.
+    fn credit(&mut self, attempt: &AttemptStatus) {
+        let &AttemptStatus { job: id, task, .. } = attempt;
+        let took = self.now - attempt.started;
+        let job = self.job(id);
+        let stage = job.stage_mut(task.stage);
+        stage.stragglers.record(took, stage.task(task.index).weight);
+        if let Some(conduct) = job.admissions.conduct(attempt.worker) {
+            conduct.successes += 1;
+            conduct.failed.clear();
+        }
+        if job.stage(task.stage).task(task.index).failures.is_none() {
             return;
         }
+        let failures = job.update(task, |state| state.failures.take());
+        if failures.is_some_and(|failures| failures.deaths.total > 0) {
+            self.deaths.acquit(id, task);
+        }
+    }
 
-        if let (Some(_), Task::Map(map)) = (old_digest, task) {
-            self.cancel_where(id, |task| matches!(task, Task::Reduce(_)));
-            self.notify(Notice::OutputChanged { job: id, map });
+    /// A task's rerun has made other data than its winner did. No reader may mix the two, so the old
+    /// data goes, with all that was computed from it.
+    fn give_up_old_data(&mut self, id: JobId, task: Task) {
+        self.notify(Notice::OutputChanged { job: id, task });
+        let job = &self.jobs[&id];
+        let descendants = job.descendants(task.stage);
+        for holder in job.stage(task.stage).task(task.index).holders().to_vec() {
+            self.release_output(id, task, holder.source);
         }
-        let job = self.job(id);
-        job.crown(task, attempt, &output);
-        // This winner stays out of the journal, so no recovery can find the job complete.
-        if let Some(error) = job.counter_overrun() {
-            return self.stop(id, error);
+        for stage in descendants {
+            self.release_stage(id, stage);
         }
-        let sequence = self.persist(Entry::Completed {
-            job: id,
-            task,
-            attempt,
-            output,
-        });
-        if task == Task::Sample {
-            self.job(id).gate = sequence;
-        }
-        self.finish_if_computed(id);
+    }
+
+    fn set_winner(&mut self, attempt: &AttemptStatus, output: Output) {
+        let record = CompletedRecord {
+            job: attempt.job,
+            task: attempt.task,
+            attempt: attempt.attempt,
+            digest: output.digest,
+            sizes: output.sizes,
+            result: output.result,
+            counters: output.counters,
+            read: output.read,
+        };
+        let job = self.job(attempt.job);
+        let partitions = job.partitions(attempt.task.stage);
+        let locality = &mut job.stage_mut(attempt.task.stage).locality;
+        locality.record(attempt.worker, &record.sizes, partitions);
+        job.set_winner(&record);
+        self.persist(Entry::Completed(record));
     }
 
     /// Takes a running attempt off its worker and its task, and puts it on the timeline.
@@ -100,20 +151,20 @@ impl Scheduler {
         id: AttemptId,
         state: AttemptState,
     ) -> AttemptStatus {
-        let attempt = self.update_worker(worker, |worker| {
+        let running = self.update_worker(worker, |worker| {
             let position = worker.position(id).expect("only running attempts end");
             worker.attempts.swap_remove(position)
         });
         let attempt = AttemptStatus {
             ended: Some(self.now),
             state,
-            ..attempt.shown
+            ..running.status
         };
         let job = self.job(attempt.job);
         job.running -= 1;
         job.update(attempt.task, |task| {
-            task.runners.retain(|runner| runner.attempt != id);
-            task.runners.shrink_to_fit();
+            task.attempts.retain(|running| running.id != id);
+            task.attempts.shrink_to_fit();
         });
         self.timeline.push(attempt.clone());
         attempt
@@ -131,24 +182,23 @@ impl Scheduler {
     }
 
     pub(super) fn cancel_task(&mut self, job: JobId, task: Task) {
-        while let Some(&runner) = self
-            .job(job)
-            .task(task)
-            .and_then(|state| state.runners.first())
+        while let Some(&attempt) = self.jobs[&job]
+            .stage(task.stage)
+            .task(task.index)
+            .attempts
+            .first()
         {
-            self.revoke(runner.worker, runner.attempt, AttemptState::Cancelled);
+            self.revoke(attempt.worker, attempt.id, AttemptState::Cancelled);
         }
     }
 
-    pub(super) fn cancel_where(&mut self, job: JobId, unwanted: impl Fn(Task) -> bool) {
+    pub(super) fn cancel_where(&mut self, job: JobId, is_unwanted: impl Fn(Task) -> bool) {
         let attempts = self
             .attempts()
-            .filter(|attempt| attempt.job == job && unwanted(attempt.task));
-        for (worker, attempt) in attempts
-            .map(|it| (it.worker, it.attempt))
-            .collect::<Vec<_>>()
-        {
-            self.revoke(worker, attempt, AttemptState::Cancelled);
+            .filter(|it| it.job == job && is_unwanted(it.task));
+        let tasks: Vec<Task> = attempts.map(|attempt| attempt.task).collect();
+        for task in tasks {
+            self.cancel_task(job, task);
         }
     }
 }

@@ -1,112 +1,164 @@
 //! Matches tasks that want a slot with parked requests.
 
-use super::Scheduler;
+use super::{Scheduler, member::RunningAttempt};
 use crate::{
     Action, AttemptId, AttemptState, AttemptStatus, JobId, Notice, Task, WorkerId,
-    job::{Job, Runner, State, TaskState},
-    worker::Attempt,
+    job::{Job, Need, State, TaskAttempt, TaskState},
 };
+
+/// A task, and the worker that is to run it.
+#[derive(Clone, Copy)]
+struct Match {
+    job: JobId,
+    task: Task,
+    worker: WorkerId,
+}
 
 impl Scheduler {
     pub(super) fn dispatch(&mut self) {
-        while let Some((job, task, worker)) = self.fairest_match() {
-            self.assign(job, task, worker);
+        while let Some(found) = self.fairest_match() {
+            self.assign(found);
         }
     }
 
-    /// The next slot goes to the job that holds the fewest, and among those to the one served longest ago.
-    fn fairest_match(&self) -> Option<(JobId, Task, WorkerId)> {
+    /// The next slot goes to the job that holds the fewest, and among those to the one that was
+    /// served longest ago.
+    fn fairest_match(&self) -> Option<Match> {
         self.jobs
             .values()
             .filter(|job| job.state == State::Running && job.gate <= self.persisted)
             .filter_map(|job| Some((job, self.best_match(job)?)))
             .min_by_key(|(job, _)| (job.running, job.last_assigned, job.started))
-            .map(|(job, (task, worker))| (job.plan.id, task, worker))
+            .map(|(_, found)| found)
     }
 
-    fn best_match(&self, job: &Job) -> Option<(Task, WorkerId)> {
-        job.crew.ready().next()?;
-        job.wanted().find_map(|task| {
-            let state = job.task(task)?;
-            Some((
-                task,
-                job.crew
-                    .ready()
-                    .find(|&worker| self.suits(job, state, worker))?,
-            ))
-        })
+    fn best_match(&self, job: &Job) -> Option<Match> {
+        job.admissions.ready().next()?;
+        for &stage in job.runnable_stages() {
+            for index in job.stage(stage).queue() {
+                let state = job.stage(stage).task(index);
+                let mut ready = job.admissions.ready();
+                if let Some(worker) = ready.find(|&worker| self.suits(job, state, worker)) {
+                    let task = Task::new(stage, index);
+                    return Some(nearer_match(
+                        job,
+                        Match {
+                            job: job.plan.id,
+                            task,
+                            worker,
+                        },
+                    ));
+                }
+            }
+        }
+        None
     }
 
     fn suits(&self, job: &Job, task: &TaskState, id: WorkerId) -> bool {
-        if task.runners.iter().any(|runner| runner.worker == id) {
+        if task.attempts.iter().any(|attempt| attempt.worker == id) {
             return false;
         }
-        let Some(trouble) = &task.trouble else {
+        let Some(failures) = &task.failures else {
             return true;
         };
-        if trouble.failed_on.contains(&id) && job.crew.has_other_than(&trouble.failed_on) {
+        if failures.failed_on.contains(&id) && job.admissions.has_other_than(&failures.failed_on) {
             return false;
         }
         // Suspects run apart, so that the next death tells the killer from the bystander. They also
         // wait for a sign of life, or workers that died together would each cost them an attempt.
-        trouble.suspect_since.is_none_or(|death| {
+        failures.suspect_since.is_none_or(|death| {
             let worker = &self.workers[&id];
-            worker.last_event > death && !worker.attempts.iter().any(|attempt| attempt.suspect)
+            worker.last_event > death && !worker.attempts.iter().any(|attempt| attempt.is_suspect)
         })
     }
 
-    fn assign(&mut self, job_id: JobId, task: Task, worker: WorkerId) {
+    fn assign(
+        &mut self,
+        Match {
+            job: id,
+            task,
+            worker,
+        }: Match,
+    ) {
         let attempt = self.next_attempt;
         self.next_attempt = AttemptId(attempt.0 + 1);
 
-        let job = self.job(job_id);
-        let (backup, retry, suspect) = job.update(task, |state| {
-            let backup = !state.runners.is_empty() || state.is_completed();
-            let retry = core::mem::replace(&mut state.tried, true) && !backup;
-            state.runners.push(Runner {
+        let job = self.job(id);
+        let state = job.stage(task.stage).task(task.index);
+        let is_backup = !state.attempts.is_empty() || state.is_completed();
+        let is_retry = state.was_tried && !is_backup;
+        let is_suspect = state.suspect_since().is_some();
+        job.update(task, |state| {
+            state.was_tried = true;
+            state.attempts.push(TaskAttempt {
                 worker,
-                attempt,
-                slow: false,
-                silent: false,
+                id: attempt,
+                is_slow: false,
+                is_silent: false,
             });
-            (backup, retry, state.suspect_since().is_some())
         });
+        job.stage_mut(task.stage).locality.forget(task.index);
         job.running += 1;
         job.last_assigned = Some(attempt);
-        job.backups += u64::from(backup);
-        job.retries += u64::from(retry);
+        job.backups += u64::from(is_backup);
+        job.retries += u64::from(is_retry);
+        job.update_demand();
         let assignment = job.assignment(task, attempt);
 
-        let now = self.now;
-        let shown = AttemptStatus {
-            job: job_id,
-            task,
-            attempt,
-            worker,
-            started: now,
-            ended: None,
-            state: AttemptState::Running,
-            backup,
-            done: 0,
-            status: None,
+        let running = RunningAttempt {
+            status: AttemptStatus {
+                job: id,
+                task,
+                attempt,
+                worker,
+                started: self.now,
+                ended: None,
+                state: AttemptState::Running,
+                backup: is_backup,
+                done: 0,
+                status: None,
+            },
+            ticks: 0,
+            last_mentioned: self.now,
+            last_sign_of_life: self.now,
+            is_suspect,
         };
         self.update_worker(worker, |worker| {
             worker.requests -= 1;
-            worker.attempts.push(Attempt {
-                shown,
-                last_mentioned: now,
-                last_progress: now,
-                suspect,
-            });
+            worker.attempts.push(running);
         });
         self.actions
             .push_back(Action::Assign { worker, assignment });
-        if backup {
+        if is_backup {
             self.notify(Notice::BackupStarted {
-                job: job_id,
+                job: id,
                 task,
                 worker,
             });
         }
+    }
+}
+
+/// Improves a match, so that a task's first attempt runs where most of its input is. No slot stays
+/// idle for that: it only changes which of the waiting tasks and free workers meet.
+fn nearer_match(job: &Job, found: Match) -> Match {
+    let stage = job.stage(found.task.stage);
+    if stage.task(found.task.index).was_tried {
+        return found;
+    }
+    if let Some(home) = stage.locality.home_of(found.task.index)
+        && job.admissions.is_ready(home)
+    {
+        return Match {
+            worker: home,
+            ..found
+        };
+    }
+    match stage.locality.first_at(found.worker) {
+        Some(index) if stage.task(index).need() == Some(Need::Attempt) => Match {
+            task: Task::new(found.task.stage, index),
+            ..found
+        },
+        _ => found,
     }
 }

@@ -1,79 +1,66 @@
-//! What a failed fetch means. The reducer is never charged, so something else must end each chain
-//! of them: damage is counted against the map, and every broken link sets a worker aside.
+//! What a failed fetch means.
+//!
+//! The reader is never charged, so something else must end each chain of them: damage is counted
+//! against the task that made the output, and every broken link sets a worker aside.
 
 use super::Scheduler;
 use crate::{
-    AttemptStatus, Cause, FetchFault, JobError, JobId, Notice, Source, Task, WorkerId,
-    job::Location,
+    AttemptStatus, Cause, FetchFault, JobId, Notice, Source, Task, WorkerId, job::Complaint,
 };
 
 /// A holder that serves this many damaged outputs is not trusted with the rest.
 const DAMAGE_PER_HOLDER: u32 = 3;
-/// A map may be remade this often for damage, however few attempts its job allows.
-const DAMAGE_PER_MAP: u32 = 4;
+/// An output may be found damaged this often, however few attempts its job allows.
+const DAMAGE_PER_TASK: u32 = 4;
 
 impl Scheduler {
     pub(super) fn fetch_failed(
         &mut self,
-        reducer: &AttemptStatus,
-        map: u32,
+        reader: &AttemptStatus,
+        task: Task,
         source: Source,
         fault: FetchFault,
     ) {
-        let job = reducer.job;
-        // Old news, unless reducers are still being sent there. A silent holder is left to its lease.
-        if self
-            .job(job)
-            .task(Task::Map(map))
-            .is_none_or(|state| state.location != Location::Held(source))
-        {
+        // The failure matters only if the next reader would be sent to the same place. It is not if
+        // the output has moved, or if its holder has gone silent and is left to its lease.
+        let job = reader.job;
+        if self.jobs[&job].task(task).and_then(|state| state.source()) != Some(source) {
             return;
         }
-        if fault == FetchFault::Damaged || source.worker == reducer.worker {
-            self.damaged(job, map, source);
+        if fault == FetchFault::Damaged || source.worker == reader.worker {
+            self.damaged(job, task, source);
         } else {
-            self.unreachable(job, source.worker, reducer.worker);
+            self.unreachable(job, source.worker, reader.worker);
         }
     }
 
-    fn damaged(
-        &mut self,
-        id: JobId,
-        map: u32,
-        Source {
-            worker: holder,
-            attempt,
-        }: Source,
-    ) {
+    fn damaged(&mut self, id: JobId, task: Task, source: Source) {
+        let holder = source.worker;
         self.notify(Notice::Damaged {
             job: id,
-            map,
+            task,
             holder,
         });
-        let task = Task::Map(map);
         self.steer_away(id, task, holder);
+        self.release_output(id, task, source);
+
         let job = self.job(id);
-        job.relocate(task, Location::Nowhere);
-        let attempts = job.update(task, |state| {
-            state.damaged.push(attempt);
-            state.damaged.len() as u32
-        });
-        if attempts >= job.plan.max_attempts.max(DAMAGE_PER_MAP) {
-            return self.stop(
-                id,
-                JobError::Task {
-                    task,
-                    attempts,
-                    cause: Cause::OutputDamaged,
-                },
-            );
+        let damaged = job
+            .stage_mut(task.stage)
+            .damaged
+            .entry(task.index)
+            .or_default();
+        damaged.push(source.attempt);
+        let times = damaged.len() as u32;
+        if times >= job.plan.max_attempts.max(DAMAGE_PER_TASK) {
+            return self.fail_task(id, task, times, Cause::OutputDamaged);
         }
-        let Some(record) = job.crew.record(holder) else {
+        let Some(conduct) = job.admissions.conduct(holder) else {
             return;
         };
-        record.damaged += 1;
-        if record.damaged >= DAMAGE_PER_HOLDER && self.set_aside(id, holder) {
-            self.job(id).relocate_held(holder, |_| Location::Nowhere);
+        conduct.damaged += 1;
+        if conduct.damaged >= DAMAGE_PER_HOLDER && self.set_aside(id, holder) {
+            self.release_outputs_of(id, holder);
         }
     }
 
@@ -85,24 +72,27 @@ impl Scheduler {
             holder,
             from: reader,
         });
-        let event = self.event;
-        let crew = &mut self.job(job).crew;
-        if !crew.is_usable(reader) {
+        let complaint = Complaint {
+            holder,
+            event: self.event,
+        };
+        let admissions = &mut self.job(job).admissions;
+        if !admissions.is_usable(reader) {
             return;
         }
-        let earlier = crew
-            .record(reader)
-            .and_then(|record| record.accused.replace((holder, event)));
-        let reader_at_fault = earlier.is_some_and(|(other, when)| {
-            other != holder
-                && self
-                    .workers
-                    .get(&other)
-                    .is_some_and(|it| it.last_event > when && !it.silent)
+        let earlier = admissions
+            .conduct(reader)
+            .and_then(|it| it.last_complaint.replace(complaint));
+        let is_readers_fault = earlier.is_some_and(|earlier| {
+            let accused = self.workers.get(&earlier.holder);
+            earlier.holder != holder
+                && accused.is_some_and(|it| it.last_event > earlier.event && !it.is_silent)
         });
-        if !(reader_at_fault && self.set_aside(job, reader)) {
-            self.set_aside(job, holder);
-            self.job(job).relocate_held(holder, |_| Location::Nowhere);
+        if is_readers_fault && self.set_aside(job, reader) {
+            return;
         }
+        self.set_aside(job, holder);
+        self.note_loss(job, holder);
+        self.release_outputs_of(job, holder);
     }
 }

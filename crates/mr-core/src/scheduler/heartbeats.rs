@@ -6,68 +6,69 @@ use super::Scheduler;
 use crate::{Action, AttemptId, AttemptState, AttemptStatus, Cause, Progress, WorkerId};
 
 impl Scheduler {
-    pub(super) fn heartbeat(&mut self, id: WorkerId, attempts: Vec<Progress>) {
-        if self.hear(id).is_none() {
-            return;
-        }
+    pub(super) fn heartbeat(&mut self, worker: WorkerId, attempts: Vec<Progress>) {
+        self.actions.push_back(Action::Alive { worker });
         for progress in attempts {
-            self.progress(id, progress);
+            self.check_attempt(worker, progress);
         }
-        // The assignment or the report went astray, which is not the task's fault.
-        while let Some(attempt) = self.unmentioned(id) {
-            self.revoke(id, attempt, AttemptState::Lost);
+        // If heartbeats omit an attempt, its assignment or its report went astray. That is not the
+        // task's fault.
+        while let Some(attempt) = self.unmentioned_attempt(worker) {
+            self.revoke(worker, attempt, AttemptState::Lost);
         }
     }
 
-    fn unmentioned(&self, id: WorkerId) -> Option<AttemptId> {
-        let mut attempts = self.workers[&id].attempts.iter();
-        attempts
-            .find(|it| self.now - it.last_mentioned >= self.config.lease)
-            .map(|it| it.shown.attempt)
+    fn unmentioned_attempt(&self, worker: WorkerId) -> Option<AttemptId> {
+        let mut attempts = self.workers[&worker].attempts.iter();
+        let unmentioned = attempts.find(|it| self.now - it.last_mentioned >= self.config.lease)?;
+        Some(unmentioned.status.attempt)
     }
 
-    fn progress(&mut self, id: WorkerId, progress: Progress) {
-        let Progress {
-            attempt,
-            done,
-            status,
-            waiting_on,
-        } = progress;
-        let worker = self.workers.get_mut(&id).expect("it was just heard");
-        let Some(position) = worker.position(attempt) else {
-            return self.actions.push_back(Action::Cancel {
-                worker: id,
-                attempt,
-            });
+    fn check_attempt(&mut self, worker: WorkerId, progress: Progress) {
+        let attempt = progress.attempt;
+        let member = self.workers.get_mut(&worker).expect("it was just heard");
+        let Some(position) = member.position(attempt) else {
+            return self.actions.push_back(Action::Cancel { worker, attempt });
         };
-        let running = &mut worker.attempts[position];
+        let running = &mut member.attempts[position];
         running.last_mentioned = self.now;
-        if (running.shown.done, &running.shown.status) != (done, &status) {
-            (running.shown.done, running.shown.status) = (done, status);
-            running.last_progress = self.now;
+        if running.status.done != progress.done
+            || running.ticks != progress.ticks
+            || running.status.status != progress.status
+        {
+            running.status.done = progress.done;
+            running.ticks = progress.ticks;
+            running.status.status = progress.status;
+            running.last_sign_of_life = self.now;
         }
         let AttemptStatus {
             job, task, started, ..
-        } = running.shown;
-        let (elapsed, stalled) = (self.now - started, self.now - running.last_progress);
+        } = running.status;
+        let elapsed = self.now - started;
+        let stalled = self.now - running.last_sign_of_life;
 
+        let is_gone = |holder| {
+            self.workers
+                .get(&holder)
+                .is_none_or(|holder| holder.is_silent)
+        };
         let job = self
             .jobs
             .get_mut(&job)
             .expect("a job outlives its attempts");
         let timeout = job.plan.task_timeout;
-        if waiting_on
-            .is_some_and(|holder| self.workers.get(&holder).is_none_or(|holder| holder.silent))
-        {
+        if progress.waiting_on.is_some_and(is_gone) {
             // Its slot is better spent on remaking what it waits for.
-            self.revoke(id, attempt, AttemptState::Cancelled);
+            self.revoke(worker, attempt, AttemptState::Cancelled);
         } else if stalled >= timeout {
-            let hung = self.revoke(id, attempt, AttemptState::Failed);
+            let hung = self.revoke(worker, attempt, AttemptState::Failed);
             self.blame(&hung, Cause::NoProgress(timeout));
         } else if job.plan.backups && elapsed > self.config.backup_after {
-            let weight = job.weight(task);
-            let slow = job.stage(task).pace.straggles(elapsed, weight);
-            job.update(task, |state| state.runner(attempt).slow = slow);
+            let stage = job.stage_mut(task.stage);
+            let is_slow = stage
+                .stragglers
+                .straggles(elapsed, stage.task(task.index).weight);
+            job.update(task, |state| state.attempt_mut(attempt).is_slow = is_slow);
         }
     }
 }

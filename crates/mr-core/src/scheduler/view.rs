@@ -1,25 +1,36 @@
-//! Builds the status, without ever walking a job's maps.
+//! What a driver can read of the scheduler.
 
-use alloc::{collections::BTreeMap, vec::Vec};
+use alloc::{
+    collections::BTreeMap,
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
 
 use super::Scheduler;
 use crate::{
-    AttemptStatus, JobId, JobStatus, Phase, Status, Task, TaskCounts, WorkerStatus,
-    job::{Job, State},
+    AttemptStatus, JobId, JobPlan, JobStatus, Notice, Status, Task, Winner, WorkerId, WorkerStatus,
+    job::Job,
 };
 
 impl Scheduler {
     /// Everything worth showing, as of the last event.
     pub fn status(&self) -> Status {
-        let running = self.jobs.values().map(|job| self.live_status(job));
-        let mut jobs: Vec<_> = self.ended.iter().cloned().chain(running).collect();
+        let mut jobs: Vec<JobStatus> = self
+            .ended
+            .iter()
+            .map(|ended| ended.status.clone())
+            .collect();
+        jobs.extend(self.jobs.values().map(|job| self.live_status(job)));
         jobs.sort_by_key(|job| job.started);
+
         let present = self.workers.iter().map(|(&id, worker)| {
-            let jobs = self.jobs.values().filter(|job| job.crew.is_set_aside(id));
-            let set_aside_by = jobs.map(|job| job.plan.id).collect();
+            let set_aside_by = self
+                .jobs
+                .values()
+                .filter(|job| job.admissions.is_set_aside(id));
             WorkerStatus {
-                set_aside_by,
-                free_slots: self.free_slots(id),
+                set_aside_by: set_aside_by.map(|job| job.plan.id).collect(),
                 ..worker.status(id)
             }
         });
@@ -41,85 +52,81 @@ impl Scheduler {
     pub fn job_status(&self, job: JobId) -> Option<JobStatus> {
         match self.jobs.get(&job) {
             Some(job) => Some(self.live_status(job)),
-            None => self.ended.iter().find(|ended| ended.id == job).cloned(),
+            None => Some(self.ended_job(job)?.status.clone()),
+        }
+    }
+
+    /// The plans of the jobs that have not ended for good.
+    pub fn plans(&self) -> impl Iterator<Item = &JobPlan> {
+        self.jobs.values().map(|job| &job.plan)
+    }
+
+    /// The winners of a stage, once each of its tasks has one. They are in the journal, so they can
+    /// be read after a recovery too.
+    ///
+    /// Of a job that has ended, only the final stages' are kept, and only if it succeeded and they
+    /// are [small](crate::Config::kept_result_bytes).
+    pub fn results(&self, job: JobId, stage: u32) -> Option<Vec<Winner>> {
+        let Some(job) = self.jobs.get(&job) else {
+            return self
+                .ended_job(job)?
+                .record
+                .stages
+                .get(stage as usize)?
+                .results
+                .clone();
+        };
+        let stage = job.stages().get(stage as usize)?;
+        stage.all_won().then(|| stage.winners().collect())
+    }
+
+    /// A notice as a sentence, with the names of its workers and stages in place of their numbers.
+    pub fn describe(&self, notice: &Notice) -> String {
+        notice.sentence(
+            |worker| self.worker_name(worker),
+            |job, task| self.task_name(job, task),
+        )
+    }
+
+    fn worker_name(&self, id: WorkerId) -> String {
+        if let Some(worker) = self.workers.get(&id) {
+            return worker.name.clone();
+        }
+        let departed = self.departed.iter().find(|departed| departed.id == id);
+        departed.map_or_else(|| id.to_string(), |departed| departed.name.clone())
+    }
+
+    fn task_name(&self, id: JobId, task: Task) -> String {
+        match (self.jobs.get(&id), self.ended_job(id)) {
+            (Some(job), _) => format!("{} {}", job.stage_name(task.stage), task.index),
+            (None, Some(ended)) => ended.status.task_name(task),
+            (None, None) => task.to_string(),
         }
     }
 
     pub(super) fn attempts(&self) -> impl Iterator<Item = &AttemptStatus> {
-        self.workers
-            .values()
-            .flat_map(|worker| &worker.attempts)
-            .map(|attempt| &attempt.shown)
+        let attempts = self.workers.values().flat_map(|worker| &worker.attempts);
+        attempts.map(|attempt| &attempt.status)
     }
 
+    /// A job's status, in which each running task counts as far as its furthest attempt has come.
     fn live_status(&self, job: &Job) -> JobStatus {
         let mut furthest = BTreeMap::new();
         for attempt in self.attempts().filter(|attempt| attempt.job == job.plan.id) {
-            if let Task::Map(map) = attempt.task
-                && !job.maps.tasks()[map as usize].is_completed()
-            {
-                let done = furthest.entry(map).or_insert(0);
-                *done = attempt.done.clamp(*done, job.weight(attempt.task));
+            let state = job.stage(attempt.task.stage).task(attempt.task.index);
+            if !state.is_completed() {
+                let done = furthest.entry(attempt.task).or_insert(0);
+                *done = attempt.done.clamp(*done, state.weight);
             }
         }
         let mut status = job.status();
-        status.weight_done = furthest
-            .into_values()
-            .fold(status.weight_done, u64::saturating_add);
-        status
-    }
-}
-
-impl Job {
-    /// The status that the job will have once its end is durable, if that end is decided.
-    pub(super) fn final_status(&self) -> Option<JobStatus> {
-        let State::Ending { at, outcome } = &self.state else {
-            return None;
-        };
-        let phase = Phase::after(outcome);
-        Some(JobStatus {
-            phase,
-            ended: Some(*at),
-            outcome: Some(outcome.clone()),
-            ..self.status()
-        })
-    }
-
-    fn status(&self) -> JobStatus {
-        let (maps, weight_done) = if self.is_computed() {
-            (
-                TaskCounts {
-                    completed: self.maps.len(),
-                    ..TaskCounts::default()
-                },
-                self.weight_total,
-            )
-        } else {
-            (self.maps.counts(), self.weight_done)
-        };
-        let reducers = self.reduces.tasks().iter();
-        JobStatus {
-            id: self.plan.id,
-            name: self.plan.name.clone(),
-            phase: match self.state {
-                State::Running if !self.sample.all_won() => Phase::Sample,
-                State::Running if !self.maps.all_won() => Phase::Map,
-                State::Running => Phase::Reduce,
-                State::Computed | State::Publishing | State::Ending { .. } => Phase::Finishing,
-            },
-            maps,
-            reduces: self.reduces.counts(),
-            weight_done: weight_done.try_into().unwrap_or(u64::MAX),
-            weight_total: self.weight_total.try_into().unwrap_or(u64::MAX),
-            started: self.started,
-            ended: None,
-            retries: self.retries,
-            backups: self.backups,
-            counters: self.tally.totals(),
-            partitions: reducers
-                .map(|state| state.winner.as_ref()?.partition.as_deref().cloned())
-                .collect(),
-            outcome: None,
+        for (task, done) in furthest {
+            let stage = &mut status.stages[task.stage as usize];
+            stage.weight_done = stage
+                .weight_done
+                .saturating_add(done)
+                .min(stage.weight_total);
         }
+        status
     }
 }

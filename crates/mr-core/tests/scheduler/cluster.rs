@@ -10,13 +10,32 @@ pub fn plan(maps: u32, reducers: u32) -> JobPlan {
     JobPlan::new(JOB, "test", maps, reducers)
 }
 
+/// A job whose maps have these weights.
+pub fn weighted(weights: &[u64], reducers: u32) -> JobPlan {
+    let mut plan = plan(0, reducers);
+    plan.stages[0].tasks = Tasks::Listed(weights.into());
+    plan
+}
+
+pub fn staged(stages: impl Into<Vec<StagePlan>>) -> JobPlan {
+    JobPlan::of_stages(JOB, "test", stages.into())
+}
+
+pub fn map(index: u32) -> Task {
+    Task::new(0, index)
+}
+
+pub fn reduce(index: u32) -> Task {
+    Task::new(1, index)
+}
+
 pub fn success(digest: u64) -> Outcome {
     let counters = [("tasks".into(), 1)].into();
     Outcome::Succeeded(Output {
         digest,
         result: vec![digest as u8],
         counters,
-        partition: None,
+        ..Output::default()
     })
 }
 
@@ -44,13 +63,19 @@ impl Cluster {
     pub fn new(plan: JobPlan, workers: u64) -> Self {
         let mut cluster = Self::recover(Vec::new());
         cluster.send(Event::Submit(plan));
-        (1..=workers).for_each(|worker| cluster.join(worker, 1, &[]));
+        for worker in 1..=workers {
+            cluster.join(worker, 1, &[]);
+        }
         cluster
     }
 
     pub fn recover(journal: Vec<Entry>) -> Self {
+        Self::with_config(Config::default(), journal)
+    }
+
+    pub fn with_config(config: Config, journal: Vec<Entry>) -> Self {
         Self {
-            scheduler: Scheduler::recover(Config::default(), journal.clone()),
+            scheduler: Scheduler::recover(config, journal.clone()),
             now: 0,
             running: Vec::new(),
             actions: Vec::new(),
@@ -69,7 +94,8 @@ impl Cluster {
             self.actions.push(action.clone());
             match action {
                 Action::Assign { worker, assignment } => {
-                    self.tell(format!("  assign {} to worker {worker}", assignment.task));
+                    let task = self.name(&assignment);
+                    self.tell(format!("  assign {task} to worker {worker}"));
                     self.running.push((worker.0, assignment));
                 }
                 Action::Cancel { worker, attempt } => {
@@ -80,7 +106,8 @@ impl Cluster {
                     else {
                         continue;
                     };
-                    let task = self.running.remove(at).1.task;
+                    let (_, assignment) = self.running.remove(at);
+                    let task = self.name(&assignment);
                     self.tell(format!("  cancel {task} on worker {worker}"));
                     if self.beating.contains(&worker.0) {
                         self.scheduler.handle(self.now, Event::Request { worker });
@@ -103,7 +130,9 @@ impl Cluster {
                     );
                 }
                 Action::Ended(status) => self.tell(format!("  ended: {:?}", status.phase)),
-                Action::Notice(notice) => self.tell(format!("  ({notice})")),
+                Action::Notice(notice) => {
+                    self.tell(format!("  ({})", self.scheduler.describe(&notice)))
+                }
                 _ => {}
             }
         }
@@ -150,7 +179,7 @@ impl Cluster {
         } else {
             "fails"
         };
-        self.tell(format!("worker {id} {verb} {}", assignment.task));
+        self.tell(format!("worker {id} {verb} {}", self.name(&assignment)));
         self.send(Event::Report {
             worker,
             report: assignment.report(outcome),
@@ -159,24 +188,20 @@ impl Cluster {
         assignment
     }
 
-    /// Succeeds, and returns what a successor could offer if that was a map.
+    /// Succeeds, and returns what a successor could offer of its output.
     pub fn finish(&mut self, id: u64) -> Offer {
         let Assignment {
             job, task, attempt, ..
         } = self.report(id, success(0));
         Offer {
             job,
-            map: if let Task::Map(map) = task {
-                map
-            } else {
-                u32::MAX
-            },
+            task,
             attempt,
             digest: 0,
         }
     }
 
-    pub fn fail_fetch(&mut self, id: u64, map: u32, fault: FetchFault) {
+    pub fn fail_fetch(&mut self, id: u64, index: u32, fault: FetchFault) {
         let (_, assignment) = self
             .running
             .iter()
@@ -185,8 +210,8 @@ impl Cluster {
         self.report(
             id,
             Outcome::FetchFailed {
-                map,
-                source: assignment.sources[map as usize],
+                task: map(index),
+                source: assignment.inputs[0].sources[index as usize],
                 fault,
             },
         );
@@ -253,8 +278,38 @@ impl Cluster {
             .to_string()
     }
 
+    /// Hands over an event, and returns why it was rejected, if it was.
+    pub fn rejection(&mut self, event: Event) -> Option<Rejection> {
+        let before = self.actions.len();
+        self.send(event);
+        self.actions[before..]
+            .iter()
+            .find_map(|action| match action {
+                Action::Rejected(rejection) => Some(rejection.clone()),
+                _ => None,
+            })
+    }
+
+    pub fn has_released(&self, offer: Offer) -> bool {
+        self.actions.iter().any(|action| {
+            matches!(action, Action::Release { attempts, .. } if attempts.contains(&offer.attempt))
+        })
+    }
+
     pub fn noticed(&self, notice: Notice) -> bool {
         self.actions.contains(&Action::Notice(notice))
+    }
+
+    fn name(&self, assignment: &Assignment) -> String {
+        let plan = self
+            .scheduler
+            .plans()
+            .find(|plan| plan.id == assignment.job);
+        let Task { stage, index } = assignment.task;
+        match plan {
+            Some(plan) => format!("{} {index}", plan.stages[stage as usize].name),
+            None => assignment.task.to_string(),
+        }
     }
 
     fn tell(&mut self, line: String) {

@@ -1,6 +1,6 @@
 //! Jobs side by side, workers that come and go, and the status.
 
-use mr_core::{Task::*, *};
+use mr_core::*;
 
 use crate::cluster::*;
 
@@ -8,7 +8,9 @@ use crate::cluster::*;
 fn jobs_without_maps_succeed() {
     assert_eq!(Cluster::new(plan(0, 0), 0).job().outcome, Some(Ok(())));
     assert_eq!(
-        Cluster::new(plan(0, 2), 1).finish_all().reduces.completed,
+        Cluster::new(plan(0, 2), 1).finish_all().stages[1]
+            .tasks
+            .completed,
         2
     );
 }
@@ -29,44 +31,6 @@ fn jobs_share_slots_and_a_cancelled_one_gives_its_share_back() {
 }
 
 #[test]
-fn guests_share_their_hosts_slots_fairly() {
-    let mut cluster = Cluster::recover(Vec::new());
-    let host = WorkerId(1);
-    (1..=3).for_each(|worker| cluster.join(worker, 3, &[]));
-    (2..=3).for_each(|guest| {
-        cluster.send(Event::Guest {
-            worker: WorkerId(guest),
-            host,
-        })
-    });
-    for id in 1..=3 {
-        cluster.send(Event::Submit(JobPlan::new(JobId(id), "job", 9, 0)));
-        cluster.send(Event::Admit {
-            worker: WorkerId(id),
-            job: JobId(id),
-            preferred: false,
-        });
-    }
-    let workers =
-        |cluster: &Cluster| Vec::from_iter(cluster.running.iter().map(|(worker, _)| *worker));
-    assert_eq!(workers(&cluster), [1, 1, 1]);
-    (0..3).for_each(|_| _ = cluster.report(1, success(0)));
-    assert_eq!(workers(&cluster), [2, 3, 1]);
-    assert!(
-        cluster
-            .scheduler
-            .status()
-            .workers
-            .iter()
-            .all(|worker| worker.free_slots == 0)
-    );
-    cluster.kill(1);
-    assert_eq!(workers(&cluster), [2, 3, 2]);
-    cluster.kill(2);
-    assert_eq!(workers(&cluster), [3, 3, 3]);
-}
-
-#[test]
 fn a_job_waits_for_a_worker_that_is_admitted() {
     let mut cluster = Cluster::recover(Vec::new());
     cluster.join(1, 1, &[]);
@@ -78,7 +42,7 @@ fn a_job_waits_for_a_worker_that_is_admitted() {
         job: JOB,
         preferred: false,
     });
-    assert_eq!(cluster.tasks(), [(1, Map(0))]);
+    assert_eq!(cluster.tasks(), [(1, map(0))]);
 }
 
 #[test]
@@ -92,7 +56,7 @@ fn a_draining_worker_stays_until_its_outputs_are_not_needed() {
     });
     cluster.finish(1);
     cluster.finish(2);
-    assert_eq!(cluster.tasks(), [(2, Reduce(1))]);
+    assert_eq!(cluster.tasks(), [(2, reduce(1))]);
     assert!(!cluster.actions.contains(&exit));
     cluster.finish(2);
     assert!(cluster.actions.contains(&exit));
@@ -138,18 +102,12 @@ fn history_is_bounded_over_ten_thousand_jobs() {
 
 #[test]
 fn the_status_counts_running_progress_and_crosses_a_wire() {
-    let mut cluster = Cluster::new(
-        JobPlan {
-            map_weights: vec![10, 1_000, 100, 5],
-            ..plan(0, 1)
-        },
-        2,
-    );
+    let mut cluster = Cluster::new(weighted(&[10, 1_000, 100, 5], 1), 2);
     cluster.finish(1);
     cluster.wait(250);
     let job = cluster.job();
     assert_eq!(
-        job.maps,
+        job.stages[0].tasks,
         TaskCounts {
             idle: 1,
             running: 2,
@@ -157,8 +115,12 @@ fn the_status_counts_running_progress_and_crosses_a_wire() {
         }
     );
     assert_eq!(
-        (job.phase, job.weight_done, job.weight_total),
-        (Phase::Map, 10 + 250 + 100, 1_115)
+        (
+            job.phase,
+            job.stages[0].weight_done,
+            job.stages[0].weight_total
+        ),
+        (Phase::Running, 10 + 250 + 100, 1_115)
     );
     let status = cluster.scheduler.status();
     assert_eq!(

@@ -1,6 +1,6 @@
 //! The journal: what waits for it, and what comes back from it.
 
-use mr_core::{Task::*, *};
+use mr_core::*;
 
 use crate::cluster::*;
 
@@ -8,7 +8,7 @@ use crate::cluster::*;
 fn finished_tasks_are_not_redone_from_a_journal_or_its_snapshot() {
     let mut first = Cluster::new(
         JobPlan {
-            spec: vec![4, 2],
+            spec: [4, 2].into(),
             ..plan(2, 2)
         },
         1,
@@ -17,9 +17,9 @@ fn finished_tasks_are_not_redone_from_a_journal_or_its_snapshot() {
     first.finish(1);
     for journal in [first.journal.clone(), first.scheduler.snapshot()] {
         let mut second = Cluster::recover(journal);
-        assert_eq!(second.scheduler.plans().next().unwrap().spec, [4, 2]);
+        assert_eq!(*second.scheduler.plans().next().unwrap().spec, [4, 2]);
         second.join(1, 1, &offers);
-        assert_eq!(second.tasks(), [(1, Reduce(1))]);
+        assert_eq!(second.tasks(), [(1, reduce(1))]);
         assert!(second.running[0].1.attempt > first.running[0].1.attempt);
         assert_eq!(second.finish_all().counters["tasks"], 4);
     }
@@ -35,16 +35,19 @@ fn outputs_that_nobody_offers_are_remade_after_a_grace() {
     second.wait(1_750);
     assert_eq!(second.tasks(), []);
     second.wait(250);
-    assert_eq!(second.tasks(), [(2, Map(0))]);
+    assert_eq!(second.tasks(), [(2, map(0))]);
 }
 
 #[test]
 fn every_prefix_of_a_journal_leads_to_the_same_end() {
     let mut first = Cluster::new(
-        JobPlan {
-            sample: true,
-            ..plan(3, 2)
-        },
+        staged([
+            StagePlan::new("sample", 1),
+            StagePlan::new("map", 3)
+                .reading(Edge::broadcast(0))
+                .with_partitions(2),
+            StagePlan::by_partition("reduce").reading(Edge::shuffle(1)),
+        ]),
         2,
     );
     let counters = first.finish_all().counters;
@@ -61,14 +64,8 @@ fn every_prefix_of_a_journal_leads_to_the_same_end() {
 }
 
 #[test]
-fn maps_publishing_and_the_end_each_wait_for_the_journal() {
-    let mut cluster = Cluster::new(
-        JobPlan {
-            sample: true,
-            ..plan(1, 0)
-        },
-        1,
-    );
+fn publishing_and_the_end_each_wait_for_the_journal() {
+    let mut cluster = Cluster::new(plan(1, 0), 1);
     cluster.prompt = false;
     let acknowledge = |cluster: &mut Cluster| {
         let Some(&Action::Persist { sequence, .. }) = cluster.actions.last() else {
@@ -77,10 +74,6 @@ fn maps_publishing_and_the_end_each_wait_for_the_journal() {
         cluster.send(Event::Persisted { sequence });
         cluster.actions.last().unwrap().clone()
     };
-    cluster.report(1, success(5));
-    assert!(
-        matches!(acknowledge(&mut cluster), Action::Assign { assignment, .. } if *assignment.sample == [5])
-    );
     cluster.finish(1);
     assert!(matches!(acknowledge(&mut cluster), Action::Publish { .. }));
     cluster.send(Event::Cancel { job: JOB });
@@ -92,6 +85,8 @@ fn maps_publishing_and_the_end_each_wait_for_the_journal() {
         (cluster.job().phase, cluster.job().outcome),
         (Phase::Finishing, None)
     );
-    assert!(matches!(acknowledge(&mut cluster), Action::Ended(_)));
+    assert!(!cluster.story.contains("ended"));
+    acknowledge(&mut cluster);
+    assert!(cluster.story.contains("ended"));
     assert_eq!(cluster.error(), "could not publish the output: it exists");
 }

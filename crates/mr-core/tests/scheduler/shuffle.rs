@@ -1,6 +1,6 @@
 //! Map outputs that are lost, damaged, unreachable or different the second time.
 
-use mr_core::{FetchFault::*, Task::*, *};
+use mr_core::{FetchFault::*, *};
 
 use crate::cluster::*;
 
@@ -17,7 +17,7 @@ fn a_killed_workers_maps_rerun_and_count_once() {
     let (mut cluster, _) = reducing(2, 2);
     cluster.kill(1);
     assert_eq!(
-        cluster.job().maps,
+        cluster.job().stages[0].tasks,
         TaskCounts {
             idle: 1,
             running: 0,
@@ -25,7 +25,7 @@ fn a_killed_workers_maps_rerun_and_count_once() {
         }
     );
     cluster.finish(2);
-    assert_eq!(cluster.tasks(), [(2, Map(0))]);
+    assert_eq!(cluster.tasks(), [(2, map(0))]);
     assert_eq!(cluster.finish_all().counters["tasks"], 3);
 }
 
@@ -34,8 +34,8 @@ fn a_map_that_no_reducer_needs_is_not_rerun() {
     let (mut cluster, _) = reducing(2, 3);
     cluster.finish(1);
     cluster.kill(1);
-    assert_eq!(cluster.tasks(), [(2, Reduce(1))]);
-    assert_eq!(cluster.finish_all().maps.completed, 1);
+    assert_eq!(cluster.tasks(), [(2, reduce(1))]);
+    assert_eq!(cluster.finish_all().stages[0].tasks.completed, 1);
 }
 
 #[test]
@@ -59,13 +59,16 @@ fn a_successors_offer_cancels_the_rerun_only_if_job_and_digest_match() {
                 job: JobId(9),
                 ..offer
             },
-            Offer { map: 9, ..offer },
+            Offer {
+                task: map(9),
+                ..offer
+            },
         ],
     );
-    assert_eq!(cluster.tasks(), [(2, Map(0))]);
+    assert_eq!(cluster.tasks(), [(2, map(0))]);
     cluster.join(4, 0, &[offer]);
     assert_eq!(
-        *cluster.running[0].1.sources,
+        *cluster.running[0].1.inputs[0].sources,
         [Source {
             worker: WorkerId(4),
             attempt: offer.attempt
@@ -78,7 +81,7 @@ fn an_offer_counts_before_the_death_of_its_maker_is_noticed() {
     let (mut cluster, offer) = reducing(1, 1);
     cluster.join(2, 1, &[offer]);
     cluster.kill(1);
-    assert_eq!(cluster.tasks(), [(2, Reduce(0))]);
+    assert_eq!(cluster.tasks(), [(2, reduce(0))]);
 }
 
 #[test]
@@ -87,12 +90,14 @@ fn a_map_that_changes_restarts_every_reducer_also_after_recovery() {
     cluster.finish(2);
     cluster.kill(1);
     cluster.report(2, success(7));
-    assert!(cluster.noticed(Notice::OutputChanged { job: JOB, map: 0 }));
-    assert_eq!(cluster.tasks(), [(2, Reduce(1)), (3, Reduce(0))]);
+    assert!(cluster.noticed(Notice::OutputChanged {
+        job: JOB,
+        task: map(0)
+    }));
+    assert_eq!(cluster.tasks(), [(2, reduce(1)), (3, reduce(0))]);
     assert_eq!(
-        Cluster::recover(cluster.journal.clone())
-            .job()
-            .reduces
+        Cluster::recover(cluster.journal.clone()).job().stages[1]
+            .tasks
             .completed,
         0
     );
@@ -135,7 +140,7 @@ fn reducers_that_wait_on_a_silent_worker_give_their_slots_to_the_map() {
     cluster.beating.remove(&1);
     cluster.waiting_on = Some(WorkerId(1));
     cluster.wait(2_250);
-    assert_eq!(cluster.tasks(), [(1, Reduce(0)), (2, Map(0))]);
+    assert_eq!(cluster.tasks(), [(1, reduce(0)), (2, map(0))]);
     assert_eq!(cluster.scheduler.status().failures, []);
 }
 
@@ -149,7 +154,7 @@ fn an_unreachable_holders_outputs_are_remade_elsewhere() {
         holder: WorkerId(1),
         from: WorkerId(2)
     }));
-    assert_eq!(cluster.tasks(), [(2, Map(0))]);
+    assert_eq!(cluster.tasks(), [(2, map(0))]);
     cluster.finish_all();
 }
 
@@ -171,7 +176,7 @@ fn a_worker_that_reaches_nobody_is_set_aside_itself() {
         job: JOB,
         worker: WorkerId(3)
     }));
-    assert_eq!(cluster.tasks(), [(2, Reduce(0))]);
+    assert_eq!(cluster.tasks(), [(2, reduce(0))]);
 }
 
 #[test]
@@ -179,5 +184,5 @@ fn a_damaged_output_is_not_taken_back_when_offered_again() {
     let (mut cluster, offer) = reducing(1, 2);
     cluster.fail_fetch(1, 0, Damaged);
     cluster.join(1, 1, &[offer]);
-    assert_eq!(cluster.tasks(), [(2, Map(0))]);
+    assert_eq!(cluster.tasks(), [(2, map(0))]);
 }

@@ -1,6 +1,6 @@
 //! Leases, silence, stragglers and hung tasks.
 
-use mr_core::{Task::*, *};
+use mr_core::*;
 
 use crate::cluster::*;
 
@@ -8,7 +8,7 @@ use crate::cluster::*;
 fn healthy_tasks_that_outlast_the_lease_run_once() {
     let mut cluster = Cluster::new(plan(2, 0), 3);
     cluster.wait(60_000);
-    assert_eq!(cluster.tasks(), [(1, Map(0)), (2, Map(1))]);
+    assert_eq!(cluster.tasks(), [(1, map(0)), (2, map(1))]);
 }
 
 #[test]
@@ -33,13 +33,13 @@ fn a_worker_that_wakes_within_its_lease_loses_nothing() {
     cluster.join(2, 2, &[]);
     cluster.beating.remove(&1);
     cluster.wait(9_750);
-    assert_eq!(cluster.tasks(), [(1, Map(1)), (2, Map(0)), (2, Map(1))]);
+    assert_eq!(cluster.tasks(), [(1, map(1)), (2, map(0)), (2, map(1))]);
     cluster.finish(1);
     let [(_, reducer)] = &cluster.running[..] else {
         panic!("{}", cluster.story)
     };
     assert!(
-        reducer
+        reducer.inputs[0]
             .sources
             .iter()
             .map(|source| source.worker.0)
@@ -56,7 +56,7 @@ fn a_straggler_gets_two_backups_at_most_and_the_first_to_finish_wins() {
     cluster.wait(250);
     assert_eq!(cluster.job().backups, 1);
     cluster.wait(9_000);
-    assert_eq!(cluster.tasks(), [(1, Map(0)), (2, Map(0)), (3, Map(0))]);
+    assert_eq!(cluster.tasks(), [(1, map(0)), (2, map(0)), (3, map(0))]);
     cluster.finish(3);
     assert_eq!(
         (cluster.tasks(), cluster.job().phase),
@@ -66,13 +66,7 @@ fn a_straggler_gets_two_backups_at_most_and_the_first_to_finish_wins() {
 
 #[test]
 fn a_heavy_task_is_allowed_more_time_and_a_light_one_no_less() {
-    let mut cluster = Cluster::new(
-        JobPlan {
-            map_weights: vec![100, 400, 1],
-            ..plan(0, 0)
-        },
-        6,
-    );
+    let mut cluster = Cluster::new(weighted(&[100, 400, 1], 0), 6);
     cluster.wait(2_000);
     cluster.finish(1);
     cluster.wait(4_000);
@@ -133,5 +127,5 @@ fn an_assignment_that_never_arrived_is_given_out_again_uncharged() {
     );
     cluster.running.clear();
     cluster.wait(10_000);
-    assert_eq!(cluster.tasks(), [(2, Map(0))]);
+    assert_eq!(cluster.tasks(), [(2, map(0))]);
 }

@@ -1,4 +1,4 @@
-//! Which reducer a key goes to.
+//! Which partition a key goes to.
 
 use mr_job::{Fatal, Job, Key, Partition, Span};
 
@@ -6,14 +6,14 @@ use crate::{Error, key};
 
 pub(crate) struct Partitioner<'a, J: Job> {
     job: &'a J,
-    reducers: u32,
+    partitions: u32,
     ranges: Ranges,
     decoded: <J::Key as Key>::Buffer,
 }
 
 impl<'a, J: Job> Partitioner<'a, J> {
     /// `sample` is the result of the job's sample task, if it has one.
-    pub(crate) fn new(job: &'a J, reducers: u32, sample: &[u8]) -> Result<Self, Error> {
+    pub(crate) fn new(job: &'a J, partitions: u32, sample: &[u8]) -> Result<Self, Error> {
         let bounds = if sample.is_empty() {
             Vec::new()
         } else {
@@ -21,7 +21,7 @@ impl<'a, J: Job> Partitioner<'a, J> {
         };
         Ok(Self {
             job,
-            reducers,
+            partitions,
             ranges: Ranges::new(bounds),
             decoded: Default::default(),
         })
@@ -31,7 +31,7 @@ impl<'a, J: Job> Partitioner<'a, J> {
     pub(crate) fn partition(&mut self, key: Span<'_, [u8]>) -> Result<usize, Error> {
         Ok(match J::PARTITION {
             Partition::Hash => {
-                (((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.reducers)) >> 32)
+                (((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.partitions)) >> 32)
                     as usize
             }
             Partition::Range => self.ranges.find(group::<J>(key)),
@@ -39,11 +39,11 @@ impl<'a, J: Job> Partitioner<'a, J> {
                 let Some(key) = J::Key::decode(key.get(), &mut self.decoded) else {
                     return Err(Error::Damaged);
                 };
-                match partition(self.job, key, self.reducers) {
-                    chosen if chosen < self.reducers => chosen as usize,
+                match partition(self.job, key, self.partitions) {
+                    chosen if chosen < self.partitions => chosen as usize,
                     chosen => Err(Fatal(format!(
                         "the job chose partition {chosen} of {}",
-                        self.reducers
+                        self.partitions
                     )))?,
                 }
             }

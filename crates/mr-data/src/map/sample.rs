@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use mr_job::{Job, Span};
 use serde::Serialize;
 
-use super::Pairs;
+use super::pairs::Pairs;
 use crate::Error;
 
 /// Keys that share more than this fall into one range.

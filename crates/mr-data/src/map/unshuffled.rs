@@ -4,7 +4,7 @@ use mr_job::engine::{Blocks, Records, Stopped};
 use mr_job::{Groups, Job, Output, Span};
 use serde::Serialize;
 
-use super::Pairs;
+use super::pairs::Pairs;
 use crate::Error;
 use crate::reduce::BLOCK;
 

@@ -5,27 +5,24 @@ mod pages;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(crate) use pages::{Pages, prefetch};
+pub(crate) use pages::{HUGE_PAGE, Pages, prefetch};
 
-/// The memory that a worker's map outputs share. One that finds no room goes to disk.
+/// The memory that a worker's bodies share. One that finds no room goes to disk.
 #[derive(Clone, Debug)]
-pub struct Pool(Arc<AtomicUsize>);
+pub struct Pool {
+    free: Arc<AtomicUsize>,
+}
 
 impl Pool {
     /// A pool of this many bytes.
     pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(AtomicUsize::new(bytes)))
+        let free = Arc::new(AtomicUsize::new(bytes));
+        Self { free }
     }
 
-    /// Sets half of what is free aside, for another process.
-    pub fn lend_half(&self) -> Share {
-        let mut share = self.share();
-        while !share.grow(self.0.load(Relaxed) / 2) {}
-        share
-    }
-
-    pub(crate) fn share(&self) -> Share {
-        Share {
+    /// A reservation of no bytes yet.
+    pub(crate) fn reserve(&self) -> Reservation {
+        Reservation {
             pool: self.clone(),
             bytes: 0,
         }
@@ -34,35 +31,31 @@ impl Pool {
 
 /// A part of a pool, which goes back when it is dropped.
 #[derive(Debug)]
-pub struct Share {
+pub(crate) struct Reservation {
     pool: Pool,
     bytes: usize,
 }
 
-impl Share {
-    /// Its size in bytes.
-    pub fn size(&self) -> usize {
-        self.bytes
-    }
-
-    /// Takes `bytes` more, if the pool has them.
+impl Reservation {
+    /// Takes `bytes` more, and returns whether the pool had them.
     pub(crate) fn grow(&mut self, bytes: usize) -> bool {
-        let granted = self
+        let taken = self
             .pool
-            .0
-            .try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes))
-            .is_ok();
-        self.bytes += if granted { bytes } else { 0 };
-        granted
+            .free
+            .try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes));
+        if taken.is_ok() {
+            self.bytes += bytes;
+        }
+        taken.is_ok()
     }
 
     pub(crate) fn shrink(&mut self, bytes: usize) {
         self.bytes -= bytes;
-        self.pool.0.fetch_add(bytes, Relaxed);
+        self.pool.free.fetch_add(bytes, Relaxed);
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.shrink(self.bytes);
     }

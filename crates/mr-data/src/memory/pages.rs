@@ -10,7 +10,7 @@ use std::ops::{Deref, DerefMut};
 
 use memmap2::{MmapMut, MmapOptions};
 
-const HUGE_PAGE: usize = 2 << 20;
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// A slice of fixed length. Pages that are never touched cost nothing.
 pub(crate) struct Pages<T> {

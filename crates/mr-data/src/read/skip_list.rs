@@ -27,7 +27,7 @@ impl<'a> SkipList<'a> {
         for record in self.task.context.take_skipped() {
             let file = match &mut self.file {
                 Some(file) => file,
-                none => none.insert(BufWriter::new(self.task.outputs.create("_skipped")?)),
+                none => none.insert(BufWriter::new(self.task.files().create("_skipped")?)),
             };
             let place = record.place.describe(&mut self.numbers);
             writeln!(file, "{place}\t{}\t{}", record.cause, record.excerpt)?;

@@ -6,9 +6,8 @@ use std::collections::{BinaryHeap, binary_heap::PeekMut};
 use bytes::{Buf, Bytes};
 use mr_job::engine::Record;
 
-use super::{BLOCK, Sorted};
-use crate::body::Reader;
-use crate::{Body, Checker, Error, Extent, key};
+use super::sorted::{BLOCK, Sorted};
+use crate::{Body, BodyReader, Checker, Error, Extent, key};
 
 pub(super) struct Merge(BinaryHeap<Reverse<Head>>);
 
@@ -20,7 +19,7 @@ struct Head {
 
 struct Run {
     place: usize,
-    reader: Reader,
+    reader: BodyReader,
     extents: std::vec::IntoIter<Extent>,
     checker: Checker,
     block: Bytes,
@@ -53,13 +52,13 @@ impl Merge {
     pub(super) fn new(runs: impl IntoIterator<Item = Body>) -> Result<Self, Error> {
         let mut heads = BinaryHeap::new();
         for (place, body) in runs.into_iter().enumerate() {
-            let reader = Reader::open(body.into())?;
-            let extents = reader.extents(0)?.into_iter();
+            let reader = BodyReader::open(body.into())?;
+            let extents = reader.extents(0..1)?.into_iter();
             let mut run = Box::new(Run {
                 place,
                 reader,
                 extents,
-                checker: Checker::new(0),
+                checker: Checker::default(),
                 block: Bytes::new(),
             });
             heads.extend(run.load()?.map(|prefix| Reverse(Head { prefix, run })));

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use mr_job::Span;
 use mr_job::engine::Record;
 
-use super::{BLOCK, Sorted};
+use super::sorted::{BLOCK, Sorted};
 use crate::memory::{Pages, prefetch};
 use crate::{Error, key};
 

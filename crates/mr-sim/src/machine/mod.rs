@@ -1,161 +1,279 @@
-//! The model worker: a machine with a disk, and the process on it that talks to the leader.
+//! The model machine: a driver around the real worker, with a disk.
 
-mod run;
+mod attempts;
 
-use mr_core::{Assignment, AttemptId, Event, Millis, Offer, WorkerId};
+use std::collections::{BTreeMap, BTreeSet};
+
+use mr_core::{
+    Action, AttemptId, JobId, Millis, Offer, Worker, WorkerAction, WorkerConfig, WorkerEvent,
+    WorkerId,
+};
 
 use crate::{
-    Fault,
-    chaos::Ailments,
-    leader::ToLeader,
-    world::{Happening, Link, World},
+    fault::Ailments,
+    graph::one_in,
+    network::ConnectionId,
+    oracle::Checked,
+    world::{Alarm, Happening, World},
 };
-use run::Run;
+use attempts::Attempt;
 
-const RESTART_TIME: Millis = 1_000;
+const CONNECT_RETRY_TIME: Millis = 200;
+const MAX_PREPARE_TIME: Millis = 50;
+const MAX_COPY_TIME: Millis = 100;
 
 #[derive(Default)]
 pub struct Machine {
-    /// The process on it, if there is one.
-    pub worker: Option<WorkerId>,
-    pub link: Option<Link>,
-    pub runs: Vec<Run>,
-    pub outputs: Vec<Held>,
     pub ailments: Ailments,
-    last_request: Millis,
+    pub disk: BTreeMap<AttemptId, StoredOutput>,
+    pub process: Option<Process>,
+    /// The last worker that lost power here. Its peers get no answer, not even a refusal.
+    pub vanished: Option<WorkerId>,
 }
 
-pub struct Held {
+pub struct StoredOutput {
     pub offer: Offer,
-    pub damaged: bool,
+    pub is_damaged: bool,
+}
+
+/// One run of the worker's program.
+pub struct Process {
+    worker: Worker,
+    pub connection: Option<ConnectionId>,
+    pub attempts: Vec<Attempt>,
+    is_connecting: bool,
+    /// The jobs that it has been told to prepare for, and not to unload since.
+    loaded: BTreeSet<JobId>,
+    alarm: Alarm,
 }
 
 #[derive(Clone)]
 pub enum ToMachine {
-    Boot,
-    Beat(WorkerId),
-    /// The run with this serial number takes its next step.
-    Step(u64),
-    Assign(Link, Assignment),
-    Cancel(Link, AttemptId),
-    Closed(Link),
-    Exit(Link),
+    Start,
+    Message(ConnectionId, Action),
+    Closed(ConnectionId),
+    /// Something that a process has planned for itself, and that dies with it.
+    Own(WorkerId, Step),
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Alarm(Millis),
+    Connect,
+    Prepare(JobId),
+    Fetch(AttemptId),
+    Finish(AttemptId),
+    Copy { offer: Offer, from: WorkerId },
+}
+
+impl Machine {
+    pub fn worker_id(&self) -> Option<WorkerId> {
+        Some(self.process.as_ref()?.worker.id())
+    }
+
+    /// Whether it has nothing left of any job.
+    pub fn is_clean(&self) -> bool {
+        self.disk.is_empty() && self.process.as_ref().is_none_or(|it| it.loaded.is_empty())
+    }
+
+    fn process(&mut self) -> &mut Process {
+        self.process.as_mut().expect("only a running process acts")
+    }
+
+    fn store(&mut self, offer: Offer) {
+        let is_damaged = false;
+        self.disk
+            .insert(offer.attempt, StoredOutput { offer, is_damaged });
+    }
 }
 
 impl World<'_> {
     pub fn add_machine(&mut self) {
-        self.after(0, Happening::Machine(self.machines.len(), ToMachine::Boot));
+        self.after(0, Happening::Machine(self.machines.len(), ToMachine::Start));
         self.machines.push(Machine::default());
     }
 
-    pub fn operate(&mut self, number: usize, message: ToMachine) {
+    /// Ends a machine's process, if it has one. Another starts later, with what is on the disk.
+    pub fn kill(&mut self, number: usize) {
+        let Some(process) = self.machines[number].process.take() else {
+            return;
+        };
+        self.trace(format_args!("worker {} ends", process.worker.id()));
+        if let Some(connection) = process.connection {
+            self.close_towards_leader(connection);
+        }
+        let delay = self.scenario.restart_delay;
+        self.after(delay, Happening::Machine(number, ToMachine::Start));
+    }
+
+    pub fn operate(&mut self, number: usize, message: ToMachine) -> Checked {
         let machine = &mut self.machines[number];
+        let connection = machine.process.as_ref().and_then(|it| it.connection);
         match message {
-            ToMachine::Boot => {
-                let worker = WorkerId(self.next_serial());
-                self.machines[number].worker = Some(worker);
-                self.beat(number, worker);
+            ToMachine::Start => self.start_worker(number),
+            ToMachine::Message(on, action) if Some(on) == connection => {
+                self.tell_worker(number, WorkerEvent::Received(action))
             }
-            ToMachine::Beat(worker) if machine.worker == Some(worker) => self.beat(number, worker),
-            ToMachine::Step(serial) => self.step_run(number, serial),
-            ToMachine::Assign(link, assignment) if machine.link == Some(link) => {
-                self.start_run(number, assignment)
+            ToMachine::Closed(closed) if Some(closed) == connection => {
+                machine.process().connection = None;
+                self.tell_worker(number, WorkerEvent::Disconnected)
             }
-            ToMachine::Cancel(link, attempt) if machine.link == Some(link) => {
-                if let Some(position) = machine
-                    .runs
-                    .iter()
-                    .position(|run| run.assignment.attempt == attempt)
-                {
-                    machine.runs.remove(position);
-                    self.request(number);
+            ToMachine::Own(worker, step) if Some(worker) == machine.worker_id() => {
+                self.take_step(number, step)
+            }
+            ToMachine::Message(..) | ToMachine::Closed(_) | ToMachine::Own(..) => Ok(()),
+        }
+    }
+
+    fn start_worker(&mut self, number: usize) -> Checked {
+        self.workers_started += 1;
+        let scenario = self.scenario;
+        let heartbeats_in = |span: Millis| span.div_ceil(scenario.heartbeat) as u32;
+        let config = WorkerConfig {
+            heartbeat: scenario.heartbeat,
+            heartbeats_before_search: heartbeats_in(scenario.config.silence),
+            heartbeats_before_leaving: heartbeats_in(
+                scenario.config.silence + scenario.config.lease,
+            ),
+            ..WorkerConfig::new(WorkerId(self.workers_started), scenario.slots as u32)
+        };
+        let machine = &mut self.machines[number];
+        machine.process = Some(Process {
+            worker: Worker::new(config, machine.disk.values().map(|stored| stored.offer)),
+            connection: None,
+            attempts: Vec::new(),
+            is_connecting: false,
+            loaded: BTreeSet::new(),
+            alarm: Alarm::default(),
+        });
+        self.tell_worker(number, WorkerEvent::Tick)
+    }
+
+    fn take_step(&mut self, number: usize, step: Step) -> Checked {
+        let machine = &mut self.machines[number];
+        match step {
+            Step::Alarm(time) if machine.process().alarm.ring(time) => {
+                self.note_progress(number);
+                self.tell_worker(number, WorkerEvent::Tick)
+            }
+            Step::Connect if machine.process().is_connecting => self.connect(number),
+            Step::Prepare(job) if machine.process().loaded.contains(&job) => {
+                let event = if machine.ailments.refusing > self.now {
+                    let reason = "it lacks the program".into();
+                    WorkerEvent::Unprepared { job, reason }
+                } else {
+                    let preferred = self.rng.bool();
+                    WorkerEvent::Prepared { job, preferred }
+                };
+                self.tell_worker(number, event)
+            }
+            Step::Alarm(_) | Step::Connect | Step::Prepare(_) => Ok(()),
+            Step::Fetch(attempt) => self.fetch(number, attempt),
+            Step::Finish(attempt) => self.finish(number, attempt),
+            Step::Copy { offer, from } => self.copy(number, offer, from),
+        }
+    }
+
+    /// Reaches the newest leader that answers, or now and then the oldest.
+    fn connect(&mut self, number: usize) -> Checked {
+        let process = self.machines[number].process();
+        let current = process.connection.map(|it| self.network.get(it).leader);
+        let mut answering = (0..self.leaders.len()).filter(|&position| {
+            let leader = &self.leaders[position];
+            leader.is_alive && leader.frozen_until <= self.now && Some(position) != current
+        });
+        let found = if one_in(4, &mut self.rng) {
+            answering.next()
+        } else {
+            answering.next_back()
+        };
+        let Some(leader) = found else {
+            self.plan_step(number, CONNECT_RETRY_TIME, Step::Connect);
+            return Ok(());
+        };
+        process.is_connecting = false;
+        let connection = self.network.connect(leader, number, process.worker.id());
+        if let Some(replaced) = process.connection.replace(connection) {
+            self.close_towards_leader(replaced);
+        }
+        let name = String::new();
+        self.tell_worker(number, WorkerEvent::Connected { name })
+    }
+
+    /// Hands an event to a machine's worker, if it has one, and carries out what follows.
+    pub fn tell_worker(&mut self, number: usize, event: WorkerEvent) -> Checked {
+        if let Some(process) = &mut self.machines[number].process {
+            process.worker.handle(self.now, event);
+        }
+        while let Some(process) = &mut self.machines[number].process {
+            if let Some(action) = process.worker.poll_action() {
+                self.obey_worker(number, action)?;
+                continue;
+            }
+            if let Some(time) = process.alarm.set(process.worker.poll_timeout()) {
+                self.plan_step(number, time.saturating_sub(self.now), Step::Alarm(time));
+            }
+            break;
+        }
+        Ok(())
+    }
+
+    fn obey_worker(&mut self, number: usize, action: WorkerAction) -> Checked {
+        if !matches!(action, WorkerAction::Send(_) | WorkerAction::Run(_)) {
+            self.trace(format_args!("machine {number} -> {action:?}"));
+        }
+        let machine = &mut self.machines[number];
+        let process = machine.process();
+        match action {
+            WorkerAction::Connect => {
+                if !std::mem::replace(&mut process.is_connecting, true) {
+                    self.plan_step(number, 1, Step::Connect);
                 }
             }
-            ToMachine::Closed(link) if machine.link == Some(link) => self.disconnect(number),
-            ToMachine::Exit(link) if machine.link == Some(link) => *machine = Machine::default(),
-            // Meant for a process or a connection that is gone.
-            _ => {}
+            WorkerAction::StopConnecting => process.is_connecting = false,
+            WorkerAction::Disconnect => {
+                if let Some(connection) = process.connection.take() {
+                    self.close_towards_leader(connection);
+                }
+            }
+            WorkerAction::Send(event) => {
+                if let Some(connection) = process.connection {
+                    self.send_to_leader(connection, event);
+                }
+            }
+            WorkerAction::Prepare { job, .. } => {
+                process.loaded.insert(job);
+                let delay = self.rng.u64(..=MAX_PREPARE_TIME);
+                self.plan_step(number, delay, Step::Prepare(job));
+            }
+            WorkerAction::Unload { job } => _ = process.loaded.remove(&job),
+            WorkerAction::Run(assignment) => self.begin(number, assignment)?,
+            WorkerAction::Stop { attempt } => self.stop(number, attempt),
+            WorkerAction::Copy { offer, from } => {
+                let delay = self.rng.u64(1..=MAX_COPY_TIME);
+                self.plan_step(number, delay, Step::Copy { offer, from });
+            }
+            WorkerAction::Free { attempts, .. } => {
+                for attempt in attempts {
+                    machine.disk.remove(&attempt);
+                }
+            }
+            WorkerAction::Exit(_) => {
+                let lasting = process.worker.lasting_outputs();
+                machine
+                    .disk
+                    .retain(|_, stored| lasting.contains(&stored.offer));
+                self.kill(number);
+            }
         }
+        Ok(())
     }
 
-    pub fn crash(&mut self, number: usize) {
-        self.disconnect(number);
-        if let Some(worker) = self.machines[number].worker.take() {
-            self.note(format_args!("worker {worker} dies"));
-            self.after(RESTART_TIME, Happening::Machine(number, ToMachine::Boot));
-        }
-    }
-
-    pub fn disconnect(&mut self, number: usize) {
-        let machine = &mut self.machines[number];
-        machine.runs.clear();
-        if let (Some(link), Some(worker)) = (machine.link.take(), machine.worker) {
-            self.send_up(link, Event::Lost { worker });
-        }
-    }
-
-    fn beat(&mut self, number: usize, worker: WorkerId) {
+    fn plan_step(&mut self, number: usize, delay: Millis, step: Step) {
+        let worker = self.machines[number].process().worker.id();
         self.after(
-            self.scenario.heartbeat,
-            Happening::Machine(number, ToMachine::Beat(worker)),
+            delay,
+            Happening::Machine(number, ToMachine::Own(worker, step)),
         );
-        // A worker may stay with a deposed leader for a while, so that two leaders act at once.
-        if let Some(link) = self.machines[number].link
-            && (!self.leaders[link.leader].alive
-                || link.leader + 1 < self.leaders.len() && self.rng.u8(..3) == 0)
-        {
-            self.disconnect(number);
-        }
-        let machine = &self.machines[number];
-        let Some(link) = machine.link else {
-            return self.connect(number, worker);
-        };
-        let attempts = machine
-            .runs
-            .iter()
-            .map(|run| run.progress(self.now))
-            .collect();
-        // A lost request or assignment would cost a slot for good. Asking again on a sound network
-        // would hide a scheduler that drops requests.
-        let lossy = |fault: &Fault| matches!(fault, Fault::LostMessages | Fault::OneWayPartition);
-        let overdue = self.now >= machine.last_request + self.scenario.config.lease;
-        self.send_up(link, Event::Heartbeat { worker, attempts });
-        if overdue && self.scenario.faults.iter().any(lossy) {
-            self.request(number);
-        }
-    }
-
-    fn connect(&mut self, number: usize, worker: WorkerId) {
-        let link = Link {
-            leader: self.leaders.len() - 1,
-            machine: number,
-            serial: self.next_serial(),
-        };
-        let machine = &mut self.machines[number];
-        if machine.ailments.mute.max(machine.ailments.deaf) > self.now {
-            return;
-        }
-        machine.link = Some(link);
-        let outputs = machine.outputs.iter().map(|held| held.offer).collect();
-        // The handshake is reliable: a connection either opens or does not.
-        self.tell_leader(ToLeader::Message(
-            link,
-            Event::Join {
-                worker,
-                name: String::new(),
-                outputs,
-            },
-        ));
-        (0..self.scenario.slots).for_each(|_| self.request(number));
-    }
-
-    fn request(&mut self, number: usize) {
-        let machine = &mut self.machines[number];
-        if let (Some(link), Some(worker)) = (machine.link, machine.worker)
-            && machine.runs.len() < self.scenario.slots
-        {
-            machine.last_request = self.now;
-            self.send_up(link, Event::Request { worker });
-        }
     }
 }

@@ -1,6 +1,28 @@
-//! The invariants that hold across leaders: about the journal, the output and each job's end.
+//! Checks every action of every leader. It sees only events, actions and the journal.
 
-/// Fails the check with a message unless the condition holds.
+mod blame;
+mod knowledge;
+mod ledger;
+mod outputs;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use mr_core::{
+    Action, Assignment, AttemptId, Cause, Entry, JobError, JobId, JobStatus, Notice, Scheduler,
+    Winner, WorkerId,
+};
+
+use crate::{Summary, work};
+pub use knowledge::Knowledge;
+use knowledge::Occasion;
+use ledger::{Ledger, OpenJob};
+
+/// A failed check, in words.
+pub type Checked<T = ()> = Result<T, String>;
+
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
@@ -8,255 +30,327 @@ macro_rules! ensure {
         }
     };
 }
+pub(crate) use ensure;
 
-mod shadow;
-
-use std::collections::{BTreeMap, BTreeSet};
-
-use mr_core::{
-    Action, Assignment, AttemptId, Entry, Event, JobError, JobId, JobStatus, Task, Winner,
-};
-
-use crate::{Behaviour, Scenario, Summary, ledger::Ledger, work, world::Checked};
-pub use shadow::Shadow;
-
-pub struct Oracle<'a> {
-    scenario: &'a Scenario,
-    durable: Ledger,
-    attempts: BTreeMap<AttemptId, (JobId, Task)>,
-    cancelled: BTreeSet<JobId>,
-
+/// What is true across all leaders.
+#[derive(Default)]
+pub struct Oracle {
+    /// The entries that have reached storage, whatever compaction has made of them since.
+    stored: Ledger,
+    /// What each attempt was told to read, for each of its inputs.
+    reads: BTreeMap<AttemptId, Vec<Read>>,
     published: BTreeMap<JobId, Vec<Winner>>,
-    /// What the checksum counter must be, for each job that a leader has set out to publish.
-    checksums: BTreeMap<JobId, u64>,
-    announced: BTreeSet<JobId>,
+    /// The jobs in which a rerun has given other data.
+    pub unrepeatable: BTreeSet<JobId>,
+    pub summary: Summary,
 }
 
-impl<'a> Oracle<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
-        Self {
-            scenario,
-            durable: Ledger::default(),
-            attempts: BTreeMap::new(),
-            cancelled: BTreeSet::new(),
-            published: BTreeMap::new(),
-            checksums: BTreeMap::new(),
-            announced: BTreeSet::new(),
-        }
+struct Read {
+    tasks: Range<u32>,
+    partitions: Range<u32>,
+}
+
+impl Oracle {
+    pub fn note_stored(&mut self, entries: &[Entry]) -> Checked {
+        entries
+            .iter()
+            .try_for_each(|entry| self.stored.apply(entry))
     }
 
-    /// Starts to follow a leader that recovers from `journal`.
-    pub fn shadow(&self, journal: &[Entry]) -> Checked<Shadow> {
-        let ledger = Ledger::of(journal);
+    /// What a new leader knows. Neither compaction nor recovery may have lost anything durable.
+    pub fn recovered(&self, journal: &[Entry], scheduler: &Scheduler) -> Checked<Knowledge> {
         ensure!(
-            ledger == self.durable,
-            "the compacted journal says {ledger:?}, not {:?}",
-            self.durable
+            Ledger::of(journal)? == self.stored,
+            "the compacted journal differs from what was durable"
         );
-        Ok(Shadow::new(ledger))
+        let knowledge = Knowledge::new(self.stored.clone());
+        check_results(&knowledge, scheduler)?;
+        Ok(knowledge)
     }
 
-    pub fn made_durable(&mut self, shadow: &mut Shadow, entries: &[Entry]) {
-        for entry in entries {
-            self.durable.apply(entry);
-            shadow.durable.apply(entry);
-        }
-    }
-
-    pub fn observe(&mut self, shadow: &mut Shadow, event: &Event) {
-        if let Event::Cancel { job } = event {
-            self.cancelled.insert(*job);
-        }
-        shadow.observe(event);
-    }
-
-    pub fn check(&mut self, shadow: &mut Shadow, action: &Action) -> Checked {
-        shadow.check(action)?;
+    pub fn check(&mut self, leader: &mut Knowledge, action: &Action) -> Checked {
         match action {
-            Action::Assign { assignment, .. } => self.check_assignment(shadow, assignment),
-            Action::Publish { job, winners } => self.check_winners(&shadow.durable, *job, winners),
-            Action::Ended(status) => self.check_end(status),
-            _ => Ok(()),
+            Action::Assign { worker, assignment } => {
+                self.check_assignment(leader, *worker, assignment)?
+            }
+            Action::Cancel { worker, attempt } => _ = leader.end_attempt(*worker, *attempt),
+            Action::Release {
+                worker, attempts, ..
+            } => {
+                for &attempt in attempts {
+                    leader.check_release(*worker, attempt)?;
+                }
+            }
+            Action::Forget { job, .. } => ensure!(
+                leader.durable.ended.contains_key(job),
+                "job {job} was forgotten before its end was durable"
+            ),
+            Action::Copy { .. } => self.summary.copies += 1,
+            Action::TimedOut { worker } => leader.lose(*worker),
+            Action::Exit { worker } => {
+                let exited = leader.remove_worker(*worker);
+                ensure!(
+                    exited.is_some_and(|it| it.running.is_empty()),
+                    "worker {worker} was dismissed while it ran an attempt"
+                );
+            }
+            Action::Persist { sequence, entry } => {
+                self.check_entry(leader, entry)?;
+                leader.issued.apply(entry)?;
+                leader.unconfirmed.push_back((*sequence, entry.clone()));
+            }
+            Action::Publish { job, winners } => self.check_publishing(leader, *job, winners)?,
+            Action::Ended(status) => self.check_announcement(leader, status)?,
+            Action::Notice(notice) => self.note(leader, notice),
+            Action::Welcome { .. }
+            | Action::Prepare { .. }
+            | Action::Alive { .. }
+            | Action::Rejected(_) => {}
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, leader: &mut Knowledge, notice: &Notice) {
+        match notice {
+            Notice::Silent { worker } => {
+                if let Some(worker) = leader.workers.get_mut(worker) {
+                    worker.is_silent = true;
+                }
+            }
+            Notice::AttemptFailed(failed) if matches!(failed.cause, Cause::NoProgress(_)) => {
+                leader.blame.fault((failed.job, failed.task));
+            }
+            Notice::OutputChanged { .. } => self.summary.changed_outputs += 1,
+            _ => {}
         }
     }
 
-    fn check_assignment(&mut self, shadow: &Shadow, assignment: &Assignment) -> Checked {
-        let &Assignment {
-            job, task, attempt, ..
-        } = assignment;
-        let plan = &self.scenario.job(job).0;
+    fn check_assignment(
+        &mut self,
+        leader: &mut Knowledge,
+        worker: WorkerId,
+        assignment: &Assignment,
+    ) -> Checked {
+        let Assignment {
+            job: id,
+            task,
+            attempt,
+            ..
+        } = *assignment;
         ensure!(
-            self.attempts.insert(attempt, (job, task)).is_none(),
-            "attempt id {attempt} was reused"
-        );
-        ensure!(
-            shadow.durable.epoch == shadow.issued.epoch
-                && shadow.durable.running.contains_key(&job),
+            leader.durable.epoch == leader.issued.epoch && leader.durable.open.contains_key(&id),
             "{task} was assigned before its epoch and its job were durable"
         );
-        let remakeable = matches!(task, Task::Map(_)) && plan.reducers > 0;
-        ensure!(
-            remakeable || shadow.issued.winner(job, task).is_none(),
-            "{task} was redone"
-        );
-        if plan.sample && matches!(task, Task::Map(_)) {
-            let sample = shadow.durable.winner(job, Task::Sample);
+        let job = leader.issued.job(id)?;
+        if job.win(task).is_some() {
             ensure!(
-                sample.is_some_and(|(_, digest)| *assignment.sample == digest.to_le_bytes()),
-                "{task} was assigned before its sample was durable"
+                !leader.is_available(job, task) && leader.is_needed(job, task.stage),
+                "{task} was rerun, though nothing needs that"
             );
+            self.summary.remade += 1;
         }
-        Ok(())
-    }
+        check_inputs(leader, job, assignment)?;
 
-    /// Compares the output with a sequential run over the maps that durably won.
-    fn check_winners(&mut self, durable: &Ledger, job: JobId, winners: &[Winner]) -> Checked {
-        let plan = &self.scenario.job(job).0;
-        let recorded = |task| {
-            durable
-                .winner(job, task)
-                .ok_or(format!("published before {task} was durable"))
+        let reads = assignment.inputs.iter().map(|input| Read {
+            tasks: input.tasks.clone(),
+            partitions: input.partitions.clone(),
+        });
+        let earlier = self.reads.insert(attempt, reads.collect());
+        ensure!(earlier.is_none(), "attempt {attempt} was assigned twice");
+        self.summary.attempts += 1;
+
+        let known = leader.workers.get_mut(&worker);
+        let Some(known) =
+            known.filter(|it| it.requests > 0 && it.admitted.contains(&id) && !it.is_draining)
+        else {
+            return Err(format!("worker {worker} did not ask for {task}"));
         };
-        let maps = (0..plan.map_weights.len() as u32).map(|map| recorded(Task::Map(map)));
-        let maps = maps.collect::<Checked<Vec<_>>>()?;
-        let reduces = (0..plan.reducers).map(|reducer| {
-            let digest = work::reduce(reducer, maps.iter().map(|&(_, digest)| digest));
-            Ok((recorded(Task::Reduce(reducer))?.0, digest))
-        });
-        let reduces = reduces.collect::<Checked<Vec<_>>>()?;
-
-        let expected = if plan.reducers == 0 { &maps } else { &reduces };
-        let expected = expected.iter().map(|&(attempt, digest)| Winner {
-            attempt,
-            result: digest.to_le_bytes().into(),
-        });
-        ensure!(
-            expected.eq(winners.iter().cloned()),
-            "job {job} published other than a sequential run would"
-        );
-        let all = maps
-            .iter()
-            .chain(&reduces)
-            .copied()
-            .chain(durable.winner(job, Task::Sample));
-        self.checksums
-            .insert(job, all.map(|(_, digest)| work::checksum(digest)).sum());
+        known.requests -= 1;
+        known.running.push((attempt, (id, task)));
         Ok(())
     }
 
-    pub fn publish(&mut self, job: JobId, winners: Vec<Winner>) -> Checked {
-        let first = self.published.entry(job).or_insert_with(|| winners.clone());
-        ensure!(
-            *first == winners,
-            "job {job} was published twice, with different winners"
-        );
-        Ok(())
-    }
-
-    fn check_end(&mut self, status: &JobStatus) -> Checked {
-        let (job, outcome) = (status.id, status.outcome.as_ref());
-        let (plan, behaviour) = self.scenario.job(job);
-        self.announced.insert(job);
-        ensure!(
-            outcome == self.durable.ended.get(&job),
-            "job {job}'s end was announced before it was durable"
-        );
-        match outcome.ok_or("a job ended with no outcome")? {
-            Ok(()) => {
+    fn check_entry(&mut self, leader: &mut Knowledge, entry: &Entry) -> Checked {
+        match entry {
+            Entry::Completed(record) => {
+                let attempt = record.attempt;
                 ensure!(
-                    self.published.contains_key(&job),
-                    "job {job} succeeded without publishing"
+                    matches!(leader.occasion, Occasion::Success(offer) if offer.attempt == attempt),
+                    "attempt {attempt} won after it had ended"
                 );
-                let counter = |name| status.counters.get(name).copied().unwrap_or(0);
-                ensure!(
-                    (counter(work::TASKS), counter(work::CHECKSUM))
-                        == (self.tasks(job), self.checksums[&job]),
-                    "job {job}'s counters are not those of its winners: {:?}",
-                    status.counters
-                );
+                if leader.issued.job(record.job)?.win(record.task).is_some() {
+                    self.unrepeatable.insert(record.job);
+                }
             }
-            Err(JobError::Cancelled) => {
-                ensure!(self.cancelled.contains(&job), "nobody cancelled job {job}")
+            Entry::Planned { portions, .. } => {
+                for portion in portions {
+                    self.summary.merged += u64::from(portion.partitions.len() > 1);
+                    self.summary.spread += u64::from(portion.spread_over.is_some());
+                }
             }
-            Err(error @ JobError::Task { task, .. }) => {
-                let tries = self
-                    .attempts
-                    .values()
-                    .filter(|&&attempt| attempt == (job, *task))
-                    .count();
-                ensure!(
-                    tries >= plan.max_attempts as usize,
-                    "job {job} gave up after {tries} tries: {error}"
-                );
-                let guilty = *behaviour == Behaviour::Deadly(*task);
-                let unlucky = !self.scenario.faults.is_empty() || self.has_crashing_job();
-                ensure!(guilty || unlucky, "job {job} blamed a bystander: {error}");
+            Entry::Ended(record) => {
+                let id = record.job;
+                let job = leader.issued.job(id)?;
+                job.check_counters(&record.counters)?;
+                if job.plan.resumable && record.outcome.is_err() {
+                    ensure!(
+                        leader.facts(id).was_discarded,
+                        "resumable job {id} lost its winners, though nobody discarded it"
+                    );
+                } else {
+                    self.check_outcome(leader, id, &record.outcome)?;
+                }
+                leader.outputs.retain(|held| held.offer.job != id);
             }
-            Err(JobError::CounterLimit { total, limit, .. }) => {
-                ensure!(
-                    total > limit,
-                    "job {job} failed for a counter within its limit"
-                );
-            }
-            Err(error) => return Err(format!("job {job} made up a failure: {error}")),
+            Entry::Epoch(_) | Entry::Submitted(_) | Entry::Measured { .. } => {}
         }
         Ok(())
     }
 
-    pub fn unfinished(&self) -> Option<JobId> {
-        self.scenario
-            .jobs
-            .iter()
-            .map(|(plan, _)| plan.id)
-            .find(|job| !self.announced.contains(job))
+    fn check_outcome(
+        &self,
+        leader: &mut Knowledge,
+        id: JobId,
+        outcome: &Result<(), JobError>,
+    ) -> Checked {
+        let plan = leader.issued.job(id)?.plan.clone();
+        let has_cause = match outcome {
+            Ok(()) => self.published.contains_key(&id),
+            Err(JobError::Cancelled) => leader.facts(id).was_cancelled,
+            Err(JobError::Task { task, cause, .. }) => leader.blame.justifies(&plan, *task, cause),
+            Err(JobError::Aborted(_)) => leader.facts(id).may_be_aborted(),
+            Err(JobError::Publish(_)) => leader.facts(id).has_failed_to_publish,
+            Err(JobError::CounterLimit { .. }) => plan.counter_limit.is_some(),
+        };
+        ensure!(has_cause, "job {id} ended as {outcome:?} without cause");
+        Ok(())
     }
 
-    pub fn conclude(&self, summary: Summary) -> Checked<Summary> {
-        for (job, outcome) in &self.durable.ended {
-            let has_output = self.checksums.contains_key(job);
+    fn check_publishing(&mut self, leader: &Knowledge, id: JobId, winners: &[Winner]) -> Checked {
+        let durable = leader.durable.open.get(&id);
+        let Some(job) = durable.filter(|job| job.is_computed()) else {
+            return Err(format!(
+                "job {id} was published before each task had a durable winner"
+            ));
+        };
+        let final_stages = job
+            .stage_numbers()
+            .filter(|&stage| job.readers(stage).next().is_none());
+        let expected: Vec<Winner> = final_stages.flat_map(|stage| job.winners(stage)).collect();
+        ensure!(
+            winners == expected,
+            "job {id} published other winners than the durable ones"
+        );
+        for stage in job.stage_numbers() {
+            self.check_coverage(job, stage)?;
+        }
+        job.check_against_sequential_run()?;
+        let first = self.published.entry(id).or_insert(expected);
+        ensure!(first == winners, "job {id} was published in two versions");
+        Ok(())
+    }
+
+    /// Checks that a stage's winners have read each partition of each shuffled output once. The
+    /// pieces of a spread partition share one input, and each reads the others whole.
+    fn check_coverage(&self, job: &OpenJob, stage: u32) -> Checked {
+        let edges = &job.plan.stages[stage as usize].inputs;
+        let spread = edges.iter().position(work::may_spread);
+        let Some(shared) = spread.or_else(|| edges.iter().position(work::is_shuffle)) else {
+            return Ok(());
+        };
+        let input = edges[shared].stage;
+        let reads: Vec<&Read> = job
+            .wins(stage)
+            .map(|win| &self.reads[&win.attempt][shared])
+            .collect();
+        for task in 0..job.tasks(input).len() as u32 {
+            for partition in 0..job.plan.stages[input as usize].partitions {
+                let covers = |read: &&&Read| {
+                    read.tasks.contains(&task) && read.partitions.contains(&partition)
+                };
+                let times = reads.iter().filter(covers).count();
+                ensure!(
+                    times == 1,
+                    "stage {stage} read partition {partition} of task {task} {times} times"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn check_announcement(&mut self, leader: &mut Knowledge, status: &JobStatus) -> Checked {
+        let id = status.id;
+        let Some(outcome) = &status.outcome else {
+            return Err(format!("job {id} ended with no outcome"));
+        };
+        if status.is_waiting {
+            let job = leader.issued.job(id)?;
             ensure!(
-                outcome.is_ok() || !has_output,
-                "job {job} ended with {outcome:?}, yet has output"
+                leader.durable.open.get(&id) == Some(job),
+                "job {id} was said to wait before its winners were durable"
+            );
+            job.check_counters(&status.counters)?;
+            self.check_outcome(leader, id, outcome)?;
+        } else {
+            ensure!(
+                leader.durable.ended.get(&id) == Some(outcome),
+                "the end of job {id} was announced before it was durable"
             );
         }
-        let attempts = self.attempts.len() as u64;
-        let succeeded = self
-            .durable
-            .ended
-            .values()
-            .filter(|outcome| outcome.is_ok())
-            .count();
-        let times = &self.scenario.task_time;
-        let calm = self.scenario.faults.is_empty()
-            && *times.end() < 3 * times.start()
-            && succeeded == self.scenario.jobs.len()
-            && !self.has_crashing_job();
-        let tasks = self
-            .scenario
-            .jobs
-            .iter()
-            .map(|(plan, _)| self.tasks(plan.id))
-            .sum();
+        leader.blame.forget(id);
+        Ok(())
+    }
+}
+
+/// Checks that an attempt is sent to winning data, on workers that have said they hold it.
+fn check_inputs(leader: &Knowledge, job: &OpenJob, assignment: &Assignment) -> Checked {
+    let task = assignment.task;
+    let edges = &job.plan.stages[task.stage as usize].inputs;
+    let mut shuffled = None;
+    for (edge, input) in edges.iter().zip(&assignment.inputs) {
         ensure!(
-            !calm || attempts == tasks,
-            "{tasks} tasks took {attempts} attempts with no fault"
+            job.is_finished(edge.stage),
+            "{task} began before stage {} had valid winners",
+            edge.stage
         );
-        Ok(Summary {
-            attempts,
-            succeeded: succeeded as u64,
-            ..summary
-        })
+        let all_partitions = 0..job.plan.stages[edge.stage as usize].partitions;
+        let partitions = if work::is_shuffle(edge) {
+            shuffled.get_or_insert_with(|| input.partitions.clone())
+        } else {
+            &all_partitions
+        };
+        ensure!(
+            input.partitions == *partitions,
+            "{task} reads the wrong partitions of stage {}",
+            edge.stage
+        );
+        for (maker, source) in input.outputs() {
+            let position = leader.position(source.worker, source.attempt);
+            let digest = position.map(|position| leader.outputs[position].offer.digest);
+            ensure!(
+                digest == job.win(maker).map(|win| win.digest),
+                "{task} was sent to {source:?}, which is not the winning output of {maker}"
+            );
+        }
     }
+    Ok(())
+}
 
-    fn tasks(&self, job: JobId) -> u64 {
-        let plan = &self.scenario.job(job).0;
-        u64::from(plan.sample) + plan.map_weights.len() as u64 + u64::from(plan.reducers)
+/// Checks that the scheduler shows the results and the counters of the winners that it has issued.
+pub fn check_results(leader: &Knowledge, scheduler: &Scheduler) -> Checked {
+    for (&id, job) in &leader.issued.open {
+        for stage in job.stage_numbers() {
+            // A recovered scheduler may plan a stage at once, but that stage is still unfinished.
+            let winners = job.is_finished(stage).then(|| job.winners(stage).collect());
+            ensure!(
+                scheduler.results(id, stage) == winners,
+                "stage {stage} of job {id} shows other results than those of its valid winners"
+            );
+        }
+        let Some(status) = scheduler.job_status(id) else {
+            return Err(format!("job {id} has no status"));
+        };
+        job.check_counters(&status.counters)?;
     }
-
-    fn has_crashing_job(&self) -> bool {
-        self.scenario
-            .jobs
-            .iter()
-            .any(|&(_, behaviour)| behaviour == Behaviour::Crashing)
-    }
+    Ok(())
 }

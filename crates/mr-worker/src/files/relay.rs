@@ -11,19 +11,24 @@ use mr_store::{BlobId, Part};
 use mr_transport::Stream;
 use tokio_util::sync::CancellationToken;
 
-use crate::Shared;
+use crate::peers::{Peer, Peers};
 
 /// How far past its expected end a read first goes, to finish the last line.
 const OVERRUN: u64 = 16 << 10;
 
+/// Each further request asks for this many times as much as the last, up to the largest.
+const STEP_GROWTH: u64 = 4;
+const LARGEST_STEP: u64 = 64 << 20;
+/// How many bytes of output travel in one payload.
+const WRITE_BYTES: usize = 1 << 20;
+
 /// The leader, as the holder of one job's files. Every call blocks.
 #[derive(Clone)]
 pub(crate) struct Relay {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) peers: Arc<Peers>,
     pub(crate) job: JobId,
-    pub(crate) address: String,
-    /// Fires when this leader is left, which ends every wait for it.
-    pub(crate) left: CancellationToken,
+    /// Ends every wait for the leader.
+    pub(crate) stop: CancellationToken,
 }
 
 impl Relay {
@@ -65,13 +70,13 @@ impl Relay {
     }
 
     fn request(&self, request: &Request) -> io::Result<Stream> {
-        self.wait(self.shared.links.request(&self.address, request))
+        self.wait(self.peers.request(Peer::Coordinator, request))
     }
 
     /// Reads the verdict that ends an answer, which leaves the stream free for another request.
     fn conclude<T: serde::de::DeserializeOwned>(&self, mut stream: Stream) -> io::Result<T> {
         let verdict: Result<T, Failure> = self.wait(stream.receiver.recv())?;
-        self.shared.links.release(&self.address, stream);
+        self.peers.release(Peer::Coordinator, stream);
         verdict.map_err(|failure| io::Error::other(Remote(failure)))
     }
 
@@ -80,9 +85,9 @@ impl Relay {
         step: impl Future<Output = Result<T, E>>,
     ) -> io::Result<T> {
         let result = self
-            .shared
+            .peers
             .runtime
-            .block_on(self.left.run_until_cancelled(step));
+            .block_on(self.stop.run_until_cancelled(step));
         let result =
             result.ok_or_else(|| io::Error::new(ConnectionAborted, "the coordinator was lost"))?;
         result.map_err(|error| io::Error::new(ConnectionAborted, error))
@@ -99,34 +104,35 @@ pub(super) struct Reader {
     chunk: Bytes,
 }
 
+impl Reader {
+    /// Asks for the next stretch of the file.
+    fn request_more(&mut self) -> io::Result<Stream> {
+        let start = self.unread.start;
+        let end = start.saturating_add(self.step).min(self.unread.end);
+        self.unread.start = end;
+        self.step = self.step.saturating_mul(STEP_GROWTH).min(LARGEST_STEP);
+        self.relay.request(&Request::Read {
+            job: self.relay.job,
+            file: self.file,
+            start,
+            end,
+        })
+    }
+}
+
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.is_empty() {
             let mut stream = match self.stream.take() {
                 Some(stream) => stream,
                 None if self.unread.is_empty() => return Ok(0),
-                None => {
-                    let (start, end) = (
-                        self.unread.start,
-                        self.unread
-                            .start
-                            .saturating_add(self.step)
-                            .min(self.unread.end),
-                    );
-                    (self.unread.start, self.step) =
-                        (end, self.step.saturating_mul(4).min(64 << 20));
-                    self.relay.request(&Request::Read {
-                        job: self.relay.job,
-                        file: self.file,
-                        start,
-                        end,
-                    })?
-                }
+                None => self.request_more()?,
             };
             self.chunk = self.relay.wait(stream.receiver.recv_bytes())?;
-            match self.chunk.is_empty() {
-                true => self.relay.conclude::<()>(stream)?,
-                false => self.stream = Some(stream),
+            if self.chunk.is_empty() {
+                self.relay.conclude::<()>(stream)?;
+            } else {
+                self.stream = Some(stream);
             }
         }
         (&mut self.chunk).reader().read(buffer)
@@ -140,7 +146,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let bytes = &bytes[..bytes.len().min(1 << 20)];
+        let bytes = &bytes[..bytes.len().min(WRITE_BYTES)];
         if !bytes.is_empty() {
             self.relay
                 .wait(self.stream.sender.send_bytes(Bytes::copy_from_slice(bytes)))?;

@@ -1,236 +1,297 @@
-//! Reads one partition of every map's output, in map order, on the reducer's own thread.
+//! Reads some partitions of an earlier stage's outputs, in the order of their tasks, on the reading
+//! task's own thread.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use mr_core::{FetchFault, Outcome, Source, WorkerId};
-use mr_data::{Checker, Error, Extent, Reader, Shuffle};
-use mr_protocol::Fetch;
+use mr_core::{FailureKind, FetchFault, Input, Outcome, Source, Task, WorkerId};
+use mr_data::{BodyReader, Checker, Chunk, Chunks, Error, Extent};
+use mr_protocol::{Fetch, Unserved};
 use mr_transport::Stream;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::attempt::Attempt;
+use super::serve::OpenOutput;
+use crate::attempt::{Attempt, Setback};
+use crate::outputs::HeldOutputs;
+use crate::peers::{Peer, Peers};
 
-/// Holders are asked ahead for this many maps, or until this many of them have been asked.
-const WINDOW_MAPS: usize = 1024;
-const WINDOW_PEERS: usize = 8;
-/// A holder that sends nothing for this many ticks is given up.
-const PATIENCE: u32 = 50;
-const TICK: Duration = Duration::from_millis(200);
+/// Holders are asked ahead for this many outputs, or until this many of them have been asked.
+const WINDOW_OUTPUTS: usize = 1024;
+const WINDOW_HOLDERS: usize = 8;
+/// A wait for a holder is shown to the scheduler once it has lasted this long.
+const STALL: Duration = Duration::from_millis(200);
+/// A holder that sends nothing for this many of those is given up.
+const MAX_STALLS: u32 = 50;
+/// A fetch that fails sooner than this has a broken connection, and gets one more try.
+const QUICK_FAILURE: Duration = Duration::from_secs(5);
 
-#[derive(Debug, thiserror::Error)]
-#[error("a map's output could not be fetched")]
-pub(crate) struct FetchFailed(pub(crate) Outcome);
-
-pub(crate) struct Fetcher<'a> {
-    at: Cursor<'a>,
-    /// The maps before this one have been asked for.
-    asked: usize,
-    streams: HashMap<WorkerId, Stream>,
-    /// The current map's reader, if this worker holds its output.
-    local: Option<Reader>,
-    extents: std::vec::IntoIter<Extent>,
-    checker: Checker,
-    next_map: usize,
-    /// The map of the last chunk that was handed over, and how many of its chunks were.
-    delivered: (usize, usize),
-    pub(crate) bytes: u64,
+/// Where outputs can be had.
+#[derive(Clone)]
+pub(crate) struct Holders {
+    pub(crate) peers: Arc<Peers>,
+    /// The outputs that are in this very process.
+    pub(crate) local: Option<Arc<HeldOutputs>>,
 }
 
-/// The map that a failure is blamed on.
-#[derive(Clone, Copy)]
-struct Cursor<'a> {
+pub(crate) struct Fetcher<'a> {
+    holders: &'a Holders,
     attempt: &'a Attempt,
-    map: usize,
+    input: Input,
+    /// The task whose output is to be opened next.
+    next_task: u32,
+    /// The holders of the outputs before this task's have been asked.
+    asked_until: u32,
+    streams: HashMap<WorkerId, Stream>,
+    current: Option<CurrentOutput>,
+    /// How far the caller has come, which a second try returns to.
+    delivered: Position,
+}
+
+struct CurrentOutput {
+    task: u32,
+    /// Its reader, if it is in this process.
+    local: Option<BodyReader>,
+    extents: std::vec::IntoIter<Extent>,
+    checker: Checker,
+}
+
+#[derive(Clone, Copy)]
+struct Position {
+    task: u32,
+    chunks: usize,
+}
+
+/// A fetch for one holder.
+struct Request {
+    /// The first task that it names, which is blamed if it cannot be sent.
+    first_task: u32,
+    holder: WorkerId,
+    fetch: Fetch,
 }
 
 impl<'a> Fetcher<'a> {
-    pub(crate) fn new(attempt: &'a Attempt) -> Self {
-        let (at, checker) = (Cursor { attempt, map: 0 }, Checker::new(0));
-        let (streams, extents) = Default::default();
+    pub(crate) fn new(holders: &'a Holders, attempt: &'a Attempt, input: Input) -> Self {
+        let task = input.tasks.start;
         Self {
-            at,
-            asked: 0,
-            streams,
-            local: None,
-            extents,
-            checker,
-            next_map: 0,
-            delivered: (0, 0),
-            bytes: 0,
+            holders,
+            attempt,
+            input,
+            next_task: task,
+            asked_until: task,
+            streams: HashMap::new(),
+            current: None,
+            delivered: Position { task, chunks: 0 },
         }
     }
 
-    /// Asks the holders of the next maps for them all at once, which hides the round trips.
-    fn ask(&mut self) -> Result<(), Error> {
-        let attempt = self.at.attempt;
-        let mut requests: Vec<(Cursor<'_>, Fetch)> = Vec::new();
-        for (map, source) in attempt
-            .assignment
-            .sources
-            .iter()
-            .enumerate()
-            .skip(self.asked)
-            .take(WINDOW_MAPS)
-        {
-            match requests
-                .iter()
-                .position(|(first, _)| first.source().worker == source.worker)
+    fn read_chunk(&mut self) -> Result<Option<Chunk>, Error> {
+        loop {
+            if let Some(mut output) = self.current.take()
+                && let Some(extent) = output.extents.next()
             {
-                _ if source.worker == attempt.shared.id => {}
-                Some(index) => requests[index].1.attempts.push(source.attempt),
-                None if requests.len() == WINDOW_PEERS => break,
-                None => {
-                    let (job, partition) = (attempt.assignment.job, attempt.context.task().index);
-                    requests.push((
-                        Cursor { attempt, map },
-                        Fetch {
-                            job,
-                            partition,
-                            attempts: vec![source.attempt],
-                        },
-                    ));
+                let records = match &output.local {
+                    Some(reader) => reader.read(extent).unwrap_or_default(),
+                    None => self.receive(output.task)?,
+                };
+                if output.checker.check(extent, &records).is_err() {
+                    return Err(self.fail(output.task, FetchFault::Damaged));
                 }
+                self.current = Some(output);
+                return Ok(Some(Chunk {
+                    partition: extent.partition(),
+                    records,
+                }));
             }
-            self.asked = map + 1;
+            if self.next_task == self.asked_until {
+                for (holder, stream) in self.streams.drain() {
+                    self.holders.peers.release(Peer::Worker(holder), stream);
+                }
+                if self.next_task == self.input.tasks.end {
+                    return Ok(None);
+                }
+                self.ask_ahead()?;
+            }
+            self.current = Some(self.open(self.next_task)?);
+            self.next_task += 1;
         }
-        for (first, fetch) in requests {
-            let holder = first.source().worker;
-            let address = attempt
-                .peers
-                .get(&holder)
-                .ok_or_else(|| first.fail(FetchFault::Unreachable))?;
-            self.streams.insert(
-                holder,
-                first.wait(attempt.shared.links.request(address, &fetch))?,
-            );
+    }
+
+    /// Asks the holders of the next outputs for them all at once, which hides the round trips.
+    fn ask_ahead(&mut self) -> Result<(), Error> {
+        let mut requests: Vec<Request> = Vec::new();
+        for task in (self.asked_until..self.input.tasks.end).take(WINDOW_OUTPUTS) {
+            let Source { worker, attempt } = self.source(task);
+            if let Some(request) = requests.iter_mut().find(|request| request.holder == worker) {
+                request.fetch.attempts.push(attempt);
+            } else if self.local_outputs(worker).is_none() {
+                if requests.len() == WINDOW_HOLDERS {
+                    break;
+                }
+                let fetch = Fetch {
+                    job: self.attempt.assignment.job,
+                    partitions: self.input.partitions.clone(),
+                    attempts: vec![attempt],
+                };
+                requests.push(Request {
+                    first_task: task,
+                    holder: worker,
+                    fetch,
+                });
+            }
+            self.asked_until = task + 1;
+        }
+
+        // New connections are made side by side, and then waited for in turn.
+        let peers = &self.holders.peers;
+        let sending = requests.into_iter().map(
+            |Request {
+                 first_task,
+                 holder,
+                 fetch,
+             }| {
+                let peers = peers.clone();
+                let send = async move { peers.request(Peer::Worker(holder), &fetch).await };
+                (
+                    first_task,
+                    holder,
+                    AbortOnDropHandle::new(self.holders.peers.runtime.spawn(send)),
+                )
+            },
+        );
+        for (first_task, holder, sent) in sending.collect::<Vec<_>>() {
+            let stream = self.wait(first_task, async {
+                sent.await.expect("sending does not panic")
+            })?;
+            self.streams.insert(holder, stream);
         }
         Ok(())
     }
 
-    /// Moves to the next map's chunks, and tells whether there is one.
-    fn open_next(&mut self) -> Result<bool, Error> {
-        let attempt = self.at.attempt;
-        if self.next_map == self.asked {
-            for (holder, stream) in self.streams.drain() {
-                attempt
-                    .shared
-                    .links
-                    .release(&attempt.peers[&holder], stream);
+    fn open(&mut self, task: u32) -> Result<CurrentOutput, Error> {
+        let Source { worker, attempt } = self.source(task);
+        let mut local = None;
+        let extents = match self.local_outputs(worker) {
+            Some(outputs) => {
+                let body = outputs.get(self.attempt.assignment.job, attempt);
+                OpenOutput::open(body, self.input.partitions.clone()).map(|output| {
+                    local = Some(output.reader);
+                    output.extents
+                })
             }
-            if self.next_map == attempt.assignment.sources.len() {
-                return Ok(false);
+            None => postcard::from_bytes::<Result<Vec<Extent>, Unserved>>(&self.receive(task)?)
+                .unwrap_or(Err(Unserved::Damaged))
+                .map(Vec::into_iter),
+        };
+        match extents {
+            Ok(extents) => Ok(CurrentOutput {
+                task,
+                local,
+                extents,
+                checker: Checker::default(),
+            }),
+            Err(Unserved::Damaged) => Err(self.fail(task, FetchFault::Damaged)),
+            Err(Unserved::Failed(reason)) => {
+                Err(Setback::new(FailureKind::Retryable, reason).into())
             }
-            self.ask()?;
         }
-        (self.at.map, self.next_map) = (self.next_map, self.next_map + 1);
-        let (source, partition) = (self.at.source(), attempt.context.task().index);
-        let extents: Option<Vec<Extent>>;
-        (self.local, extents) = match self.streams.get_mut(&source.worker) {
-            Some(stream) => (None, self.at.wait(stream.receiver.recv())?),
-            None => super::serve::open(
-                attempt
-                    .shared
-                    .shelf
-                    .get(attempt.assignment.job, source.attempt),
-                partition,
-            )
-            .unzip(),
-        };
-        self.extents = extents
-            .ok_or_else(|| self.at.fail(FetchFault::Damaged))?
-            .into_iter();
-        self.checker = Checker::new(partition);
-        Ok(true)
-    }
-}
-
-impl Shuffle for Fetcher<'_> {
-    /// A connection that breaks gets one more try, since giving a holder up costs all of its outputs.
-    fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        let start = Instant::now();
-        let chunk = self.read_chunk().or_else(|error| {
-            if start.elapsed() > PATIENCE * TICK / 2 || self.at.attempt.context.check().is_err() {
-                return Err(error);
-            }
-            let (map, chunks) = self.delivered;
-            (self.asked, self.next_map, self.extents) = (map, map, Default::default());
-            self.streams.clear();
-            (0..chunks).try_for_each(|_| self.read_chunk().map(drop))?;
-            self.read_chunk()
-        })?;
-        self.delivered = (
-            self.at.map,
-            if self.at.map == self.delivered.0 {
-                self.delivered.1 + 1
-            } else {
-                1
-            },
-        );
-        self.bytes += chunk.as_ref().map_or(0, Bytes::len) as u64;
-        Ok(chunk)
-    }
-}
-
-impl Fetcher<'_> {
-    fn read_chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        let extent = loop {
-            match self.extents.next() {
-                Some(extent) => break extent,
-                None if self.open_next()? => {}
-                None => return Ok(None),
-            }
-        };
-        let chunk = match (&self.local, self.streams.get_mut(&self.at.source().worker)) {
-            (None, Some(stream)) => self.at.wait(stream.receiver.recv_bytes())?,
-            (reader, _) => reader
-                .as_ref()
-                .and_then(|reader| reader.read(extent).ok())
-                .unwrap_or_default(),
-        };
-        self.checker
-            .check(extent, &chunk)
-            .map_err(|_| self.at.fail(FetchFault::Damaged))?;
-        Ok(Some(chunk))
-    }
-}
-
-impl Cursor<'_> {
-    fn source(self) -> Source {
-        self.attempt.assignment.sources[self.map]
     }
 
-    fn fail(self, fault: FetchFault) -> Error {
-        let outcome = Outcome::FetchFailed {
-            map: self.map as u32,
-            source: self.source(),
-            fault,
-        };
-        Error::Shuffle(Box::new(FetchFailed(outcome)))
+    /// The next payload from the holder of a task's output.
+    fn receive(&mut self, task: u32) -> Result<Bytes, Error> {
+        let holder = self.source(task).worker;
+        let mut stream = self
+            .streams
+            .remove(&holder)
+            .expect("its holder has been asked");
+        let payload = self.wait(task, stream.receiver.recv_bytes())?;
+        self.streams.insert(holder, stream);
+        Ok(payload)
     }
 
-    /// Waits for one step of a fetch. Its deadline is on progress, since each step has its own.
-    fn wait<T, E: std::fmt::Display>(
-        self,
+    /// Waits for one step of the fetch of a task's output. Each step has a deadline of its own, so
+    /// the deadline is on progress.
+    fn wait<T, E: Display>(
+        &self,
+        task: u32,
         step: impl Future<Output = Result<T, E>>,
     ) -> Result<T, Error> {
-        let (attempt, mut step) = (self.attempt, pin!(step));
-        for _ in 0..PATIENCE {
-            let waited = attempt
-                .shared
+        let mut step = pin!(step);
+        let show_stall = |holder| self.attempt.progress.lock().waiting_on = holder;
+        for _ in 0..MAX_STALLS {
+            let waited = self
+                .holders
+                .peers
                 .runtime
-                .block_on(async { tokio::time::timeout(TICK, &mut step).await });
-            attempt.set_waiting_on(waited.is_err().then(|| self.source().worker));
+                .block_on(async { tokio::time::timeout(STALL, &mut step).await });
+            show_stall(waited.is_err().then(|| self.source(task).worker));
             match waited {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(error)) => {
                     tracing::debug!("{error}");
                     break;
                 }
-                Err(_) => attempt.context.check()?,
+                Err(_) if self.attempt.stop.is_cancelled() => return Err(Error::Cancelled),
+                Err(_) => {}
             }
         }
-        Err(self.fail(FetchFault::Unreachable))
+        Err(self.fail(task, FetchFault::Unreachable))
+    }
+
+    /// Starts over on new connections, and passes the chunks that the caller has had.
+    fn return_to_delivered(&mut self) -> Result<(), Error> {
+        self.streams.clear();
+        self.current = None;
+        self.next_task = self.delivered.task;
+        self.asked_until = self.delivered.task;
+        for _ in 0..self.delivered.chunks {
+            self.read_chunk()?;
+        }
+        Ok(())
+    }
+
+    fn source(&self, task: u32) -> Source {
+        self.input.sources[task as usize]
+    }
+
+    fn local_outputs(&self, holder: WorkerId) -> Option<&'a HeldOutputs> {
+        self.holders
+            .local
+            .as_deref()
+            .filter(|outputs| outputs.worker == holder)
+    }
+
+    fn fail(&self, task: u32, fault: FetchFault) -> Error {
+        let outcome = Outcome::FetchFailed {
+            task: Task::new(self.input.stage, task),
+            source: self.source(task),
+            fault,
+        };
+        Setback(Box::new(outcome)).into()
+    }
+}
+
+impl Chunks for Fetcher<'_> {
+    /// A connection that breaks gets one more try, since giving a holder up costs all of its outputs.
+    fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
+        let start = Instant::now();
+        let mut chunk = self.read_chunk();
+        if chunk.is_err() && start.elapsed() < QUICK_FAILURE && !self.attempt.stop.is_cancelled() {
+            self.return_to_delivered()?;
+            chunk = self.read_chunk();
+        }
+        if let (Ok(Some(_)), Some(output)) = (&chunk, &self.current) {
+            if output.task != self.delivered.task {
+                self.delivered = Position {
+                    task: output.task,
+                    chunks: 0,
+                };
+            }
+            self.delivered.chunks += 1;
+        }
+        chunk
     }
 }

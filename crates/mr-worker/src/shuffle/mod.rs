@@ -1,7 +1,7 @@
-//! Moving partitions from the workers that hold them to reducers.
+//! Moves partitions from the workers that hold them to the tasks that read them.
 
 mod fetch;
 mod serve;
 
-pub(crate) use fetch::{FetchFailed, Fetcher};
-pub(crate) use serve::serve;
+pub(crate) use fetch::{Fetcher, Holders};
+pub(crate) use serve::{serve, serve_fetches};

@@ -1,90 +1,127 @@
-//! Answers other workers' fetches.
+//! Answers fetches.
 
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use mr_data::{Body, Extent, Reader};
-use mr_protocol::{Error, Fetch};
-use mr_transport::{Listener, Sender, Stream};
+use mr_data::{Body, BodyReader, Extent};
+use mr_protocol::{Error, Fetch, Unserved, blocking};
+use mr_transport::{Listener, Stream};
 use tokio::task::JoinSet;
 
-use crate::Shared;
+use crate::outputs::HeldOutputs;
 
-/// How many chunks are read from disk at a time.
-const BATCH: usize = 8;
+/// About this much is read from disk at a time.
+const BATCH_BYTES: usize = 512 << 10;
 
-pub(crate) async fn serve(mut listener: Listener, shared: Arc<Shared>) {
+pub(crate) async fn serve(mut listener: Listener, outputs: Arc<HeldOutputs>) {
     let mut peers = JoinSet::new();
-    while let Ok(stream) = listener.accept().await {
+    while let Ok(mut stream) = listener.accept().await {
         while peers.try_join_next().is_some() {}
-        peers.spawn(serve_peer(stream, shared.clone()));
+        let outputs = outputs.clone();
+        peers.spawn(async move {
+            mr_protocol::answer(&mut stream, outputs.worker.0).await?;
+            serve_fetches(stream, &outputs).await
+        });
     }
 }
 
-async fn serve_peer(mut stream: Stream, shared: Arc<Shared>) -> Result<(), Error> {
-    mr_protocol::answer(&mut stream, shared.id.0).await?;
+/// Answers one fetch after another, until the stream ends.
+pub(crate) async fn serve_fetches(mut stream: Stream, outputs: &HeldOutputs) -> Result<(), Error> {
     loop {
-        let Fetch {
-            job,
-            partition,
-            attempts,
-        } = stream.receiver.recv().await?;
-        for attempt in attempts {
-            send_partition(
-                &mut stream.sender,
-                shared.shelf.get(job, attempt),
-                partition,
-            )
-            .await?;
+        let fetch: Fetch = stream.receiver.recv().await?;
+        let bodies = fetch
+            .attempts
+            .iter()
+            .map(|&attempt| outputs.get(fetch.job, attempt));
+        let mut answer = Answer {
+            bodies: bodies.collect(),
+            partitions: fetch.partitions,
+            current: None,
+        };
+        let is_in_memory = answer
+            .bodies
+            .iter()
+            .flatten()
+            .all(|body| body.is_in_memory());
+        loop {
+            let batch;
+            (batch, answer) = if is_in_memory {
+                (answer.next_batch(), answer)
+            } else {
+                blocking(move || (answer.next_batch(), answer)).await
+            };
+            if batch.is_empty() {
+                break;
+            }
+            for payload in batch {
+                stream.sender.feed_bytes(payload).await?;
+            }
         }
         stream.sender.flush().await?;
     }
 }
 
-async fn send_partition(
-    sender: &mut Sender,
-    body: Option<Arc<Body>>,
-    partition: u32,
-) -> Result<(), Error> {
-    let on_disk = body.as_ref().is_some_and(|body| !body.is_in_memory());
-    let Some((reader, extents)) = read(on_disk, move || open(body, partition)).await else {
-        return Ok(sender.feed(&None::<Vec<Extent>>).await?);
-    };
-    sender.feed(&Some(&extents)).await?;
-    let reader = Arc::new(reader);
-    for batch in extents.chunks(BATCH).map(<[Extent]>::to_vec) {
-        let reader = reader.clone();
-        // The reducer takes an empty chunk for the damage that it is.
-        let chunks: Vec<Bytes> = read(on_disk, move || {
-            batch
-                .iter()
-                .map(|&extent| reader.read(extent).unwrap_or_default())
-                .collect()
-        })
-        .await;
-        for chunk in chunks {
-            sender.feed_bytes(chunk).await?;
+/// The payloads that answer one fetch.
+struct Answer {
+    bodies: VecDeque<Option<Arc<Body>>>,
+    partitions: Range<u32>,
+    current: Option<OpenOutput>,
+}
+
+impl Answer {
+    /// The next payloads, and none at the end.
+    fn next_batch(&mut self) -> Vec<Bytes> {
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES
+            && let Some(payload) = self.next_payload()
+        {
+            bytes += payload.len();
+            batch.push(payload);
         }
+        batch
     }
-    Ok(())
+
+    fn next_payload(&mut self) -> Option<Bytes> {
+        if let Some(output) = &mut self.current
+            && let Some(extent) = output.extents.next()
+        {
+            // The reader takes an empty chunk for the damage that it is.
+            return Some(output.reader.read(extent).unwrap_or_default());
+        }
+        let opened = OpenOutput::open(self.bodies.pop_front()?, self.partitions.clone());
+        let extents = opened.as_ref().map(|output| output.extents.as_slice());
+        let payload = postcard::to_stdvec(&extents).expect("extents are plain data");
+        self.current = opened.ok();
+        Some(payload.into())
+    }
 }
 
-/// A body's reader and the chunks of one partition, unless it is missing or damaged.
-pub(super) fn open(body: Option<Arc<Body>>, partition: u32) -> Option<(Reader, Vec<Extent>)> {
-    let opened = Reader::open(body?).and_then(|reader| Ok((reader.extents(partition)?, reader)));
-    opened
-        .inspect_err(|error| tracing::warn!("{error}"))
-        .ok()
-        .map(|(extents, reader)| (reader, extents))
+/// An output, with the chunks of it that are wanted.
+pub(super) struct OpenOutput {
+    pub(super) reader: BodyReader,
+    pub(super) extents: std::vec::IntoIter<Extent>,
 }
 
-async fn read<T: Default + Send + 'static>(
-    on_disk: bool,
-    read: impl FnOnce() -> T + Send + 'static,
-) -> T {
-    if on_disk {
-        tokio::task::spawn_blocking(read).await.unwrap_or_default()
-    } else {
-        read()
+impl OpenOutput {
+    pub(super) fn open(body: Option<Arc<Body>>, partitions: Range<u32>) -> Result<Self, Unserved> {
+        let reader =
+            BodyReader::open(body.ok_or(Unserved::Damaged)?).map_err(|error| match &error {
+                // The process may have run out of open files, say. The output is none the worse for that.
+                mr_data::Error::Scratch { source, .. } if source.kind() != ErrorKind::NotFound => {
+                    Unserved::Failed(error.to_string())
+                }
+                _ => damaged(error),
+            })?;
+        let extents = reader.extents(partitions).map_err(damaged)?.into_iter();
+        Ok(Self { reader, extents })
     }
+}
+
+fn damaged(error: mr_data::Error) -> Unserved {
+    tracing::warn!("{error}");
+    Unserved::Damaged
 }

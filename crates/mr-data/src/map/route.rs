@@ -1,0 +1,129 @@
+//! Sends pairs through the combiner's table while that pays, and around it while it does not.
+
+use mr_job::engine::counter;
+use mr_job::{Context, Job, Span};
+use serde::Serialize;
+
+use super::digest::EmittedDigest;
+use super::pairs::Pairs;
+use crate::combine::Table;
+
+/// The table may take one in this many of the task's bytes.
+const MEMORY_SHARE: usize = 2;
+const TABLE_SEED: u64 = 0x4528_21e6_38d0_1377;
+/// A table of fewer keys than this grows however seldom they repeat, since it costs little.
+const SMALL_TABLE: usize = 30_000;
+/// A table pays if this share of the pairs finds its key there.
+const GOOD_HIT_RATE: f64 = 0.25;
+/// While a table is small, few hits can still mean that all keys would fit a larger one: the hit
+/// rate is about its length over the number of keys. It grows if those seem to be at most this many.
+const MOST_KEYS: f64 = 2e6;
+/// After a table has not paid, this many pairs for each of its keys go around it.
+const BYPASS_FACTOR: usize = 128;
+
+pub(super) struct Route<'a, J: Job, P> {
+    pub(super) context: &'a Context,
+    pairs: P,
+    table: Option<Table<J>>,
+    digest: EmittedDigest,
+    /// How many pairs are still to go around the table.
+    bypass: usize,
+    trial: Trial,
+    emitted: usize,
+}
+
+/// How the table has fared since it last had to make room.
+#[derive(Default)]
+struct Trial {
+    pairs: usize,
+    keys_before: usize,
+}
+
+impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
+    pub(super) const COMBINES: bool = P::COMBINES && J::COMBINE.is_some();
+
+    pub(super) fn new(context: &'a Context, pairs: P) -> Self {
+        let memory = context.task().memory / MEMORY_SHARE;
+        Self {
+            context,
+            table: Self::COMBINES.then(|| Table::new(memory, TABLE_SEED)),
+            digest: pairs.first_digest(),
+            pairs,
+            bypass: 0,
+            trial: Trial::default(),
+            emitted: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) {
+        if Self::COMBINES {
+            self.digest.add(key, &value);
+        }
+        match &mut self.table {
+            Some(table) if Self::COMBINES && self.bypass == 0 => {
+                if table.push(key, value) {
+                    self.settle();
+                }
+            }
+            _ => self.pass(key, &value),
+        }
+    }
+
+    /// Sends a pair around the table.
+    #[inline(always)]
+    pub(super) fn pass<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) {
+        self.emitted += 1;
+        self.bypass -= usize::from(Self::COMBINES);
+        if let Err(error) = self.pairs.push(key, value) {
+            self.context.fail(error);
+        }
+    }
+
+    /// The digest of the pairs so far, if they may have been combined.
+    pub(super) fn digest(&self) -> Option<u64> {
+        Self::COMBINES.then(|| self.digest.finish())
+    }
+
+    pub(super) fn finish(mut self) -> P {
+        self.drain();
+        self.context.count(counter::PAIRS, self.emitted as u64);
+        self.pairs
+    }
+
+    #[inline(never)]
+    fn settle(&mut self) {
+        let Some(table) = &mut self.table else { return };
+        let pairs = table.settle();
+        self.emitted += pairs;
+        self.trial.pairs += pairs;
+        if !table.is_crowded() {
+            return;
+        }
+        let keys = table.len();
+        let hit_rate = 1.0 - (keys - self.trial.keys_before) as f64 / self.trial.pairs as f64;
+        let is_worth_growing =
+            keys < SMALL_TABLE || hit_rate >= (keys as f64 / MOST_KEYS).min(GOOD_HIT_RATE);
+        if is_worth_growing && table.make_room() {
+            self.trial = Trial {
+                pairs: 0,
+                keys_before: keys,
+            };
+            return;
+        }
+        self.drain();
+        self.trial = Trial::default();
+        if hit_rate < GOOD_HIT_RATE {
+            self.bypass = BYPASS_FACTOR * keys;
+        }
+    }
+
+    fn drain(&mut self) {
+        let Some(table) = &mut self.table else { return };
+        self.emitted += table.drain(|key, value| {
+            if let Err(error) = self.pairs.push(key, &value) {
+                self.context.fail(error);
+            }
+        });
+    }
+}

@@ -1,0 +1,230 @@
+//! What a journal says, worked out from the documentation of its entries.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use mr_core::{
+    AttemptId, Counters, Entry, JobError, JobId, JobPlan, Task, Tasks, Winner,
+    journal::CompletedRecord,
+};
+
+use super::{Checked, ensure};
+use crate::work::{self, CHECKSUM, Made, Number, TASKS};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger {
+    pub epoch: u32,
+    pub open: BTreeMap<JobId, OpenJob>,
+    pub ended: BTreeMap<JobId, Result<(), JobError>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OpenJob {
+    pub plan: Rc<JobPlan>,
+    /// For each stage that is planned, the winner of each task that has one.
+    pub stages: Vec<Option<Vec<Option<Win>>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Win {
+    pub attempt: AttemptId,
+    pub digest: u64,
+    pub made: Made,
+}
+
+impl Ledger {
+    pub fn of(journal: &[Entry]) -> Checked<Self> {
+        let mut ledger = Self::default();
+        for entry in journal {
+            ledger.apply(entry)?;
+        }
+        Ok(ledger)
+    }
+
+    pub fn apply(&mut self, entry: &Entry) -> Checked {
+        match entry {
+            Entry::Epoch(epoch) => {
+                ensure!(*epoch > self.epoch, "epoch {epoch} was used before");
+                self.epoch = *epoch;
+            }
+            Entry::Submitted(record) => {
+                let job = record.job;
+                ensure!(!self.ended.contains_key(&job), "job {job} began again");
+                let plan = record.clone().into_plan();
+                let open = self
+                    .open
+                    .entry(job)
+                    .or_insert_with(|| OpenJob::new(plan.clone()));
+                ensure!(
+                    open.plan.stages == plan.stages,
+                    "job {job} changed its stages"
+                );
+                open.plan = Rc::new(plan);
+            }
+            Entry::Planned {
+                job,
+                stage,
+                portions,
+            } => {
+                let tasks = &mut self.job_mut(*job)?.stages[*stage as usize];
+                ensure!(tasks.is_none(), "stage {stage} was planned twice");
+                *tasks = Some(vec![None; portions.len()]);
+            }
+            Entry::Completed(record) => self.job_mut(record.job)?.complete(record)?,
+            Entry::Measured { .. } => {}
+            Entry::Ended(record) => {
+                self.open.remove(&record.job);
+                let earlier = self.ended.insert(record.job, record.outcome.clone());
+                ensure!(earlier.is_none(), "job {} ended twice", record.job);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn job(&self, job: JobId) -> Checked<&OpenJob> {
+        let open = self.open.get(&job);
+        open.ok_or_else(|| format!("job {job} is not open in the journal"))
+    }
+
+    fn job_mut(&mut self, job: JobId) -> Checked<&mut OpenJob> {
+        let open = self.open.get_mut(&job);
+        open.ok_or_else(|| format!("an entry names job {job}, which is not open"))
+    }
+}
+
+impl OpenJob {
+    fn new(plan: JobPlan) -> Self {
+        let stages = plan.stages.iter().map(|stage| match &stage.tasks {
+            Tasks::Listed(weights) => Some(vec![None; weights.len()]),
+            Tasks::ByPartition { .. } => None,
+        });
+        Self {
+            stages: stages.collect(),
+            plan: Rc::new(plan),
+        }
+    }
+
+    fn complete(&mut self, record: &CompletedRecord) -> Checked {
+        let task = record.task;
+        let Some(tasks) = &mut self.stages[task.stage as usize] else {
+            return Err(format!("{task} won before its stage was planned"));
+        };
+        let win = Win {
+            attempt: record.attempt,
+            digest: record.digest,
+            made: Made::decode(&record.result),
+        };
+        let Some(replaced) = tasks[task.index as usize].replace(win) else {
+            return Ok(());
+        };
+        ensure!(
+            replaced.digest != win.digest,
+            "{task} lost its winner for no reason"
+        );
+        for stage in self.descendants(task.stage) {
+            if let Some(tasks) = &mut self.stages[stage as usize] {
+                tasks.fill(None);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn stage_numbers(&self) -> std::ops::Range<u32> {
+        0..self.stages.len() as u32
+    }
+
+    pub fn has_partitions(&self, stage: u32) -> bool {
+        self.plan.stages[stage as usize].partitions > 0
+    }
+
+    /// The stages that read this one directly.
+    pub fn readers(&self, stage: u32) -> impl Iterator<Item = u32> {
+        self.stage_numbers().filter(move |&reader| {
+            let mut inputs = self.plan.stages[reader as usize].inputs.iter();
+            inputs.any(|edge| edge.stage == stage)
+        })
+    }
+
+    pub fn descendants(&self, stage: u32) -> Vec<u32> {
+        let mut found = vec![stage];
+        for later in stage + 1..self.stages.len() as u32 {
+            let mut inputs = self.plan.stages[later as usize].inputs.iter();
+            if inputs.any(|edge| found.contains(&edge.stage)) {
+                found.push(later);
+            }
+        }
+        found.split_off(1)
+    }
+
+    /// The winner of each of a stage's tasks, of which there are none before it is planned.
+    pub fn tasks(&self, stage: u32) -> &[Option<Win>] {
+        self.stages[stage as usize].as_deref().unwrap_or_default()
+    }
+
+    pub fn wins(&self, stage: u32) -> impl Iterator<Item = &Win> {
+        self.tasks(stage).iter().flatten()
+    }
+
+    pub fn win(&self, task: Task) -> Option<Win> {
+        *self.tasks(task.stage).get(task.index as usize)?
+    }
+
+    pub fn is_finished(&self, stage: u32) -> bool {
+        self.stages[stage as usize].is_some() && self.tasks(stage).iter().all(Option::is_some)
+    }
+
+    pub fn is_computed(&self) -> bool {
+        self.stage_numbers().all(|stage| self.is_finished(stage))
+    }
+
+    pub fn winners(&self, stage: u32) -> impl Iterator<Item = Winner> {
+        self.wins(stage).map(|win| Winner {
+            attempt: win.attempt,
+            result: win.made.encode(),
+        })
+    }
+
+    /// Checks that these counters cover each winner once, and nothing else.
+    pub fn check_counters(&self, counters: &Counters) -> Checked {
+        let mut tasks = 0;
+        let mut checksum = 0;
+        for win in self.stage_numbers().flat_map(|stage| self.wins(stage)) {
+            tasks += 1;
+            checksum += work::checksum(win.digest);
+        }
+        let counted = |name| counters.get(name).copied().unwrap_or(0);
+        ensure!(
+            counted(TASKS) == tasks && counted(CHECKSUM) == checksum,
+            "the counters {counters:?} do not cover the {tasks} valid winners once each"
+        );
+        Ok(())
+    }
+
+    /// Evaluates the job stage by stage and partition by partition, with no regard to how its tasks
+    /// were planned, and checks that the winners add up to the same. Only their whims are taken on
+    /// trust, so this holds only if all readers of an output read one version of it.
+    pub fn check_against_sequential_run(&self) -> Checked {
+        let mut totals: Vec<Number> = Vec::new();
+        for (stage, plan) in (0..).zip(&self.plan.stages) {
+            let sums: Vec<Number> = plan
+                .inputs
+                .iter()
+                .map(|edge| totals[edge.stage as usize])
+                .collect();
+            let units = match plan.inputs.iter().find(|edge| work::is_shuffle(edge)) {
+                Some(edge) => self.plan.stages[edge.stage as usize].partitions,
+                None => self.tasks(stage).len() as u32,
+            };
+            let mut expected: Number = self.wins(stage).map(|win| win.made.whim).sum();
+            for index in 0..units {
+                expected += work::unit(&self.plan, stage, index, &sums);
+            }
+            let actual: Number = self.wins(stage).map(|win| win.made.total).sum();
+            ensure!(
+                actual == expected,
+                "stage {stage} differs from a sequential run"
+            );
+            totals.push(expected);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! The status as `mr status`, the page and the report all show it.
+//!
+//! Its JSON is an interface. Ids are strings, since JavaScript's numbers cannot hold them.
+
+use mr_core::{Cause, FailedAttempt, JobId, Millis, Status, Task, WorkerState, WorkerStatus};
+use serde::Serialize;
+
+use crate::job::JobView;
+use crate::timeline::{self, AttemptView};
+
+/// A status in the shape that `mr status --json` prints.
+#[derive(Serialize)]
+pub struct Document {
+    pub(crate) now: Millis,
+    pub(crate) jobs: Vec<JobView>,
+    pub(crate) workers: Vec<WorkerView>,
+    attempts: Vec<AttemptView>,
+    pub(crate) failures: Vec<FailureView>,
+}
+
+impl Document {
+    /// Shows all jobs, or only one.
+    pub fn new(status: &Status, only: Option<JobId>) -> Self {
+        Self::build(status, only, &|_| None)
+    }
+
+    /// Shows one job, for the process that planned it and so can name the input of its tasks.
+    pub fn of_job(status: &Status, job: JobId, input_of: impl Fn(Task) -> Option<String>) -> Self {
+        Self::build(status, Some(job), &input_of)
+    }
+
+    /// Whether it shows any job. It does not when the one asked for is unknown.
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
+    fn build(
+        status: &Status,
+        only: Option<JobId>,
+        input_of: &dyn Fn(Task) -> Option<String>,
+    ) -> Self {
+        let is_shown = |job| only.is_none_or(|only| only == job);
+        let jobs = status.jobs.iter().filter(|job| is_shown(job.id));
+        let failures = status.failures.iter().filter(|failed| is_shown(failed.job));
+        Self {
+            now: status.now,
+            jobs: jobs.map(|job| JobView::new(job, status.now)).collect(),
+            workers: status.workers.iter().map(WorkerView::new).collect(),
+            attempts: timeline::attempts(status, is_shown, input_of),
+            failures: failures
+                .map(|failed| FailureView::new(status, failed, input_of(failed.task)))
+                .collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct WorkerView {
+    id: String,
+    pub(crate) name: String,
+    pub(crate) state: &'static str,
+    pub(crate) running: u32,
+    pub(crate) free_slots: u32,
+    pub(crate) last_heard: Millis,
+    pub(crate) set_aside_by: Vec<String>,
+}
+
+impl WorkerView {
+    fn new(worker: &WorkerStatus) -> Self {
+        Self {
+            id: worker.id.to_string(),
+            name: worker.name.clone(),
+            state: worker_state_name(worker.state),
+            running: worker.running,
+            free_slots: worker.free_slots,
+            last_heard: worker.last_heard,
+            set_aside_by: worker.set_aside_by.iter().map(JobId::to_string).collect(),
+        }
+    }
+}
+
+pub(crate) fn worker_state_name(state: WorkerState) -> &'static str {
+    match state {
+        WorkerState::Active => "active",
+        WorkerState::Silent => "silent",
+        WorkerState::Draining => "draining",
+        WorkerState::Lost => "lost",
+        WorkerState::Exited => "exited",
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct FailureView {
+    pub(crate) job: String,
+    task: String,
+    attempt: String,
+    worker: String,
+    worker_name: String,
+    pub(crate) at: Millis,
+    input: Option<String>,
+    pub(crate) message: String,
+}
+
+impl FailureView {
+    fn new(status: &Status, failed: &FailedAttempt, input: Option<String>) -> Self {
+        let worker = status
+            .workers
+            .iter()
+            .find(|worker| worker.id == failed.worker);
+        let worker_name = match worker {
+            Some(worker) => worker.name.clone(),
+            None => failed.worker.to_string(),
+        };
+        let mut message = failed.cause.to_string();
+        if let Cause::Reported(failure) = &failed.cause
+            && let Some(stderr) = &failure.stderr
+        {
+            message = format!("{message}\n{stderr}");
+        }
+        Self {
+            job: failed.job.to_string(),
+            task: timeline::task_name(status, failed.job, failed.task),
+            attempt: failed.attempt.to_string(),
+            worker: failed.worker.to_string(),
+            worker_name,
+            at: failed.at,
+            input,
+            message,
+        }
+    }
+
+    /// The task, its worker and the first line of the message. It is not escaped yet.
+    pub(crate) fn headline(&self) -> String {
+        let first_line = self.message.lines().next().unwrap_or_default();
+        format!("{} on {}: {first_line}", self.task, self.worker_name)
+    }
+}

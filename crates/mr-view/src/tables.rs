@@ -1,0 +1,192 @@
+//! `mr status` for a person.
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use mr_core::Millis;
+
+use crate::document::{Document, WorkerView};
+use crate::job::JobView;
+use crate::stage::TaskProgress;
+use crate::{summary, text};
+
+const JOB_HEADINGS: [&str; 8] = [
+    "JOB", "NAME", "PHASE", "MAPS", "REDUCERS", "TIME", "RETRIES", "BACKUPS",
+];
+const WORKER_HEADINGS: [&str; 5] = ["WORKER", "STATE", "RUNNING", "FREE", "HEARD"];
+/// How many of the latest failures are listed.
+const MAX_FAILURES: usize = 5;
+const COLUMN_GAP: usize = 2;
+
+/// How much [`tables`] says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// One line for each job, worker and failure.
+    Brief,
+    /// Also each job's stages and counters, and whole error messages.
+    Full,
+}
+
+/// The jobs, the workers and the latest failures, for standard output.
+pub fn tables(document: &Document, detail: Detail) -> String {
+    let mut sections = Vec::new();
+    if document.jobs.is_empty() {
+        sections.push("no jobs".into());
+    } else {
+        sections.push(table(JOB_HEADINGS, document.jobs.iter().map(job_row)));
+    }
+    if detail == Detail::Full {
+        sections.extend(document.jobs.iter().flat_map(job_details));
+    }
+    if document.workers.is_empty() {
+        sections.push("no workers".into());
+    } else {
+        let workers = document.workers.iter();
+        let rows = workers.map(|worker| worker_row(worker, document.now));
+        sections.push(table(WORKER_HEADINGS, rows));
+    }
+    if !document.failures.is_empty() {
+        sections.push(latest_failures(document, detail));
+    }
+    sections.join("\n\n")
+}
+
+fn job_row(job: &JobView) -> [String; 8] {
+    // The phase of a job that has not ended may be any stage's name, so it gets no colour.
+    let phase = match job.ended {
+        None => text::line(&job.phase),
+        Some(_) if job.waiting => coloured(&job.phase) + ", waiting",
+        Some(_) => coloured(&job.phase),
+    };
+    [
+        job.id.clone(),
+        text::line(&job.name),
+        phase,
+        progress_cell(job.maps.completed, job.maps.total, &job.maps),
+        progress_cell(job.reducers.completed, job.reducers.total, &job.reduces),
+        text::duration(job.elapsed_ms),
+        job.retries.to_string(),
+        job.backups.to_string(),
+    ]
+}
+
+fn progress_cell(completed: u64, total: u64, tasks: &TaskProgress) -> String {
+    if tasks.running == 0 {
+        format!("{completed}/{total}")
+    } else {
+        format!("{completed}/{total} {}%", tasks.percent())
+    }
+}
+
+fn job_details(job: &JobView) -> Vec<String> {
+    let stage_rows = job.stages.iter().map(|stage| {
+        let tasks = &stage.tasks;
+        [
+            text::line(&stage.name),
+            progress_cell(tasks.completed, tasks.total, tasks),
+        ]
+    });
+    let mut facts = Vec::new();
+    for fact in summary::job_facts(job, usize::MAX) {
+        facts.push(format!("{:>8}  {}", style(fact.label).bold(), fact.text));
+    }
+    let mut sections = vec![table(["STAGE", "TASKS"], stage_rows), facts.join("\n")];
+    if let Some(error) = &job.error {
+        let label = style("error:").red().bold();
+        sections.push(format!("{label} {}", text::paragraph(error)));
+    }
+    sections
+}
+
+fn worker_row(worker: &WorkerView, now: Millis) -> [String; 5] {
+    let mut state = coloured(worker.state);
+    if !worker.set_aside_by.is_empty() {
+        state += ", set aside";
+    }
+    [
+        text::line(&worker.name),
+        state,
+        worker.running.to_string(),
+        worker.free_slots.to_string(),
+        ago(worker.last_heard, now),
+    ]
+}
+
+fn latest_failures(document: &Document, detail: Detail) -> String {
+    let mut lines = vec![style("LATEST FAILED ATTEMPTS").bold().to_string()];
+    let first = document.failures.len().saturating_sub(MAX_FAILURES);
+    for failure in &document.failures[first..] {
+        let when = ago(failure.at, document.now);
+        let headline = text::line(&failure.headline());
+        let mut line = format!("{}  {when}  {headline}", failure.job);
+        if detail == Detail::Full
+            && let Some(first_break) = failure.message.find('\n')
+        {
+            line += &text::paragraph(&failure.message[first_break..]);
+        }
+        lines.push(line);
+    }
+    lines.join("\n")
+}
+
+fn ago(then: Millis, now: Millis) -> String {
+    format!("{} ago", text::duration(now.saturating_sub(then)))
+}
+
+fn coloured(state: &str) -> String {
+    let styled = match state {
+        "succeeded" | "active" => style(state).green(),
+        "failed" | "lost" => style(state).red(),
+        "silent" | "draining" | "cancelled" => style(state).yellow(),
+        _ => style(state),
+    };
+    styled.to_string()
+}
+
+fn table<const N: usize>(headings: [&str; N], body: impl Iterator<Item = [String; N]>) -> String {
+    let mut rows = vec![headings.map(|heading| style(heading).bold().to_string())];
+    rows.extend(body);
+    let mut widths = [0; N];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = measure_text_width(cell).max(*width);
+        }
+    }
+    let mut lines = Vec::new();
+    for row in &rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            line += &pad_str(cell, width + COLUMN_GAP, Alignment::Left, None);
+        }
+        lines.push(line.trim_end().to_owned());
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use mr_core::Status;
+
+    use super::*;
+    use crate::fixtures::{job, mapping_job, reading, status_of};
+
+    fn shown(status: &Status, detail: Detail) -> String {
+        let text = tables(&Document::new(status, None), detail);
+        console::strip_ansi_codes(&text).into_owned()
+    }
+
+    #[test]
+    fn a_job_takes_one_row() {
+        assert_eq!(
+            shown(&Status::default(), Detail::Brief),
+            "no jobs\n\nno workers"
+        );
+        let text = shown(&status_of(mapping_job()), Detail::Brief);
+        assert!(text.contains("wc    map    7/8 99%  0/10"), "{text}");
+    }
+
+    #[test]
+    fn a_stages_name_stays_text() {
+        let status = status_of(job(vec![reading("a\x1b[2J", 0, 1)]));
+        let text = shown(&status, Detail::Full);
+        assert_eq!(text.matches(r"a\u{1b}[2J").count(), 2, "{text}");
+    }
+}

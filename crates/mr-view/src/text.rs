@@ -1,0 +1,96 @@
+//! Users' text and numbers, made fit for a terminal.
+
+use indicatif::HumanCount;
+use mr_core::Millis;
+use serde::Serialize;
+
+/// Whether a terminal would obey this character, or turn the text around for it.
+fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Replaces each active character that is not among `kept` with its spelling.
+fn escape(text: &str, kept: &str, spell: impl Fn(char) -> String) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_active(c) && !kept.contains(c) {
+            escaped += &spell(c)
+        } else {
+            escaped.push(c)
+        }
+    }
+    escaped
+}
+
+/// Text that stays on one line.
+pub fn line(text: &str) -> String {
+    escape(text, "", |c| c.escape_default().collect())
+}
+
+/// Text that keeps its lines and tabs.
+pub fn printable(text: &str) -> String {
+    escape(text, "\n\t", |c| c.escape_default().collect())
+}
+
+/// Text whose later lines are indented, so that none can pass for a message of its own.
+pub fn paragraph(text: &str) -> String {
+    printable(text.trim_end()).replace('\n', "\n  ")
+}
+
+/// JSON on one line. The format itself lets some active characters through.
+pub fn json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("it is plain data, with strings for keys");
+    escape(&json, "", |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+/// A span of time, as precise as a person cares for.
+pub(crate) fn duration(millis: Millis) -> String {
+    match millis / 1000 {
+        0 => format!("{millis} ms"),
+        1..10 => format!("{:.1} s", millis as f64 / 1000.0),
+        seconds @ 10..60 => format!("{seconds} s"),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// A number of things, such as `1 map` or `2,000 retries`.
+pub(crate) fn count(number: u64, thing: &str) -> String {
+    match (number, thing.strip_suffix('y')) {
+        (1, _) => format!("1 {thing}"),
+        (number, Some(stem)) => format!("{} {stem}ies", HumanCount(number)),
+        (number, None) => format!("{} {thing}s", HumanCount(number)),
+    }
+}
+
+/// Like [`count`], but nothing for zero.
+pub(crate) fn nonzero_count(number: u64, thing: &str) -> Option<String> {
+    (number > 0).then(|| count(number, thing))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "é\x1b[2J\u{9b}\u{202e}\r\nerror: no";
+
+    #[test]
+    fn nothing_active_gets_through() {
+        assert_eq!(line(HOSTILE), r"é\u{1b}[2J\u{9b}\u{202e}\r\nerror: no");
+        assert_eq!(
+            paragraph(HOSTILE),
+            "é\\u{1b}[2J\\u{9b}\\u{202e}\\r\n  error: no"
+        );
+        assert!(!json(&HOSTILE).contains(is_active));
+        assert_eq!(
+            serde_json::from_str::<String>(&json(&HOSTILE)).unwrap(),
+            HOSTILE
+        );
+    }
+
+    #[test]
+    fn long_spans_lose_their_small_units() {
+        let spans = [999, 1250, 59_999, 61_000, 7_380_000].map(duration);
+        assert_eq!(spans, ["999 ms", "1.2 s", "59 s", "1 min 1 s", "2 h 3 min"]);
+    }
+}

@@ -1,0 +1,131 @@
+//! The work that a worker does beside its driver: attempts, and copies of other workers' outputs.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use mr_core::{Assignment, Input, Offer, Outcome, Output, Source, WorkerId};
+use mr_data::{BodyWriter, Chunks, Downstream, Error};
+use parking_lot::Mutex;
+
+use crate::attempt::{Attempt, PROGRESS_INTERVAL, Setback, on_own_thread};
+use crate::prepare::{Facilities, PreparedJob};
+use crate::shuffle::Fetcher;
+
+/// Runs an attempt once there is memory for it. If it makes partitions, the worker holds them after.
+pub(super) async fn run(
+    facilities: Arc<Facilities>,
+    job: Arc<PreparedJob>,
+    attempt: Arc<Attempt>,
+) -> Outcome {
+    let stop = attempt.stop.clone();
+    let mut reserving = pin!(facilities.memory.reserve(job.budget));
+    let memory = loop {
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => return *Setback::from(Error::Cancelled).0,
+            memory = &mut reserving => break memory,
+            // Waiting for its turn is not hanging.
+            () = tokio::time::sleep(PROGRESS_INTERVAL) => attempt.progress.lock().ticks += 1,
+        }
+    };
+
+    let task = attempt.assignment.task;
+    let name = format!("{} {}", job.spec.stages[task.stage as usize], task.index);
+    tracing::debug!(job = %job.spec.id, attempt = %attempt.assignment.attempt, "starting {name}");
+    let shared = facilities.clone();
+    let mut running = pin!(on_own_thread(name, move || execute(
+        &shared, &job, &attempt
+    )));
+    let ended = stop.run_until_cancelled(&mut running).await;
+    // The slot of a stopped attempt is free at once, though its thread may never return.
+    drop(memory);
+    let ended = match ended {
+        Some(ended) => ended,
+        None => running.await,
+    };
+    match ended {
+        Ok(output) => Outcome::Succeeded(output),
+        Err(Setback(outcome)) => *outcome,
+    }
+}
+
+fn execute(
+    facilities: &Facilities,
+    job: &PreparedJob,
+    attempt: &Arc<Attempt>,
+) -> Result<Output, Setback> {
+    let assignment = &attempt.assignment;
+    let writer = facilities
+        .outputs
+        .create(assignment.job, assignment.task, assignment.attempt);
+    let partitions = Arc::new(OpenBody(Mutex::new(Some(writer))));
+    let made = job.executor.run(attempt, partitions.clone())?;
+    if assignment.partitions == 0 {
+        return Ok(made.output);
+    }
+    let writer = partitions.0.lock().take().expect("only this seals it");
+    let sizes = writer.sizes();
+    let body = writer.finish(made.digest)?;
+    let digest = body.digest();
+    facilities
+        .outputs
+        .insert(assignment.job, assignment.attempt, body);
+    Ok(Output {
+        digest,
+        sizes,
+        ..made.output
+    })
+}
+
+/// An attempt's body, until it is sealed.
+struct OpenBody(Mutex<Option<BodyWriter>>);
+
+impl Downstream for OpenBody {
+    fn append(&self, partition: u32, records: &[u8]) -> Result<(), Error> {
+        self.0
+            .lock()
+            .as_mut()
+            .ok_or(Error::Cancelled)?
+            .append(partition, records)
+    }
+}
+
+/// Fetches all of an output from the worker that holds it, and keeps it. It blocks.
+pub(super) fn copy(facilities: &Facilities, offer: Offer, from: WorkerId) -> Result<(), Error> {
+    let Offer {
+        job,
+        task,
+        attempt,
+        digest,
+    } = offer;
+    let whole_output = Input {
+        stage: task.stage,
+        tasks: 0..1,
+        partitions: 0..u32::MAX,
+        sources: Arc::new([Source {
+            worker: from,
+            attempt,
+        }]),
+        results: Arc::default(),
+    };
+    // To the fetcher, a copy is an attempt that nobody watches.
+    let assignment = Assignment {
+        job,
+        task,
+        attempt,
+        inputs: Vec::new(),
+        partitions: 0,
+    };
+    let unwatched = Attempt::new(assignment, 0);
+    let holders = facilities.holders();
+    let mut chunks = Fetcher::new(&holders, &unwatched, whole_output);
+
+    let mut writer = facilities.outputs.create(job, task, attempt);
+    while let Some(chunk) = chunks.next_chunk()? {
+        writer.append(chunk.partition, &chunk.records)?;
+    }
+    facilities
+        .outputs
+        .insert(job, attempt, writer.finish(Some(digest))?);
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! The executor's own end: a user's program that a worker has started to run one job's attempts.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use mr_core::Action;
+use mr_data::Downstream;
+use mr_protocol::{Error, OrderCodec, blocking};
+use mr_transport::{Sender, Stream, async_trait};
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
+
+use super::Executor;
+use super::door::Door;
+use super::messages::{ARGUMENTS, Load, MARK, Run, Running};
+use super::threads::{ThreadExecutor, load};
+use crate::attempt::{Attempt, PROGRESS_INTERVAL, on_own_thread};
+use crate::config::Catalog;
+use crate::peers::{Dial, Peer, Peers};
+use crate::shuffle::Holders;
+
+const WORKER: &str = "the worker";
+
+/// Whether a worker has started this process as an executor, so that it should call [`execute`].
+pub fn is_executor() -> bool {
+    std::env::var_os(MARK).is_some() && std::env::args_os().eq(ARGUMENTS)
+}
+
+/// Runs attempts for the worker that started this process, until that worker is gone.
+pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
+    let door = Arc::new(take_door().map_err(unreachable)?);
+    let mut first = door.accept().await.map_err(unreachable)?;
+    mr_protocol::answer(&mut first, 0).await?;
+    let Load {
+        spec,
+        files,
+        scratch,
+    } = first.receiver.recv().await?;
+
+    let code = spec.code.clone();
+    let loaded = blocking(move || load(&*catalog, &code)).await;
+    first.sender.send(&loaded.as_ref().map(drop)).await?;
+    let Ok(runner) = loaded else { return Ok(()) };
+    let holders = Holders {
+        peers: Arc::new(Peers::new(door.clone())),
+        local: None,
+    };
+    let executor = Arc::new(ThreadExecutor::new(
+        spec,
+        runner,
+        files,
+        holders,
+        scratch.into(),
+    ));
+
+    let mut streams = JoinSet::new();
+    while let Ok(stream) = door.accept().await {
+        while streams.try_join_next().is_some() {}
+        streams.spawn(run_attempts(stream, executor.clone()));
+    }
+    Ok(())
+}
+
+/// The door is this process's standard input, which job code must then find empty.
+fn take_door() -> io::Result<Door> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    Door::new(socket, WORKER)
+}
+
+fn unreachable(cause: io::Error) -> Error {
+    mr_transport::Error::connect(WORKER, cause).into()
+}
+
+#[async_trait]
+impl Dial for Door {
+    async fn dial(&self, peer: Peer) -> Result<Stream, Error> {
+        let mut stream = self.open().await.map_err(unreachable)?;
+        stream.sender.send(&peer).await?;
+        let dialled: Result<(), String> = stream.receiver.recv().await?;
+        dialled.map_err(Error::Refused)?;
+        Ok(stream)
+    }
+}
+
+async fn run_attempts(stream: Stream, executor: Arc<ThreadExecutor>) -> Result<(), Error> {
+    let (sender, mut receiver) = stream.split();
+    let worker = Arc::new(ToWorker {
+        sender: Mutex::new(sender),
+        runtime: Handle::current(),
+    });
+    let mut codec = OrderCodec::default();
+    loop {
+        let Run { order, memory } = receiver.recv().await?;
+        let Action::Assign { assignment, .. } = codec.unpack(order) else {
+            return Err(Error::Refused("an executor runs only assignments".into()));
+        };
+        let attempt = Arc::new(Attempt::new(assignment, memory));
+        let _stop_on_error = attempt.stop.clone().drop_guard();
+        let work = {
+            let attempt = attempt.clone();
+            let executor = executor.clone();
+            let worker = worker.clone();
+            move || executor.run(&attempt, worker)
+        };
+        let mut running = pin!(on_own_thread(attempt.assignment.task.to_string(), work));
+        let ended = loop {
+            tokio::select! {
+                ended = &mut running => break ended,
+                () = tokio::time::sleep(PROGRESS_INTERVAL) => {
+                    let progress = attempt.progress.lock().clone();
+                    worker.send(&Running::Progress(progress)).await?;
+                }
+                _ = receiver.recv_bytes(), if !attempt.stop.is_cancelled() => attempt.stop.cancel(),
+            }
+        };
+        worker.send(&Running::Ended(ended)).await?;
+    }
+}
+
+/// The half of an attempt's stream that both its thread and the runtime write to.
+struct ToWorker {
+    sender: Mutex<Sender>,
+    runtime: Handle,
+}
+
+impl ToWorker {
+    async fn send(&self, message: &Running) -> mr_transport::Result<()> {
+        self.sender.lock().await.send(message).await
+    }
+}
+
+impl Downstream for ToWorker {
+    fn append(&self, partition: u32, records: &[u8]) -> Result<(), mr_data::Error> {
+        let sent = self.runtime.block_on(async {
+            let mut sender = self.sender.lock().await;
+            sender.feed(&Running::Chunk(partition)).await?;
+            sender.feed_bytes(Bytes::copy_from_slice(records)).await
+        });
+        sent.map_err(|error| mr_data::Error::Shuffle(error.into()))
+    }
+}

@@ -1,0 +1,46 @@
+//! What a worker and an executor's process say to each other.
+//!
+//! On the first stream that the worker opens it greets and sends [`Load`], which is answered with a
+//! `Result<(), String>`. On each further one it sends one [`Run`] after another, each answered with
+//! [`Running`] messages. It stops an attempt by closing its half of that stream.
+//!
+//! On a stream that the process opens it names a [`Peer`](crate::peers::Peer), is answered with a
+//! `Result<(), String>`, and from then on talks to that peer.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use mr_core::Progress;
+use mr_protocol::{JobSpec, PackedOrder};
+use serde::{Deserialize, Serialize};
+
+use super::threads::JobFiles;
+use crate::attempt::{Made, Setback};
+
+/// The environment variable that tells a program to be an executor.
+pub(super) const MARK: &str = "MR_EXECUTOR";
+/// The arguments of an executor. A program that job code starts inherits the mark, but not these.
+pub(super) const ARGUMENTS: [&str; 2] = ["mr", "execute"];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Load {
+    pub(super) spec: Arc<JobSpec>,
+    pub(super) files: JobFiles,
+    /// A folder for sorted runs, which the worker removes however the process ends.
+    pub(super) scratch: OsString,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Run {
+    /// The scheduler's `Assign`.
+    pub(super) order: PackedOrder,
+    pub(super) memory: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Running {
+    Progress(Progress),
+    /// The next payload is a chunk of this partition.
+    Chunk(u32),
+    Ended(Result<Made, Setback>),
+}

@@ -1,0 +1,28 @@
+//! Where job code runs: on threads of the worker, or in a child process.
+//!
+//! Either way an attempt's partitions go straight to the worker, which owns them. So they outlive a
+//! crash of the job's program, and that program needs no port and no secret.
+
+mod child;
+mod door;
+mod messages;
+mod process;
+mod threads;
+mod tunnel;
+
+use std::sync::Arc;
+
+use mr_data::Downstream;
+
+pub use child::{execute, is_executor};
+pub(crate) use process::{Launcher, ProcessExecutor};
+pub(crate) use threads::{JobFiles, ThreadExecutor, load};
+
+use crate::attempt::{Attempt, Made, Setback};
+
+/// Runs the attempts of one job.
+pub(crate) trait Executor: Send + Sync {
+    /// Runs an attempt, and blocks until it has ended.
+    fn run(&self, attempt: &Arc<Attempt>, downstream: Arc<dyn Downstream>)
+    -> Result<Made, Setback>;
+}

@@ -1,0 +1,304 @@
+//! Runs a job's attempts in a child process of the job's own program.
+//!
+//! One process runs all of the job's attempts on this worker, so side data is loaded once. If it
+//! dies, or an attempt in it does not stop when told to, it is *retired*: new attempts go to a new
+//! process, and the old one is killed once its other attempts have ended.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mr_core::{Action, FailureKind};
+use mr_data::Downstream;
+use mr_protocol::{Addresses, Error, JobSpec, OrderCodec};
+use mr_transport::{Receiver, Stream};
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+use tokio::runtime::Handle;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Executor;
+use super::door::Door;
+use super::messages::{ARGUMENTS, Load, MARK, Run, Running};
+use super::threads::JobFiles;
+use super::tunnel::serve_tunnels;
+use crate::attempt::{Attempt, Made, Setback};
+use crate::dialer::Dialer;
+use crate::outputs::HeldOutputs;
+
+/// How long an attempt has to stop before it counts as hung.
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a process whose stream has broken has to exit, so that its status can be told.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Another thread's child may hold a program that was just written open, until it runs its own.
+const BUSY_FILE_PAUSE: Duration = Duration::from_millis(50);
+const BUSY_FILE_TRIES: u32 = 20;
+
+/// All that it takes to start a job's program.
+pub(crate) struct Launcher {
+    pub(crate) program: PathBuf,
+    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) files: JobFiles,
+    pub(crate) dialer: Arc<Dialer>,
+    pub(crate) outputs: Arc<HeldOutputs>,
+}
+
+pub(crate) struct ProcessExecutor {
+    launcher: Launcher,
+    /// The process that takes new attempts.
+    current: tokio::sync::Mutex<Option<Arc<Process>>>,
+}
+
+/// A running program. Dropping it kills it.
+struct Process {
+    child: tokio::sync::Mutex<Child>,
+    door: Arc<Door>,
+    idle: Mutex<Vec<Channel>>,
+    _tunnels: AbortOnDropHandle<()>,
+    scratch: TempDir,
+}
+
+/// A stream on which one attempt runs at a time.
+struct Channel {
+    stream: Stream,
+    codec: OrderCodec,
+}
+
+/// Why an attempt in a process has no verdict of its own.
+enum Trouble {
+    /// The stream to the process broke.
+    Broken(Error),
+    /// It was told to stop, and did not.
+    Hung,
+    /// The worker could not keep its partitions.
+    Unkept(Setback),
+}
+
+impl From<mr_transport::Error> for Trouble {
+    fn from(error: mr_transport::Error) -> Self {
+        Self::Broken(error.into())
+    }
+}
+
+impl ProcessExecutor {
+    /// Starts the program, or says why it cannot run the job.
+    pub(crate) async fn start(launcher: Launcher) -> Result<Self, String> {
+        let process = launcher.launch().await?;
+        let current = tokio::sync::Mutex::new(Some(process.into()));
+        Ok(Self { launcher, current })
+    }
+
+    async fn process(&self) -> Result<Arc<Process>, Setback> {
+        let mut current = self.current.lock().await;
+        if let Some(process) = &*current
+            && process.is_alive()
+        {
+            return Ok(process.clone());
+        }
+        let launched = self.launcher.launch().await;
+        let process = launched.map_err(|reason| Setback::new(FailureKind::Retryable, reason))?;
+        Ok(current.insert(process.into()).clone())
+    }
+
+    async fn retire(&self, process: &Arc<Process>) {
+        self.current
+            .lock()
+            .await
+            .take_if(|current| Arc::ptr_eq(current, process));
+    }
+
+    async fn run_attempt(
+        &self,
+        attempt: &Attempt,
+        downstream: &dyn Downstream,
+    ) -> Result<Made, Setback> {
+        let stopped = || Setback::from(mr_data::Error::Cancelled);
+        let process = attempt
+            .stop
+            .run_until_cancelled(self.process())
+            .await
+            .ok_or_else(stopped)??;
+        match process
+            .run(attempt, downstream, self.launcher.outputs.worker)
+            .await
+        {
+            Ok(ended) => ended,
+            Err(Trouble::Unkept(setback)) => Err(setback),
+            Err(Trouble::Hung) => {
+                tracing::warn!("an attempt does not stop, so the job's program is replaced");
+                self.retire(&process).await;
+                Err(stopped())
+            }
+            Err(Trouble::Broken(error)) => {
+                self.retire(&process).await;
+                Err(Setback::new(
+                    FailureKind::Crash,
+                    process.explain(&error).await,
+                ))
+            }
+        }
+    }
+}
+
+impl Executor for ProcessExecutor {
+    fn run(
+        &self,
+        attempt: &Arc<Attempt>,
+        downstream: Arc<dyn Downstream>,
+    ) -> Result<Made, Setback> {
+        // This is the attempt's own thread, so keeping its partitions may block.
+        Handle::current().block_on(self.run_attempt(attempt, &*downstream))
+    }
+}
+
+impl Launcher {
+    async fn launch(&self) -> Result<Process, String> {
+        let process = self
+            .spawn()
+            .await
+            .map_err(|error| format!("cannot start the job's program: {error}"))?;
+        let load = Load {
+            spec: self.spec.clone(),
+            files: self.files.clone(),
+            scratch: process.scratch.path().into(),
+        };
+        let loaded = async {
+            let mut stream = process.open().await?;
+            mr_protocol::greet(&mut stream).await?;
+            stream.sender.send(&load).await?;
+            Ok(stream.receiver.recv::<Result<(), String>>().await?)
+        };
+        match loaded.await {
+            Ok(verdict) => verdict.map(|()| process),
+            Err(error) => Err(process.explain(&error).await),
+        }
+    }
+
+    async fn spawn(&self) -> io::Result<Process> {
+        let scratch = TempDir::with_prefix_in("executor-", self.outputs.folder())?;
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(&self.program);
+        // In a group of its own, it is spared the signals that ask its worker to drain.
+        command
+            .arg0(ARGUMENTS[0])
+            .arg(ARGUMENTS[1])
+            .env(MARK, "1")
+            .stdin(OwnedFd::from(theirs))
+            .process_group(0)
+            .kill_on_drop(true);
+        let mut tries = 1;
+        let child = loop {
+            match command.spawn() {
+                Err(error)
+                    if error.kind() == ErrorKind::ExecutableFileBusy && tries < BUSY_FILE_TRIES =>
+                {
+                    tries += 1
+                }
+                spawned => break spawned?,
+            }
+            sleep(BUSY_FILE_PAUSE).await;
+        };
+        let door = Arc::new(Door::new(ours.into(), "the job's program")?);
+        let tunnels = serve_tunnels(door.clone(), self.dialer.clone(), self.outputs.clone());
+        Ok(Process {
+            child: tokio::sync::Mutex::new(child),
+            door,
+            idle: Mutex::default(),
+            _tunnels: AbortOnDropHandle::new(tokio::spawn(tunnels)),
+            scratch: scratch,
+        })
+    }
+}
+
+impl Process {
+    fn is_alive(&self) -> bool {
+        self.child
+            .try_lock()
+            .is_ok_and(|mut child| matches!(child.try_wait(), Ok(None)))
+    }
+
+    async fn open(&self) -> mr_transport::Result<Stream> {
+        let opened = self.door.open().await;
+        opened.map_err(|cause| mr_transport::Error::connect("the job's program", cause))
+    }
+
+    /// Why a stream to the process failed. Most likely the process has died.
+    async fn explain(&self, error: &Error) -> String {
+        let exited = timeout(EXIT_TIMEOUT, async { self.child.lock().await.wait().await });
+        match exited.await {
+            Ok(Ok(status)) if error.is_passing() => {
+                format!("the job's program ended with {status}; the worker's log says why")
+            }
+            _ => error.to_string(),
+        }
+    }
+
+    async fn run(
+        &self,
+        attempt: &Attempt,
+        downstream: &dyn Downstream,
+        worker: mr_core::WorkerId,
+    ) -> Result<Result<Made, Setback>, Trouble> {
+        let idle = self.idle.lock().pop();
+        let mut channel = match idle {
+            Some(channel) => channel,
+            None => Channel {
+                stream: self.open().await?,
+                codec: OrderCodec::default(),
+            },
+        };
+        let assignment = (*attempt.assignment).clone();
+        let order = channel
+            .codec
+            .pack(Action::Assign { worker, assignment }, &Addresses::default());
+        let Stream {
+            sender, receiver, ..
+        } = &mut channel.stream;
+
+        let stop_or_hang = async {
+            let run = Run {
+                order,
+                memory: attempt.memory,
+            };
+            if let Some(Err(error)) = attempt.stop.run_until_cancelled(sender.send(&run)).await {
+                return error.into();
+            }
+            attempt.stop.cancelled().await;
+            let _ = tokio::join!(timeout(STOP_TIMEOUT, sender.close()), sleep(STOP_TIMEOUT));
+            Trouble::Hung
+        };
+        let ended = tokio::select! {
+            ended = follow(receiver, attempt, downstream) => ended?,
+            trouble = stop_or_hang => return Err(trouble),
+        };
+        if !attempt.stop.is_cancelled() {
+            self.idle.lock().push(channel);
+        }
+        Ok(ended)
+    }
+}
+
+/// Takes in what an attempt sends, up to its verdict.
+async fn follow(
+    receiver: &mut Receiver,
+    attempt: &Attempt,
+    downstream: &dyn Downstream,
+) -> Result<Result<Made, Setback>, Trouble> {
+    loop {
+        match receiver.recv().await? {
+            Running::Progress(progress) => *attempt.progress.lock() = progress,
+            Running::Chunk(partition) => {
+                let records = receiver.recv_bytes().await?;
+                downstream
+                    .append(partition, &records)
+                    .map_err(|error| Trouble::Unkept(error.into()))?;
+            }
+            Running::Ended(ended) => return Ok(ended),
+        }
+    }
+}

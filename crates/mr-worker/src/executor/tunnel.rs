@@ -1,0 +1,51 @@
+//! Carries the requests of an executor's process to the coordinator and to other workers.
+
+use std::sync::Arc;
+
+use mr_protocol::Error;
+use mr_transport::{Receiver, Sender, Stream};
+use tokio::task::JoinSet;
+
+use super::door::Door;
+use crate::dialer::Dialer;
+use crate::outputs::HeldOutputs;
+use crate::peers::{Dial, Peer};
+use crate::shuffle::serve_fetches;
+
+/// Connects the process to each peer that it asks for.
+pub(super) async fn serve_tunnels(door: Arc<Door>, dialer: Arc<Dialer>, outputs: Arc<HeldOutputs>) {
+    let mut tunnels = JoinSet::new();
+    while let Ok(stream) = door.accept().await {
+        while tunnels.try_join_next().is_some() {}
+        let tunnel = serve_tunnel(stream, dialer.clone(), outputs.clone());
+        tunnels.spawn(dialer.leader_left().run_until_cancelled_owned(tunnel));
+    }
+}
+
+async fn serve_tunnel(
+    mut inner: Stream,
+    dialer: Arc<Dialer>,
+    outputs: Arc<HeldOutputs>,
+) -> Result<(), Error> {
+    let peer: Peer = inner.receiver.recv().await?;
+    if peer == Peer::Worker(outputs.worker) {
+        inner.sender.send(&Ok::<(), String>(())).await?;
+        return serve_fetches(inner, &outputs).await;
+    }
+    let dialled = dialer.dial(peer).await;
+    inner
+        .sender
+        .send(&dialled.as_ref().map(drop).map_err(ToString::to_string))
+        .await?;
+    let mut outer = dialled?;
+    tokio::select! {
+        ended = forward(&mut inner.receiver, &mut outer.sender) => ended,
+        ended = forward(&mut outer.receiver, &mut inner.sender) => ended,
+    }
+}
+
+async fn forward(from: &mut Receiver, to: &mut Sender) -> Result<(), Error> {
+    loop {
+        to.send_bytes(from.recv_bytes().await?).await?;
+    }
+}

@@ -1,0 +1,119 @@
+//! Stages an attempt's output files.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use mr_core::AttemptId;
+use mr_data::OutputFiles;
+use mr_job::engine::{Files, Sink};
+use mr_protocol::JobSpec;
+use mr_store::{Part, PartWriter};
+use parking_lot::Mutex;
+
+use super::relay::{self, Relay};
+use super::sight::Sight;
+
+#[derive(Clone)]
+pub(crate) struct Outputs {
+    spec: Arc<JobSpec>,
+    is_direct: bool,
+    relay: Relay,
+    attempt: AttemptId,
+    finished: Arc<Mutex<Vec<Part>>>,
+}
+
+impl Outputs {
+    pub(crate) fn new(spec: Arc<JobSpec>, sight: Sight, relay: Relay, attempt: AttemptId) -> Self {
+        Self {
+            spec,
+            is_direct: sight.writes_output,
+            relay,
+            attempt,
+            finished: Arc::default(),
+        }
+    }
+
+    pub(crate) fn finished_parts(&self) -> Vec<Part> {
+        std::mem::take(&mut self.finished.lock())
+    }
+
+    fn stage(&self, name: String) -> io::Result<StagedFile> {
+        let writer = if self.is_direct {
+            Writer::Direct(self.spec.destination.create(self.attempt.0, &name)?)
+        } else {
+            Writer::Relayed(self.relay.write(self.attempt, name)?)
+        };
+        Ok(StagedFile {
+            writer,
+            finished: self.finished.clone(),
+        })
+    }
+}
+
+impl OutputFiles for Outputs {
+    fn numbered(&self, number: u32) -> Arc<dyn Files> {
+        Arc::new(NumberedFiles {
+            outputs: self.clone(),
+            number,
+        })
+    }
+}
+
+struct NumberedFiles {
+    outputs: Outputs,
+    number: u32,
+}
+
+impl Files for NumberedFiles {
+    fn create(&self, folder: &str) -> io::Result<Box<dyn Sink>> {
+        let naming = &self.outputs.spec.naming;
+        let compression = naming.compression.filter(|_| !folder.starts_with('_'));
+        let name = format!(
+            "{folder}{}{}{:0digits$}{}",
+            if folder.is_empty() { "" } else { "/" },
+            naming.prefix,
+            self.number,
+            compression.map_or("", |compression| compression.extension()),
+            digits = naming.digits,
+        );
+        let file = Box::new(self.outputs.stage(name)?);
+        match compression {
+            Some(compression) => compression.wrap(file),
+            None => Ok(file),
+        }
+    }
+}
+
+enum Writer {
+    Direct(PartWriter),
+    Relayed(relay::Writer),
+}
+
+struct StagedFile {
+    writer: Writer,
+    finished: Arc<Mutex<Vec<Part>>>,
+}
+
+impl Write for StagedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.writer {
+            Writer::Direct(writer) => writer.write(bytes),
+            Writer::Relayed(writer) => writer.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Sink for StagedFile {
+    fn finish(self: Box<Self>) -> io::Result<()> {
+        let part = match self.writer {
+            Writer::Direct(writer) => writer.finish()?,
+            Writer::Relayed(writer) => writer.finish()?,
+        };
+        self.finished.lock().push(part);
+        Ok(())
+    }
+}

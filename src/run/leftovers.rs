@@ -1,0 +1,55 @@
+//! What a run leaves on disk while its job can be resumed, and how that is removed.
+
+use std::fs;
+use std::path::PathBuf;
+
+use mr_coordinator::State;
+use mr_core::{JobId, JobStatus};
+use mr_protocol::JobSpec;
+
+use super::options::Options;
+use crate::error::{RunError, cannot};
+
+/// Where the workers on this machine make their scratch folders.
+///
+/// A worker takes what it finds there and does not know for litter. So a job that can be resumed has
+/// a place of its own: beside its journal if it can, or else a folder with its id.
+pub(super) fn scratch_dir(options: &Options, job: JobId) -> PathBuf {
+    match &options.state {
+        None => options.resources.dir(),
+        Some(state) if options.resources.dir.is_none() && state.is_dir() => state.clone(),
+        Some(_) => options.resources.dir().join(own_folder(job)),
+    }
+}
+
+fn own_folder(job: JobId) -> String {
+    format!("mr-job-{job}")
+}
+
+/// Whether a job has finished a task, and so has something to lose.
+pub(super) fn has_finished_tasks(job: &JobStatus) -> bool {
+    // Tasks whose outputs a recovery has yet to find do not count as completed, but their counters do.
+    !job.counters.is_empty() || job.stages.iter().any(|stage| stage.tasks.completed > 0)
+}
+
+/// Removes the journal, if there is one, and the scratch files of workers that are gone. It blocks.
+pub(super) fn remove(options: &Options, job: JobId) -> Result<(), RunError> {
+    if let Some(state) = &options.state {
+        State::remove(state)?;
+    }
+    let dir = scratch_dir(options, job);
+    if options.has_local_workers() && dir.exists() {
+        mr_worker::sweep(&dir).map_err(cannot("remove scratch files"))?;
+        if dir.ends_with(own_folder(job)) {
+            fs::remove_dir_all(&dir).map_err(cannot("remove scratch files"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes all that a job which will never finish has left, its staged output too. It blocks.
+pub(super) fn discard(options: &Options, job: &JobSpec) -> Result<(), RunError> {
+    // The journal goes first, so that none ever names staged files that are gone.
+    remove(options, job.id)?;
+    Ok(job.destination.abort()?)
+}

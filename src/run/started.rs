@@ -1,0 +1,200 @@
+//! A run from its launch to its end.
+
+use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mr_core::{JobError, JobStatus};
+use mr_protocol::Error::Refused;
+use mr_protocol::{Client, JobSpec, Update};
+use mr_transport::Transport;
+
+use super::options::Options;
+use super::plan::{Draft, Planned};
+use super::processes::Processes;
+use super::spool::Spool;
+use super::summary::Summary;
+use super::{advice, leftovers, resume};
+use crate::app::{App, BuiltJob};
+use crate::error::RunError;
+use crate::node::blocking;
+
+/// How long an interrupted user waits for a cluster to confirm.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
+/// A job that has had no worker for this long says so.
+const LONG_WAIT: Duration = Duration::from_secs(1);
+
+/// A job that has been submitted.
+pub(crate) struct Started {
+    pub(crate) client: Client,
+    pub(crate) spec: Arc<JobSpec>,
+    options: Options,
+    processes: Processes,
+    spool: Spool,
+    _locks: Vec<mr_store::Lock>,
+}
+
+impl Started {
+    /// Plans and submits a job, unless `interrupted` ends first. Everything that can be checked is
+    /// checked before the output is touched.
+    pub(super) async fn launch(
+        app: App,
+        job: BuiltJob,
+        mut options: Options,
+        transport: Option<Arc<dyn Transport>>,
+        interrupted: impl Future,
+    ) -> Result<Self, RunError> {
+        let mut interrupted = pin!(interrupted);
+        let drafting = async {
+            let processes = Processes::open(&options, transport).await?;
+            let spool = Spool::fill(&mut options).await?;
+            let names = spool.names();
+            let options = options.clone();
+            let draft = blocking(move || Draft::new(job, &options, &names)).await?;
+            Ok::<_, RunError>((processes, spool, draft))
+        };
+        let (processes, spool, draft) = tokio::select! {
+            drafted = drafting => drafted?,
+            _ = &mut interrupted => return Err(RunError::Cancelled),
+        };
+
+        let same_options = options.clone();
+        let Planned {
+            spec,
+            submission,
+            state,
+            locks,
+        } = blocking(move || resume::plan(draft, &same_options)).await?;
+        let mut started = Self {
+            client: processes.client.clone(),
+            spec: spec.into(),
+            options,
+            processes,
+            spool,
+            _locks: locks,
+        };
+        let submitted = async {
+            let dir = leftovers::scratch_dir(&started.options, started.spec.id);
+            started.processes.start(app, &started.options, dir, state)?;
+            tokio::select! {
+                submitted = started.processes.supervise(started.client.submit(&submission)) => Ok(submitted??),
+                _ = interrupted, if started.options.is_on_cluster() => Err(RunError::Cancelled),
+            }
+        };
+        if let Err(error) = submitted.await {
+            started.processes.dismiss().await;
+            if started.options.state.is_none() {
+                blocking(move || leftovers::discard(&started.options, &started.spec)).await?;
+            }
+            return Err(error);
+        }
+        Ok(started)
+    }
+
+    /// Waits for the job's end, or stops it when `interrupted` ends first.
+    pub(crate) async fn wait(
+        &mut self,
+        mut progress: impl FnMut(&Update),
+        interrupted: impl Future,
+    ) -> Result<JobStatus, RunError> {
+        let start = Instant::now();
+        let mut hint = Some(self.processes.hint.clone());
+        let ended = self.client.watch(self.spec.id, |update| {
+            if update.job.workers == 0
+                && start.elapsed() >= LONG_WAIT
+                && let Some(hint) = hint.take()
+            {
+                tracing::warn!("waiting for workers{hint}");
+            }
+            progress(update);
+        });
+        let stopped = async {
+            interrupted.await;
+            stop(&self.client, &self.spec, self.options.is_on_cluster()).await?;
+            // Stopped or past stopping, the job ends in a moment.
+            pending().await
+        };
+        let advise = async {
+            advice::watch_for_slow_map(&self.client, &self.spec).await;
+            pending().await
+        };
+        tokio::select! {
+            ended = self.processes.supervise(ended) => Ok(ended??),
+            unconfirmed = stopped => unconfirmed,
+            never = advise => never,
+        }
+    }
+
+    /// Stops all that was started here, and removes what no later run can use.
+    pub(crate) async fn finish(
+        self,
+        ended: Result<JobStatus, RunError>,
+    ) -> Result<Summary, RunError> {
+        let Self {
+            spec,
+            options,
+            processes,
+            spool,
+            _locks,
+            ..
+        } = self;
+        processes.dismiss().await;
+
+        let has_succeeded = ended.as_ref().is_ok_and(|job| job.outcome == Some(Ok(())));
+        let has_work = ended.as_ref().map_or(true, leftovers::has_finished_tasks);
+        let is_kept = options.state.is_some() && !has_succeeded && has_work;
+        if !is_kept && !options.is_on_cluster() {
+            let spec = spec.clone();
+            if has_succeeded {
+                blocking(move || leftovers::remove(&options, spec.id)).await?;
+            } else {
+                blocking(move || leftovers::discard(&options, &spec)).await?;
+            }
+        }
+
+        let status = ended?;
+        match status.outcome {
+            Some(Err(JobError::Cancelled)) if is_kept => Err(RunError::Suspended),
+            Some(Err(JobError::Cancelled)) => Err(RunError::Cancelled),
+            Some(Err(cause)) => {
+                let mut message = advice::explain(&cause, &spec);
+                if is_kept {
+                    message +=
+                        "\nThe finished tasks are kept, so the same command runs only the others.";
+                }
+                Err(RunError::Job {
+                    cause: cause.into(),
+                    message,
+                })
+            }
+            _ => {
+                let output = spool
+                    .deliver(spec.destination.location().to_owned())
+                    .await?;
+                Ok(Summary::new(output, status))
+            }
+        }
+    }
+
+    /// Leaves the job to its cluster.
+    pub(crate) async fn detach(self) {
+        self.processes.dismiss().await;
+    }
+}
+
+/// Asks the coordinator to stop a job. One that is elsewhere may never answer.
+async fn stop(client: &Client, spec: &JobSpec, is_on_cluster: bool) -> Result<(), RunError> {
+    let job = spec.id;
+    let patience = if is_on_cluster {
+        CANCEL_TIMEOUT
+    } else {
+        Duration::MAX
+    };
+    let answer = tokio::time::timeout(patience, client.cancel(job)).await;
+    if is_on_cluster && !matches!(answer, Ok(Ok(()) | Err(Refused(_)))) {
+        let advice = format!("it may go on, so end it later with `mr cancel {job}`");
+        return Err(Refused(format!("no coordinator confirmed the job's end; {advice}")).into());
+    }
+    Ok(())
+}
