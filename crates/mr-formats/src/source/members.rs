@@ -11,7 +11,7 @@ use memchr::memmem;
 
 use super::codec::{Codec, Compressed, zstd_decoder};
 use super::stored::{Meter, StoredFile, Stream};
-use crate::error::{is_underlying, unmark};
+use crate::error::{invalid, is_underlying, unmark};
 
 /// How far into a file its second member must start for the file to be cut. `pzstd` writes 8 MiB frames.
 const SECOND_MEMBER_WITHIN: u64 = 9 << 20;
@@ -39,8 +39,9 @@ impl MemberFile {
         meter: &Meter,
     ) -> io::Result<Stream> {
         let stored = self.stored.open(members.start, until)?;
-        self.codec
-            .decode(Box::new(stored.take(members.end - members.start)), meter)
+        let is_cut = members.end < self.stored.len;
+        let text = self.codec.decode(Box::new(stored.take(members.end - members.start)), meter)?;
+        Ok(if is_cut { Box::new(CutShort(text)) } else { text })
     }
 
     /// The first member that starts in this range of stored bytes.
@@ -88,5 +89,19 @@ impl MemberFile {
             Err(error) if is_underlying(&error) => Err(unmark(error)),
             Err(_) => Ok(false),
         }
+    }
+}
+
+/// Members that end where another was found, which may have been a false find.
+struct CutShort(Stream);
+
+impl Read for CutShort {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::InvalidData => invalid(format!(
+                "{error}; if it is whole, it cannot be cut into tasks, so pass `--whole-files`"
+            )),
+            _ => error,
+        })
     }
 }
