@@ -1,4 +1,4 @@
-//! Any bytes in a map output, a run or a typed file give records or an error.
+//! Any bytes in a map output or a run give records or an error.
 #![no_main]
 
 use mr_data::{Body, Checker, Error, Reader};
@@ -30,11 +30,6 @@ fn read(path: &std::path::Path, partition: u32) -> Result<(), Error> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     parse(bytes);
-    let _ = mr_data::read_frames(
-        Box::new(std::io::Cursor::new(bytes.to_vec())),
-        "typed",
-        |_, _| Ok(()),
-    );
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, [bytes, b"mrb\x01"].concat()).unwrap();
     let _ = read(

@@ -218,3 +218,124 @@ fn small_files_share_tasks_and_keep_their_names() {
             && sandbox.output("out").ends_with("in/1234\n")
     );
 }
+
+#[test]
+fn returns_alone_are_line_ends_and_marks_are_parts_of_words() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mac", "b\ra\r");
+    assert_eq!(sandbox.job("sort mac"), "a\nb\n");
+    sandbox.write("hindi", "नमस्ते दुनिया cafe\u{301}s\n");
+    assert_eq!(sandbox.job("wc hindi"), "cafe\u{301}s 1\nदुनिया 1\nनमस्ते 1\n");
+}
+
+#[test]
+fn the_members_of_an_archive_are_files_with_names() {
+    let sandbox = Sandbox::new();
+    sandbox.write("h/a.txt", "hello world");
+    sandbox.write("h/b.txt", b"hello\ncaf\xe9\n");
+    sandbox.write("plain.txt", "world\n");
+    sandbox
+        .spawn(&mut sandbox.command("tar", "czf h.tar.gz h"))
+        .succeeds();
+    sandbox.job_fails("wc h.tar.gz", &["h.tar.gz/h/b.txt, line 2"]);
+    assert_eq!(
+        sandbox.job("wc h.tar.gz --skip-bad 1"),
+        "hello 2\nworld 1\n"
+    );
+    assert_eq!(
+        sandbox.job("index h.tar.gz plain.txt --skip-bad 1"),
+        "hello 2 h.tar.gz/h/a.txt,h.tar.gz/h/b.txt\nworld 2 h.tar.gz/h/a.txt,plain.txt\n"
+    );
+}
+
+#[test]
+fn what_is_not_text_is_never_searched_as_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("part-0.snappy", b"\0\0\0\x06\0\0\0\x08\x06\x14hello\n");
+    sandbox.job_fails("grep hello part-0.snappy", &["part-0.snappy", "Snappy"]);
+    sandbox.write(
+        "part-0.deflate",
+        b"x\x9c\xcbH\xcd\xc9\xc9\xe7\x02\0\x08K\x02\x1f",
+    );
+    assert_eq!(sandbox.job("grep hello part-0.deflate"), "hello\n");
+}
+
+#[test]
+fn an_option_that_the_job_would_ignore_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n");
+    for (job, option) in [
+        ("grep a", "--skip-bad"),
+        ("sort", "--skip-bad"),
+        ("wc", "--delimiter"),
+        ("sort", "--delimiter"),
+    ] {
+        sandbox
+            .mr(&format!("run {job} in -o out {option} 1"))
+            .fails(2, &[option]);
+    }
+}
+
+#[test]
+fn tasks_can_be_a_number_of_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n".repeat(25));
+    assert_eq!(sandbox.job("grep a in --split-lines 10"), "a\n".repeat(25));
+    let size = |name| fs::read(sandbox.path("out").join(name)).unwrap().len();
+    assert_eq!(
+        Vec::from_iter(names(&sandbox.path("out")).iter().map(size)),
+        [0, 20, 20, 10]
+    );
+}
+
+#[test]
+fn one_ordered_compressed_file_is_sorted_into_even_parts() {
+    let sandbox = Sandbox::new();
+    let text: String = (0..400_000).map(|line| format!("{line:09}\n")).collect();
+    sandbox.write("in.gz", compress("gz", text.as_bytes()));
+    assert!(sandbox.job("sort in.gz --reducers 4") == text);
+    for part in 0..4 {
+        let len = fs::read(sandbox.path(&format!("out/mr-out-{part}")))
+            .unwrap()
+            .len();
+        assert!(
+            (700_000..1_300_000).contains(&len),
+            "part {part} has {len} bytes"
+        );
+    }
+}
+
+#[test]
+fn one_large_compressed_file_is_mapped_by_many_tasks() {
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let text: String = (0..150_000)
+        .map(|_| format!("{:x}\r\n", random.u64(..)))
+        .collect();
+    let in_members = text
+        .as_bytes()
+        .chunks(65_280)
+        .flat_map(|member| compress("gz", member));
+    sandbox.write("members.gz", Vec::from_iter(in_members));
+    sandbox.write("whole.zst", compress("zst", text.as_bytes()));
+    for job in [
+        "members.gz --slots 4",
+        "whole.zst --slots 4",
+        "whole.zst --slots 2 --workers 2",
+    ] {
+        assert!(sandbox.job(&format!("grep . {job}")) == text.replace('\r', ""));
+        let is_filled =
+            |name: &&String| sandbox.path("out").join(name).metadata().unwrap().len() > 0;
+        assert!(
+            names(&sandbox.path("out")).iter().filter(is_filled).count() >= 4,
+            "{job}"
+        );
+    }
+    assert!(sandbox.job("grep . whole.zst --slots 1") == text.replace('\r', ""));
+    let stored = compress("zst", text.as_bytes());
+    sandbox.write("cut.zst", &stored[..stored.len() - 9]);
+    sandbox.job_fails(
+        "sort cut.zst --slots 4 --reducers 2",
+        &["cut.zst", "cut short"],
+    );
+}

@@ -273,3 +273,144 @@ fn users_jobs_read_csv_and_json_lines_into_their_types() {
     );
     assert!(json("\n{\"city\":").unwrap_err().contains(", line 2: "));
 }
+
+#[test]
+fn tables_as_programs_write_them_give_the_clean_result() {
+    let sandbox = Sandbox::new();
+    for (name, text) in [
+        ("in.csv", "city;amount\nOslo;1\nOslo;2\n"),
+        ("in.csv", "Sales of May\ncity,amount\nOslo,3\n"),
+        ("in.tsv", "\"city\"\t\"amount\"\n\"Oslo\"\t1\nOslo\t2\n"),
+        ("in.csv", "amount, city\n1, \"Oslo\"\n2,Oslo\n"),
+        ("in.csv", "city,amount\rOslo,1\rOslo,2\r"),
+        ("in.txt", "city,amount,\nOslo,3\n"),
+    ] {
+        sandbox.write(name, text);
+        assert_eq!(
+            sandbox.job(&format!("{BY_NAME} {name}")),
+            "Oslo\t3\n",
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
+fn each_ambiguity_has_an_option_that_settles_it() {
+    let sandbox = Sandbox::new();
+    for (text, job, named, options, expected) in [
+        (
+            "Oslo;1,5\n",
+            SUM,
+            "--delimiter ';' --decimal ,",
+            "--delimiter ; --decimal ,",
+            "Oslo\t1.5\n",
+        ),
+        (
+            "city;amount\nOslo;1,5\n",
+            BY_NAME,
+            "--decimal ,",
+            "--decimal ,",
+            "Oslo\t1.5\n",
+        ),
+        (
+            "\"say \\\"hi\\\"\",1\n",
+            SUM,
+            "--quotes backslash",
+            "--quotes backslash",
+            "say \"hi\"\t1\n",
+        ),
+        (
+            "city,q,amount,z\na,1,10,7\na,20,7\n",
+            BY_NAME,
+            "--ragged",
+            "--ragged",
+            "a\t17\n",
+        ),
+    ] {
+        sandbox.write("in.csv", text);
+        sandbox.job_fails(&format!("{job} in.csv"), &["in.csv, line", named]);
+        assert_eq!(sandbox.job(&format!("{job} in.csv {options}")), expected);
+    }
+    sandbox.write("in.csv", "Oslo;1.500\n");
+    sandbox.job_fails(
+        &format!("{SUM} in.csv --delimiter ; --decimal ,"),
+        &["1.500", "thousands"],
+    );
+}
+
+#[test]
+fn sums_are_exact_at_any_scale() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\t123456.5\na\t5.551115123125783e-17\nb\t2.5e-40\n");
+    assert_eq!(
+        sandbox.job(&format!("{SUM} in --split-size 9")),
+        format!(
+            "a\t123456.50000000000000005551115123125783\nb\t0.{:041}\n",
+            25
+        )
+    );
+}
+
+#[test]
+fn different_keys_print_differently_and_read_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in.csv",
+        "a\\tb,1\r\n\"a\tb\",2\r\n\"a\r\nb\",3\r\n\"a\nb\",4\r\n",
+    );
+    let sums = sandbox.job(&format!("{SUM} in.csv"));
+    assert_eq!(sums, "\"a\tb\"\t2\n\"a\nb\"\t4\n\"a\r\nb\"\t3\na\\tb\t1\n");
+    sandbox.write("sums", &sums);
+    assert_eq!(sandbox.job(&format!("{SUM} sums")), sums);
+}
+
+/// Writes each row as it reads into a `T`.
+struct Parsed<T>(bool, std::marker::PhantomData<fn() -> T>);
+
+impl<T: serde::de::DeserializeOwned + std::fmt::Debug + 'static> Job for Parsed<T> {
+    type Key = str;
+    type Value = ();
+
+    fn feed(&self) -> Feed {
+        Feed::Table { header: self.0 }
+    }
+
+    fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+        input.rows(|row| {
+            out.emit(format!("{:?}", row.parse::<T>()?), ());
+            Ok(())
+        })
+    }
+
+    fn reduce(&self, row: &str, _: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        out.row(row)
+    }
+}
+
+#[test]
+fn rows_read_into_tuples_maps_and_enums() {
+    #[derive(Debug, Deserialize)]
+    enum Kind {
+        Sale,
+    }
+    type Mixed = (Kind, bool, char, Option<u8>, (i8, f32), Vec<u16>);
+    type ByName = std::collections::BTreeMap<String, serde_json::Value>;
+    assert_eq!(
+        mr::test(
+            Parsed::<Mixed>(false, Default::default()),
+            "Sale,TRUE,é,,-1,1e1,0x10,7\n"
+        )
+        .unwrap(),
+        "(Sale, true, 'é', None, (-1, 10.0), [16, 7])\n"
+    );
+    assert_eq!(
+        mr::test(Parsed::<ByName>(true, Default::default()), "a,b\n1,x\n").unwrap(),
+        "{\"a\": Number(1), \"b\": String(\"x\")}\n"
+    );
+
+    let sandbox = Sandbox::new();
+    let run = mr::Run::new(Parsed::<(String, f64)>(false, Default::default()));
+    let run = run.input(sandbox.write("in", "1,5\t1,5\n")).decimal(b',');
+    run.output(sandbox.path("out")).run().unwrap();
+    assert_eq!(sandbox.output("out"), "(\"1,5\", 1.5)\n");
+}

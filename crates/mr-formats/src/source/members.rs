@@ -40,8 +40,14 @@ impl MemberFile {
     ) -> io::Result<Stream> {
         let stored = self.stored.open(members.start, until)?;
         let is_cut = members.end < self.stored.len;
-        let text = self.codec.decode(Box::new(stored.take(members.end - members.start)), meter)?;
-        Ok(if is_cut { Box::new(CutShort(text)) } else { text })
+        let text = self
+            .codec
+            .decode(Box::new(stored.take(members.end - members.start)), meter)?;
+        Ok(if is_cut {
+            Box::new(CutShort(text))
+        } else {
+            text
+        })
     }
 
     /// The first member that starts in this range of stored bytes.

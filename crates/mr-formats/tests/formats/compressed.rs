@@ -9,12 +9,16 @@ const EXTENSIONS: [&str; 5] = ["gz", "zst", "bz2", "xz", "deflate"];
 /// Rows of two lines each, in order, that do not compress too well.
 fn table(rows: usize) -> String {
     let mut random = fastrand::Rng::with_seed(1);
-    let rows = (0..rows).map(|row| format!("{row:06},\"{:x}\n{:x}\"\n", random.u64(..), random.u16(..)));
+    let rows =
+        (0..rows).map(|row| format!("{row:06},\"{:x}\n{:x}\"\n", random.u64(..), random.u16(..)));
     rows.collect()
 }
 
 fn in_members(extension: &str, text: &str, member_bytes: usize) -> Vec<u8> {
-    text.as_bytes().chunks(member_bytes).flat_map(|member| compress(extension, member)).collect()
+    text.as_bytes()
+        .chunks(member_bytes)
+        .flat_map(|member| compress(extension, member))
+        .collect()
 }
 
 fn archive(members: &[(&str, &[u8])]) -> Vec<u8> {
@@ -44,8 +48,14 @@ fn one_large_file_is_shared_among_tasks() {
             let inputs = one_file(&format!("in.csv.{extension}"), stored, feed);
             assert_eq!(splits(&inputs, splitting)[0].0[0].kind, kind);
             let found = read_splits(&inputs, splitting).unwrap();
-            assert!(found.iter().filter(|rows| !rows.is_empty()).count() >= 3, "{extension}");
-            assert!(found.concat() == expected, "{extension} in members of {member_bytes}");
+            assert!(
+                found.iter().filter(|rows| !rows.is_empty()).count() >= 3,
+                "{extension}"
+            );
+            assert!(
+                found.concat() == expected,
+                "{extension} in members of {member_bytes}"
+            );
         }
     }
 }
@@ -81,10 +91,22 @@ fn a_sample_covers_all_of_an_ordered_file() {
     let text = table(100_000);
     for (extension, member_bytes) in [("gz", usize::MAX), ("zst", usize::MAX), ("gz", 60_000)] {
         let stored = in_members(extension, &text, member_bytes);
-        let inputs = one_file(&format!("in.csv.{extension}"), stored, Feed::Table { header: false });
-        let sample = read_all(&mut SampleReader::new(&inputs, &splits(&inputs, Splitting::Auto), 4)).unwrap();
+        let inputs = one_file(
+            &format!("in.csv.{extension}"),
+            stored,
+            Feed::Table { header: false },
+        );
+        let sample = read_all(&mut SampleReader::new(
+            &inputs,
+            &splits(&inputs, Splitting::Auto),
+            4,
+        ))
+        .unwrap();
         let median = &*sample[sample.len() / 2];
-        assert!(sample.len() < 20_000 && ("040".."060").contains(&median), "{median}");
+        assert!(
+            sample.len() < 20_000 && ("040".."060").contains(&median),
+            "{median}"
+        );
     }
 }
 
@@ -94,7 +116,10 @@ fn each_kind_is_known_by_its_first_bytes_and_may_be_joined() {
         let joined = in_members(extension, "one\ntwo\n", 5);
         let twice = compress("gz", &joined);
         for stored in [joined, twice] {
-            assert_eq!(read(&one_file("-", stored, Feed::Lines), Splitting::Size(9)).unwrap(), ["one", "two"]);
+            assert_eq!(
+                read(&one_file("-", stored, Feed::Lines), Splitting::Size(9)).unwrap(),
+                ["one", "two"]
+            );
         }
     }
 }
@@ -102,12 +127,19 @@ fn each_kind_is_known_by_its_first_bytes_and_may_be_joined() {
 #[test]
 fn padding_skippable_frames_and_long_windows_are_read() {
     let padded = [compress("gz", b"a\n"), vec![0; 9999]].concat();
-    let as_pzstd = [b"\x50\x2a\x4d\x18\x04\0\0\0size".to_vec(), compress("zst", b"a\n")].concat();
+    let as_pzstd = [
+        b"\x50\x2a\x4d\x18\x04\0\0\0size".to_vec(),
+        compress("zst", b"a\n"),
+    ]
+    .concat();
     let mut long = zstd::Encoder::new(Vec::new(), 1).unwrap();
     long.window_log(31).unwrap();
     std::io::Write::write_all(&mut long, b"a\n").unwrap();
     for stored in [padded.clone(), as_pzstd, long.finish().unwrap()] {
-        assert_eq!(read(&one_file("-", stored, Feed::Lines), Splitting::Auto).unwrap(), ["a"]);
+        assert_eq!(
+            read(&one_file("-", stored, Feed::Lines), Splitting::Auto).unwrap(),
+            ["a"]
+        );
     }
     let with_a_hole = [padded, compress("gz", b"b\n")].concat();
     assert!(read(&one_file("-", with_a_hole, Feed::Lines), Splitting::Auto).is_err());
@@ -122,10 +154,16 @@ fn damage_fails_by_name_or_changes_nothing() {
         let stored = compress(extension, text.as_bytes());
         let read = |stored: &[u8]| read(&one_file(&name, stored, Feed::Lines), Splitting::Auto);
         for at in 0..stored.len() {
-            assert!(read(&stored[..at]).is_err_and(|error| error.contains(&name)), "{name} cut at {at}");
+            assert!(
+                read(&stored[..at]).is_err_and(|error| error.contains(&name)),
+                "{name} cut at {at}"
+            );
             let mut flipped = stored.clone();
             flipped[at] ^= 4;
-            assert!(read(&flipped).ok().is_none_or(|found| found == lines), "{name} flipped at {at}");
+            assert!(
+                read(&flipped).ok().is_none_or(|found| found == lines),
+                "{name} flipped at {at}"
+            );
         }
     }
 }
@@ -151,8 +189,14 @@ fn the_members_of_an_archive_are_files() {
 fn an_archive_that_is_cut_short_fails() {
     let stored = archive(&[("a", &[b'a'; 700]), ("b", b"b\n")]);
     for len in (1..stored.len() - 512).step_by(64).chain([512, 1536, 2560]) {
-        let read = read(&one_file("in.tar", &stored[..len], Feed::Lines), Splitting::Auto);
-        assert!(read.is_err_and(|error| error.contains("in.tar") && error.contains("cut short")), "{len}");
+        let read = read(
+            &one_file("in.tar", &stored[..len], Feed::Lines),
+            Splitting::Auto,
+        );
+        assert!(
+            read.is_err_and(|error| error.contains("in.tar") && error.contains("cut short")),
+            "{len}"
+        );
     }
 }
 
@@ -172,6 +216,11 @@ fn other_formats_are_refused_by_name() {
         assert!(error.contains(format), "{error}");
     }
     for text in ["ORCHID\n", "x\u{680} is text\n"] {
-        assert_eq!(read(&one_file("hosts.br", text, Feed::Blocks), Splitting::Auto).unwrap().len(), 1);
+        assert_eq!(
+            read(&one_file("hosts.br", text, Feed::Blocks), Splitting::Auto)
+                .unwrap()
+                .len(),
+            1
+        );
     }
 }

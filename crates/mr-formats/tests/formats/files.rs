@@ -4,8 +4,8 @@ use std::io::{Cursor, Write};
 use std::sync::Arc;
 
 use mr_formats::{
-    Block, BlockSource, Content, FileInfo, InMemory, InputSet, Needs, ReadError, Reading, Slots, Split,
-    SplitReader, Splitting, lines_with_ends, plan, spread,
+    Block, BlockSource, Content, FileInfo, InMemory, InputSet, Needs, ReadError, Reading, Slots,
+    Split, SplitReader, Splitting, lines_with_ends, plan, spread,
 };
 
 pub fn one_file(name: &str, contents: impl AsRef<[u8]>, needs: impl Into<Needs>) -> InputSet {
@@ -39,14 +39,18 @@ pub fn readers(inputs: &InputSet, splitting: Splitting) -> Result<Vec<SplitReade
         decoded[split].extend_from_slice(text);
         Ok::<_, ReadError>(())
     })?;
-    let reader = |(split, text)| SplitReader::of_decoded(inputs, split, Box::new(Cursor::new(text)));
+    let reader =
+        |(split, text)| SplitReader::of_decoded(inputs, split, Box::new(Cursor::new(text)));
     Ok(splits.iter().zip(decoded).map(reader).collect())
 }
 
 /// The records of each split. A row's fields have `|` between them, and a bad row is its message after `!`.
 pub fn read_splits(inputs: &InputSet, splitting: Splitting) -> Result<Vec<Vec<String>>, String> {
     let readers = readers(inputs, splitting).map_err(|error| error.to_string())?;
-    readers.into_iter().map(|mut reader| read_all(&mut reader)).collect()
+    readers
+        .into_iter()
+        .map(|mut reader| read_all(&mut reader))
+        .collect()
 }
 
 pub fn read(inputs: &InputSet, splitting: Splitting) -> Result<Vec<String>, String> {
@@ -55,7 +59,11 @@ pub fn read(inputs: &InputSet, splitting: Splitting) -> Result<Vec<String>, Stri
 
 pub fn read_all(reader: &mut dyn BlockSource) -> Result<Vec<String>, String> {
     let mut records = Vec::new();
-    while reader.next_file().map_err(|error| error.to_string())?.is_some() {
+    while reader
+        .next_file()
+        .map_err(|error| error.to_string())?
+        .is_some()
+    {
         while let Some(block) = reader.next_block().map_err(|error| error.to_string())? {
             append(block, &mut records).map_err(|error| error.to_string())?;
         }
@@ -94,7 +102,10 @@ pub fn compress(extension: &str, text: &[u8]) -> Vec<u8> {
     let mut encoder: Box<dyn Write> = match extension {
         "gz" => Box::new(flate2::write::GzEncoder::new(&mut stored, fast)),
         "deflate" => Box::new(flate2::write::ZlibEncoder::new(&mut stored, fast)),
-        "bz2" => Box::new(bzip2::write::BzEncoder::new(&mut stored, bzip2::Compression::fast())),
+        "bz2" => Box::new(bzip2::write::BzEncoder::new(
+            &mut stored,
+            bzip2::Compression::fast(),
+        )),
         "xz" => Box::new(liblzma::write::XzEncoder::new(&mut stored, 0)),
         _ => {
             let mut encoder = zstd::Encoder::new(&mut stored, 1).unwrap();

@@ -41,7 +41,10 @@ fn read_as<R: DeserializeOwned>(written: &[impl Serialize]) -> Result<Vec<R>, St
 enum Tree {
     Empty,
     Leaf(char, f32),
-    Fork { children: Vec<Tree>, tags: BTreeMap<String, Option<i16>> },
+    Fork {
+        children: Vec<Tree>,
+        tags: BTreeMap<String, Option<i16>>,
+    },
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +59,14 @@ fn a_type_of_the_same_shape_reads_the_same_values() {
     let children = vec![Tree::Leaf('é', 0.5), Tree::Empty];
     let trees = [Tree::Empty, Tree::Fork { children, tags }];
     assert_eq!(read_as::<Tree>(&trees).unwrap(), trees);
-    assert_eq!(read_as::<(u64, u16)>(&[Size { width: 1, height: 2 }]).unwrap(), [(1, 2)]);
+    assert_eq!(
+        read_as::<(u64, u16)>(&[Size {
+            width: 1,
+            height: 2
+        }])
+        .unwrap(),
+        [(1, 2)]
+    );
     assert_eq!(read_as::<Vec<u8>>(&["ab"]).unwrap(), [b"ab"]);
     assert_eq!(read_as::<String>(&[Vec::<u8>::new()]).unwrap(), [""]);
 }
@@ -91,7 +101,11 @@ fn fields_and_variants_that_have_moved_are_not_mistaken() {
         No,
         Yes,
     }
-    let error = read_as::<Swapped>(&[Size { width: 1, height: 2 }]).unwrap_err();
+    let error = read_as::<Swapped>(&[Size {
+        width: 1,
+        height: 2,
+    }])
+    .unwrap_err();
     assert!(error.contains("{ width: u32, height: u32 }") && error.contains("`Swapped`"));
     let answers = read_as::<Read>(&[Written::Yes, Written::No, Written::Yes]).unwrap();
     assert_eq!(answers, [Read::Yes, Read::No, Read::Yes]);
@@ -101,14 +115,23 @@ fn fields_and_variants_that_have_moved_are_not_mistaken() {
 fn a_file_takes_records_of_one_type() {
     let mut writer = RecordWriter::default();
     writer.push(&1u64).unwrap();
-    assert!(writer.push(&1i64).unwrap_err().0.contains("`i64` follows `u64`"));
+    assert!(
+        writer
+            .push(&1i64)
+            .unwrap_err()
+            .0
+            .contains("`i64` follows `u64`")
+    );
 }
 
 /// These bytes are format 2, which every later version must read.
 #[test]
 fn the_second_format_is_as_documented() {
     let stored = b"\0mr-records\x02\xabmrframe\x08\0\0\0\x01\0\0\0(\0Q\xff\x02\x03\x01\x01\x01\x01\x01a\x8fmrframe\0\0\0\0\0\0\0\0\x1c\xdfD!";
-    assert_eq!(file_of(&["a"], 1).escape_ascii().to_string(), stored.escape_ascii().to_string());
+    assert_eq!(
+        file_of(&["a"], 1).escape_ascii().to_string(),
+        stored.escape_ascii().to_string()
+    );
 }
 
 #[test]
@@ -116,12 +139,20 @@ fn a_file_is_cut_between_frames_and_its_damage_shows_in_any_piece() {
     let records = ["a", "bb", "ccc", "dddd"];
     let stored = file_of(&records, 1);
     for size in [1, 7, 40, 999] {
-        let read = |stored: &[u8]| read(&one_file("typed", stored, Feed::Records), Splitting::Size(size));
+        let read = |stored: &[u8]| {
+            read(
+                &one_file("typed", stored, Feed::Records),
+                Splitting::Size(size),
+            )
+        };
         assert_eq!(read(&stored).unwrap(), records);
         for at in 1..stored.len() {
             let mut flipped = stored.clone();
             flipped[at] ^= 1;
-            assert!(read(&flipped).is_err() && read(&stored[..at]).is_err(), "byte {at}, size {size}");
+            assert!(
+                read(&flipped).is_err() && read(&stored[..at]).is_err(),
+                "byte {at}, size {size}"
+            );
         }
     }
 }
@@ -131,7 +162,16 @@ fn a_large_file_is_shared_among_tasks_and_sampled_throughout() {
     let records = Vec::from_iter((0..300_000).map(|record| format!("{record:06}")));
     let inputs = one_file("typed", file_of(&records, 3000), Feed::Records);
     let found = read_splits(&inputs, Splitting::Auto).unwrap();
-    assert!(found.len() > 4 && found.iter().all(|records| !records.is_empty()) && found.concat() == records);
-    let sample = read_all(&mut SampleReader::new(&inputs, &splits(&inputs, Splitting::Auto), 4)).unwrap();
+    assert!(
+        found.len() > 4
+            && found.iter().all(|records| !records.is_empty())
+            && found.concat() == records
+    );
+    let sample = read_all(&mut SampleReader::new(
+        &inputs,
+        &splits(&inputs, Splitting::Auto),
+        4,
+    ))
+    .unwrap();
     assert!(("130".."170").contains(&&*sample[sample.len() / 2]));
 }

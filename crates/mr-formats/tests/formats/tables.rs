@@ -18,8 +18,13 @@ fn rows(name: &str, text: &str) -> Vec<String> {
 }
 
 fn by_the_csv_crate(text: &str) -> Vec<String> {
-    let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let rows = reader.into_records().map(|row| Vec::from_iter(&row.unwrap()).join("|"));
+    let reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let rows = reader
+        .into_records()
+        .map(|row| Vec::from_iter(&row.unwrap()).join("|"));
     rows.filter(|row| row.contains(['a', '"'])).collect()
 }
 
@@ -61,7 +66,10 @@ proptest! {
 /// Each kind of file defeats another way of guessing whether a cut is within quotes.
 #[test]
 fn large_files_are_cut_between_rows() {
-    let prose = format!("a,\"{}\",a\n", "a line of prose, a long one, and more, and more\n".repeat(15_000));
+    let prose = format!(
+        "a,\"{}\",a\n",
+        "a line of prose, a long one, and more, and more\n".repeat(15_000)
+    );
     let plain = "a,a,a\n".repeat(60_000);
     for text in [
         plain.clone(),
@@ -72,9 +80,17 @@ fn large_files_are_cut_between_rows() {
         format!("{plain}{prose}{plain}"),
         "a\na,a\na,a,a\n".repeat(50_000),
     ] {
-        let splits = read_splits(&ragged("in.csv", &text), Splitting::Size(text.len() as u64 / 7)).unwrap();
+        let splits = read_splits(
+            &ragged("in.csv", &text),
+            Splitting::Size(text.len() as u64 / 7),
+        )
+        .unwrap();
         assert!(splits.iter().filter(|rows| !rows.is_empty()).count() > 3);
-        assert!(splits.concat() == by_the_csv_crate(&text), "{}", &text[..20]);
+        assert!(
+            splits.concat() == by_the_csv_crate(&text),
+            "{}",
+            &text[..20]
+        );
     }
 }
 
@@ -83,7 +99,10 @@ fn a_wrong_guess_is_caught_by_the_piece_before_it() {
     let plain = "a,a,a\n".repeat(100_000);
     let inputs = one_file("in.csv", format!("a,a,a\na,a,a\na,\"{plain}\",a\n"), ROWS);
     let error = read(&inputs, Splitting::Size(400_000)).unwrap_err();
-    assert!(error.contains("line 100004") && error.contains("--whole-files"), "{error}");
+    assert!(
+        error.contains("line 100004") && error.contains("--whole-files"),
+        "{error}"
+    );
     assert_eq!(read(&inputs, Splitting::WholeFiles).unwrap().len(), 3);
 }
 
@@ -93,27 +112,49 @@ fn a_script_gets_whole_rows_and_the_header_in_every_split() {
     for name in ["in.csv", "-"] {
         let inputs = one_file(name, &text, Feed::Piped { header: true });
         let splits = read_splits(&inputs, Splitting::Size(3333)).unwrap();
-        assert!(splits.iter().all(|lines| lines[..2] == ["id;note", "1;\"a"]));
+        assert!(
+            splits
+                .iter()
+                .all(|lines| lines[..2] == ["id;note", "1;\"a"])
+        );
         assert_eq!(splits.concat().len(), 10_000 + splits.len());
     }
 }
 
 #[test]
 fn quotes_in_tab_separated_text_are_data_unless_they_enclose_a_field() {
-    assert_eq!(rows("in", "\"a\"\t1\na\t\"2\"\r\n\"x\"\"y\"\t3\n"), ["a|1", "a|2", "x\"y|3"]);
-    assert_eq!(rows("in", "5\" disk\t1\n\"open\t2\n\"a\" b\t3\n"), ["5\" disk|1", "\"open|2", "\"a\" b|3"]);
-    assert_eq!(rows("in", "\"to be\t1\nor not\"\t2\nc\t3\n"), ["\"to be|1", "or not\"|2", "c|3"]);
-    assert_eq!(rows("in", "a\t\"two\nlines\"\t1\nb\tc\t2\n"), ["a|two\nlines|1", "b|c|2"]);
+    assert_eq!(
+        rows("in", "\"a\"\t1\na\t\"2\"\r\n\"x\"\"y\"\t3\n"),
+        ["a|1", "a|2", "x\"y|3"]
+    );
+    assert_eq!(
+        rows("in", "5\" disk\t1\n\"open\t2\n\"a\" b\t3\n"),
+        ["5\" disk|1", "\"open|2", "\"a\" b|3"]
+    );
+    assert_eq!(
+        rows("in", "\"to be\t1\nor not\"\t2\nc\t3\n"),
+        ["\"to be|1", "or not\"|2", "c|3"]
+    );
+    assert_eq!(
+        rows("in", "a\t\"two\nlines\"\t1\nb\tc\t2\n"),
+        ["a|two\nlines|1", "b|c|2"]
+    );
 }
 
 #[test]
 fn spaces_around_quotes_are_dropped_and_other_text_there_is_refused() {
-    assert_eq!(rows("in.csv", "1, \"Oslo, N\" \n2,\"a\r\nb\"\r\n"), ["1|Oslo, N", "2|a\r\nb"]);
+    assert_eq!(
+        rows("in.csv", "1, \"Oslo, N\" \n2,\"a\r\nb\"\r\n"),
+        ["1|Oslo, N", "2|a\r\nb"]
+    );
     let spark = "\"say \\\"hi\\\", c:\\\\\",1\n";
     assert!(rows("in.csv", spark)[0].contains("--quotes backslash"));
     let mut inputs = one_file("in.csv", spark, ROWS);
     inputs.reading.quotes = Some(Quotes::Backslash);
-    assert_eq!(read(&inputs, Splitting::Auto).unwrap(), ["say \"hi\", c:\\|1"]);
+    assert_eq!(
+        read(&inputs, Splitting::Auto).unwrap(),
+        ["say \"hi\", c:\\|1"]
+    );
 }
 
 #[test]
@@ -135,14 +176,24 @@ fn the_names_of_columns_show_the_header_and_the_delimiter() {
         }
     }
     let error = read_by_names("in.csv", "b,2\nk,v\na,1\n").unwrap_err();
-    assert!(error.contains("line 2") && error.contains("--skip-lines 1"), "{error}");
+    assert!(
+        error.contains("line 2") && error.contains("--skip-lines 1"),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_sample_covers_all_of_an_ordered_table() {
-    let text: String = (0..100_000).map(|row| format!("{row:06},\"a\nb\"\n")).collect();
+    let text: String = (0..100_000)
+        .map(|row| format!("{row:06},\"a\nb\"\n"))
+        .collect();
     let inputs = one_file("in.csv", text, ROWS);
-    let sample = read_all(&mut SampleReader::new(&inputs, &splits(&inputs, Splitting::Auto), 4)).unwrap();
+    let sample = read_all(&mut SampleReader::new(
+        &inputs,
+        &splits(&inputs, Splitting::Auto),
+        4,
+    ))
+    .unwrap();
     assert!(sample.len() < 30_000 && sample.iter().all(|row| row.ends_with("|a\nb")));
     assert!(("045".."055").contains(&&*sample[sample.len() / 2]));
 }

@@ -1,5 +1,8 @@
 //! Jobs that a program writes and runs.
 
+mod mistakes;
+mod slow_jobs;
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mr::jobs::WordCount;
