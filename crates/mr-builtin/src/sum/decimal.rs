@@ -165,8 +165,8 @@ impl Decimal {
     #[inline(always)]
     pub(super) fn heap_bytes(&self) -> usize {
         match self {
-            Self::Narrow { .. } => 0,
-            Self::Wide(_) => 2 * size_of::<Wide>(),
+            Self::Narrow { scale: ..=9, .. } => 0,
+            _ => size_of::<Wide>(),
         }
     }
 }

@@ -10,6 +10,8 @@ use crate::table::{find_column, spell_delimiter};
 
 /// The delimiters that are tried when the user names none.
 const DELIMITERS: [u8; 4] = *b",\t;|";
+/// How many rows are enough to judge a table by.
+const MAX_ROWS: usize = 100;
 /// How many lines may stand above a header that is found by its names.
 const MAX_TITLE_LINES: usize = 50;
 
@@ -26,7 +28,7 @@ pub(super) struct Heading {
     pub(super) dialect: Dialect,
     /// The length of what stands above the first row: a title, or blank lines.
     pub(super) title_len: usize,
-    /// The first rows that are not blank, as many as the head holds whole.
+    /// The first rows that are not blank, up to a limit.
     pub(super) rows: Vec<Fields>,
 }
 
@@ -72,6 +74,7 @@ impl Heading {
         let others = DELIMITERS
             .into_iter()
             .filter(|&delimiter| chosen.is_none() && delimiter != usual.delimiter)
+            .filter(|delimiter| head.bytes.contains(delimiter))
             .map(|delimiter| dialect(name, reading, delimiter));
         let dialects: Vec<_> = [usual].into_iter().chain(others).collect();
         let mut other_headings = dialects[1..]
@@ -156,6 +159,9 @@ impl Heading {
             rows: Vec::new(),
         };
         for row in rows_of(dialect, &bytes[..len]) {
+            if heading.rows.len() == MAX_ROWS {
+                break;
+            }
             if !row.is_blank(dialect) {
                 heading.rows.push(row);
             } else if heading.rows.is_empty() {

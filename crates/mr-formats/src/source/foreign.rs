@@ -72,6 +72,7 @@ fn is_hadoop_block(head: &[u8]) -> bool {
     };
     let len = u32::from_be_bytes(*len);
     let compressed_len = u32::from_be_bytes(*compressed_len);
-    let most_bytes = 4 << 20;
+    // Hadoop's blocks are 256 KiB. Text in UTF-16 starts with a larger number than this.
+    let most_bytes = 512 << 10;
     (1..most_bytes).contains(&len) && (1..=len + len / 6 + 32).contains(&compressed_len)
 }
