@@ -60,7 +60,10 @@ fn a_method_of_another_feed_fails_and_names_the_feed() {
 fn typed_records_are_read_only_as_what_they_are() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "7\n");
-    run(&sandbox, Parity, "in", "typed").run().unwrap();
+    run(&sandbox, Parity, "in", "typed")
+        .reducers(2)
+        .run()
+        .unwrap();
     let failure = |map| {
         run(&sandbox, Shows(Feed::Records, map), "typed", "out")
             .run()
