@@ -30,7 +30,7 @@ pub(super) fn plan(
     };
     let slots = Slots {
         count: cores,
-        can_decode_first: false,
+        can_decode_first: true,
     };
     let inputs = input_set(inputs, options.reading.clone(), needs.clone());
     formats::plan(&inputs, splitting, slots).map_err(|error| match error {

@@ -3,7 +3,10 @@
 use std::fs;
 use std::io::Write;
 
-use crate::harness::{MR, Sandbox, names};
+use rustix::process::{Signal, kill_process};
+
+use crate::harness::{MR, Sandbox, names, until};
+use crate::stage::children;
 
 fn compress(extension: &str, text: &[u8]) -> Vec<u8> {
     match extension {
@@ -338,4 +341,45 @@ fn one_large_compressed_file_is_mapped_by_many_tasks() {
         "sort cut.zst --slots 4 --reducers 2",
         &["cut.zst", "cut short"],
     );
+}
+
+/// The second half of the maps wait, so that the text which they need dies with its worker.
+#[test]
+fn a_decoded_file_survives_the_death_of_its_worker_and_of_its_run() {
+    let sandbox = Sandbox::new();
+    let text: String = (0..200_000).map(|line| format!("{line}\n")).collect();
+    sandbox.write("in.gz", compress("gz", text.as_bytes()));
+    sandbox.write("plain", "last\n");
+    let [hold, held] = ["hold", "held"].map(|name| sandbox.path(name).display().to_string());
+    let mapper = format!(
+        "read first; if [ $first -gt 100000 ]; then touch {held}; while [ -e {hold} ]; do sleep 0.02; done; fi; echo $first; cat"
+    );
+    for options in ["--workers 1", "--state state"] {
+        let start = || {
+            let arguments = format!(
+                "run stream in.gz plain -o out --overwrite --split-size 50K --slots 4 {options}"
+            );
+            sandbox.spawn(sandbox.command(MR, &arguments).args(["--mapper", &mapper]))
+        };
+        sandbox.write("hold", "");
+        let mut run = start();
+        until("a late map", || fs::remove_file(&held).ok());
+        if let [worker] = children(&run)[..]
+            && options == "--workers 1"
+        {
+            kill_process(worker, Signal::KILL).unwrap();
+        } else {
+            run.signal(Signal::TERM);
+            run.wait();
+            run = start();
+        }
+        fs::remove_file(&hold).unwrap();
+        run.succeeds();
+        assert!(
+            sandbox.output("out") == format!("{text}last\n"),
+            "{options}"
+        );
+        assert!(names(&sandbox.path("out")).len() > 5);
+        let _ = fs::remove_file(&held);
+    }
 }

@@ -9,11 +9,20 @@ use mr_job::Context;
 use crate::{Chunks, Error, Task};
 
 /// The files that need a task of this stage.
-pub(crate) fn files_to_decode(splits: &[Split]) -> Vec<u32> {
+fn files_to_decode(splits: &[Split]) -> Vec<u32> {
     let decoded = splits.iter().filter(|split| split.is_decoded());
     let mut files: Vec<_> = decoded.map(|split| split.0[0].file).collect();
     files.dedup();
     files
+}
+
+/// The weight of each task of this stage: the stored bytes of its file.
+pub(crate) fn weights(splits: &[Split]) -> Vec<u64> {
+    let decoded: Vec<_> = splits.iter().filter(|split| split.is_decoded()).collect();
+    let by_file = decoded.chunk_by(|a, b| a.0[0].file == b.0[0].file);
+    by_file
+        .map(|parts| parts.iter().map(|split| split.size()).sum())
+        .collect()
 }
 
 /// Writes the text of each split of the task's file to the partition that has the split's index.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 use mr_core::{Assignment, AttemptId, JobId};
 use mr_formats::InMemory;
-use mr_job::engine::{Files, Sink};
+use mr_job::engine::{AttemptControl, Files, Sink};
 use mr_job::{Context, FileInfo, Job, TaskInfo};
 
 use crate::{Chunk, Chunks, Downstream, Error, OutputFiles, Piece, Runner, Split, Task, Upstream};

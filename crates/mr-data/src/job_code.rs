@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use mr_job::engine::Stopped;
+use mr_job::engine::{AttemptControl, Stopped};
 use mr_job::{BadRecord, Context, Fatal};
 
 use crate::{Error, Task};

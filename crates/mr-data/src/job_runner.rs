@@ -42,12 +42,13 @@ impl<J: Job> Runner for J {
         let mut stages = Vec::new();
         let weights = splits.iter().map(|split| split.size().max(1));
         let mut maps = StagePlan::with_tasks(MAP_STAGE, Tasks::Listed(weights.collect()));
-        let files_to_decode = decode_first::files_to_decode(splits).len() as u32;
-        if files_to_decode > 0 {
+        let decode_weights = decode_first::weights(splits);
+        if !decode_weights.is_empty() {
             // Each map gets the partition with its index, which is empty unless its split is decoded.
             maps = StagePlan::by_partition(MAP_STAGE).reading(Edge::shuffle(0));
             stages.push(
-                StagePlan::new(DECODE_STAGE, files_to_decode).with_partitions(splits.len() as u32),
+                StagePlan::with_tasks(DECODE_STAGE, Tasks::Listed(decode_weights))
+                    .with_partitions(splits.len() as u32),
             );
         }
         if matches!(J::PARTITION, Partition::Range) && reducers > 1 && !splits.is_empty() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mr_core::{Assignment, PartitionSummary, StagePlan};
 use mr_formats::Needs;
-use mr_job::engine::Files;
+use mr_job::engine::{AttemptControl, Files};
 use mr_job::{Context, Output};
 
 use crate::shuffle::{Downstream, PartitionReader, Upstream};

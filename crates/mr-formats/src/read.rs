@@ -131,11 +131,10 @@ impl SplitReader {
         else {
             return Ok(None);
         };
-        let weight_so_far = match self.piece.kind {
-            PieceKind::Exact => self.weight_given + block.bytes.len() as u64,
-            _ => self.meter.bytes(),
+        block.weight = match self.piece.kind {
+            PieceKind::Exact | PieceKind::Decoded => block.bytes.len() as u64,
+            _ => self.meter.bytes().min(self.piece.size()) - self.weight_given,
         };
-        block.weight = weight_so_far.min(self.piece.size()) - self.weight_given;
         block.is_sample = self.purpose == Purpose::Sample;
         self.weight_given += block.weight;
         Ok(Some(block))
@@ -219,7 +218,7 @@ impl SplitReader {
         } else if piece.kind == PieceKind::Decoded {
             let text = self.decoded_text.take();
             let text = text.ok_or_else(|| io::Error::other("no task has decoded it"))?;
-            file.access = Access::Decoded(Box::new(self.meter.watch(text)));
+            file.access = Access::Decoded(text);
         }
         Ok(file)
     }

@@ -112,28 +112,6 @@ struct Notes {
 }
 
 impl Context {
-    /// The context for one attempt of a task.
-    #[doc(hidden)]
-    pub fn new(task: TaskInfo) -> Self {
-        Self {
-            task,
-            ..Self::default()
-        }
-    }
-
-    /// A context of the same attempt, for the part of its work that has this [index](TaskInfo::index).
-    #[doc(hidden)]
-    pub fn with_index(&self, index: u32) -> Self {
-        Self {
-            task: TaskInfo {
-                index,
-                ..self.task.clone()
-            },
-            members: FrozenVec::new(),
-            attempt: self.attempt.clone(),
-        }
-    }
-
     /// Facts about the task.
     pub fn task(&self) -> &TaskInfo {
         &self.task
@@ -180,17 +158,6 @@ impl Context {
         self.attempt.has_ticked.store(true, Relaxed);
     }
 
-    /// A number that is greater than at the last call if there was a sign of life in between.
-    #[doc(hidden)]
-    pub fn ticks(&self) -> u64 {
-        let steps = self.attempt.steps_taken.load(Relaxed);
-        let has_stepped = self.attempt.steps_seen.swap(steps, Relaxed) != steps;
-        if self.attempt.has_ticked.swap(false, Relaxed) || has_stepped {
-            self.attempt.ticks_seen.fetch_add(1, Relaxed);
-        }
-        self.attempt.ticks_seen.load(Relaxed)
-    }
-
     /// Fails once the attempt's result is no longer wanted. Long calls should check it.
     #[inline(always)]
     pub fn check(&self) -> Result<(), Stopped> {
@@ -201,54 +168,11 @@ impl Context {
         }
     }
 
-    /// Asks the attempt to stop.
-    #[doc(hidden)]
-    pub fn cancel(&self) {
-        self.attempt.stopped.store(true, Relaxed);
-    }
-
     /// Fails the attempt, whatever its code goes on to return. The first cause is kept.
     pub fn fail(&self, cause: impl Into<Error>) -> Stopped {
         self.notes().fault.get_or_insert_with(|| cause.into());
         self.cancel();
         Stopped
-    }
-
-    /// The cause that was given to [`fail`](Self::fail).
-    #[doc(hidden)]
-    pub fn take_fault(&self) -> Option<Error> {
-        self.notes().fault.take()
-    }
-
-    /// The bytes of input that were consumed so far.
-    #[doc(hidden)]
-    pub fn progress(&self) -> u64 {
-        let progress = lock(&self.attempt.progress);
-        let steps = self
-            .attempt
-            .steps_taken
-            .load(Relaxed)
-            .min(progress.block_steps);
-        let within_block = steps * progress.block_bytes / progress.block_steps.max(1);
-        (progress.done + within_block).saturating_sub(progress.backlog)
-    }
-
-    /// The latest status text.
-    #[doc(hidden)]
-    pub fn status(&self) -> Option<String> {
-        self.notes().status.clone()
-    }
-
-    /// The counters so far.
-    #[doc(hidden)]
-    pub fn counters(&self) -> BTreeMap<String, u64> {
-        self.notes().counters.clone()
-    }
-
-    /// The bad records that were skipped since the last call.
-    #[doc(hidden)]
-    pub fn take_skipped(&self) -> Vec<Skipped> {
-        std::mem::take(&mut self.notes().skipped)
     }
 
     /// Starts a block that stands for these bytes of input, and that takes this many steps.
@@ -313,6 +237,96 @@ impl Context {
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
         lock(&self.attempt.notes)
+    }
+}
+
+/// What the engine does with a [`Context`]. Job code has no use for it.
+pub trait AttemptControl {
+    /// The context for one attempt of a task.
+    fn new(task: TaskInfo) -> Self;
+
+    /// A context of the same attempt, for the part of its work that has this [index](TaskInfo::index).
+    fn with_index(&self, index: u32) -> Self;
+
+    /// A number that is greater than at the last call if there was a sign of life in between.
+    fn ticks(&self) -> u64;
+
+    /// Asks the attempt to stop.
+    fn cancel(&self);
+
+    /// The cause that was given to [`fail`](Context::fail).
+    fn take_fault(&self) -> Option<Error>;
+
+    /// The bytes of input that were consumed so far.
+    fn progress(&self) -> u64;
+
+    /// The latest status text.
+    fn status(&self) -> Option<String>;
+
+    /// The counters so far.
+    fn counters(&self) -> BTreeMap<String, u64>;
+
+    /// The bad records that were skipped since the last call.
+    fn take_skipped(&self) -> Vec<Skipped>;
+}
+
+impl AttemptControl for Context {
+    fn new(task: TaskInfo) -> Self {
+        Self {
+            task,
+            ..Self::default()
+        }
+    }
+
+    fn with_index(&self, index: u32) -> Self {
+        Self {
+            task: TaskInfo {
+                index,
+                ..self.task.clone()
+            },
+            members: FrozenVec::new(),
+            attempt: self.attempt.clone(),
+        }
+    }
+
+    fn ticks(&self) -> u64 {
+        let steps = self.attempt.steps_taken.load(Relaxed);
+        let has_stepped = self.attempt.steps_seen.swap(steps, Relaxed) != steps;
+        if self.attempt.has_ticked.swap(false, Relaxed) || has_stepped {
+            self.attempt.ticks_seen.fetch_add(1, Relaxed);
+        }
+        self.attempt.ticks_seen.load(Relaxed)
+    }
+
+    fn cancel(&self) {
+        self.attempt.stopped.store(true, Relaxed);
+    }
+
+    fn take_fault(&self) -> Option<Error> {
+        self.notes().fault.take()
+    }
+
+    fn progress(&self) -> u64 {
+        let progress = lock(&self.attempt.progress);
+        let steps = self
+            .attempt
+            .steps_taken
+            .load(Relaxed)
+            .min(progress.block_steps);
+        let within_block = steps * progress.block_bytes / progress.block_steps.max(1);
+        (progress.done + within_block).saturating_sub(progress.backlog)
+    }
+
+    fn status(&self) -> Option<String> {
+        self.notes().status.clone()
+    }
+
+    fn counters(&self) -> BTreeMap<String, u64> {
+        self.notes().counters.clone()
+    }
+
+    fn take_skipped(&self) -> Vec<Skipped> {
+        std::mem::take(&mut self.notes().skipped)
     }
 }
 

@@ -15,6 +15,15 @@ pub trait Blocks: Send {
     fn fill(&mut self, block: &mut Vec<u8>) -> Result<(), Stopped>;
 }
 
+/// Which records make a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// Neighbours that share a key.
+    ByKey,
+    /// Each record alone, as in a job without reducers.
+    OneByOne,
+}
+
 /// The keys of one reduce task.
 pub struct Groups<'a, J: Job> {
     blocks: Box<dyn Blocks + 'a>,
@@ -54,29 +63,20 @@ pub struct Values<'a, J: Job> {
 impl<'a, J: Job> Groups<'a, J> {
     /// Groups the records of `blocks`.
     #[doc(hidden)]
-    pub fn new(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
+    pub fn new(blocks: Box<dyn Blocks + 'a>, grouping: Grouping, context: &'a Context) -> Self {
         Self {
             blocks,
             context,
-            cursor: Cursor::default(),
+            cursor: Cursor {
+                one_by_one: grouping == Grouping::OneByOne,
+                ..Cursor::default()
+            },
             forms: ReadCheck::default(),
             key: Vec::new(),
             decoded: Default::default(),
             counted_keys: 0,
             is_in_key: false,
             heaviest: (Vec::new(), 0),
-        }
-    }
-
-    /// Makes each record of `blocks` a group of its own.
-    #[doc(hidden)]
-    pub fn one_by_one(blocks: Box<dyn Blocks + 'a>, context: &'a Context) -> Self {
-        Self {
-            cursor: Cursor {
-                one_by_one: true,
-                ..Cursor::default()
-            },
-            ..Self::new(blocks, context)
         }
     }
 
@@ -135,23 +135,16 @@ impl<'a, J: Job> Groups<'a, J> {
         self.context.uncount(counter::KEYS, self.counted_keys);
         self.context.count(counter::KEYS, keys);
         self.counted_keys = keys;
-        self.set_heaviest(heaviest, values);
-    }
-
-    /// Names the key that had the most values, for a job whose real keys are parts of the engine's.
-    pub fn set_heaviest(&mut self, key: Vec<u8>, values: u64) {
-        self.heaviest = (key, values);
+        self.heaviest = (heaviest, values);
     }
 
     /// The key with the most values so far, and how many it had, if that is more than one.
-    #[doc(hidden)]
     pub fn heaviest(&self) -> Option<(String, u64)> {
         let (key, values) = &self.heaviest;
         (*values > 1).then(|| (J::Key::describe(key), *values))
     }
 
     /// The key that `reduce` is working on, for a message.
-    #[doc(hidden)]
     pub fn current(&self) -> Option<String> {
         self.is_in_key.then(|| J::Key::describe(&self.key))
     }

@@ -45,9 +45,9 @@ pub use output::{Cell, Cells, Output};
 pub mod engine {
     pub use mr_formats::{Files, Sink};
 
-    pub use crate::context::{Stopped, counter};
+    pub use crate::context::{AttemptControl, Stopped, counter};
     pub use crate::error::{Located, Place, Skipped};
-    pub use crate::groups::{Blocks, group_of};
+    pub use crate::groups::{Blocks, Grouping, group_of};
     pub use crate::input::Source;
     pub use crate::output::Unwritten;
     pub use crate::record::{Record, Records, decode_value};

@@ -286,6 +286,8 @@ fn enlarge(_pipe: impl AsFd) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use mr_job::engine::AttemptControl;
+
     use super::*;
     use crate::group::gated_shell;
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mr::{Context, Emit, Feed, Input, Job, Output, Result, Values};
+use mr_job::engine::AttemptControl;
 
 use super::{Parity, run};
 use crate::harness::Sandbox;

@@ -1,6 +1,6 @@
 //! A job without reducers: the map task hands each pair to `reduce` on its own.
 
-use mr_job::engine::{Blocks, Records, Stopped};
+use mr_job::engine::{Blocks, Grouping, Records, Stopped};
 use mr_job::{Groups, Job, Output, Span};
 use serde::Serialize;
 
@@ -26,7 +26,11 @@ impl<'a, J: Job> Unshuffled<'a, J> {
     #[inline(never)]
     fn flush(&mut self) -> Result<(), Stopped> {
         let context = self.output.context().clone();
-        let mut groups = Groups::<J>::one_by_one(Box::new(Once(&mut self.block)), &context);
+        let mut groups = Groups::<J>::new(
+            Box::new(Once(&mut self.block)),
+            Grouping::OneByOne,
+            &context,
+        );
         let reduced = groups.for_each(|key, values| self.job.reduce(key, values, &mut self.output));
         reduced.map_err(|error| context.fail(error))
     }

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use mr_formats::{InputSet, LineNumbers, Sink};
+use mr_job::engine::AttemptControl;
 
 use crate::Task;
 

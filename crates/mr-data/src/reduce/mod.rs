@@ -10,7 +10,7 @@ mod sorted;
 
 use bytes::Bytes;
 use mr_core::PartitionSummary;
-use mr_job::engine::{Blocks, Record, Records, Stopped, decode_value};
+use mr_job::engine::{Blocks, Grouping, Record, Records, Stopped, decode_value};
 use mr_job::{Context, Groups, Job};
 
 pub(crate) use sorted::BLOCK;
@@ -69,7 +69,7 @@ impl Task {
             sorted: runs.finish()?,
             context: &self.context,
         };
-        let groups = Groups::new(Box::new(blocks), &self.context);
+        let groups = Groups::new(Box::new(blocks), Grouping::ByKey, &self.context);
         Ok(SortedPartition { groups, bytes })
     }
 }

@@ -58,16 +58,29 @@ impl StoredFile {
     /// The bytes from `start` to the file's end. Reading will likely stop near `until`.
     pub(crate) fn open(&self, start: u64, until: u64) -> io::Result<Stream> {
         let opened = self.store.open(self.index, start, until.min(self.len));
-        Ok(Box::new(Marked(opened.map_err(mark_as_underlying)?)))
+        let stream = opened.map_err(mark_as_underlying)?;
+        Ok(Box::new(StoredBytes(
+            stream.take(self.len.saturating_sub(start)),
+        )))
     }
 }
 
-/// A stream whose errors no decoder takes for damage.
-struct Marked(Stream);
+/// A stream whose errors no decoder takes for damage. It fills each buffer, so that how much a decoder
+/// has consumed at some point does not depend on where the file is stored.
+struct StoredBytes(io::Take<Stream>);
 
-impl Read for Marked {
+impl Read for StoredBytes {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(mark_as_underlying)
+        let mut len = 0;
+        while len < buffer.len() {
+            match self.0.read(&mut buffer[len..]) {
+                Ok(0) => break,
+                Ok(more) => len += more,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(mark_as_underlying(error)),
+            }
+        }
+        Ok(len)
     }
 }
 

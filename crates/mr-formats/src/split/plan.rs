@@ -18,6 +18,8 @@ const SPLITS_PER_SLOT: u64 = 4;
 const OPENING_BYTES: u64 = 16 << 10;
 /// With fewer slots, a thread that decodes beside the map is as fast as a stage that decodes first.
 const MIN_SLOTS_TO_DECODE_FIRST: u64 = 3;
+/// The text of a file that is decoded first takes scratch space, so for a larger one the user must ask.
+const MAX_BYTES_TO_DECODE_FIRST: u64 = 4 << 30;
 
 /// How the input is cut into tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -142,7 +144,8 @@ impl Planner<'_> {
         let may_look = is_large || is_compressed && (is_asked || file.len > self.slot_share / 2);
         let decodes_first = self.slots.can_decode_first
             && self.slots.count >= MIN_SLOTS_TO_DECODE_FIRST
-            && file.len > 2 * self.slot_share;
+            && file.len > 2 * self.slot_share
+            && (is_asked || file.len <= MAX_BYTES_TO_DECODE_FIRST);
         let kind = match self.cuts(file, may_look) {
             Cuts::Anywhere => PieceKind::Bytes,
             Cuts::AtMembers => PieceKind::Members,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use mr_core::{Input, Output};
 use mr_data::{Chunks, Downstream, Error, Runner, Task, Upstream};
+use mr_job::engine::AttemptControl;
 use mr_job::{Context, FileInfo, FileList, TaskInfo};
 use mr_protocol::{Code, JobSpec, TaskResult};
 use parking_lot::Mutex;
