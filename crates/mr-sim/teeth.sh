@@ -61,7 +61,7 @@ sabotage "an output freed too early" job/demand.rs \
     'input.is_needed |= may_run;' 'input.is_needed |= waits;' \
     "freed while an unfinished task may read it"
 
-sabotage "an output freed before persisting" job/mod.rs \
+sabotage "an output freed before persisting" job/review.rs \
     '.or_insert(gate);' '.or_insert(0);' \
     "freed before its readers' winners were durable"
 

@@ -186,8 +186,7 @@ impl World<'_> {
                     self.reset(connection);
                 }
             }
-            // A draining worker stays while its outputs are needed, so the last may not wait for
-            // its own successor.
+            // A draining worker stays while its outputs are needed, so another must read them.
             Fault::Drain => {
                 self.tell_worker(victim, WorkerEvent::Drain)?;
                 self.add_machine();

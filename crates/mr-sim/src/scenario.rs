@@ -121,8 +121,8 @@ impl Scenario {
         }
     }
 
-    /// A small cluster with a few random graphs and a random subset of the faults. A subset finds more than
-    /// the full set would, since frequent faults hide what needs a run of one rare fault.
+    /// A small cluster with one or two random graphs and a random subset of the faults. A subset finds
+    /// more than the full set would, since frequent faults hide what needs a run of one rare fault.
     pub fn random(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
         let share = [0.0, 0.1, 0.1, 0.2, 0.2, 0.4, 0.4, 1.0][rng.usize(..8)];

@@ -1,15 +1,12 @@
 //! The tasks of one stage of one job, with every index over them kept true.
 
-use alloc::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    vec::Vec,
-};
+use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 use core::mem;
 
 use super::{
     demand::{Demand, Standing},
     locality::Locality,
+    queue::Queue,
     sizes::SizeEstimate,
     stragglers::StragglerDetector,
     task::{Location, Need, TaskState},
@@ -32,7 +29,7 @@ pub struct Stage {
     pub damaged: BTreeMap<u32, Vec<AttemptId>>,
 
     tasks: Vec<TaskState>,
-    queue: BTreeSet<(Need, u32)>,
+    queue: Queue,
     /// The tasks whose outputs each worker holds. No list is empty.
     held: BTreeMap<WorkerId, Vec<u32>>,
     running: u32,
@@ -85,9 +82,7 @@ impl Stage {
             ..TaskState::default()
         };
         self.tasks = weights.map(task).collect();
-        self.queue = (0..self.len())
-            .map(|index| (Need::Attempt, index))
-            .collect();
+        self.queue = Queue::of_all(self.len());
         self.weight_total = self.tasks.iter().map(|task| u128::from(task.weight)).sum();
         self.is_planned = true;
     }
@@ -101,12 +96,7 @@ impl Stage {
         let new = Footprint::of(task);
 
         if old.need != new.need {
-            if let Some(need) = old.need {
-                self.queue.remove(&(need, index));
-            }
-            if let Some(need) = new.need {
-                self.queue.insert((need, index));
-            }
+            self.queue.change(index, old.need, new.need);
         }
         if old.source != new.source || old.is_won != new.is_won {
             self.outputs = None;
@@ -179,7 +169,7 @@ impl Stage {
 
     /// The tasks that want a slot, most urgent first.
     pub fn queue(&self) -> impl Iterator<Item = u32> {
-        self.queue.iter().map(|&(_, index)| index)
+        self.queue.iter()
     }
 
     /// The tasks whose outputs `worker` holds.

@@ -73,8 +73,9 @@ pub struct Failures {
     pub is_exhausted: bool,
     /// It waits out the delay before a retry.
     pub is_delayed: bool,
-    /// Set once it looks like what kills its workers: the number of the event at which it last died.
-    pub suspect_since: Option<u64>,
+    pub suspicion: Suspicion,
+    /// The number of the event at which it last died.
+    pub last_death: u64,
     /// The workers to keep it from while there are others.
     pub failed_on: Vec<WorkerId>,
 }
@@ -90,8 +91,32 @@ pub struct DeathCount {
     pub unprovoked_seen: u64,
 }
 
-/// Why a task wants a slot, most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// How much a task looks like what kills its workers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Suspicion {
+    #[default]
+    None,
+    /// It has died, as any task may.
+    Slight,
+    /// Deaths seem to follow it.
+    Strong,
+    /// One more death fails its job.
+    LastChance,
+}
+
+impl Suspicion {
+    /// Suspects run apart, so that the next death tells the killer from the bystander.
+    pub fn may_run_beside(self, other: Self) -> bool {
+        match self.max(other) {
+            Self::None | Self::Slight => true,
+            Self::Strong => self != other,
+            Self::LastChance => self.min(other) == Self::None,
+        }
+    }
+}
+
+/// Why a task wants a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     Attempt,
     Backup,
@@ -204,7 +229,9 @@ impl TaskState {
         self.failures.get_or_insert_default()
     }
 
-    pub fn suspect_since(&self) -> Option<u64> {
-        self.failures.as_ref()?.suspect_since
+    pub fn suspicion(&self) -> Suspicion {
+        self.failures
+            .as_ref()
+            .map_or(Suspicion::None, |failures| failures.suspicion)
     }
 }

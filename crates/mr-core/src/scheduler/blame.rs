@@ -5,7 +5,7 @@ use alloc::{boxed::Box, vec::Vec};
 use super::{Scheduler, Timer};
 use crate::{
     AttemptStatus, Cause, FailedAttempt, FailureKind, JobError, JobId, Millis, Notice, Task,
-    WorkerId,
+    WorkerId, job::Suspicion,
 };
 
 /// A worker is set aside when it fails this many different tasks in a row. Each success buys it one
@@ -107,9 +107,17 @@ impl Scheduler {
             let is_lone_death = has_died && failures.deaths.charged == 1;
             failures.is_exhausted = charged >= max_attempts && !is_lone_death
                 || failures.deaths.total >= max_attempts.saturating_mul(DEATHS_PER_ATTEMPT);
-            // Suspects are slower to place, so a task becomes one only when it must.
-            if has_died && (!is_lone_death || charged + 1 >= max_attempts) {
-                failures.suspect_since = Some(self.event);
+            if has_died {
+                // Suspects are slower to place, so a task becomes one only when it must.
+                let suspicion = if charged + 1 >= max_attempts {
+                    Suspicion::LastChance
+                } else if is_lone_death {
+                    Suspicion::Slight
+                } else {
+                    Suspicion::Strong
+                };
+                failures.suspicion = failures.suspicion.max(suspicion);
+                failures.last_death = self.event;
             }
             Charge {
                 attempts: failures.faults + failures.deaths.total,

@@ -3,7 +3,7 @@
 use super::{Scheduler, member::RunningAttempt};
 use crate::{
     Action, AttemptId, AttemptState, AttemptStatus, JobId, Notice, Task, WorkerId,
-    job::{Job, Need, State, TaskAttempt, TaskState},
+    job::{Job, Need, State, Suspicion, TaskAttempt, TaskState},
 };
 
 /// A task, and the worker that is to run it.
@@ -64,12 +64,14 @@ impl Scheduler {
         if failures.failed_on.contains(&id) && job.admissions.has_other_than(&failures.failed_on) {
             return false;
         }
-        // Suspects run apart, so that the next death tells the killer from the bystander. They also
-        // wait for a sign of life, or workers that died together would each cost them an attempt.
-        failures.suspect_since.is_none_or(|death| {
-            let worker = &self.workers[&id];
-            worker.last_event > death && !worker.attempts.iter().any(|attempt| attempt.is_suspect)
-        })
+        let worker = &self.workers[&id];
+        let suspicion = failures.suspicion;
+        // A suspect waits for a sign of life, or workers that died together would each cost it an
+        // attempt.
+        let may_be_dead =
+            suspicion >= Suspicion::Strong && worker.last_event <= failures.last_death;
+        let mut neighbours = worker.attempts.iter();
+        !may_be_dead && neighbours.all(|attempt| suspicion.may_run_beside(attempt.suspicion))
     }
 
     fn assign(
@@ -87,7 +89,7 @@ impl Scheduler {
         let state = job.stage(task.stage).task(task.index);
         let is_backup = !state.attempts.is_empty() || state.is_completed();
         let is_retry = state.was_tried && !is_backup;
-        let is_suspect = state.suspect_since().is_some();
+        let suspicion = state.suspicion();
         job.update(task, |state| {
             state.was_tried = true;
             state.attempts.push(TaskAttempt {
@@ -121,7 +123,7 @@ impl Scheduler {
             ticks: 0,
             last_mentioned: self.now,
             last_sign_of_life: self.now,
-            is_suspect,
+            suspicion,
         };
         self.update_worker(worker, |worker| {
             worker.requests -= 1;

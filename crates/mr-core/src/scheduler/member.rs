@@ -2,7 +2,9 @@
 
 use alloc::{string::String, vec::Vec};
 
-use crate::{AttemptId, AttemptStatus, Millis, WorkerId, WorkerState, WorkerStatus};
+use crate::{
+    AttemptId, AttemptStatus, Millis, WorkerId, WorkerState, WorkerStatus, job::Suspicion,
+};
 
 #[derive(Debug, Default)]
 pub struct Member {
@@ -27,8 +29,7 @@ pub struct RunningAttempt {
     pub ticks: u64,
     pub last_mentioned: Millis,
     pub last_sign_of_life: Millis,
-    /// Whether its task is suspected of killing workers.
-    pub is_suspect: bool,
+    pub suspicion: Suspicion,
 }
 
 impl Member {

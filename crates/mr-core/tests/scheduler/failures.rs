@@ -200,3 +200,15 @@ fn a_bystander_in_another_job_outlives_one_killer_after_another() {
     }
     assert_eq!(cluster.job().outcome, None, "{}", cluster.story);
 }
+
+#[test]
+fn a_tasks_last_chance_is_not_spent_beside_another_that_has_died() {
+    let mut cluster = Cluster::new(plan(2, 0), 0);
+    for (worker, slots) in [(1, 1), (2, 1), (3, 2)] {
+        cluster.join(worker, slots, &[]);
+        cluster.kill(worker);
+    }
+    cluster.join(4, 2, &[]);
+    assert_eq!(cluster.tasks(), [(4, map(0))]);
+    cluster.finish_all();
+}

@@ -83,7 +83,7 @@ fn results_go_to_their_readers_and_are_never_remade() {
 /// voids a stage that needs the other. The sources are slow, and never give the same data twice.
 #[test]
 fn two_unrepeatable_stages_do_not_void_each_others_readers_for_ever() {
-    let (x, y, after_x, after_y) = (0, 1, 2, 3);
+    let [x, y, after_x, after_y, first_final] = std::array::from_fn(|stage| stage as u32);
     let stages = [
         reading(&[]),
         reading(&[]),
@@ -102,7 +102,7 @@ fn two_unrepeatable_stages_do_not_void_each_others_readers_for_ever() {
         digest += 1;
         cluster.report(1, success(digest));
     };
-    for stage in [x, y, after_x, after_y, 4] {
+    for stage in [x, y, after_x, after_y, first_final] {
         finish(&mut cluster, stage);
     }
     let source = cluster.running[0].1.inputs[1].sources[0];

@@ -91,7 +91,7 @@ impl Knowledge {
             output.is_news = false;
         }
         if let Some(sender) = event.sender() {
-            return Ok(self.hear(sender, event));
+            self.hear(sender, event);
         }
         match *event {
             Event::Cancel { job } => self.facts(job).was_cancelled = true,

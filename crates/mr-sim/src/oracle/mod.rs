@@ -340,7 +340,6 @@ fn check_inputs(leader: &Knowledge, job: &OpenJob, assignment: &Assignment) -> C
 pub fn check_results(leader: &Knowledge, scheduler: &Scheduler) -> Checked {
     for (&id, job) in &leader.issued.open {
         for stage in job.stage_numbers() {
-            // A recovered scheduler may plan a stage at once, but that stage is still unfinished.
             let winners = job.is_finished(stage).then(|| job.winners(stage).collect());
             ensure!(
                 scheduler.results(id, stage) == winners,

@@ -21,9 +21,8 @@ impl Knowledge {
         if !is_winning(job, held.offer) || self.is_dispensable(job, held) {
             return Ok(());
         }
-        // Its own stage may look needed only because this very release has begun.
         ensure!(
-            job.is_finished(task.stage) && !job.readers(task.stage).any(|it| self.may_run(job, it)),
+            !self.is_needed(job, task.stage),
             "the output of {task} was freed while an unfinished task may read it"
         );
         let durable = self.durable.job(id)?;
