@@ -71,6 +71,12 @@ impl App {
 
     /// Adds a job.
     pub fn job(self, name: &str, job: impl Job) -> Self {
+        self.runner(name, job)
+    }
+
+    /// Adds a job of any number of stages. This is for libraries that offer other ways to write a
+    /// job than [`Job`], and build on the crate `mr-data`.
+    pub fn runner(self, name: &str, job: impl Runner + 'static) -> Self {
         let job: Arc<dyn Runner> = Arc::new(job);
         self.add(NamedJob {
             name: name.into(),

@@ -18,7 +18,7 @@ impl Stage {
         self.mr(&format!("{arguments} --transport {}", self.transport))
     }
 
-    fn coordinator(&self, address: &str) -> Process {
+    pub fn coordinator(&self, address: &str) -> Process {
         self.stock(&format!("coordinator --listen {address} --state state"))
     }
 

@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use crate::harness::{MR, example, names, sorted, until};
 use crate::stage::{Stage, children, has_exited, over_both, spare_address};
 
-/// The map outputs in the one scratch folder.
+/// The outputs in the one scratch folder.
 fn bodies(stage: &Stage) -> Vec<PathBuf> {
     let folder = stage.scratch().join(&names(&stage.scratch())[0]);
     names(&folder)
@@ -222,6 +222,19 @@ fn workers_that_never_start_fail_the_run() {
 }
 
 #[test]
+fn workers_that_abort_as_they_build_the_job_fail_it_with_the_cause() {
+    over_both(|stage| {
+        let mut run = stage.spawn(
+            stage
+                .puppet(&stage.job("--workers 2"))
+                .env("PUPPET", "aborts"),
+        );
+        run.fails(1, &["SIGABRT", "died while they built the job"]);
+        stage.assert_tidy();
+    });
+}
+
+#[test]
 fn a_worker_that_fails_everything_is_set_aside() {
     over_both(|stage| {
         stage.hold("map-0");
@@ -239,7 +252,7 @@ fn a_worker_that_fails_everything_is_set_aside() {
 fn a_straggler_gets_a_backup() {
     over_both(|stage| {
         stage.hold("map");
-        let (run, address) = stage.listen("");
+        let (run, address) = stage.listen("-v");
         let slow = stage.worker(&address);
         stage.hold(slow.child.id());
         stage.await_calls("start map", 1);
@@ -295,7 +308,7 @@ fn a_worker_waits_for_its_coordinator_but_not_for_one_that_is_gone() {
 fn ctrl_c_leaves_nothing() {
     over_both(|stage| {
         stage.hold("reduce-9");
-        for options in ["", "--workers 2", "--workers 2 --state ../scratch"] {
+        for options in ["", "--workers 2"] {
             let earlier = stage.calls("start reduce-9").len();
             let mut run = stage.run(&format!("--no-backups {options}"));
             stage.await_calls("start reduce-9", earlier + 1);

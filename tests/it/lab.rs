@@ -24,7 +24,7 @@ fn maps_and_reduces_run_side_by_side() {
 #[test]
 fn job_count() {
     over_both(|stage| {
-        let (run, address) = stage.listen("");
+        let (run, address) = stage.listen("-v");
         let _workers = [(); 4].map(|()| stage.worker_that("plods", &address));
         stage.assert_answer(run);
         stage.assert_calls("start map", 8);

@@ -1,4 +1,4 @@
-//! A sandbox with eight files, on which `tests/puppet.rs` performs.
+//! A sandbox with eight files, on which `tests/programs/puppet.rs` performs.
 
 use std::fs;
 use std::ops::Deref;
@@ -159,16 +159,21 @@ impl Stage {
         })
     }
 
-    /// There were this many calls; or more, if the machine stalled so long that a worker passed for silent.
+    /// There were this many calls, and one more for each task that a log says got a backup. A machine
+    /// that stalls can make a worker pass for silent, whose work is then duplicated.
     #[track_caller]
     pub fn assert_calls(&self, note: &str, count: usize) {
-        let log = |name: &String| fs::read_to_string(self.path("../logs").join(name)).unwrap();
-        let has_stalled = names(&self.path("../logs"))
-            .iter()
-            .any(|name| log(name).contains("is silent"));
+        let logs = self.path("../logs");
+        let read = |name: &String| fs::read_to_string(logs.join(name)).unwrap();
+        let said: String = names(&logs).iter().map(read).collect();
+        let backups = if said.contains("is silent") {
+            said.matches("gets a backup").count()
+        } else {
+            0
+        };
         let calls = self.calls(note).len();
         assert!(
-            calls == count || calls > count && has_stalled,
+            (count..=count + backups).contains(&calls),
             "{calls} calls of {note:?}, not {count}"
         );
     }

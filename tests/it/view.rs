@@ -55,7 +55,7 @@ fn a_long_job_gives_plain_lines_and_says_why_it_retried() {
     stage.hold("map-7");
     let (mut run, address) = stage.listen("--no-backups");
     let doomed = stage.worker(&address);
-    run.says("map 99%  7/8 tasks, no input read for");
+    run.says("map 87%  7/8 tasks, no input read for");
     drop(doomed);
     stage.release("map-7");
     let _heir = stage.worker(&address);
@@ -88,7 +88,7 @@ fn status_gives_the_same_facts_as_a_table_and_as_json() {
         .stdout()
         .trim()
         .to_owned();
-    let maps = json!({"total": 8, "idle": 0, "running": 1, "completed": 7, "progress": 0.99});
+    let maps = json!({"total": 8, "idle": 0, "running": 1, "completed": 7, "progress": 0.875});
     let job = until("seven maps", || {
         let document: Value = serde_json::from_str(&status("--json")).unwrap();
         Some(document["jobs"][0].clone()).filter(|job| job["maps"] == maps)
@@ -99,7 +99,7 @@ fn status_gives_the_same_facts_as_a_table_and_as_json() {
     );
     assert_says(
         &status(""),
-        &[&format!("{id}  puppet  map    7/8 99%  0/10"), "active"],
+        &[&format!("{id}  puppet  map    7/8 87%  0/10"), "active"],
     );
     stage
         .stock(&format!("status 123 {on}"))

@@ -168,3 +168,6 @@ fn track_open_jobs(open_jobs: &mut BTreeSet<JobId>, entry: &Entry) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests;

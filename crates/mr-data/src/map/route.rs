@@ -127,3 +127,64 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mr_job::{Emit, Input, Output, TaskInfo, Values};
+
+    use super::*;
+    use crate::Error;
+
+    struct Sum;
+
+    impl Job for Sum {
+        type Key = [u8];
+        type Value = u64;
+        const COMBINE: Option<fn(&mut u64, u64)> = Some(|sum, number| *sum += number);
+
+        fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> mr_job::Result<()> {
+            Ok(())
+        }
+
+        fn reduce(&self, _: &[u8], _: Values<'_, Self>, _: &mut Output) -> mr_job::Result<()> {
+            Ok(())
+        }
+    }
+
+    /// Counts the pairs that leave the combiner.
+    struct Count(usize);
+
+    impl Pairs for Count {
+        const COMBINES: bool = true;
+
+        fn push<V: Serialize + ?Sized>(&mut self, _: Span<'_, [u8]>, _: &V) -> Result<(), Error> {
+            self.0 += 1;
+            Ok(())
+        }
+    }
+
+    /// The digest of the same pairs with `last` after them, and how many were left once combined.
+    fn emit(memory: usize, last: (&str, u64)) -> (Option<u64>, usize) {
+        let context = Context::new(TaskInfo {
+            memory,
+            ..TaskInfo::default()
+        });
+        let mut route = Route::<Sum, _>::new(&context, Count(0));
+        for number in 0..60_000u64 {
+            let key = format!("{:1$}", number % 20_000, number as usize % 20_000 % 30);
+            route.push(key.as_bytes().into(), number);
+        }
+        route.push(last.0.as_bytes().into(), last.1);
+        (route.digest(), route.finish().0)
+    }
+
+    #[test]
+    fn the_digest_follows_what_is_emitted_and_not_the_memory() {
+        let (ample_digest, ample_pairs) = emit(1 << 30, ("a", 1));
+        let (scant_digest, scant_pairs) = emit(1 << 16, ("a", 1));
+        assert!(ample_pairs < scant_pairs);
+        assert_eq!(ample_digest, scant_digest);
+        assert_ne!(emit(1 << 30, ("a", 2)).0, ample_digest);
+        assert_ne!(emit(1 << 30, ("b", 1)).0, ample_digest);
+    }
+}

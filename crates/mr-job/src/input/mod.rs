@@ -1,6 +1,5 @@
 //! What `map` reads.
 
-mod batch;
 mod inputs;
 mod piece;
 

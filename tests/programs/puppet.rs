@@ -50,6 +50,7 @@ impl Puppet {
                 1 => sleep(Duration::from_millis(fastrand::u64(..10_000))),
                 _ => {}
             },
+            ("takes-a-second", _) => sleep(Duration::from_secs(1)),
             ("plods", "map") => sleep(Duration::from_millis(fastrand::u64(2000..5000))),
             _ => {}
         }
@@ -115,6 +116,9 @@ fn main() -> std::process::ExitCode {
     assert!(!is_worker || vice != "never-starts");
     let build = move |puppet: Puppet| {
         assert_ne!(vice, "panics");
+        if is_worker && vice == "aborts" {
+            std::process::abort();
+        }
         Ok(puppet)
     };
     mr::App::new().job_with("puppet", build).run()
