@@ -27,7 +27,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: mr, app.kubernetes.io/component: worker}
   policyTypes: [Ingress]
   ingress:
-    # Every port, since workers and users' programs serve map outputs on free ones.
+    # Every port, since workers serve their outputs on free ones.
     - from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: mr, app.kubernetes.io/component: worker}
