@@ -31,7 +31,8 @@ impl Job for Join {
 
     /// Values come in the order of the inputs, so the users are known before their visits stream by.
     fn reduce(&self, address: &[u8], mut rows: Values<'_, Self>, out: &mut Output) -> Result<()> {
-        let (mut names, mut has_visits) = (Vec::new(), false);
+        let mut names = Vec::new();
+        let mut has_visits = false;
         while let Some((text, cents)) = rows.next_ref::<(&[u8], Option<&[u8]>)>() {
             if let Some(cents) = cents {
                 has_visits = true;

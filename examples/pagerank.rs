@@ -62,7 +62,8 @@ impl Job for Round {
     }
 
     fn setup(&self, files: &Path) -> Result<Option<Self>> {
-        let (last, mut ranks) = (files.join("ranks"), Vec::new());
+        let last = files.join("ranks");
+        let mut ranks = Vec::new();
         if !last.exists() {
             return Ok(Some(Self {
                 ranks,
@@ -98,10 +99,11 @@ impl Job for Round {
                 Ok(())
             })
         })?;
-        (0..)
-            .zip(received)
-            .filter(|(_, total)| *total > 0)
-            .for_each(|(page, total)| out.emit(page, total));
+        for (page, total) in (0..).zip(received) {
+            if total > 0 {
+                out.emit(page, total);
+            }
+        }
         Ok(())
     }
 
@@ -162,7 +164,8 @@ fn main() -> Result<()> {
             .parent()
             .unwrap_or("/".as_ref()),
     )?;
-    let (links, ranks) = (work.path().join("links"), work.path().join("ranks"));
+    let links = work.path().join("links");
+    let ranks = work.path().join("ranks");
     start("links").input(edges).output(&links).run()?;
     for round in 1.. {
         let run = start("round").input(&links).output(&ranks).overwrite();

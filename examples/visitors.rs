@@ -37,12 +37,15 @@ impl Job for Visitors {
     }
 
     fn reduce(&self, address: &str, mut visits: Values<'_, Self>, out: &mut Output) -> Result<()> {
-        let (mut count, mut dearest, mut first_page) = (0u64, 0, String::new());
+        let mut count = 0u64;
+        let mut dearest = 0;
+        let mut first_page = String::new();
         while let Some(visit) = visits.next_ref::<Visit<&str>>() {
             if count == 0 || *visit.page < *first_page {
                 visit.page.clone_into(&mut first_page);
             }
-            (count, dearest) = (count + 1, visit.cents.max(dearest));
+            count += 1;
+            dearest = visit.cents.max(dearest);
         }
         out.row((address, count, dearest, first_page))
     }

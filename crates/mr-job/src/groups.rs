@@ -35,7 +35,9 @@ pub struct Groups<'a, J: Job> {
     /// How many keys were added to the job's counter.
     counted_keys: u64,
     is_in_key: bool,
-    heaviest: (Vec<u8>, u64),
+    /// The key that had the most values so far, and their number.
+    heaviest_key: Vec<u8>,
+    most_values: u64,
 }
 
 #[derive(Default)]
@@ -76,7 +78,8 @@ impl<'a, J: Job> Groups<'a, J> {
             decoded: Default::default(),
             counted_keys: 0,
             is_in_key: false,
-            heaviest: (Vec::new(), 0),
+            heaviest_key: Vec::new(),
+            most_values: 0,
         }
     }
 
@@ -119,8 +122,9 @@ impl<'a, J: Job> Groups<'a, J> {
             )?;
             while cursor.take::<J>(&mut **blocks, group).is_some() {}
             keys += 1;
-            if cursor.taken > self.heaviest.1 {
-                self.heaviest = (bytes.clone(), cursor.taken);
+            if cursor.taken > self.most_values {
+                self.heaviest_key.clone_from(bytes);
+                self.most_values = cursor.taken;
             }
         }
         self.is_in_key = false;
@@ -135,13 +139,13 @@ impl<'a, J: Job> Groups<'a, J> {
         self.context.uncount(counter::KEYS, self.counted_keys);
         self.context.count(counter::KEYS, keys);
         self.counted_keys = keys;
-        self.heaviest = (heaviest, values);
+        self.heaviest_key = heaviest;
+        self.most_values = values;
     }
 
     /// The key with the most values so far, and how many it had, if that is more than one.
     pub fn heaviest(&self) -> Option<(String, u64)> {
-        let (key, values) = &self.heaviest;
-        (*values > 1).then(|| (J::Key::describe(key), *values))
+        (self.most_values > 1).then(|| (J::Key::describe(&self.heaviest_key), self.most_values))
     }
 
     /// The key that `reduce` is working on, for a message.

@@ -63,13 +63,14 @@ impl Records {
         key: Span<'_, [u8]>,
         value: &V,
     ) -> postcard::Result<()> {
-        let (key_len, room) = (
-            key.len(),
-            self.bytes
-                .get_mut(self.len..)
-                .and_then(|room| room.first_chunk_mut::<ROOM>()),
-        );
-        if let (Some(room), true) = (room, key_len < LONG.into()) {
+        let key_len = key.len();
+        let room = self
+            .bytes
+            .get_mut(self.len..)
+            .and_then(|room| room.first_chunk_mut::<ROOM>());
+        if let Some(room) = room
+            && key_len < LONG.into()
+        {
             match key_len {
                 ..=16 => room[2..18].copy_from_slice(&key.window()),
                 _ => room[2..][..key_len].copy_from_slice(&key),
@@ -78,10 +79,10 @@ impl Records {
                 .first_chunk_mut()
                 .expect("there is room for the longest of both");
             let mut serializer = postcard::Serializer {
-                output: Short(slot, 0),
+                output: ShortValue { room: slot, len: 0 },
             };
             if value.serialize(&mut serializer).is_ok() {
-                let value_len = serializer.output.1;
+                let value_len = serializer.output.len;
                 room[..2].copy_from_slice(&[key_len as u8, value_len as u8]);
                 self.len += 2 + key_len + value_len;
                 return Ok(());
@@ -93,14 +94,18 @@ impl Records {
     #[inline(never)]
     fn push_any<V: Serialize + ?Sized>(&mut self, key: &[u8], value: &V) -> postcard::Result<()> {
         let value_len = postcard::serialize_with_flavor(value, Size::default())?;
-        let (Ok(k), Ok(v)) = (i32::try_from(key.len()), i32::try_from(value_len)) else {
+        let longer = key.len().max(value_len);
+        if longer > i32::MAX as usize {
             return Err(postcard::Error::SerializeBufferFull);
-        };
-        let ([a, b, c, d], [e, f, g, h]) = (k.to_le_bytes(), v.to_le_bytes());
-        let header = if k.max(v) < LONG.into() {
-            &[a, e][..]
+        }
+        let short_header = [key.len() as u8, value_len as u8];
+        let mut long_header = [LONG; 10];
+        long_header[2..6].copy_from_slice(&(key.len() as u32).to_le_bytes());
+        long_header[6..].copy_from_slice(&(value_len as u32).to_le_bytes());
+        let header: &[u8] = if longer < LONG.into() {
+            &short_header
         } else {
-            &[LONG, LONG, a, b, c, d, e, f, g, h]
+            &long_header
         };
         let end = self.len + header.len() + key.len() + value_len;
         if self.bytes.len() < end + ROOM {
@@ -155,9 +160,12 @@ pub(crate) fn undecodable<V: ?Sized>() -> crate::Fatal {
 }
 
 /// Takes a value that a one-byte length can describe, and gives its length.
-struct Short<'a>(&'a mut [u8; LONG as usize - 1], usize);
+struct ShortValue<'a> {
+    room: &'a mut [u8; LONG as usize - 1],
+    len: usize,
+}
 
-impl Flavor for Short<'_> {
+impl Flavor for ShortValue<'_> {
     type Output = usize;
 
     #[inline(always)]
@@ -168,24 +176,26 @@ impl Flavor for Short<'_> {
     #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
         let room = self
-            .0
-            .get_mut(self.1..)
+            .room
+            .get_mut(self.len..)
             .and_then(|room| room.get_mut(..bytes.len()));
         let room = room.ok_or(postcard::Error::SerializeBufferFull)?;
         match bytes.len() {
             // Most calls bring a varint, for which a call of memcpy would be most of the cost.
-            len @ 1..=3 => [0, len / 2, len - 1]
-                .into_iter()
-                .for_each(|at| room[at] = bytes[at]),
+            len @ 1..=3 => {
+                for at in [0, len / 2, len - 1] {
+                    room[at] = bytes[at];
+                }
+            }
             _ => room.copy_from_slice(bytes),
         }
-        self.1 += bytes.len();
+        self.len += bytes.len();
         Ok(())
     }
 
     #[inline(always)]
     fn finalize(self) -> postcard::Result<usize> {
-        Ok(self.1)
+        Ok(self.len)
     }
 }
 

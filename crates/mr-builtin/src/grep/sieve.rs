@@ -9,8 +9,12 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use wide::u8x16;
 
 /// A sieve that lets through more than this share of places costs more than it saves.
-const WORTH: f64 = 1.0 / 400.0;
-const LONGEST: usize = 32;
+const MAX_PASSING_SHARE: f64 = 1.0 / 400.0;
+const MAX_RUN_BYTES: usize = 32;
+const SAMPLE_BYTES: usize = 16 << 10;
+/// What a byte counts for that the sample lacks, since the text may still have it.
+const UNSEEN_COUNT: f64 = 0.1;
+const TESTS: usize = 3;
 
 /// The runs that every match holds: for each byte, the range that it is in.
 pub(super) struct Runs(Vec<Vec<RangeInclusive<u8>>>);
@@ -25,19 +29,31 @@ impl Runs {
     fn walk(&mut self, pattern: &Hir) {
         match pattern.kind() {
             HirKind::Empty | HirKind::Look(_) => {}
-            HirKind::Literal(text) => text.0.iter().for_each(|&byte| self.push(Some(byte..=byte))),
+            HirKind::Literal(text) => {
+                for &byte in &text.0 {
+                    self.push(Some(byte..=byte));
+                }
+            }
             HirKind::Class(Class::Unicode(class)) => {
                 self.push(class.to_byte_class().and_then(|class| hull(&class)))
             }
             HirKind::Class(Class::Bytes(class)) => self.push(hull(class)),
-            HirKind::Concat(parts) => parts.iter().for_each(|part| self.walk(part)),
+            HirKind::Concat(parts) => {
+                for part in parts {
+                    self.walk(part);
+                }
+            }
             // Repeats within repeats would take exponential time to spell out.
             HirKind::Repetition(repeated) if repeated.sub.kind().subs().is_empty() => {
-                let times = repeated.min.min(LONGEST as u32);
-                (0..times).for_each(|_| self.walk(&repeated.sub));
+                let times = repeated.min.min(MAX_RUN_BYTES as u32);
+                for _ in 0..times {
+                    self.walk(&repeated.sub);
+                }
                 if repeated.max != Some(times) {
                     self.push(None);
-                    (0..times).for_each(|_| self.walk(&repeated.sub));
+                    for _ in 0..times {
+                        self.walk(&repeated.sub);
+                    }
                 }
             }
             _ => self.push(None),
@@ -47,69 +63,75 @@ impl Runs {
     /// Adds a byte to the current run, or ends that.
     fn push(&mut self, range: Option<RangeInclusive<u8>>) {
         match (range, self.0.last_mut()) {
-            (Some(range), Some(run)) if run.len() < LONGEST => run.push(range),
+            (Some(range), Some(run)) if run.len() < MAX_RUN_BYTES => run.push(range),
             (range, _) => self.0.push(range.into_iter().collect()),
         }
     }
 
     /// The best sieve for text like `sample`, if any is worth it.
     pub(super) fn sieve(&self, sample: &[u8]) -> Option<Sieve> {
-        let (sample, mut counts) = (&sample[..sample.len().min(16 << 10)], [0.1; 256]);
-        sample
-            .iter()
-            .for_each(|&byte| counts[usize::from(byte)] += 1.0);
-        let share = |range: &RangeInclusive<u8>| {
-            range
-                .clone()
-                .map(|byte| counts[usize::from(byte)])
-                .sum::<f64>()
-                / sample.len() as f64
-        };
-        let fit = |run: &Vec<RangeInclusive<u8>>| {
-            let mut rarest: Vec<_> = run
-                .iter()
-                .enumerate()
-                .map(|(at, range)| (share(range), at, range))
-                .collect();
-            rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let tests = [0, 1, 2]
-                .map(|rank| rarest[rank % rarest.len()])
-                .map(|(_, at, range)| (at, range.clone()));
-            (
-                rarest.iter().take(3).map(|test| test.0).product::<f64>(),
-                Sieve(tests),
-            )
-        };
-        let best = self
-            .0
-            .iter()
-            .filter(|run| !run.is_empty())
-            .map(fit)
-            .min_by(|a, b| a.0.total_cmp(&b.0));
-        best.filter(|(share, _)| *share < WORTH)
-            .map(|(_, sieve)| sieve)
+        let sample = &sample[..sample.len().min(SAMPLE_BYTES)];
+        let mut counts = [UNSEEN_COUNT; 256];
+        for &byte in sample {
+            counts[usize::from(byte)] += 1.0;
+        }
+        let shares = counts.map(|count| count / sample.len() as f64);
+        let runs = self.0.iter().filter(|run| !run.is_empty());
+        runs.map(|run| Sieve::fit(run, &shares))
+            .min_by(|a, b| a.passing_share.total_cmp(&b.passing_share))
+            .filter(|best| best.passing_share < MAX_PASSING_SHARE)
     }
 }
 
+/// The narrowest range that holds all of a class.
 fn hull(class: &regex_syntax::hir::ClassBytes) -> Option<RangeInclusive<u8>> {
     Some(class.ranges().first()?.start()..=class.ranges().last()?.end())
 }
 
-/// Distances from the start of a run, and the ranges that the bytes there are in.
-pub(super) struct Sieve([(usize, RangeInclusive<u8>); 3]);
+/// A demand on one byte of a run.
+#[derive(Clone)]
+struct Test {
+    /// Its distance from the run's start.
+    offset: usize,
+    range: RangeInclusive<u8>,
+    /// The share of the text's bytes that are in the range.
+    share: f64,
+}
+
+pub(super) struct Sieve {
+    tests: [Test; TESTS],
+    /// The share of places that are expected to pass all tests.
+    passing_share: f64,
+}
 
 impl Sieve {
+    /// The sieve for the rarest bytes of a run, given each byte's share of the text.
+    fn fit(run: &[RangeInclusive<u8>], shares: &[f64; 256]) -> Self {
+        let test = |(offset, range): (usize, &RangeInclusive<u8>)| Test {
+            offset,
+            range: range.clone(),
+            share: range.clone().map(|byte| shares[usize::from(byte)]).sum(),
+        };
+        let mut rarest: Vec<_> = run.iter().enumerate().map(test).collect();
+        rarest.sort_by(|a, b| a.share.total_cmp(&b.share));
+        rarest.truncate(TESTS);
+        Self {
+            // A short run repeats its tests.
+            tests: std::array::from_fn(|rank| rarest[rank % rarest.len()].clone()),
+            passing_share: rarest.iter().map(|test| test.share).product(),
+        }
+    }
+
     /// The first place at which the run may start.
     pub(super) fn find(&self, text: &[u8]) -> Option<usize> {
-        let tests = self.0.clone().map(|(at, range)| {
-            (
-                at % LONGEST,
-                u8x16::splat(*range.start()),
-                u8x16::splat(range.end() - range.start()),
-            )
+        let tests = self.tests.each_ref().map(|Test { offset, range, .. }| {
+            let low = u8x16::splat(*range.start());
+            let width = u8x16::splat(range.end() - range.start());
+            // The remainder changes nothing, but spares the loop below its bounds checks.
+            (offset % MAX_RUN_BYTES, low, width)
         });
         let mut start = 0;
-        while let Some(window) = text[start..].first_chunk::<{ 64 + LONGEST }>() {
+        while let Some(window) = text[start..].first_chunk::<{ 64 + MAX_RUN_BYTES }>() {
             // For each place, by how much its bytes are outside their ranges.
             let misses = [0, 16, 32, 48].map(|lane| {
                 tests.iter().fold(u8x16::ZERO, |miss, &(at, low, width)| {
@@ -135,8 +157,8 @@ impl Sieve {
             start += 64;
         }
         (start..text.len()).find(|start| {
-            self.0.iter().all(|(at, range)| {
-                text.get(start + at)
+            self.tests.iter().all(|Test { offset, range, .. }| {
+                text.get(start + offset)
                     .is_some_and(|byte| range.contains(byte))
             })
         })

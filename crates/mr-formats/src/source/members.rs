@@ -111,3 +111,22 @@ impl Read for CutShort {
         })
     }
 }
+
+/// A BGZF writer that is killed leaves whole members, so only its missing last member shows that.
+pub(super) fn check_bgzf_end(file: &StoredFile, head: &[u8]) -> io::Result<()> {
+    const END: &[u8; 28] =
+        b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
+    let is_bgzf = head.starts_with(&END[..4]) && head.get(10..16) == Some(&END[10..16]);
+    if !is_bgzf {
+        return Ok(());
+    }
+    let mut tail = Vec::new();
+    let start = file.len.saturating_sub(END.len() as u64);
+    file.open(start, file.len)?.read_to_end(&mut tail)?;
+    if tail != END {
+        return Err(invalid(
+            "it is cut short: it is BGZF, and lacks the empty block that ends such a file",
+        ));
+    }
+    Ok(())
+}

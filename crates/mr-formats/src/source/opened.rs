@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 use super::codec::Codec;
-use super::members::MemberFile;
+use super::members::{MemberFile, check_bgzf_end};
 use super::stored::{Meter, StoredFile, Stream};
 use crate::error::invalid;
 
@@ -42,7 +42,9 @@ pub fn decompress(stored: Stream, name: &str) -> io::Result<Stream> {
 impl OpenedFile {
     /// Opens a file at its start. Reading will likely stop near `until`.
     pub(crate) fn new(file: &StoredFile, until: u64, meter: &Meter) -> io::Result<Self> {
-        let (mut opened, layers) = Self::unpack(file.open(0, until)?, file.name.clone(), meter)?;
+        let (head, stored) = peek(file.open(0, until)?)?;
+        check_bgzf_end(file, &head)?;
+        let (mut opened, layers) = Self::unpack(head, stored, file.name.clone(), meter)?;
         opened.access = match layers[..] {
             [] => Access::Bytes(file.clone()),
             [codec] => Access::Members(MemberFile {
@@ -65,12 +67,17 @@ impl OpenedFile {
     }
 
     pub(crate) fn of_stream(stored: Stream, name: String) -> io::Result<Self> {
-        Ok(Self::unpack(stored, name, &Meter::default())?.0)
+        let (head, stored) = peek(stored)?;
+        Ok(Self::unpack(head, stored, name, &Meter::default())?.0)
     }
 
     /// Also gives the layers of compression that were undone.
-    fn unpack(stored: Stream, name: String, meter: &Meter) -> io::Result<(Self, Vec<Codec>)> {
-        let (mut head, mut stream) = peek(stored)?;
+    fn unpack(
+        mut head: Vec<u8>,
+        mut stream: Stream,
+        name: String,
+        meter: &Meter,
+    ) -> io::Result<(Self, Vec<Codec>)> {
         let mut layers = Vec::new();
         // A name counts too, so that a file whose first bytes are damaged is not read as text.
         let mut next_layer = Codec::by_head(&head).or(Codec::by_name(&name));

@@ -5,19 +5,27 @@ use wide::u8x16;
 /// Positions are gathered for this many bytes at a time, so that each fits a byte.
 const STRIP: usize = 256;
 
-/// For each byte, the positions of its set bits, one to a byte, and how many there are.
-static BITS: ([u64; 256], [u8; 256]) = {
-    let (mut positions, mut counts) = ([0; 256], [0; 256]);
+/// The set bits of each byte.
+struct SetBits {
+    /// Their positions, one to a byte.
+    positions: [u64; 256],
+    counts: [u8; 256],
+}
+
+static BITS: SetBits = {
+    let mut positions = [0; 256];
+    let mut counts = [0; 256];
     let mut step = 0;
     while step < 256 * 8 {
-        let (byte, bit) = (step / 8, step % 8);
+        let byte = step / 8;
+        let bit = step % 8;
         if byte >> bit & 1 == 1 {
             positions[byte] |= (bit as u64) << (8 * counts[byte]);
             counts[byte] += 1;
         }
         step += 1;
     }
-    (positions, counts)
+    SetBits { positions, counts }
 };
 
 /// One bit for each of 64 bytes: the top bit of what `test` makes of it.
@@ -62,7 +70,9 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
     /// Gathers the next strip's positions and tells how many there are.
     #[inline]
     fn gather(&mut self) -> usize {
-        let (mut count, mut base) = (0, 0u64);
+        let mut count = 0;
+        // The offset of the next eight bytes in the strip, once in each byte.
+        let mut base = 0u64;
         for offset in (0..STRIP / 64).map(|chunk| self.end + 64 * chunk) {
             let Some(rest) = self.bytes.get(offset..) else {
                 break;
@@ -81,8 +91,8 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Marks<'_, C> {
                 .map(usize::from)
             {
                 self.found[count % STRIP..][..8]
-                    .copy_from_slice(&(BITS.0[byte] + base).to_le_bytes());
-                count += usize::from(BITS.1[byte]);
+                    .copy_from_slice(&(BITS.positions[byte] + base).to_le_bytes());
+                count += usize::from(BITS.counts[byte]);
                 base = base.wrapping_add(0x0808_0808_0808_0808);
             }
         }
@@ -100,7 +110,8 @@ impl<C: FnMut(usize, &[u8; 64]) -> u64> Iterator for Marks<'_, C> {
             if self.end > self.bytes.len() {
                 return None;
             }
-            (self.next, self.count) = (0, self.gather());
+            self.next = 0;
+            self.count = self.gather();
         }
         self.next += 1;
         Some(self.end - STRIP + usize::from(self.found[(self.next - 1) % STRIP]))
@@ -120,7 +131,8 @@ pub(crate) fn sparse_marks(
 ) -> usize {
     let (chunks, rest) = bytes.as_chunks();
     let mut append = |chunk: usize, mut bits: u64| {
-        let (base, mut at) = (add + 64 * chunk, len);
+        let base = add + 64 * chunk;
+        let mut at = len;
         len += bits.count_ones() as usize;
         loop {
             for position in &mut positions[at..at + 8] {
@@ -133,10 +145,9 @@ pub(crate) fn sparse_marks(
             }
         }
     };
-    chunks
-        .iter()
-        .enumerate()
-        .for_each(|(index, chunk)| append(index, classify(chunk)));
+    for (index, chunk) in chunks.iter().enumerate() {
+        append(index, classify(chunk));
+    }
     if !rest.is_empty() {
         let mut padded = [0; 64];
         padded[..rest.len()].copy_from_slice(rest);

@@ -224,3 +224,16 @@ fn other_formats_are_refused_by_name() {
         );
     }
 }
+
+#[test]
+fn bgzf_that_is_cut_between_blocks_fails() {
+    let block = |text: &[u8]| {
+        let builder = flate2::GzBuilder::new().extra(*b"BC\x02\0\x1b\0");
+        let mut encoder = builder.write(Vec::new(), flate2::Compression::default());
+        std::io::Write::write_all(&mut encoder, text).unwrap();
+        encoder.finish().unwrap()
+    };
+    let read = |stored| read(&one_file("in.gz", stored, Feed::Lines), Splitting::Auto);
+    assert_eq!(read([block(b"a\n"), block(b"")].concat()).unwrap(), ["a"]);
+    assert!(read(block(b"a\n")).unwrap_err().contains("cut short"));
+}

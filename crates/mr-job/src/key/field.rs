@@ -34,7 +34,8 @@ macro_rules! number {
             #[inline]
             fn read(&mut self, bytes: &mut &[u8]) -> Option<()> {
                 let (first, rest) = bytes.split_first_chunk()?;
-                (*self, *bytes) = (($from)(<$bits>::from_be_bytes(*first)), rest);
+                *self = ($from)(<$bits>::from_be_bytes(*first));
+                *bytes = rest;
                 Some(())
             }
 
