@@ -133,16 +133,14 @@ impl Sieve {
         let mut start = 0;
         while let Some(window) = text[start..].first_chunk::<{ 64 + MAX_RUN_BYTES }>() {
             // For each place, by how much its bytes are outside their ranges.
-            let misses = [0, 16, 32, 48].map(|lane| {
-                tests.iter().fold(u8x16::ZERO, |miss, &(at, low, width)| {
-                    let bytes = u8x16::from_array(
-                        *window[lane + at..]
-                            .first_chunk()
-                            .expect("the window is long enough"),
-                    );
-                    miss | (bytes - low).saturating_sub(width)
-                })
-            });
+            let mut misses = [u8x16::ZERO; 4];
+            for (lane, miss) in misses.iter_mut().enumerate() {
+                for &(offset, low, width) in &tests {
+                    let bytes = window[16 * lane + offset..].first_chunk();
+                    let bytes = u8x16::from_array(*bytes.expect("the window is long enough"));
+                    *miss |= (bytes - low).saturating_sub(width);
+                }
+            }
             if misses[0]
                 .min(misses[1])
                 .min(misses[2].min(misses[3]))

@@ -150,6 +150,12 @@ impl Decimal {
         }
     }
 
+    /// It is kept apart, so that the encoding of usual numbers is small enough to be inlined.
+    #[inline(never)]
+    fn serialize_wide<S: SerializeTuple>(&self, parts: &mut S) -> Result<(), S::Error> {
+        parts.serialize_element(&self.clone().into_wide())
+    }
+
     fn into_wide(self) -> Wide {
         match self {
             Self::Narrow { units, scale } => Wide {
@@ -224,7 +230,7 @@ impl Serialize for Decimal {
             parts.serialize_element(&byte)?;
         }
         if packed == EXTENDED {
-            parts.serialize_element(&self.clone().into_wide())?;
+            self.serialize_wide(&mut parts)?;
         }
         parts.end()
     }

@@ -33,7 +33,11 @@ impl EmittedDigest {
             key::inline(key)
         };
         // A value that cannot be encoded fails the task when it is shuffled.
-        let value = postcard::serialize_with_flavor(value, ValueHash(0)).unwrap_or(0);
+        let mut hasher = postcard::Serializer {
+            output: ValueHash(0),
+        };
+        let _ = value.serialize(&mut hasher);
+        let value = hasher.output.0;
         self.0 = key::mix(self.0 ^ low ^ STATE_MASK, high ^ value ^ KEY_MASK);
     }
 

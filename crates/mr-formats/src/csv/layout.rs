@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Error, Result};
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr3, memmem};
 
 use super::dialect::{Dialect, Quoting};
 use super::fields::Fields;
-use super::scanner::{Scanner, likely_opening_quotes};
+use super::scanner::{LikelyOpeningQuotes, Scanner};
 use crate::error::BadRecord;
 use crate::table::{Columns, Row};
 use crate::text::BOM;
@@ -47,8 +47,14 @@ impl Layout {
             columns: Columns::new(self.header.as_deref(), self.decimal_mark),
             visit,
         };
-        let is_joined = memchr(BOM[0], bytes).is_some() && memmem::find(bytes, BOM).is_some();
-        let mut start = if is_joined { 0 } else { walk.scan_rows()? };
+        // One look spares most blocks three.
+        let is_plain = memchr3(b'"', b'\r', BOM[0], bytes).is_none();
+        let is_joined = !is_plain && memmem::find(bytes, BOM).is_some();
+        let mut start = if is_joined {
+            0
+        } else {
+            walk.scan_rows(is_plain)?
+        };
         let mut fields = Fields::default();
         while start < bytes.len() {
             start = walk.split_row(start, &mut fields)?;
@@ -105,12 +111,13 @@ impl Layout {
 impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
     /// Visits rows for as long as their fields are slices of the text, and tells where it stopped.
     #[inline(always)]
-    fn scan_rows(&mut self) -> Result<usize> {
+    fn scan_rows(&mut self, is_plain: bool) -> Result<usize> {
         let bytes = self.bytes;
         let valid = simdutf8::basic::from_utf8(bytes).ok();
-        let has_returns = memchr(b'\r', bytes).is_some();
+        let has_returns = !is_plain && memchr(b'\r', bytes).is_some();
         let mut scanner = Scanner::new(self.layout.dialect);
-        let mut optional = OptionalQuotes::new(self.layout.dialect, bytes);
+        let mut optional =
+            OptionalQuotes::new(self.layout.dialect, if is_plain { &[] } else { bytes });
         let mut starts = vec![0];
         let mut len = 1;
         for (index, stretch) in bytes.chunks(STRETCH_BYTES).enumerate() {
@@ -220,8 +227,9 @@ struct OptionalQuotes {
 impl OptionalQuotes {
     fn new(dialect: Dialect, bytes: &[u8]) -> Self {
         let mut quotes = Vec::new();
-        if matches!(dialect.quoting, Quoting::Optional { .. }) && memchr(b'"', bytes).is_some() {
-            quotes.extend(likely_opening_quotes(dialect, bytes));
+        if matches!(dialect.quoting, Quoting::Optional { .. }) {
+            let likely = LikelyOpeningQuotes::new(dialect, bytes);
+            quotes.extend(likely.filter(|&at| dialect.starts_field(&bytes[..at])));
         }
         let mut later = quotes.into_iter();
         Self {

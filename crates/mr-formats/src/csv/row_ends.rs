@@ -3,7 +3,7 @@
 use memchr::{memchr, memrchr};
 
 use super::dialect::{Close, Dialect, Quoting};
-use super::scanner::{Scanner, likely_opening_quotes};
+use super::scanner::{LikelyOpeningQuotes, Scanner};
 use crate::lines::{Fault, LineEnds, RowEnds};
 
 pub(super) struct TableRowEnds {
@@ -51,7 +51,7 @@ impl TableRowEnds {
     /// Does the work of `whole_len` by going from one quoted field to the next.
     fn follow_quotes(&self, bytes: &[u8], want: usize, is_end: bool) -> Result<usize, Fault> {
         let dialect = self.dialect;
-        let mut quotes = likely_opening_quotes(dialect, bytes);
+        let mut quotes = LikelyOpeningQuotes::new(dialect, bytes);
         let mut len = 0;
         let mut outside = 0;
         loop {

@@ -1,7 +1,9 @@
 //! Finds the ends of fields 64 bytes at a time, by counting quotes.
 
+use wide::u8x16;
+
 use super::dialect::{Dialect, Quoting};
-use crate::text::{BOM, equal_to, marks, sparse_marks};
+use crate::text::{equal_to, mask, sparse_marks};
 
 /// Each `u64` here has one bit for each byte of a chunk.
 #[derive(Default)]
@@ -111,21 +113,61 @@ impl Scanner {
     }
 }
 
-/// The quotes in `bytes` that may start a field. Most that are within fields are left out.
-#[inline]
-pub(super) fn likely_opening_quotes(dialect: Dialect, bytes: &[u8]) -> impl Iterator<Item = usize> {
-    let last_of_bom = BOM[2];
-    let padding = if dialect.is_padding(b' ') {
-        b' '
-    } else {
-        b'\n'
-    };
-    let mut after_gap = 1;
-    marks(bytes, move |_, chunk| {
-        let gaps = equal_to(chunk, dialect.delimiter)
-            | equal_to(chunk, b'\n')
-            | equal_to(chunk, padding)
-            | equal_to(chunk, last_of_bom);
-        equal_to(chunk, b'"') & (gaps << 1 | std::mem::replace(&mut after_gap, gaps >> 63))
-    })
+/// The quotes in some rows that may start a field. Most that are within fields are left out.
+pub(super) struct LikelyOpeningQuotes<'a> {
+    dialect: Dialect,
+    bytes: &'a [u8],
+    /// Where the next chunk starts.
+    scanned: usize,
+    /// Those of the last chunk that are still to be given.
+    found: u64,
+}
+
+impl<'a> LikelyOpeningQuotes<'a> {
+    pub(super) fn new(dialect: Dialect, bytes: &'a [u8]) -> Self {
+        Self {
+            dialect,
+            bytes,
+            scanned: 0,
+            found: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn find_in(&self, chunk: &[u8; 64]) -> u64 {
+        let quotes = equal_to(chunk, b'"');
+        if quotes == 0 {
+            return 0;
+        }
+        // A byte-order mark may stand before a row, and its bytes are not ASCII.
+        let delimiter = u8x16::splat(self.dialect.delimiter);
+        let mut gaps = mask(chunk, |lane| {
+            lane.simd_eq(delimiter) | lane.simd_eq(u8x16::splat(b'\n')) | lane
+        });
+        if self.dialect.is_strict() {
+            gaps |= equal_to(chunk, b' ');
+        }
+        quotes & (gaps << 1 | 1)
+    }
+}
+
+impl Iterator for LikelyOpeningQuotes<'_> {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        while self.found == 0 {
+            let rest = self.bytes.get(self.scanned..)?;
+            self.found = match rest.first_chunk() {
+                Some(chunk) => self.find_in(chunk),
+                None => self.find_in(&std::array::from_fn(|at| {
+                    rest.get(at).copied().unwrap_or(0)
+                })),
+            };
+            self.scanned += 64;
+        }
+        let at = self.scanned - 64 + self.found.trailing_zeros() as usize;
+        self.found &= self.found - 1;
+        Some(at)
+    }
 }

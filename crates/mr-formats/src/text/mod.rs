@@ -6,7 +6,8 @@ mod span;
 mod words;
 
 pub(crate) use encoding::{BOM, choose_encoding};
-pub(crate) use marks::{equal_to, marks, sparse_marks};
+use marks::marks;
+pub(crate) use marks::{equal_to, mask, sparse_marks};
 pub use span::Span;
 pub use words::words;
 
