@@ -37,6 +37,12 @@ impl Default for Decimal {
 }
 
 impl Decimal {
+    /// This many units, of which the last `scale` digits follow the point.
+    #[inline(always)]
+    pub(super) fn new(units: i64, scale: u8) -> Self {
+        Self::Narrow { units, scale }
+    }
+
     /// Reads forms such as `12`, ` -0.5 `, `+.5` and `1E3`, with `mark` in the place of the point.
     #[inline(always)]
     pub(super) fn parse(text: Span<'_, [u8]>, mark: u8) -> Option<Self> {
@@ -48,10 +54,7 @@ impl Decimal {
                 let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
                 let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
                 let units = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
-                return Some(Self::Narrow {
-                    units: units.into(),
-                    scale: 0,
-                });
+                return Some(Self::new(units.into(), 0));
             }
         }
         Self::parse_any(text.get().trim_ascii(), mark)
@@ -219,9 +222,10 @@ impl Serialize for Decimal {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let packed = match *self {
-            Self::Narrow { units, scale } if scale < 1 << SCALE_BITS => {
-                i32::try_from(i128::from(units) << SCALE_BITS | i128::from(scale))
-                    .unwrap_or(EXTENDED)
+            Self::Narrow { units, scale }
+                if scale < 1 << SCALE_BITS && units.unsigned_abs() < 1 << (31 - SCALE_BITS) =>
+            {
+                (units as i32) << SCALE_BITS | i32::from(scale)
             }
             _ => EXTENDED,
         };

@@ -34,10 +34,10 @@ impl EmittedDigest {
         };
         // A value that cannot be encoded fails the task when it is shuffled.
         let mut hasher = postcard::Serializer {
-            output: ValueHash(0),
+            output: ValueHash::default(),
         };
         let _ = value.serialize(&mut hasher);
-        let value = hasher.output.0;
+        let value = hasher.output.finalize().unwrap_or(0);
         self.0 = key::mix(self.0 ^ low ^ STATE_MASK, high ^ value ^ KEY_MASK);
     }
 
@@ -47,7 +47,13 @@ impl EmittedDigest {
 }
 
 /// Hashes a value's encoding as it is made. For a constant, all of it folds away.
-struct ValueHash(u64);
+#[derive(Default)]
+struct ValueHash {
+    hash: u64,
+    /// Single bytes that are not yet hashed, and how many there have been.
+    word: u64,
+    pushed: u64,
+}
 
 impl ValueHash {
     const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -56,7 +62,7 @@ impl ValueHash {
 
     #[inline(always)]
     fn add(&mut self, word: u64) {
-        self.0 = (self.0.rotate_left(29) ^ word)
+        self.hash = (self.hash.rotate_left(29) ^ word)
             .wrapping_add(1)
             .wrapping_mul(Self::MULTIPLIER);
     }
@@ -67,7 +73,12 @@ impl Flavor for ValueHash {
 
     #[inline(always)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.add(byte.into());
+        self.word = self.word.rotate_right(8) ^ u64::from(byte) << 56;
+        self.pushed += 1;
+        if self.pushed.is_multiple_of(8) {
+            let word = std::mem::take(&mut self.word);
+            self.add(word);
+        }
         Ok(())
     }
 
@@ -84,7 +95,10 @@ impl Flavor for ValueHash {
     }
 
     #[inline(always)]
-    fn finalize(self) -> postcard::Result<u64> {
-        Ok(self.0)
+    fn finalize(mut self) -> postcard::Result<u64> {
+        if self.pushed > 0 {
+            self.add(self.word ^ self.pushed);
+        }
+        Ok(self.hash)
     }
 }

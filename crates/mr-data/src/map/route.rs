@@ -130,6 +130,7 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
 
 #[cfg(test)]
 mod tests {
+    use mr_job::engine::AttemptControl;
     use mr_job::{Emit, Input, Output, TaskInfo, Values};
 
     use super::*;

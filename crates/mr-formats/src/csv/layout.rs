@@ -63,10 +63,9 @@ impl Layout {
     }
 
     #[inline(always)]
-    fn fits(&self, row: &Row<'_>) -> bool {
+    fn fits(&self, row: &Row<'_>, width: usize) -> bool {
         let most = *self.widths.end();
-        row.width() >= *self.widths.start()
-            && (row.width() <= most || self.is_blank_from(row, most))
+        width >= *self.widths.start() && (width <= most || self.is_blank_from(row, most))
     }
 
     /// Whether the fields from this column on hold nothing but spaces and delimiters.
@@ -206,7 +205,7 @@ impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
         let mut row = Row::new(text, valid, starts, has_quotes, &self.columns);
         if self.layout.is_blank_from(&row, 0) {
             Ok(())
-        } else if self.layout.fits(&row) {
+        } else if self.layout.fits(&row, starts.len() - 1) {
             (self.visit)(at, Ok(&mut row))
         } else {
             (self.visit)(at, Err(self.layout.misfit(row.width(), &self.bytes[at..])))
