@@ -157,19 +157,8 @@ impl Reader for PipedReader {
             };
             return Ok(Some(Block::new(&self.header, Content::Text, 0, position)));
         }
-        let Some(rows) = self.text.next_rows(&self.row_ends, limit)? else {
-            return Ok(None);
-        };
-        Ok(Some(if self.is_for_script {
-            Block::new(
-                drop_returns(rows.bytes),
-                Content::Text,
-                rows.lines,
-                rows.position,
-            )
-        } else {
-            Block::new(rows.bytes, Content::Lines, rows.lines, rows.position)
-        }))
+        let rows = self.text.next_rows(&self.row_ends, limit)?;
+        Ok(rows.map(|rows| rows.into_lines(self.is_for_script)))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use super::line_ends::{LineEnds, drop_returns};
+use super::line_ends::LineEnds;
 use super::text::{Text, text_cuts};
-use crate::block::{Block, Content};
+use crate::block::Block;
 use crate::feed::Feed;
 use crate::format::{Cuts, Format, Purpose, Reader, Request};
 use crate::options::Reading;
@@ -37,18 +37,7 @@ struct LineReader {
 
 impl Reader for LineReader {
     fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>> {
-        let Some(rows) = self.text.next_rows(&LineEnds, limit)? else {
-            return Ok(None);
-        };
-        Ok(Some(if self.drops_returns {
-            Block::new(
-                drop_returns(rows.bytes),
-                Content::Text,
-                rows.lines,
-                rows.position,
-            )
-        } else {
-            Block::new(rows.bytes, Content::Lines, rows.lines, rows.position)
-        }))
+        let rows = self.text.next_rows(&LineEnds, limit)?;
+        Ok(rows.map(|rows| rows.into_lines(self.drops_returns)))
     }
 }

@@ -7,8 +7,9 @@ use memchr::memchr;
 
 use super::buffer::Buffer;
 use super::cut::{Cut, FindRow, LOOK_BEHIND_BYTES, Source};
-use super::line_ends::ReturnsAsLineEnds;
+use super::line_ends::{ReturnsAsLineEnds, drop_returns};
 use super::transcode::Transcoder;
+use crate::block::{Block, Content};
 use crate::error::{Malformed, Position, invalid};
 use crate::format::{Cuts, Purpose, Request};
 use crate::options::Reading;
@@ -35,6 +36,22 @@ pub(crate) struct Stretch<'a> {
     pub(crate) bytes: &'a mut [u8],
     pub(crate) lines: u64,
     pub(crate) position: Position,
+}
+
+impl<'a> Stretch<'a> {
+    /// A block of lines. If `drops_returns`, each then ends in `\n` alone.
+    pub(crate) fn into_lines(self, drops_returns: bool) -> Block<'a> {
+        if drops_returns {
+            Block::new(
+                drop_returns(self.bytes),
+                Content::Text,
+                self.lines,
+                self.position,
+            )
+        } else {
+            Block::new(self.bytes, Content::Lines, self.lines, self.position)
+        }
+    }
 }
 
 /// Where a file of text can be cut.

@@ -53,7 +53,7 @@ impl Format for TypedRecords {
                 reader.end = piece.end;
                 if piece.start > reader.offset {
                     let stream = stored.meter.watch(stored.open(piece.start, piece.end)?);
-                    reader.find_frame(Box::new(BufReader::new(stream)), piece.start)?;
+                    reader.find_frame(Box::new(stream), piece.start)?;
                 }
             }
             _ if piece.start > 0 => return Ok(None),
@@ -94,7 +94,8 @@ struct FrameReader {
 
 impl FrameReader {
     /// Goes on with the first frame of the piece in `stream`, which starts at the offset `start`.
-    fn find_frame(&mut self, mut stream: Stream, start: u64) -> io::Result<()> {
+    fn find_frame(&mut self, stream: Stream, start: u64) -> io::Result<()> {
+        let mut stream = BufReader::new(stream);
         let mark_bytes = size_of::<u64>() as u64;
         let mut last_eight = 0;
         self.has_ended = true;
@@ -107,7 +108,7 @@ impl FrameReader {
                 break;
             }
         }
-        self.stream = stream;
+        self.stream = Box::new(stream);
         Ok(())
     }
 
