@@ -73,7 +73,10 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
         match self.forms.convert::<J::Value, V>(value) {
             Ok(None) => self.route.context.tick(),
             Ok(Some(converted)) => return self.emit_converted(key, converted),
-            Err(error) => return drop(self.route.context.fail(error)),
+            Err(error) => {
+                self.context().fail(error);
+                return;
+            }
         }
         if Route::<J, P>::COMBINES {
             self.key.clear();
