@@ -1,20 +1,17 @@
-//! Any bytes in a journal's file, or in a batch behind its checksum, decode or are refused.
+//! Any bytes in a journal's file, or in a batch of either format behind its checksum, decode or are
+//! refused.
 #![no_main]
 
-use mr_core::{Entry, JobId};
+use mr_core::Entry;
+use mr_core::journal::format1;
+use mr_protocol::{JobSpec, TaskResult, stored};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = mr_store::Record::decode(bytes);
-    let Ok((_, entries, _)) = postcard::from_bytes::<(u8, Vec<Entry>, Option<JobId>)>(bytes) else {
-        return;
-    };
-    for entry in &entries {
-        if let Entry::Submitted { plan, .. } = entry {
-            let _ = mr_protocol::JobSpec::decode(plan);
-        }
+    let _ = JobSpec::decode(bytes);
+    let _ = TaskResult::decode(bytes);
+    let _ = postcard::from_bytes::<Vec<format1::Entry>>(bytes);
+    if let Some(entries) = stored::decode::<Vec<Entry>>(bytes) {
+        assert_eq!(stored::decode(&stored::encode(&entries)), Some(entries));
     }
-    assert_eq!(
-        postcard::from_bytes::<Vec<Entry>>(&postcard::to_stdvec(&entries).unwrap()).unwrap(),
-        entries
-    );
 });

@@ -1,7 +1,7 @@
 //! Any bytes in a map output or a run give records or an error.
 #![no_main]
 
-use mr_data::{Body, Checker, Error, Reader};
+use mr_data::{Body, BodyReader, Checker, Error};
 use mr_job::Key;
 use mr_job::engine::Record;
 
@@ -15,23 +15,20 @@ fn parse(mut chunk: &[u8]) {
 }
 
 fn read(path: &std::path::Path, partition: u32) -> Result<(), Error> {
-    let (reader, mut checker) = (
-        Reader::open(Body::open(path)?.into())?,
-        Checker::new(partition),
-    );
-    reader
-        .extents(partition)?
-        .into_iter()
-        .try_for_each(|extent| {
-            let chunk = reader.read(extent)?;
-            checker.check(extent, &chunk).map(|()| parse(&chunk))
-        })
+    let reader = BodyReader::open(Body::open(path)?.into())?;
+    let mut checker = Checker::default();
+    for extent in reader.extents(partition..partition + 2)? {
+        let chunk = reader.read(extent)?;
+        checker.check(extent, &chunk)?;
+        parse(&chunk);
+    }
+    Ok(())
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     parse(bytes);
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, [bytes, b"mrb\x01"].concat()).unwrap();
+    std::fs::write(&file, [bytes, b"mrb\x02"].concat()).unwrap();
     let _ = read(
         file.path(),
         bytes.first().map_or(0, |&byte| (byte % 4).into()),

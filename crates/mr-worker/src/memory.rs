@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use mr_protocol::JobSpec;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::files::Sight;
 
 /// The least that a task is given to work in, beside the buffers of its readers and writers.
 const LEAST_WORKING_BYTES: usize = 4 << 20;
@@ -10,6 +13,26 @@ const LEAST_WORKING_BYTES: usize = 4 << 20;
 const LEAST_SLOTS: usize = 2;
 /// What one permit of the semaphore stands for, since it counts in 32 bits.
 const PERMIT_BYTES: usize = 16 << 10;
+
+/// Buffers of up to this much in all come out of the margin that `--memory` allows.
+const SPARE_BYTES: usize = 8 << 20;
+/// What a task holds for each partition that it makes, however little memory it is given.
+const BYTES_PER_PARTITION: usize = 3 << 10;
+/// What it holds to read ahead from remote files, and to write to object storage.
+const REMOTE_READER_BYTES: usize = 20 << 20;
+const OBJECT_WRITER_BYTES: usize = 16 << 20;
+
+/// The bytes that each of a job's tasks takes beside its working memory.
+pub(crate) fn buffer_bytes(spec: &JobSpec, sight: Sight) -> usize {
+    let mut bytes = spec.buffer_bytes() + spec.reducers as usize * BYTES_PER_PARTITION;
+    if sight.has_remote_inputs(&spec.inputs) {
+        bytes += REMOTE_READER_BYTES;
+    }
+    if sight.writes_output && !spec.destination.location().is_absolute() {
+        bytes += OBJECT_WRITER_BYTES;
+    }
+    bytes
+}
 
 pub(crate) fn for_outputs(memory: usize) -> usize {
     memory / 2
@@ -48,6 +71,7 @@ impl TaskMemory {
 
     /// The budget of a task whose readers and writers take `buffers` bytes.
     pub(crate) fn budget(&self, buffers: usize) -> TaskBudget {
+        let buffers = buffers.saturating_sub(SPARE_BYTES / self.slots);
         let share = self.total / self.slots;
         let most = self.total / self.slots.min(LEAST_SLOTS);
         let reserved = (LEAST_WORKING_BYTES + buffers).clamp(share, most);

@@ -14,7 +14,7 @@ use crate::config::Catalog;
 use crate::dialer::Dialer;
 use crate::executor::{self, Executor, JobFiles, Launcher, ProcessExecutor, ThreadExecutor};
 use crate::files::{Relay, Sight};
-use crate::memory::{TaskBudget, TaskMemory};
+use crate::memory::{self, TaskBudget, TaskMemory};
 use crate::outputs::HeldOutputs;
 use crate::peers::Peers;
 use crate::shuffle::Holders;
@@ -127,7 +127,7 @@ impl Facilities {
         };
         Ok(PreparedJob {
             executor,
-            budget: self.memory.budget(spec.buffer_bytes()),
+            budget: self.memory.budget(memory::buffer_bytes(&spec, sight)),
             spec,
             sight,
             _folder: folder,

@@ -17,7 +17,9 @@ impl Driver {
             sight?;
         }
         if known.is_none_or(|known| known.is_waiting) {
-            tracing::info!(job = %id, "submitted {:?}", plan.name);
+            let maps = job.spec.splits.len();
+            let reducers = job.spec.reducers;
+            tracing::info!(job = %id, maps, reducers, "submitted {:?}", plan.name);
             // The files are stored first, so that no journal names one that it lacks.
             for (&blob, contents) in &job.blobs {
                 if self.blob(&blob).is_none() {

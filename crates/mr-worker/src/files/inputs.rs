@@ -9,17 +9,13 @@ use super::sight::Sight;
 
 pub(crate) struct Inputs {
     list: InputList,
-    is_direct: bool,
+    sight: Sight,
     relay: Relay,
 }
 
 impl Inputs {
     pub(crate) fn new(list: InputList, sight: Sight, relay: Relay) -> Self {
-        Self {
-            list,
-            is_direct: sight.reads_inputs,
-            relay,
-        }
+        Self { list, sight, relay }
     }
 }
 
@@ -30,7 +26,7 @@ impl mr_data::Open for Inputs {
             .get(file)
             .expect("a split names only the job's files");
         // One file may be out of this worker's reach though its neighbours are not.
-        if self.is_direct
+        if self.sight.reads_inputs
             && let Ok(direct) = input.open(start, until)
         {
             return Ok(Box::new(direct));
@@ -39,6 +35,6 @@ impl mr_data::Open for Inputs {
     }
 
     fn is_remote(&self) -> bool {
-        !self.is_direct || self.list.get(0).is_some_and(|input| !input.is_local())
+        self.sight.has_remote_inputs(&self.list)
     }
 }

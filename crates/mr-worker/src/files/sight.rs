@@ -1,6 +1,7 @@
 //! Which of a job's files a worker can use directly.
 
 use mr_protocol::JobSpec;
+use mr_store::InputList;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -16,6 +17,11 @@ impl Sight {
             reads_inputs: spec.inputs.is_visible(),
             writes_output: spec.destination.is_writable(),
         }
+    }
+
+    /// Whether opening an input takes a round trip over a network.
+    pub(crate) fn has_remote_inputs(self, inputs: &InputList) -> bool {
+        !self.reads_inputs || inputs.get(0).is_some_and(|input| !input.is_local())
     }
 
     pub(crate) fn is_direct(self) -> bool {
