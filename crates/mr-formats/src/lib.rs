@@ -14,6 +14,9 @@ mod input_set;
 mod json;
 mod lines;
 mod options;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod partition;
 mod read;
 mod records;
 mod registry;
@@ -27,6 +30,8 @@ mod table;
 mod text;
 mod write;
 
+#[cfg(feature = "parquet")]
+pub use arrow_array;
 pub use block::{Block, Content};
 pub use csv::quote_for_tsv;
 pub use error::{BadRecord, Fatal, NOT_UTF8, Position, ReadError};
@@ -44,6 +49,8 @@ pub use shape::{ReadCheck, WriteCheck};
 pub use source::{InMemory, Open, Stream, decompress, likely_text_len, pipe};
 pub use split::{Piece, PieceKind, PlanError, Slots, Split, Splitting, plan};
 pub use spread::spread;
-pub use table::{Row, find_column};
+pub use table::{
+    Batch, Column, ColumnType, ExactNumbers, FieldKind, Row, TextColumn, TimeUnit, find_column,
+};
 pub use text::{Span, lines, words};
 pub use write::{Compression, Files, Sink};

@@ -7,7 +7,9 @@ use crate::error::invalid;
 use crate::feed::Feed;
 use crate::files::WholeFiles;
 use crate::format::Format;
+use crate::json::{JsonTable, is_json_lines};
 use crate::lines::PlainLines;
+use crate::partition::WithFolderColumns;
 use crate::records::{self, TypedRecords};
 use crate::source::foreign_format;
 
@@ -17,9 +19,14 @@ pub(crate) fn choose(feed: Feed, name: &str, head: &[u8]) -> io::Result<&'static
     let text_format: &dyn Format = match feed {
         Feed::Files | Feed::RawFiles => return Ok(&WholeFiles),
         Feed::Records => return Ok(&TypedRecords),
+        Feed::JsonLines | Feed::Piped { .. } | Feed::Table { .. } if is_parquet(name, head) => {
+            return parquet();
+        }
         Feed::Lines | Feed::JsonLines | Feed::Blocks => &PlainLines,
         Feed::Piped { .. } => &PipedTable,
-        Feed::Table { .. } => &DelimitedTable,
+        Feed::Table { .. } if is_json_lines(name, head) => &JsonTable,
+        Feed::Table { header: true } => &WithFolderColumns(&DelimitedTable),
+        Feed::Table { header: false } => &DelimitedTable,
     };
     if records::is_typed(head) {
         return Err(invalid(
@@ -32,4 +39,23 @@ pub(crate) fn choose(feed: Feed, name: &str, head: &[u8]) -> io::Result<&'static
         )));
     }
     Ok(text_format)
+}
+
+/// A name counts too, so that a file that was emptied or damaged is not read as text.
+fn is_parquet(name: &str, head: &[u8]) -> bool {
+    // A byte of Thrift follows the mark, whereas a line of text may start with `PAR1`.
+    let has_mark = matches!(head, [b'P', b'A', b'R', b'1', 0x15, ..]);
+    has_mark || name.to_lowercase().ends_with(".parquet")
+}
+
+#[cfg(feature = "parquet")]
+fn parquet() -> io::Result<&'static dyn Format> {
+    Ok(&crate::parquet::Parquet)
+}
+
+#[cfg(not(feature = "parquet"))]
+fn parquet() -> io::Result<&'static dyn Format> {
+    Err(invalid(
+        "it is Parquet, and this program was built without mr's feature `parquet`",
+    ))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::csv::Layout;
-use crate::table::Row;
+use crate::table::{Batch, Columns, Row};
 
 /// How the rows of a [`Block`](crate::Block) are found.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +12,9 @@ pub struct Rows<'a>(Kind<'a>);
 #[derive(Clone, Copy, Debug)]
 enum Kind<'a> {
     Delimited(&'a Layout),
+    /// The batch has the whole header, and the columns that follow those of the text.
+    Extended(&'a Layout, &'a Batch),
+    Batch(&'a Batch),
 }
 
 impl<'a> Rows<'a> {
@@ -19,17 +22,47 @@ impl<'a> Rows<'a> {
         Self(Kind::Delimited(layout))
     }
 
+    pub(crate) fn of_batch(batch: &'a Batch) -> Self {
+        Self(Kind::Batch(batch))
+    }
+
+    /// Delimited rows, each with the constant columns of `more` after its own.
+    pub(crate) fn extended(self, more: &'a Batch) -> Self {
+        match self.0 {
+            Kind::Delimited(layout) => Self(Kind::Extended(layout, more)),
+            Kind::Extended(..) | Kind::Batch(_) => self,
+        }
+    }
+
     /// The names of the columns, if the file gives them.
     pub fn header(self) -> Option<&'a [String]> {
         match self.0 {
             Kind::Delimited(layout) => layout.header.as_deref(),
+            Kind::Extended(_, batch) | Kind::Batch(batch) => Some(batch.header()),
         }
     }
 
     /// The byte that stands before the fraction of a number.
     pub fn decimal_mark(self) -> u8 {
         match self.0 {
-            Kind::Delimited(layout) => layout.decimal_mark,
+            Kind::Delimited(layout) | Kind::Extended(layout, _) => layout.decimal_mark,
+            Kind::Batch(_) => b'.',
+        }
+    }
+
+    /// The rows column by column, if they were read so and none is bad.
+    pub fn batch(self) -> Option<&'a Batch> {
+        match self.0 {
+            Kind::Batch(batch) if batch.bad_lines.is_empty() => Some(batch),
+            _ => None,
+        }
+    }
+
+    /// Whether the block's bytes are the rows as their file has them. Those of Parquet are not.
+    pub fn are_text(self) -> bool {
+        match self.0 {
+            Kind::Delimited(_) | Kind::Extended(..) => true,
+            Kind::Batch(batch) => batch.offsets.len() == batch.len(),
         }
     }
 
@@ -39,10 +72,28 @@ impl<'a> Rows<'a> {
     pub fn for_each(
         self,
         bytes: &[u8],
-        visit: impl FnMut(usize, Result<&mut Row<'_>>) -> Result<()>,
+        mut visit: impl FnMut(usize, Result<&mut Row<'_>>) -> Result<()>,
     ) -> Result<()> {
         match self.0 {
             Kind::Delimited(layout) => layout.for_each_row(bytes, visit),
+            Kind::Extended(layout, more) => for_each_extended(layout, more, bytes, &mut visit),
+            Kind::Batch(batch) => batch.for_each_row(visit),
         }
     }
+}
+
+type Visit<'v> = dyn FnMut(usize, Result<&mut Row<'_>>) -> Result<()> + 'v;
+
+fn for_each_extended(
+    layout: &Layout,
+    more: &Batch,
+    bytes: &[u8],
+    visit: &mut Visit<'_>,
+) -> Result<()> {
+    let own_width = more.header.len() - more.columns.len();
+    let columns = Columns::new(Some(&more.header), layout.decimal_mark).with_batch(more, own_width);
+    layout.for_each_row(bytes, |offset, row| match row {
+        Ok(row) => visit(offset, Ok(&mut row.extended(&columns))),
+        Err(error) => visit(offset, Err(error)),
+    })
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use decimal::{Decimal, MAX_DIGITS};
 use mr_job::{
-    BadRecord, Emit, Error, Fatal, Feed, Input, Job, Output, Result, Values, ensure, quote_for_tsv,
+    BadRecord, Emit, Error, Fatal, Feed, FieldKind, Input, Job, Output, Result, Row, Span, Values,
+    ensure, quote_for_tsv,
 };
 
 /// Sum one column of a table for each value of another
@@ -89,6 +90,21 @@ impl Job for Sum {
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         let key = column(&input, &self.0.key)?;
         let value = column(&input, &self.0.value)?;
+        if let Some(batch) = input.batch()?
+            && let Some(names) = batch.text(key).filter(|names| names.is_utf8())
+            && let Some(numbers) = batch.exact_numbers(value)
+        {
+            let mut empty = 0;
+            let scale = numbers.scale;
+            for (row, units) in numbers.units.into_iter().enumerate() {
+                match units {
+                    Some(units) => out.emit(names.get(row), Decimal::Narrow { units, scale }),
+                    None => empty += 1,
+                }
+            }
+            count_empty(empty, out);
+            return Ok(());
+        }
         let mark = input.decimal_mark()?;
         let mut empty = 0;
         input.rows(
@@ -98,16 +114,14 @@ impl Job for Sum {
                 let name = row.text(key)?.to_bytes();
                 let number = row.text(value)?.to_bytes();
                 match Decimal::parse(number, mark) {
-                    Some(amount) => out.emit(name.trim(), amount),
+                    Some(amount) => out.emit(without_padding(name, row, key), amount),
                     None if number.trim().is_empty() => empty += 1,
                     None => return Err(not_a_number(&number, value, mark, self.0.header)),
                 }
                 Ok(())
             },
         )?;
-        if empty > 0 {
-            out.count("empty values", empty);
-        }
+        count_empty(empty, out);
         Ok(())
     }
 
@@ -117,6 +131,23 @@ impl Job for Sum {
             total.add(amount);
         }
         out.row((quote_for_tsv(key).as_ref(), total))
+    }
+}
+
+/// Spaces around a field are padding in CSV and TSV, and data in the formats that have types.
+#[inline(always)]
+fn without_padding<'a>(field: Span<'a, [u8]>, row: &Row<'_>, column: usize) -> Span<'a, [u8]> {
+    let trimmed = field.trim();
+    if trimmed.len() == field.len() || row.kind(column) == FieldKind::Untyped {
+        trimmed
+    } else {
+        field
+    }
+}
+
+fn count_empty(empty: u64, out: &impl Emit<Sum>) {
+    if empty > 0 {
+        out.count("empty values", empty);
     }
 }
 

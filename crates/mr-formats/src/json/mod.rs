@@ -1,7 +1,14 @@
 //! JSON Lines.
 
+mod keys;
+mod table;
+mod write;
+
 use anyhow::Result;
 use serde::Deserialize;
+
+pub(crate) use table::{JsonTable, is_json_lines};
+pub(crate) use write::{write_json_field, write_json_string};
 
 /// One line of JSON as a serde type, which may borrow from it.
 #[inline]

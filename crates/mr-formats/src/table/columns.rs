@@ -3,12 +3,23 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::values::TextColumn;
+
 /// What the rows of one block share.
 pub(crate) struct Columns<'a> {
     pub(super) header: Option<&'a [String]>,
     pub(super) decimal_mark: u8,
+    /// The values of the columns that are not in a row's own text.
+    pub(super) batch: Option<&'a dyn ColumnSource>,
+    /// How many columns come before those of the batch.
+    pub(super) own_width: usize,
     /// The last struct that a row was read into.
     last_struct: RefCell<Option<StructFields>>,
+}
+
+/// Values that are held column by column.
+pub(crate) trait ColumnSource {
+    fn column(&self, index: usize) -> Option<&TextColumn>;
 }
 
 struct StructFields {
@@ -24,8 +35,24 @@ impl<'a> Columns<'a> {
         Self {
             header,
             decimal_mark,
+            batch: None,
+            own_width: 0,
             last_struct: RefCell::new(None),
         }
+    }
+
+    pub(crate) fn with_batch(self, batch: &'a dyn ColumnSource, own_width: usize) -> Self {
+        Self {
+            batch: Some(batch),
+            own_width,
+            ..self
+        }
+    }
+
+    /// The values of a column that the batch holds.
+    #[inline]
+    pub(super) fn in_batch(&self, column: usize) -> Option<&'a TextColumn> {
+        self.batch?.column(column.checked_sub(self.own_width)?)
     }
 
     pub(super) fn match_fields(&self, fields: &'static [&'static str]) -> FieldsByColumn {
@@ -52,21 +79,27 @@ impl<'a> Columns<'a> {
 /// The index of the column with this name, or else a message for the user. `Unit Price`,
 /// `unit_price` and `UNIT-PRICE` are one name, unless just one column is spelled exactly as asked.
 pub fn find_column(header: &[String], name: &str) -> Result<usize, String> {
+    find_named_column(header, name)?
+        .ok_or_else(|| format!("no column is named {name:?}: {}", describe(header)))
+}
+
+/// The same, for a column that may be missing. It fails if the name fits several.
+pub(crate) fn find_named_column(header: &[String], name: &str) -> Result<Option<usize>, String> {
     let columns = 0..header.len();
     let exact: Vec<_> = columns
         .clone()
         .filter(|&column| header[column] == name)
         .collect();
     if let [column] = exact[..] {
-        return Ok(column);
+        return Ok(Some(column));
     }
     let folded = fold(name);
     let alike: Vec<_> = columns
         .filter(|&column| fold(&header[column]) == folded)
         .collect();
     match alike[..] {
-        [column] => Ok(column),
-        [] => Err(format!("no column is named {name:?}: {}", describe(header))),
+        [column] => Ok(Some(column)),
+        [] => Ok(None),
         [first, second, ..] => Err(format!(
             "columns {} and {} are both named {name:?}; rename one",
             first + 1,
@@ -100,12 +133,25 @@ pub(super) fn delimiter_hint(only_field: &[u8]) -> String {
     }
 }
 
-fn describe(header: &[String]) -> String {
-    let shown: Vec<_> = header
+/// What a user is told of a Parquet or JSON Lines file that lacks a column which the job names.
+pub(crate) fn missing_column(header: &[String], name: &str) -> String {
+    format!(
+        "no column is named {name:?}: it has {:?}; use one of those, or pass `--ragged` to read a \
+         missing column as null",
+        first_names(header)
+    )
+}
+
+fn first_names(header: &[String]) -> Vec<&str> {
+    header
         .iter()
         .take(30)
         .map(|name| &name[..name.floor_char_boundary(200)])
-        .collect();
+        .collect()
+}
+
+fn describe(header: &[String]) -> String {
+    let shown = first_names(header);
     match header {
         [only] => format!(
             "the header is {shown:?}; pass {}`--skip-lines N` if N lines stand above the header",

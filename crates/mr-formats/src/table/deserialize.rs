@@ -4,21 +4,28 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use serde::Deserialize;
-use serde::de::value::BorrowedStrDeserializer;
+use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::columns::{FieldsByColumn, find_column};
 use super::row::Row;
+use super::values::FieldKind;
 use crate::error::{BadRecord, Fatal};
 
 impl Row<'_> {
-    /// The row as a serde type, which may borrow from it. Spaces around fields are dropped. Under a
-    /// header, a struct's fields go by name, whatever the case; otherwise by position.
+    /// The row as a serde type, which may borrow from it. Spaces around the fields of CSV and TSV
+    /// are dropped. Under a header, a struct's fields go by name, whatever the case; otherwise by position.
     pub fn parse<'de, T: Deserialize<'de>>(&'de mut self) -> anyhow::Result<T> {
-        let mut fields = Fields { row: self, next: 0 };
+        let mut fields = Fields {
+            row: self,
+            next: 0,
+            is_within_row: false,
+        };
         T::deserialize(&mut fields).map_err(|error| fields.explain(error))
     }
 }
+
+const IS_NULL: &str = "it is null or missing; read it into an `Option`";
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -45,7 +52,11 @@ impl de::Error for Error {
 struct Fields<'de> {
     row: &'de Row<'de>,
     next: usize,
+    /// Whether the type of the row itself has been entered, so that any other is that of a field.
+    is_within_row: bool,
 }
+
+type JsonField<'de> = serde_json::Deserializer<serde_json::de::StrRead<'de>>;
 
 impl<'de> Fields<'de> {
     fn header(&self) -> Option<&'de [String]> {
@@ -54,9 +65,37 @@ impl<'de> Fields<'de> {
 
     #[inline]
     fn take_bytes(&mut self) -> Result<&'de [u8], Error> {
-        let field = self.row.get(self.next).ok_or(Error::TooShort)?;
+        let field = self.row.get(self.next).ok_or(Error::TooShort)?.get();
+        let is_padded = self.pass_field()?;
+        Ok(if is_padded { field.trim_ascii() } else { field })
+    }
+
+    /// Moves past a field that must not be null, and tells whether spaces around it are padding.
+    #[inline]
+    fn pass_field(&mut self) -> Result<bool, Error> {
         self.next += 1;
-        Ok(field.get().trim_ascii())
+        match self.row.kind(self.next - 1) {
+            FieldKind::Null => Err(Error::Field(IS_NULL.into())),
+            kind => Ok(kind == FieldKind::Untyped),
+        }
+    }
+
+    /// Takes the field that a list, struct or map is to be read from. There is none for the row
+    /// itself, and none among untyped fields, of which such a value takes several.
+    #[inline]
+    fn take_nested(&mut self) -> Result<Option<JsonField<'de>>, Error> {
+        let is_within_row = std::mem::replace(&mut self.is_within_row, true);
+        if !is_within_row || self.next >= self.row.width() {
+            return Ok(None);
+        }
+        match self.row.kind(self.next) {
+            FieldKind::Untyped => Ok(None),
+            FieldKind::Nested => Ok(Some(serde_json::Deserializer::from_str(self.take_text()?))),
+            _ => {
+                self.pass_field()?;
+                Err(Error::Field("it is no list, struct or map".into()))
+            }
+        }
     }
 
     #[inline]
@@ -64,9 +103,13 @@ impl<'de> Fields<'de> {
         if self.next >= self.row.width() {
             return Err(Error::TooShort);
         }
-        self.next += 1;
-        let text = self.row.text(self.next - 1).map_err(de::Error::custom)?;
-        Ok(text.get().trim_ascii())
+        let is_padded = self.pass_field()?;
+        let text = self
+            .row
+            .text(self.next - 1)
+            .map_err(de::Error::custom)?
+            .get();
+        Ok(if is_padded { text.trim_ascii() } else { text })
     }
 
     /// A number as Rust spells it, with a point for its decimal mark.
@@ -88,6 +131,9 @@ impl<'de> Fields<'de> {
         let message = match (&error, self.header()) {
             (Error::Missing(field), Some(header)) => match find_column(header, field) {
                 Err(why) => return Fatal(format!("{error}: {why}")).into(),
+                Ok(column) if self.row.get(column).is_some() => {
+                    format!("column {field:?}: {IS_NULL}")
+                }
                 Ok(_) => format!("this row has no field for the column {field:?}"),
             },
             (Error::Field(_), header) if self.next > 0 => {
@@ -149,6 +195,18 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
     floats!(deserialize_f32 visit_f32, deserialize_f64 visit_f64);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.row.kind(self.next) {
+            FieldKind::Untyped => {}
+            _ if !self.is_within_row => return self.deserialize_map(visitor),
+            FieldKind::Null => return self.deserialize_ignored_any(visitor),
+            FieldKind::Text => return self.deserialize_str(visitor),
+            FieldKind::Bytes => return self.deserialize_bytes(visitor),
+            FieldKind::Nested => {
+                let mut json = serde_json::Deserializer::from_str(self.take_text()?);
+                return json.deserialize_any(visitor).map_err(de::Error::custom);
+            }
+            FieldKind::Literal => {}
+        }
         let text = self.take_text()?;
         if let Ok(truth) = text.parse() {
             visitor.visit_bool(truth)
@@ -200,13 +258,18 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.row.get(self.next) {
-            Some(field) if !field.trim().is_empty() => visitor.visit_some(self),
-            _ => {
-                self.next += 1;
-                visitor.visit_none()
-            }
+        let is_null = match self.row.kind(self.next) {
+            FieldKind::Untyped => self
+                .row
+                .get(self.next)
+                .is_none_or(|field| field.trim().is_empty()),
+            kind => kind == FieldKind::Null,
+        };
+        if is_null {
+            self.next += 1;
+            return visitor.visit_none();
         }
+        visitor.visit_some(self)
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -235,12 +298,19 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
         visitor.visit_newtype_struct(self)
     }
 
+    #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(self)
+        if self.is_within_row && self.row.kind(self.next) == FieldKind::Bytes {
+            return visitor.visit_seq(SeqDeserializer::new(self.take_bytes()?.iter().copied()));
+        }
+        match self.take_nested()? {
+            Some(mut json) => json.deserialize_seq(visitor).map_err(de::Error::custom),
+            None => visitor.visit_seq(self),
+        }
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(self)
+        self.deserialize_seq(visitor)
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
@@ -249,7 +319,7 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
         _: usize,
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_seq(self)
+        self.deserialize_seq(visitor)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -263,11 +333,15 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
+        if let Some(mut json) = self.take_nested()? {
+            return json.deserialize_map(visitor).map_err(de::Error::custom);
+        }
         let Some(header) = self.header() else {
             return visitor.visit_seq(self);
         };
         visitor.visit_map(NamedFields {
             by_column: self.row.columns.match_fields(names),
+            is_struct: !names.is_empty(),
             fields: self,
             header,
         })
@@ -279,6 +353,12 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
+        if self.row.kind(self.next) == FieldKind::Nested {
+            let mut json = serde_json::Deserializer::from_str(self.take_text()?);
+            return json
+                .deserialize_enum(name, variants, visitor)
+                .map_err(de::Error::custom);
+        }
         BorrowedStrDeserializer::new(self.take_text()?).deserialize_enum(name, variants, visitor)
     }
 }
@@ -302,6 +382,15 @@ struct NamedFields<'a, 'de> {
     fields: &'a mut Fields<'de>,
     header: &'de [String],
     by_column: FieldsByColumn,
+    is_struct: bool,
+}
+
+impl NamedFields<'_, '_> {
+    /// Whether a column that the struct reads is null. To look at another would cost its decoding.
+    #[inline]
+    fn is_null(&self, column: usize) -> bool {
+        self.by_column[column].is_some() && self.fields.row.kind(column) == FieldKind::Null
+    }
 }
 
 impl<'de> MapAccess<'de> for NamedFields<'_, 'de> {
@@ -312,8 +401,14 @@ impl<'de> MapAccess<'de> for NamedFields<'_, 'de> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, Error> {
+        let row = self.fields.row;
+        let width = self.header.len().min(row.width());
+        // A struct is not told of a null, so that its field is `None` or has its default.
+        while self.is_struct && self.fields.next < width && self.is_null(self.fields.next) {
+            self.fields.next += 1;
+        }
         let column = self.fields.next;
-        if column >= self.header.len().min(self.fields.row.width()) {
+        if column >= width {
             return Ok(None);
         }
         let name = self.by_column[column].unwrap_or(&self.header[column]);

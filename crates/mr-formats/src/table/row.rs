@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::columns::{Columns, delimiter_hint};
+use super::values::FieldKind;
 use crate::error::{BadRecord, NOT_UTF8};
 use crate::text::Span;
 
@@ -15,6 +16,8 @@ pub struct Row<'a> {
     starts: &'a [usize],
     /// Whether a field that starts with a quote also ends with one, and neither is part of it.
     has_quotes: bool,
+    /// Its index in the batch that holds the columns which `text` does not.
+    index: usize,
     pub(super) columns: &'a Columns<'a>,
 }
 
@@ -32,21 +35,54 @@ impl<'a> Row<'a> {
             valid,
             starts,
             has_quotes,
+            index: 0,
             columns,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_batch(index: usize, columns: &'a Columns<'a>) -> Self {
+        Self {
+            index,
+            ..Self::new(&[], None, &[0], false, columns)
+        }
+    }
+
+    /// This row, followed by the columns of the batch that `columns` has.
+    pub(crate) fn extended(&self, columns: &'a Columns<'a>) -> Self {
+        Self {
+            starts: &self.starts[..self.starts.len().min(columns.own_width + 1)],
+            columns,
+            ..*self
         }
     }
 
     /// How many fields it has.
     #[inline]
     pub fn width(&self) -> usize {
-        self.starts.len() - 1
+        match (self.columns.batch, self.columns.header) {
+            (Some(_), Some(header)) => header.len(),
+            _ => self.starts.len() - 1,
+        }
     }
 
     /// The field in this column, counted from 0.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
-        self.bounds(column)
-            .map(|(start, end)| Span::within(self.text, start, end))
+        match self.bounds(column) {
+            Some((start, end)) => Some(Span::within(self.text, start, end)),
+            None => self.get_from_batch(column),
+        }
+    }
+
+    /// What the field in this column stands for. One that the row lacks is null.
+    #[inline]
+    pub fn kind(&self, column: usize) -> FieldKind {
+        if column < self.starts.len() - 1 {
+            return FieldKind::Untyped;
+        }
+        let values = self.columns.in_batch(column);
+        values.map_or(FieldKind::Null, |values| values.kind(self.index))
     }
 
     /// The field in this column as text. A row without it is a [`BadRecord`].
@@ -54,10 +90,24 @@ impl<'a> Row<'a> {
     pub fn text(&self, column: usize) -> Result<Span<'a, str>> {
         match (self.valid, self.bounds(column)) {
             (Some(text), Some((start, end))) => Ok(Span::within(text, start, end)),
-            _ => self
-                .text_of_invalid_block(column)
-                .map(|text| Span::new(text, text.len())),
+            _ => self.text_from_elsewhere(column),
         }
+    }
+
+    #[inline(never)]
+    fn get_from_batch(&self, column: usize) -> Option<Span<'a, [u8]>> {
+        Some(self.columns.in_batch(column)?.get(self.index))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn text_from_elsewhere(&self, column: usize) -> Result<Span<'a, str>> {
+        let values = self.columns.in_batch(column);
+        if let Some(text) = values.and_then(|values| values.get_str(self.index)) {
+            return Ok(text);
+        }
+        let text = self.text_of_invalid_block(column)?;
+        Ok(Span::new(text, text.len()))
     }
 
     #[inline(always)]
@@ -91,6 +141,10 @@ impl<'a> Row<'a> {
             ))
             .into());
         };
-        Ok(str::from_utf8(field.get()).map_err(|_| BadRecord(NOT_UTF8.into()))?)
+        let fault = match self.kind(column) {
+            FieldKind::Bytes => "this field holds binary data, which is not text",
+            _ => NOT_UTF8,
+        };
+        Ok(str::from_utf8(field.get()).map_err(|_| BadRecord(fault.into()))?)
     }
 }

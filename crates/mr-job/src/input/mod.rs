@@ -1,5 +1,6 @@
 //! What `map` reads.
 
+mod batch;
 mod inputs;
 mod piece;
 

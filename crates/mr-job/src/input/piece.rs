@@ -162,7 +162,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    fn table(&self, method: &str) -> Result<Rows<'a>, Fatal> {
+    pub(super) fn table(&self, method: &str) -> Result<Rows<'a>, Fatal> {
         match self.origin.block.content {
             Content::Rows(rows) => Ok(rows),
             _ => Err(self.wrong_feed(method, "`Feed::Table`")),

@@ -1,0 +1,34 @@
+//! Writes fields as JSON.
+
+use serde::de::IgnoredAny;
+
+use crate::table::FieldKind;
+
+pub(crate) fn write_json_string(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("a Vec takes any write");
+}
+
+/// Appends a field, or fails with what it should have been. Binary data is an array of numbers, as
+/// serde has it. JSON has no numbers for `NaN` and the infinities, so those are strings.
+pub(crate) fn write_json_field(
+    kind: FieldKind,
+    field: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<(), &'static str> {
+    let text = || str::from_utf8(field).map_err(|_| "UTF-8");
+    let is_json = || serde_json::from_slice::<IgnoredAny>(field).is_ok();
+    match kind {
+        FieldKind::Null => out.extend_from_slice(b"null"),
+        FieldKind::Bytes => serde_json::to_writer(out, field).expect("a Vec takes any write"),
+        FieldKind::Untyped | FieldKind::Text => write_json_string(text()?, out),
+        FieldKind::Literal if matches!(field, b"NaN" | b"inf" | b"-inf") => {
+            write_json_string(text()?, out);
+        }
+        FieldKind::Literal | FieldKind::Nested if is_json() => {
+            // Within JSON, a line end can only be white space.
+            out.extend(field.iter().filter(|byte| !b"\r\n".contains(byte)));
+        }
+        FieldKind::Literal | FieldKind::Nested => return Err("JSON"),
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! The texts of decimals, dates and times.
+
+use std::io::Write;
+
+use arrow_schema::TimeUnit;
+use chrono::{Datelike, NaiveDate};
+
+const SECONDS_PER_DAY: i64 = 86_400;
+/// The calendar repeats itself after 400 years, which have this many days.
+const DAYS_PER_ERA: i64 = 146_097;
+const YEARS_PER_ERA: i64 = 400;
+
+/// Appends a whole number with a point before its last `scale` digits.
+pub(super) fn write_decimal(units: &str, scale: usize, out: &mut Vec<u8>) {
+    let digits = units.trim_start_matches('-');
+    if digits.len() < units.len() {
+        out.push(b'-');
+    }
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    out.extend_from_slice(if whole.is_empty() {
+        b"0"
+    } else {
+        whole.as_bytes()
+    });
+    if scale > 0 {
+        out.push(b'.');
+        write_padded(fraction, scale, out);
+    }
+}
+
+fn write_padded(digits: &str, width: usize, out: &mut Vec<u8>) {
+    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
+    out.extend_from_slice(digits.as_bytes());
+}
+
+fn write_number(number: i64, width: usize, out: &mut Vec<u8>) {
+    write_padded(itoa::Buffer::new().format(number), width, out);
+}
+
+/// Appends a day that is counted from 1970. Unlike chrono's, its years have no limit.
+pub(super) fn write_date(days: i64, out: &mut Vec<u8>) {
+    let date = NaiveDate::from_epoch_days(days.rem_euclid(DAYS_PER_ERA) as i32)
+        .expect("it is within 400 years of 1970");
+    let year = i64::from(date.year()) + YEARS_PER_ERA * days.div_euclid(DAYS_PER_ERA);
+    if (0..=9999).contains(&year) {
+        write_number(year, 4, out);
+    } else {
+        write!(out, "{year:+05}").expect("a Vec takes any write");
+    }
+    for part in [date.month(), date.day()] {
+        out.push(b'-');
+        write_number(part.into(), 2, out);
+    }
+}
+
+fn fraction_digits(unit: TimeUnit) -> u32 {
+    match unit {
+        TimeUnit::Second => 0,
+        TimeUnit::Millisecond => 3,
+        TimeUnit::Microsecond => 6,
+        TimeUnit::Nanosecond => 9,
+    }
+}
+
+/// Appends a time since midnight. No zeros end its fraction, so its text does not depend on `unit`.
+pub(super) fn write_time(ticks: i64, unit: TimeUnit, out: &mut Vec<u8>) {
+    let digits = fraction_digits(unit);
+    let seconds = ticks.div_euclid(10_i64.pow(digits));
+    let fraction = ticks.rem_euclid(10_i64.pow(digits));
+    write_number(seconds / 3600, 2, out);
+    for part in [seconds / 60 % 60, seconds % 60] {
+        out.push(b':');
+        write_number(part, 2, out);
+    }
+    if fraction > 0 {
+        out.push(b'.');
+        write_number(fraction, digits as usize, out);
+        while out.pop_if(|digit| *digit == b'0').is_some() {}
+    }
+}
+
+/// Appends a time since the start of 1970.
+pub(super) fn write_timestamp(ticks: i64, unit: TimeUnit, out: &mut Vec<u8>) {
+    let ticks_per_day = SECONDS_PER_DAY * 10_i64.pow(fraction_digits(unit));
+    write_date(ticks.div_euclid(ticks_per_day), out);
+    out.push(b'T');
+    write_time(ticks.rem_euclid(ticks_per_day), unit, out);
+}

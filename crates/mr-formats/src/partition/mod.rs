@@ -1,0 +1,7 @@
+//! Folders named `column=value`, as Hive, Spark and DuckDB write them.
+
+mod delimited;
+mod names;
+
+pub(crate) use delimited::WithFolderColumns;
+pub(crate) use names::{FolderColumn, folder_columns};

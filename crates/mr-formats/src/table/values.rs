@@ -1,0 +1,155 @@
+//! The values of one column, each as its text.
+
+use super::types::ColumnType;
+use crate::text::Span;
+
+/// What the text of a field stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    /// The file does not say, as in CSV.
+    Untyped,
+    /// No value. The text is empty.
+    Null,
+    /// A string, a date or a time.
+    Text,
+    /// Binary data, which need not be UTF-8.
+    Bytes,
+    /// A number, `true` or `false`.
+    Literal,
+    /// A list, a struct or a map. The text is JSON.
+    Nested,
+}
+
+impl FieldKind {
+    /// The kind of a value of this type that is not null.
+    pub(crate) fn of(column_type: &ColumnType) -> Self {
+        use ColumnType::*;
+        match column_type {
+            Unknown | Text | Date | Time(_) | Timestamp(_) | UtcTimestamp(_) => Self::Text,
+            Bytes => Self::Bytes,
+            Bool | Int | Uint | Float | Double | Decimal { .. } => Self::Literal,
+            List(_) | Struct(_) | Map(..) => Self::Nested,
+        }
+    }
+}
+
+/// The values of one column of a [`Batch`](super::Batch).
+#[derive(Clone, Debug)]
+pub struct TextColumn {
+    text: Result<String, Vec<u8>>,
+    /// Where each value starts in `text`, and where one more would.
+    starts: Vec<usize>,
+    kinds: Vec<FieldKind>,
+    /// It is 0 if one value stands for every row, and otherwise 1.
+    stride: usize,
+}
+
+impl TextColumn {
+    /// A column that has this text, or null, in every row.
+    pub(crate) fn constant(value: Option<&[u8]>) -> Self {
+        let mut builder = TextColumnBuilder::default();
+        match value {
+            Some(text) => builder.push(FieldKind::Text, text),
+            None => builder.push_null(),
+        }
+        Self {
+            stride: 0,
+            ..builder.finish()
+        }
+    }
+
+    /// The text of the value in this row, counted from 0.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Span<'_, [u8]> {
+        let text = match &self.text {
+            Ok(text) => text.as_bytes(),
+            Err(bytes) => bytes,
+        };
+        let index = row * self.stride;
+        Span::within(text, self.starts[index], self.starts[index + 1])
+    }
+
+    /// What that text stands for.
+    #[inline]
+    pub fn kind(&self, row: usize) -> FieldKind {
+        self.kinds[row * self.stride]
+    }
+
+    /// Whether every value is UTF-8.
+    pub fn is_utf8(&self) -> bool {
+        self.text.is_ok()
+    }
+
+    /// The text of the value in this row, unless some value of the column is not UTF-8.
+    #[inline(always)]
+    pub(super) fn get_str(&self, row: usize) -> Option<Span<'_, str>> {
+        let index = row * self.stride;
+        let text = self.text.as_deref().ok()?;
+        Some(Span::within(
+            text,
+            self.starts[index],
+            self.starts[index + 1],
+        ))
+    }
+}
+
+pub(crate) struct TextColumnBuilder {
+    /// The text of a value may be appended here before [`end_value`](Self::end_value) is called.
+    pub(crate) text: Vec<u8>,
+    starts: Vec<usize>,
+    kinds: Vec<FieldKind>,
+}
+
+impl Default for TextColumnBuilder {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl TextColumnBuilder {
+    pub(crate) fn with_capacity(rows: usize) -> Self {
+        let mut starts = Vec::with_capacity(rows + 1);
+        starts.push(0);
+        Self {
+            text: Vec::new(),
+            starts,
+            kinds: Vec::with_capacity(rows),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.kinds.len()
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, kind: FieldKind, text: &[u8]) {
+        self.text.extend_from_slice(text);
+        self.end_value(kind);
+    }
+
+    #[inline]
+    pub(crate) fn push_null(&mut self) {
+        self.end_value(FieldKind::Null);
+    }
+
+    #[inline]
+    pub(crate) fn end_value(&mut self, kind: FieldKind) {
+        self.starts.push(self.text.len());
+        self.kinds.push(kind);
+    }
+
+    pub(crate) fn finish(self) -> TextColumn {
+        let text = match String::from_utf8(self.text) {
+            // Two binary values may be the halves of one character.
+            Ok(text) if self.starts.iter().all(|&at| text.is_char_boundary(at)) => Ok(text),
+            Ok(text) => Err(text.into_bytes()),
+            Err(error) => Err(error.into_bytes()),
+        };
+        TextColumn {
+            text,
+            starts: self.starts,
+            kinds: self.kinds,
+            stride: 1,
+        }
+    }
+}
