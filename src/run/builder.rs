@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mr_data::formats::{Compression, Quotes};
+use mr_data::formats::{Compression, OutputFormat, Quotes};
 use mr_job::Job;
 use mr_transport::Transport;
 use tokio::sync::oneshot;
@@ -123,6 +123,12 @@ impl Run {
         fn reducers(o, count: u32) { o.reducers = Some(count) }
         /// Replaces an earlier job's output.
         fn overwrite(o) { o.overwrite = true }
+        /// Writes the output as a table in this format.
+        fn format(o, format: OutputFormat) { o.writing.format = Some(format) }
+        /// Names that table's columns, and gives them types if wanted, as in `day:date,total`.
+        fn output_columns(o, list: &str) { o.writing.output_columns = Some(list.into()) }
+        /// Adds a level of folders that are named by the values of this column.
+        fn partition_by(o, column: &str) { o.writing.partition_by.push(column.into()) }
         /// Compresses the output.
         fn compress(o, format: Compression) { o.compress = Some(format) }
         /// Runs in this many child processes. See [`App::work_if_asked`].
@@ -180,8 +186,10 @@ impl Run {
 
     /// Plans and submits the job, unless `interrupted` ends first.
     pub(crate) async fn launch(self, interrupted: impl Future) -> Result<Started, RunError> {
-        let options = self.options;
+        let mut options = self.options;
         options.check()?;
+        options.writing.is_joined = options.is_to_stdout();
+        options.writing.check().map_err(RunError::Usage)?;
         if self.is_bare
             && (!options.is_local() || options.workers.is_some() || options.state.is_some())
         {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mr_data::formats::{Compression, Reading, Splitting};
+use mr_data::formats::{Compression, Reading, Splitting, Writing};
 
 use crate::error::RunError;
 use crate::node::{Network, Resources};
@@ -49,6 +49,8 @@ pub(crate) struct Options {
     /// Replace an earlier job's output, once the new one is complete
     #[arg(long, help_heading = "Output")]
     pub(crate) overwrite: bool,
+    #[command(flatten)]
+    pub(crate) writing: Writing,
     /// Compress the output files
     #[arg(long, value_name = "FORMAT", value_parser = compressions(), help_heading = "Output")]
     pub(crate) compress: Option<Compression>,

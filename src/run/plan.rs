@@ -145,6 +145,7 @@ impl Draft {
                 digits: least_digits.max(files.saturating_sub(1).to_string().len()),
                 compression: options.compress,
             },
+            writing: options.writing.clone(),
         }
     }
 

@@ -156,6 +156,10 @@ fn difference_in_task(draft: &Draft, options: &Options, earlier: &JobSpec) -> Op
         return Some(format!("the output {}", output.display()));
     }
 
+    if options.writing != earlier.writing {
+        return Some("another `--format`, `--output-columns` or `--partition-by`".into());
+    }
+
     let names_splits =
         options.whole_files || options.split_size.is_some() || options.split_lines.is_some();
     let shape = draft.runner.shape();

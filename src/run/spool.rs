@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use mr_worker::Folder;
 
+use mr_formats::HEADER_FOLDER;
+
 use super::options::Options;
 use crate::error::{RunError, cannot};
 use crate::node::blocking;
@@ -78,6 +80,11 @@ impl Spool {
         }
         let print = move || {
             let mut stdout = io::stdout().lock();
+            // Each task has written the table's header, if it has one.
+            let headers = fs::read_dir(output.join(HEADER_FOLDER)).ok();
+            if let Some(header) = headers.and_then(|mut files| files.next()) {
+                io::copy(&mut File::open(header?.path())?, &mut stdout)?;
+            }
             for file in mr_store::list(&[&output])? {
                 io::copy(&mut File::open(file.location)?, &mut stdout)?;
             }

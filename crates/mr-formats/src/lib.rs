@@ -43,6 +43,7 @@ pub use lines::{LineNumbers, lines_with_ends};
 pub use options::{Quotes, Reading};
 pub use read::{BlockSource, Entry, READER_MEMORY, SplitReader};
 pub use records::{Frame, RecordWriter};
+pub use registry::reader_memory;
 pub use rows::Rows;
 pub use sample::SampleReader;
 pub use shape::{ReadCheck, WriteCheck};
@@ -53,4 +54,7 @@ pub use table::{
     Batch, Column, ColumnType, ExactNumbers, FieldKind, Row, TextColumn, TimeUnit, find_column,
 };
 pub use text::{Span, lines, words};
-pub use write::{Compression, Files, Sink};
+pub use write::{
+    Compression, Files, HEADER_FOLDER, OutputFormat, PlainWriter, RowBuilder, Sink, TableWriter,
+    Writing,
+};

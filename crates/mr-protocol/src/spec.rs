@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use mr_core::{JobId, JobPlan, Task};
-use mr_data::formats::{Feed, READER_MEMORY};
+use mr_data::formats::{Feed, READER_MEMORY, Writing, reader_memory};
 use mr_data::{Compression, MAP_STAGE, Reading, Split};
 use mr_store::{BlobId, Destination, InputList, Part};
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,9 @@ pub struct JobSpec {
     pub destination: Destination,
     /// What its files are called.
     pub naming: Naming,
+    /// What they hold.
+    #[serde(default)]
+    pub writing: Writing,
 }
 
 /// Names a job's code.
@@ -155,7 +158,14 @@ impl JobSpec {
 
     /// The bytes that the readers and writers of one task take.
     pub fn buffer_bytes(&self) -> usize {
-        READER_MEMORY + self.naming.compression.map_or(0, Compression::memory)
+        let names = self.inputs.iter().map(|file| file.name);
+        let for_format = names
+            .map(|name| reader_memory(&name.to_string_lossy()))
+            .max();
+        READER_MEMORY
+            + for_format.unwrap_or(0)
+            + self.writing.memory()
+            + self.naming.compression.map_or(0, Compression::memory)
     }
 
     /// The side files and the executable.

@@ -7,8 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use decimal::{Decimal, MAX_DIGITS};
 use mr_job::{
-    BadRecord, Emit, Error, Fatal, Feed, FieldKind, Input, Job, Output, Result, Row, Span, Values,
-    ensure, quote_for_tsv,
+    BadRecord, Column, ColumnType, Emit, Error, Fatal, Feed, FieldKind, Groups, Input, Job, Output,
+    Result, Row, Span, Values, ensure, quote_for_tsv,
+};
+
+/// All files of one table need one type, before any sum is known. A sum that Parquet cannot hold in
+/// this one is refused, and never rounded.
+const SUM_TYPE: ColumnType = ColumnType::Decimal {
+    precision: 38,
+    scale: 18,
 };
 
 /// Sum one column of a table for each value of another
@@ -98,7 +105,7 @@ impl Job for Sum {
             let scale = numbers.scale;
             for (row, units) in numbers.units.into_iter().enumerate() {
                 match units {
-                    Some(units) => out.emit(names.get(row), Decimal::Narrow { units, scale }),
+                    Some(units) => out.emit(names.get(row), Decimal::new(units, scale)),
                     None => empty += 1,
                 }
             }
@@ -116,6 +123,9 @@ impl Job for Sum {
                 match Decimal::parse(number, mark) {
                     Some(amount) => out.emit(without_padding(name, row, key), amount),
                     None if number.trim().is_empty() => empty += 1,
+                    None if row.kind(value) != FieldKind::Untyped => {
+                        return Err(not_a_typed_number(&number, &self.0.value));
+                    }
                     None => return Err(not_a_number(&number, value, mark, self.0.header)),
                 }
                 Ok(())
@@ -130,7 +140,25 @@ impl Job for Sum {
         for amount in amounts {
             total.add(amount);
         }
+        if out.is_table() {
+            return out.row((key, total));
+        }
         out.row((quote_for_tsv(key).as_ref(), total))
+    }
+
+    fn reduce_task(&self, groups: &mut Groups<'_, Self>, out: &mut Output) -> Result<()> {
+        let SumOptions { key, value, .. } = &self.0;
+        let are_named = !self.columns().is_empty() && key != value;
+        let [key, value] = if are_named {
+            [key.as_str(), value]
+        } else {
+            ["key", "sum"]
+        };
+        out.name_columns(&[
+            Column::new(key, ColumnType::Text),
+            Column::new(value, SUM_TYPE),
+        ])?;
+        groups.for_each(|key, amounts| self.reduce(key, amounts, out))
     }
 }
 
@@ -149,6 +177,15 @@ fn count_empty(empty: u64, out: &impl Emit<Sum>) {
     if empty > 0 {
         out.count("empty values", empty);
     }
+}
+
+#[cold]
+fn not_a_typed_number(field: &[u8], column: &str) -> Error {
+    let text = String::from_utf8_lossy(&field[..field.len().min(80)]);
+    BadRecord(format!(
+        "{text:?} in column {column:?} is not a number that has a sum; `--skip-bad N` skips such rows"
+    ))
+    .into()
 }
 
 #[cold]

@@ -172,6 +172,7 @@ impl Spec {
             origin: self.origin,
             destination: self.destination,
             naming: self.naming.migrate(),
+            writing: Default::default(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! JSON Lines.
 
+mod encoder;
 mod keys;
 mod table;
 mod write;
@@ -7,8 +8,11 @@ mod write;
 use anyhow::Result;
 use serde::Deserialize;
 
+pub(crate) use encoder::JsonEncoder;
+#[cfg(feature = "parquet")]
+pub(crate) use keys::{for_each_member, unquote};
 pub(crate) use table::{JsonTable, is_json_lines};
-pub(crate) use write::{write_json_field, write_json_string};
+pub(crate) use write::{write_json_field, write_json_key, write_json_string};
 
 /// One line of JSON as a serde type, which may borrow from it.
 #[inline]

@@ -8,6 +8,15 @@ pub(crate) fn write_json_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a Vec takes any write");
 }
 
+/// Turns the JSON from `start` on into the key of a member, which must be a string, and its colon.
+pub(crate) fn write_json_key(start: usize, out: &mut Vec<u8>) {
+    if out[start] != b'"' {
+        let json = out.split_off(start);
+        write_json_string(&String::from_utf8_lossy(&json), out);
+    }
+    out.push(b':');
+}
+
 /// Appends a field, or fails with what it should have been. Binary data is an array of numbers, as
 /// serde has it. JSON has no numbers for `NaN` and the infinities, so those are strings.
 pub(crate) fn write_json_field(

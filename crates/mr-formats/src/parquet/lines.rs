@@ -1,6 +1,6 @@
 //! The rows of a batch as lines, for jobs that read no table.
 
-use crate::csv::quote_for_tsv;
+use crate::csv::write_tsv_row;
 use crate::json::{write_json_field, write_json_string};
 use crate::table::{Batch, TextColumn};
 
@@ -8,16 +8,6 @@ fn text_columns(batch: &Batch) -> Vec<&TextColumn> {
     (0..batch.header().len())
         .filter_map(|column| batch.text(column))
         .collect()
-}
-
-pub(super) fn write_tsv_row<'a>(fields: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
-    for (index, field) in fields.enumerate() {
-        if index > 0 {
-            out.push(b'\t');
-        }
-        out.extend_from_slice(&quote_for_tsv(field));
-    }
-    out.push(b'\n');
 }
 
 pub(super) fn write_tsv(batch: &Batch, out: &mut Vec<u8>) {

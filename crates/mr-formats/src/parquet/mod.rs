@@ -1,7 +1,9 @@
 //! Parquet, through the parquet crate's Arrow reader and writer.
 
 mod arrays;
+mod build;
 mod chunks;
+mod encoder;
 mod footer;
 mod lines;
 mod projection;
@@ -10,4 +12,5 @@ mod render;
 mod scalars;
 mod types;
 
+pub(crate) use encoder::ParquetEncoder;
 pub(crate) use reader::Parquet;

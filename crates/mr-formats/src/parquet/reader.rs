@@ -13,9 +13,10 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::chunks::Chunks;
 use super::footer::{damaged, decode, range_of, read_footer};
-use super::lines::{write_json_lines, write_tsv, write_tsv_row};
+use super::lines::{write_json_lines, write_tsv};
 use super::projection::Projection;
 use crate::block::{Block, Content};
+use crate::csv::write_tsv_row;
 use crate::error::{Position, invalid};
 use crate::feed::Feed;
 use crate::format::{Cuts, Format, Purpose, Reader, Request};

@@ -9,7 +9,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::scalars::{write_date, write_decimal, write_time, write_timestamp};
 use super::types::from_arrow;
-use crate::json::{write_json_field, write_json_string};
+use crate::json::{write_json_field, write_json_key, write_json_string};
 use crate::table::FieldKind;
 
 /// Appends the text of the value at an index.
@@ -158,12 +158,7 @@ fn map_as_json(map: &MapArray) -> Render<'_> {
     let entry = move |index, out: &mut Vec<u8>| {
         let start = out.len();
         key(index, out);
-        // The keys of JSON are strings.
-        if out[start] != b'"' {
-            let json = out.split_off(start);
-            write_json_string(&String::from_utf8_lossy(&json), out);
-        }
-        out.push(b':');
+        write_json_key(start, out);
         value(index, out);
     };
     joined(*b"{}", map.value_offsets(), Box::new(entry))

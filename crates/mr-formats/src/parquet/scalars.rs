@@ -3,7 +3,9 @@
 use std::io::Write;
 
 use arrow_schema::TimeUnit;
-use chrono::{Datelike, NaiveDate};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+
+use crate::table::TimeUnit as ColumnUnit;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 /// The calendar repeats itself after 400 years, which have this many days.
@@ -85,4 +87,71 @@ pub(super) fn write_timestamp(ticks: i64, unit: TimeUnit, out: &mut Vec<u8>) {
     write_date(ticks.div_euclid(ticks_per_day), out);
     out.push(b'T');
     write_time(ticks.rem_euclid(ticks_per_day), unit, out);
+}
+
+/// The digits of a decimal as a whole number, unless any would be lost.
+pub(super) fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    let fraction = fraction.trim_end_matches('0');
+    let mut units = 0_i128;
+    for digit in whole.chars().chain(fraction.chars()) {
+        units = units
+            .checked_mul(10)?
+            .checked_add(digit.to_digit(10)?.into())?;
+    }
+    let shift = i64::from(scale) + i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
+    let factor = 10_i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
+    if shift >= 0 {
+        units = units.checked_mul(factor)?;
+    } else if units % factor == 0 {
+        units /= factor;
+    } else {
+        return None;
+    }
+    let fits = units < 10_i128.checked_pow(precision.into())?;
+    fits.then_some(if text.starts_with('-') { -units } else { units })
+}
+
+pub(super) fn parse_date(text: &str) -> Option<i32> {
+    Some(text.parse::<NaiveDate>().ok()?.to_epoch_days())
+}
+
+pub(super) fn parse_time(text: &str, unit: ColumnUnit) -> Option<i64> {
+    let time = text.parse::<NaiveTime>().ok()?;
+    to_ticks(
+        time.num_seconds_from_midnight().into(),
+        time.nanosecond(),
+        unit,
+    )
+}
+
+pub(super) fn parse_timestamp(text: &str, unit: ColumnUnit) -> Option<i64> {
+    let time = text
+        .replacen(' ', "T", 1)
+        .parse::<NaiveDateTime>()
+        .ok()?
+        .and_utc();
+    to_ticks(time.timestamp(), time.nanosecond(), unit)
+}
+
+/// The text must end in `Z` or in its offset from UTC.
+pub(super) fn parse_instant(text: &str, unit: ColumnUnit) -> Option<i64> {
+    let time = text.parse::<DateTime<FixedOffset>>().ok()?;
+    to_ticks(time.timestamp(), time.nanosecond(), unit)
+}
+
+fn to_ticks(seconds: i64, nanoseconds: u32, unit: ColumnUnit) -> Option<i64> {
+    let total = i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds);
+    let tick = match unit {
+        ColumnUnit::Micros => 1000,
+        ColumnUnit::Nanos => 1,
+    };
+    i64::try_from(total / tick)
+        .ok()
+        .filter(|_| total % tick == 0)
 }

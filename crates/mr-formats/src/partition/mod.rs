@@ -4,4 +4,4 @@ mod delimited;
 mod names;
 
 pub(crate) use delimited::WithFolderColumns;
-pub(crate) use names::{FolderColumn, folder_columns};
+pub(crate) use names::{FolderColumn, append_folder_name, folder_columns};

@@ -2,12 +2,20 @@
 
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::table::{BatchColumn, TextColumn, find_named_column};
 
 /// Stands for null, as Hive, Spark and pyarrow write it.
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+/// The bytes that are written as `%` and their number. These are the ones that DuckDB escapes.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+/// The longest name that the usual file systems take.
+const MAX_NAME_BYTES: usize = 255;
 
 /// A column that has one value in all files below a folder.
 #[derive(Clone, Debug)]
@@ -42,7 +50,7 @@ pub(crate) fn folder_columns(file_name: &str) -> Vec<FolderColumn> {
         }
         let name = percent_decode_str(name).decode_utf8_lossy().into_owned();
         let text: Vec<u8> = percent_decode_str(value).collect();
-        let values = TextColumn::constant((!stands_for_null(value.as_bytes())).then_some(&text));
+        let values = TextColumn::constant((value != HIVE_NULL).then_some(&text));
         columns.retain(|outer| outer.name != name);
         columns.push(FolderColumn {
             name,
@@ -52,6 +60,40 @@ pub(crate) fn folder_columns(file_name: &str) -> Vec<FolderColumn> {
     columns
 }
 
-fn stands_for_null(spelled: &[u8]) -> bool {
-    spelled == HIVE_NULL.as_bytes()
+/// Adds one folder to a path, for a column's value or for null.
+pub(crate) fn append_folder_name(
+    column: &str,
+    value: Option<&[u8]>,
+    path: &mut String,
+) -> Result<(), String> {
+    if !path.is_empty() {
+        path.push('/');
+    }
+    let start = path.len();
+    // A folder whose name starts with a point is hidden.
+    append_escaped(column.as_bytes(), column.starts_with('.'), path);
+    path.push('=');
+    match value {
+        None => path.push_str(HIVE_NULL),
+        Some(text) => {
+            // Some readers take `NULL` for null too.
+            let looks_null = text == HIVE_NULL.as_bytes() || text.eq_ignore_ascii_case(b"NULL");
+            append_escaped(text, looks_null, path);
+        }
+    }
+    if path.len() - start > MAX_NAME_BYTES {
+        return Err(format!(
+            "the folder {}… would have a name of over {MAX_NAME_BYTES} bytes; partition by a column \
+             with shorter values",
+            &path[start..start + MAX_NAME_BYTES / 4]
+        ));
+    }
+    Ok(())
+}
+
+fn append_escaped(mut text: &[u8], escapes_first: bool, path: &mut String) {
+    if escapes_first && let Some(&first) = text.split_off_first() {
+        path.push_str(percent_encoding::percent_encode_byte(first));
+    }
+    path.extend(percent_encode(text, ESCAPED));
 }

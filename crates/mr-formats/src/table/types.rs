@@ -116,6 +116,20 @@ impl Column {
 }
 
 impl ColumnType {
+    /// The type for integers of 128 bits, most of which it holds.
+    pub const WIDE_INT: Self = Self::Decimal {
+        precision: MAX_DECIMAL_DIGITS,
+        scale: 0,
+    };
+
+    /// Becomes the type of a value, unless it is known.
+    #[inline]
+    pub(crate) fn learn(&mut self, value_type: Self) {
+        if matches!(self, Self::Unknown) {
+            *self = value_type;
+        }
+    }
+
     /// Whether no part of it is unknown.
     pub(crate) fn is_known(&self) -> bool {
         match self {

@@ -1,4 +1,4 @@
-//! The files that an attempt writes.
+//! One file that an attempt writes.
 
 use std::io;
 
@@ -6,10 +6,4 @@ use std::io;
 pub trait Sink: io::Write + Send {
     /// Makes the file whole and durable.
     fn finish(self: Box<Self>) -> io::Result<()>;
-}
-
-/// Where an attempt's output files are made.
-pub trait Files: Send + Sync {
-    /// Starts the attempt's file in `folder`, which is empty for the output folder itself.
-    fn create(&self, folder: &str) -> io::Result<Box<dyn Sink>>;
 }

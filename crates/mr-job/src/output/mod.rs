@@ -1,71 +1,162 @@
 //! What `reduce` writes.
 
 mod cell;
+mod watched;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
-use mr_formats::{Files, RecordWriter, Sink};
+use mr_formats::{Column, Files, PlainWriter, RecordWriter, RowBuilder, TableWriter};
 use serde::Serialize;
 
 pub use cell::{Cell, Cells};
+use watched::Watched;
 
 use crate::context::{Stopped, counter};
 use crate::{Context, Fatal, Result};
 
-const BUFFER: usize = 256 << 10;
-const FOLDER_BUFFER: usize = 32 << 10;
-const MAX_FOLDERS: usize = 256;
+const BUFFER_BYTES: usize = 256 << 10;
+/// The buffer of a task's first folder. That of the second is half as large, that of the third a
+/// third, and so on down to the least, so that thousands take little memory.
+const FIRST_FOLDER_BUFFER_BYTES: usize = 128 << 10;
+const LEAST_FOLDER_BUFFER_BYTES: usize = 256;
 
 /// The fault of an attempt whose output could not be written.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Unwritten(pub io::Error);
 
-/// A task's output file. It takes text through [`row`](Self::row), `writeln!` or `io::Write`, or
-/// typed records through [`record`](Self::record).
+/// A task's output file. It takes rows through [`row`](Self::row) and
+/// [`serialize`](Self::serialize), text through `writeln!` or `io::Write`, or typed records through
+/// [`record`](Self::record).
+///
+/// If the user asks for a table, as with `--format`, each line of text is a row with tabs between
+/// its fields.
 pub struct Output {
     buffer: Vec<u8>,
     flush_at: usize,
+    /// What `flush_at` is while no text is held back.
+    buffer_bytes: usize,
     records: RecordWriter,
     has_text: bool,
-    /// The file, once started.
-    sink: Option<Box<dyn Sink>>,
+    is_table: bool,
     path: String,
     folders: BTreeMap<String, Output>,
-    files: Arc<dyn Files>,
+    shared: Arc<Mutex<Shared>>,
     context: Arc<Context>,
+}
+
+/// What the outputs of a task's folders share.
+struct Shared {
+    writer: Writer,
+    folder_count: usize,
+}
+
+enum Writer {
+    /// The builder makes the lines of [`Output::serialize`].
+    Plain(PlainWriter, RowBuilder),
+    Table(Box<TableWriter>),
 }
 
 impl Output {
     /// The output of the attempt that `context` describes.
     #[doc(hidden)]
     pub fn new(files: Arc<dyn Files>, context: Arc<Context>) -> Self {
+        let files: Arc<dyn Files> = Arc::new(Watched {
+            inner: files,
+            context: context.clone(),
+        });
+        // The job's folder is within the worker's scratch folder. A job that runs in a test has none.
+        let mut scratch = context.task().folder.clone();
+        if scratch.as_os_str().is_empty() {
+            scratch = std::env::temp_dir();
+        }
+        let writer = match TableWriter::new(files.clone(), scratch.clone()) {
+            Some(table) => Writer::Table(Box::new(table)),
+            None => Writer::Plain(PlainWriter::new(files, scratch), RowBuilder::default()),
+        };
+        let shared = Shared {
+            writer,
+            folder_count: 0,
+        };
+        Self::of_folder(
+            String::new(),
+            BUFFER_BYTES,
+            Arc::new(Mutex::new(shared)),
+            context,
+        )
+    }
+
+    fn of_folder(
+        path: String,
+        buffer_bytes: usize,
+        shared: Arc<Mutex<Shared>>,
+        context: Arc<Context>,
+    ) -> Self {
+        let is_table = matches!(lock(&shared).writer, Writer::Table(_));
         Self {
             buffer: Vec::new(),
-            flush_at: BUFFER,
+            flush_at: buffer_bytes,
+            buffer_bytes,
             records: RecordWriter::default(),
             has_text: false,
-            sink: None,
-            path: String::new(),
+            is_table,
+            path,
             folders: BTreeMap::new(),
-            files,
+            shared,
             context,
         }
     }
 
-    /// Writes a line of one cell, or of a tuple of cells with tabs between them.
+    /// Whether the user has asked for a table, whose format then quotes what needs it.
+    #[inline]
+    pub fn is_table(&self) -> bool {
+        self.is_table
+    }
+
+    /// Names the columns of the table, for its header and for `--partition-by`. A column of the type
+    /// `Unknown` gets that of its first value. Only a call before the task's first row counts.
+    pub fn name_columns(&mut self, columns: &[Column]) -> Result<()> {
+        if let Writer::Table(table) = &mut lock(&self.shared).writer {
+            table
+                .name_columns(columns)
+                .map_err(|error| self.fail(error))?;
+        }
+        Ok(())
+    }
+
+    /// Writes a tuple of cells as a row, or one cell as a line. Unless the output
+    /// [is a table](Self::is_table), a row is a line with tabs between its cells as they are.
     #[inline]
     pub fn row(&mut self, cells: impl Cells) -> Result<()> {
         self.row_with(b'\t', cells)
     }
 
-    /// Writes a line of cells with `separator` between them.
+    /// The same, with `separator` between the cells of a line.
     #[inline]
-    pub fn row_with(&mut self, separator: u8, cells: impl Cells) -> Result<()> {
+    pub fn row_with<C: Cells>(&mut self, separator: u8, cells: C) -> Result<()> {
+        if C::IS_ROW && self.is_table {
+            return self.write_table_row(|row| {
+                cells.add_to(row);
+                Ok(())
+            });
+        }
         cells.write(separator, &mut self.buffer);
         self.buffer.push(b'\n');
+        Ok(self.flush_if_full()?)
+    }
+
+    /// Writes a struct, a map or a tuple as a row. The fields of the first two name its columns.
+    /// Unless the output [is a table](Self::is_table), it is a line of TSV, quoted where needed.
+    pub fn serialize<T: Serialize + ?Sized>(&mut self, row: &T) -> Result<()> {
+        if self.is_table {
+            return self.write_table_row(|builder| builder.serialize(row));
+        }
+        if let Writer::Plain(_, builder) = &mut lock(&self.shared).writer {
+            let written = builder.write_line(row, &mut self.buffer);
+            written.map_err(|error| self.fail(error))?;
+        }
         Ok(self.flush_if_full()?)
     }
 
@@ -83,21 +174,14 @@ impl Output {
             .map_err(|error| self.context.fail(error))?;
         self.context.tick();
         if self.records.size().max(self.records.count() as usize) >= self.flush_at {
-            self.flush_buffer()?;
+            self.flush_buffer(false)?;
         }
         Ok(())
     }
 
-    /// This task's file in a folder of the output. A task may use 256 folders.
+    /// This task's file in a folder of the output.
     pub fn folder(&mut self, name: &str) -> Result<&mut Output> {
         if !self.folders.contains_key(name) {
-            // Each folder holds a clone of `files`, so its count tells how many there are at any depth.
-            if Arc::strong_count(&self.files) > MAX_FOLDERS + 1 {
-                return Err(Fatal(format!(
-                    "a task wrote to over {MAX_FOLDERS} folders; use more reducers"
-                ))
-                .into());
-            }
             if name.is_empty()
                 || name.starts_with(['.', '_'])
                 || name.contains(['/', '\0'])
@@ -111,15 +195,19 @@ impl Output {
             } else {
                 format!("{}/{name}", self.path)
             };
-            let folder = Output::new(self.files.clone(), self.context.clone());
-            self.folders.insert(
-                name.to_owned(),
-                Output {
-                    path,
-                    flush_at: FOLDER_BUFFER,
-                    ..folder
-                },
+            let count = {
+                let mut shared = lock(&self.shared);
+                shared.folder_count += 1;
+                shared.folder_count
+            };
+            let buffer_bytes = (FIRST_FOLDER_BUFFER_BYTES / count).max(LEAST_FOLDER_BUFFER_BYTES);
+            let folder = Self::of_folder(
+                path,
+                buffer_bytes,
+                self.shared.clone(),
+                self.context.clone(),
             );
+            self.folders.insert(name.to_owned(), folder);
         }
         Ok(self.folders.get_mut(name).expect("it was just made"))
     }
@@ -137,17 +225,43 @@ impl Output {
     /// Writes what is left and makes the files durable. The engine calls it.
     #[doc(hidden)]
     pub fn finish(mut self) -> Result<(), Stopped> {
+        self.finish_folder()?;
+        let finished = match &mut lock(&self.shared).writer {
+            Writer::Plain(writer, _) => writer.finish(),
+            Writer::Table(table) => table
+                .finish()
+                .map(|rows| self.count(counter::RECORDS_OUT, rows)),
+        };
+        finished.map_err(|error| self.fail(error))
+    }
+
+    fn finish_folder(&mut self) -> Result<(), Stopped> {
         // A task that wrote only to folders leaves no empty file beside them.
         if self.folders.is_empty() || !self.buffer.is_empty() || self.records.is_used() {
-            self.flush_buffer()?;
+            self.flush_buffer(true)?;
         }
-        if let Some(mut sink) = self.sink {
-            self.records
-                .finish(&mut sink)
-                .and_then(|()| sink.finish())
-                .map_err(|error| self.context.fail(Unwritten(error)))?;
+        for mut folder in std::mem::take(&mut self.folders).into_values() {
+            folder.finish_folder()?;
         }
-        self.folders.into_values().try_for_each(Output::finish)
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_table_row(
+        &mut self,
+        build: impl FnOnce(&mut RowBuilder) -> io::Result<()>,
+    ) -> Result<()> {
+        if !self.buffer.is_empty() {
+            self.flush_buffer(true)?;
+        }
+        self.context.check()?;
+        self.context.tick();
+        if let Writer::Table(table) = &mut lock(&self.shared).writer {
+            table
+                .write_row(&self.path, build)
+                .map_err(|error| self.fail(error))?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -156,44 +270,88 @@ impl Output {
         if self.buffer.len() < self.flush_at {
             Ok(())
         } else {
-            self.flush_buffer()
+            self.flush_buffer(false)
         }
     }
 
+    /// If `is_end`, no more of the text or the records follows.
     #[inline(never)]
-    fn flush_buffer(&mut self) -> Result<(), Stopped> {
+    fn flush_buffer(&mut self, is_end: bool) -> Result<(), Stopped> {
         let written = self
             .context
             .check()
-            .and_then(|()| self.write_buffer().map_err(|e| self.context.fail(e)));
-        self.buffer.clear();
-        written
+            .and_then(|()| self.write_buffer(is_end).map_err(|error| self.fail(error)));
+        self.buffer
+            .drain(..*written.as_ref().unwrap_or(&self.buffer.len()));
+        // What is held back is looked at again only once it has doubled.
+        self.flush_at = self.buffer_bytes.max(2 * self.buffer.len());
+        if !self.path.is_empty() {
+            self.buffer.shrink_to(2 * self.flush_at);
+        }
+        written.map(drop)
     }
 
-    fn write_buffer(&mut self) -> Result<()> {
+    /// Tells how many bytes of the buffer were taken.
+    fn write_buffer(&mut self, is_end: bool) -> io::Result<usize> {
+        let refuse = |message: &str| Err(io::Error::other(Fatal(message.into())));
         self.has_text |= !self.buffer.is_empty();
-        if self.has_text && self.records.is_used() {
-            return Err(
-                Fatal("a task wrote both text and typed records to one file".into()).into(),
-            );
-        }
-        let sink = match &mut self.sink {
-            Some(sink) => sink,
-            None => self
-                .sink
-                .insert(self.files.create(&self.path).map_err(Unwritten)?),
+        let mut shared = lock(&self.shared);
+        let writer = match &mut shared.writer {
+            Writer::Table(_) if self.records.is_used() => {
+                return refuse("this job writes typed records, so its output cannot be a table");
+            }
+            Writer::Plain(..) if self.has_text && self.records.is_used() => {
+                return refuse("a task wrote both text and typed records to one file");
+            }
+            Writer::Table(table) => return table.write_lines(&self.path, &self.buffer, is_end),
+            Writer::Plain(writer, _) => writer,
         };
         let lines = bytecount::count(&self.buffer, b'\n') as u64;
-        self.context.count(
-            counter::RECORDS_OUT,
-            lines + u64::from(self.records.count()),
-        );
-        self.context.count(
-            counter::BYTES_OUT,
-            (self.buffer.len() + self.records.size()) as u64,
-        );
-        sink.write_all(&self.buffer).map_err(Unwritten)?;
-        Ok(self.records.flush(sink).map_err(Unwritten)?)
+        let records = u64::from(self.records.count());
+        self.context.count(counter::RECORDS_OUT, lines + records);
+        writer.write(&self.path, &self.buffer)?;
+        let mut file = FolderFile {
+            writer,
+            path: &self.path,
+        };
+        if is_end {
+            std::mem::take(&mut self.records).finish(&mut file)?;
+        } else {
+            self.records.flush(&mut file)?;
+        }
+        Ok(self.buffer.len())
+    }
+
+    /// Stops the attempt for an error of a writer.
+    fn fail(&self, error: io::Error) -> Stopped {
+        if let Err(stopped) = self.context.check() {
+            return stopped;
+        }
+        match error.downcast::<Fatal>() {
+            Ok(fatal) => self.context.fail(fatal),
+            Err(error) => self.context.fail(Unwritten(error)),
+        }
+    }
+}
+
+fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The file in one folder.
+struct FolderFile<'a> {
+    writer: &'a mut PlainWriter,
+    path: &'a str,
+}
+
+impl io::Write for FolderFile<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(self.path, bytes)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use mr_core::AttemptId;
 use mr_data::OutputFiles;
+use mr_data::formats::{Compression, Writing};
 use mr_job::engine::{Files, Sink};
 use mr_protocol::JobSpec;
 use mr_store::{Part, PartWriter};
@@ -66,14 +67,22 @@ struct NumberedFiles {
 
 impl Files for NumberedFiles {
     fn create(&self, folder: &str) -> io::Result<Box<dyn Sink>> {
-        let naming = &self.outputs.spec.naming;
-        let compression = naming.compression.filter(|_| !folder.starts_with('_'));
+        let JobSpec {
+            naming, writing, ..
+        } = &*self.outputs.spec;
+        let mut extension = writing.extension(naming.compression);
+        let mut compression = writing.outer_compression(naming.compression);
+        // The list of skipped records is plain text, whatever the output is.
+        if folder == "_skipped" {
+            extension.clear();
+            compression = None;
+        }
         let name = format!(
             "{folder}{}{}{:0digits$}{}",
             if folder.is_empty() { "" } else { "/" },
             naming.prefix,
             self.number,
-            compression.map_or("", |compression| compression.extension()),
+            extension,
             digits = naming.digits,
         );
         let file = Box::new(self.outputs.stage(name)?);
@@ -81,6 +90,14 @@ impl Files for NumberedFiles {
             Some(compression) => compression.wrap(file),
             None => Ok(file),
         }
+    }
+
+    fn writing(&self) -> Writing {
+        self.outputs.spec.writing.clone()
+    }
+
+    fn compression(&self) -> Option<Compression> {
+        self.outputs.spec.naming.compression
     }
 }
 

@@ -1,0 +1,144 @@
+//! Writes rows as CSV or TSV, and splits the lines that a job writes into fields.
+
+use std::io::{self, Write};
+
+use memchr::memchr;
+
+use super::dialect::{Dialect, MAX_OPTIONAL_FIELD_BYTES, Quoting, quote_for_tsv};
+use super::fields::Fields;
+use crate::table::{Column, FieldKind};
+use crate::text::BOM;
+use crate::write::Sink;
+use crate::write::encoder::{Encoder, Field, unpack_fields};
+
+pub(crate) fn write_tsv_row<'a>(fields: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
+    for (index, field) in fields.enumerate() {
+        if index > 0 {
+            out.push(b'\t');
+        }
+        out.extend_from_slice(&quote_for_tsv(field));
+    }
+    out.push(b'\n');
+}
+
+pub(crate) struct DelimitedEncoder {
+    file: Box<dyn Sink>,
+    delimiter: u8,
+    width: usize,
+    /// The column of the next field.
+    column: usize,
+    text: Vec<u8>,
+}
+
+impl DelimitedEncoder {
+    pub(crate) fn new(
+        file: Box<dyn Sink>,
+        delimiter: u8,
+        columns: &[Column],
+        has_header: bool,
+    ) -> Self {
+        let mut encoder = Self {
+            file,
+            delimiter,
+            width: columns.len(),
+            column: 0,
+            text: Vec::new(),
+        };
+        if has_header {
+            for column in columns {
+                encoder.push(Field {
+                    kind: FieldKind::Text,
+                    text: column.name.as_bytes(),
+                });
+            }
+        }
+        encoder
+    }
+
+    #[inline]
+    fn push(&mut self, field: Field<'_>) {
+        if self.needs_quotes(field) {
+            self.text.push(b'"');
+            for &byte in field.text {
+                if byte == b'"' {
+                    self.text.push(b'"');
+                }
+                self.text.push(byte);
+            }
+            self.text.push(b'"');
+        } else {
+            self.text.extend_from_slice(field.text);
+        }
+        self.column += 1;
+        if self.column == self.width {
+            self.column = 0;
+            self.text.push(b'\n');
+        } else {
+            self.text.push(self.delimiter);
+        }
+    }
+
+    /// Quotes also tell empty text from null, and the spaces of a value from padding.
+    #[inline]
+    fn needs_quotes(&self, Field { kind, text }: Field<'_>) -> bool {
+        if text.is_empty() {
+            return kind != FieldKind::Null;
+        }
+        let is_special = |byte: u8| byte == self.delimiter || matches!(byte, b'"' | b'\r' | b'\n');
+        // Unlike `any`, this has no early exit, and so is vectorised.
+        text.iter()
+            .fold(false, |found, &byte| found | is_special(byte))
+            || text.trim_ascii().len() < text.len()
+            || text.starts_with(BOM)
+    }
+}
+
+impl Encoder for DelimitedEncoder {
+    fn write(&mut self, rows: &[u8]) -> io::Result<()> {
+        for field in unpack_fields(rows) {
+            self.push(field);
+        }
+        self.file.write_all(&self.text)?;
+        self.text.clear();
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.write(&[])?;
+        self.file.finish()
+    }
+}
+
+/// Splits lines at their tabs, with the quotes that reading a TSV file would honour.
+#[derive(Default)]
+pub(crate) struct LineSplitter(Fields);
+
+impl LineSplitter {
+    /// Takes the first row of some whole lines, and tells how long it is. Unless `is_end`, it leaves
+    /// a row whose quote the next lines could close.
+    pub(crate) fn split(
+        &mut self,
+        lines: &[u8],
+        width: Option<usize>,
+        is_end: bool,
+    ) -> Option<usize> {
+        if lines.is_empty() {
+            return None;
+        }
+        let line = &lines[..memchr(b'\n', lines).unwrap_or(lines.len())];
+        let may_go_on = !is_end && lines.len() < line.len() + 2 * MAX_OPTIONAL_FIELD_BYTES;
+        if may_go_on && memchr(b'"', line).is_some() {
+            return None;
+        }
+        let dialect = Dialect {
+            delimiter: b'\t',
+            quoting: Quoting::Optional { width },
+        };
+        self.0.split(dialect, lines);
+        Some(self.0.written_len)
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter()
+    }
+}

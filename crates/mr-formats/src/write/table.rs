@@ -1,0 +1,214 @@
+//! The table that a task writes: its columns, the folder of each row, and the format of its files.
+
+use std::io;
+use std::sync::Arc;
+
+use super::encoder::{Encoder, Field, pack_field, refused};
+use super::files::Files;
+use super::folders::Start;
+use super::options::{HEADER_FOLDER, OutputFormat, Writing};
+use super::row::RowBuilder;
+use crate::csv::DelimitedEncoder;
+use crate::json::JsonEncoder;
+use crate::partition::append_folder_name;
+use crate::table::{Column, ColumnType, FieldKind};
+
+pub(super) struct Table {
+    files: Arc<dyn Files>,
+    format: OutputFormat,
+    writing: Writing,
+    pub(super) row: RowBuilder,
+    /// The names of the columns in the output. The user's take the place of the job's.
+    names: Vec<String>,
+    /// For each column, what its values are if the user or the job has said so.
+    declared_kinds: Vec<Option<FieldKind>>,
+    /// The columns that name folders, and those that are left for the files.
+    in_folders: Vec<usize>,
+    in_files: Vec<usize>,
+}
+
+impl Table {
+    pub(super) fn new(files: Arc<dyn Files>, format: OutputFormat) -> Self {
+        Self {
+            writing: files.writing(),
+            files,
+            format,
+            row: RowBuilder::default(),
+            names: Vec::new(),
+            declared_kinds: Vec::new(),
+            in_folders: Vec::new(),
+            in_files: Vec::new(),
+        }
+    }
+
+    /// How many columns it has, if that is known.
+    pub(super) fn width(&self) -> Option<usize> {
+        self.row.is_fixed.then_some(self.names.len())
+    }
+
+    /// Takes the job's word for the columns, unless they are known.
+    pub(super) fn name_columns(&mut self, columns: &[Column]) -> io::Result<()> {
+        if self.row.is_fixed {
+            return Ok(());
+        }
+        self.row.columns = columns.to_vec();
+        self.row.has_names = true;
+        self.declared_kinds = columns.iter().map(declared_kind).collect();
+        self.fix_columns()
+    }
+
+    /// Takes the user's word for the columns, if there is one and they are not known.
+    pub(super) fn name_columns_as_asked(&mut self) -> io::Result<()> {
+        if self.row.is_fixed || self.writing.output_columns.is_none() {
+            return Ok(());
+        }
+        self.row.columns = self.writing.columns().map_err(refused)?;
+        self.fix_columns()
+    }
+
+    fn fix_columns(&mut self) -> io::Result<()> {
+        let columns = &mut self.row.columns;
+        self.names = columns.iter().map(|column| column.name.clone()).collect();
+        self.declared_kinds.resize(columns.len(), None);
+        let asked = self.writing.columns().map_err(refused)?;
+        if !asked.is_empty() && asked.len() != columns.len() {
+            return Err(refused(format!(
+                "`--output-columns` names {} columns, and the job writes {}: {:?}",
+                asked.len(),
+                columns.len(),
+                self.names
+            )));
+        }
+        for (index, column) in asked.into_iter().enumerate() {
+            if let Some(kind) = declared_kind(&column) {
+                self.declared_kinds[index] = Some(kind);
+                columns[index].column_type = column.column_type;
+            }
+            self.names[index] = column.name;
+        }
+        self.in_folders = self
+            .writing
+            .find_partition_columns(&self.names)
+            .map_err(refused)?;
+        self.in_files = (0..columns.len())
+            .filter(|index| !self.in_folders.contains(index))
+            .collect();
+        self.row.is_fixed = true;
+        Ok(())
+    }
+
+    /// Adds the folders of the row that was built to `path`, and the rest of it to `packed`.
+    pub(super) fn pack_row(&mut self, path: &mut String, packed: &mut Vec<u8>) -> io::Result<()> {
+        if !self.row.is_fixed {
+            self.fix_columns()?;
+        }
+        if self.row.width() != self.names.len() {
+            return Err(self.wrong_width());
+        }
+        for &column in &self.in_folders {
+            let field = self.field(column);
+            let value = (field.kind != FieldKind::Null).then_some(field.text);
+            append_folder_name(&self.names[column], value, path).map_err(refused)?;
+        }
+        for &column in &self.in_files {
+            pack_field(self.field(column), packed)?;
+        }
+        Ok(())
+    }
+
+    /// A field as its column's type has it. Empty text is null, unless it is a value of that type.
+    #[inline]
+    fn field(&self, column: usize) -> Field<'_> {
+        let mut field = self.row.field(column);
+        if let Some(kind) = self.declared_kinds[column] {
+            let column_type = &self.row.columns[column].column_type;
+            let may_be_empty = matches!(column_type, ColumnType::Text | ColumnType::Bytes);
+            if field.text.is_empty() && !may_be_empty {
+                field.kind = FieldKind::Null;
+            } else if field.kind != FieldKind::Null {
+                field.kind = kind;
+            }
+        }
+        field
+    }
+
+    #[cold]
+    fn wrong_width(&self) -> io::Error {
+        const SHOWN_FIELDS: usize = 10;
+        const SHOWN_BYTES: usize = 40;
+        let mut shown = Vec::new();
+        for column in 0..self.row.width().min(SHOWN_FIELDS) {
+            let text = self.row.field(column).text;
+            shown.push(String::from_utf8_lossy(
+                &text[..text.len().min(SHOWN_BYTES)],
+            ));
+        }
+        refused(format!(
+            "a row of the output has {} fields, and its table has {} columns: {shown:?}; in a line, \
+             put a tab between fields, and quotes around one that holds a tab",
+            self.row.width(),
+            self.names.len()
+        ))
+    }
+
+    fn has_header(&self) -> bool {
+        self.row.has_names || self.writing.output_columns.is_some()
+    }
+
+    /// Whether a task without rows writes a file. It does if that can say what the others' do.
+    pub(super) fn has_file_without_rows(&self) -> bool {
+        self.row.is_fixed && self.in_folders.is_empty() && self.is_ready()
+    }
+
+    /// Writes the header on its own, if the files are to be joined.
+    pub(super) fn write_joint_header(&self) -> io::Result<()> {
+        if self.writing.is_joined && self.row.is_fixed {
+            self.start_file(HEADER_FOLDER, self.has_header())?
+                .finish()?;
+        }
+        Ok(())
+    }
+
+    fn start_file(&self, folder: &str, has_header: bool) -> io::Result<Box<dyn Encoder>> {
+        let column = |&index: &usize| {
+            Column::new(
+                &self.names[index],
+                self.row.columns[index].column_type.clone(),
+            )
+        };
+        let columns: Vec<Column> = self.in_files.iter().map(column).collect();
+        let file = self.files.create(folder)?;
+        Ok(match self.format {
+            OutputFormat::Tsv => Box::new(DelimitedEncoder::new(file, b'\t', &columns, has_header)),
+            OutputFormat::Csv => Box::new(DelimitedEncoder::new(file, b',', &columns, has_header)),
+            OutputFormat::Jsonl => Box::new(JsonEncoder::new(file, columns)),
+            #[cfg(feature = "parquet")]
+            OutputFormat::Parquet => {
+                let compression = self.files.compression();
+                Box::new(crate::parquet::ParquetEncoder::new(
+                    file,
+                    columns,
+                    compression,
+                )?)
+            }
+            #[cfg(not(feature = "parquet"))]
+            OutputFormat::Parquet => return Err(refused(super::options::NO_PARQUET)),
+        })
+    }
+}
+
+impl Start for Table {
+    /// A Parquet file needs its types first, and a column of nulls has not shown its own.
+    fn is_ready(&self) -> bool {
+        let is_known = |&index: &usize| self.row.columns[index].column_type.is_known();
+        self.format != OutputFormat::Parquet || self.in_files.iter().all(is_known)
+    }
+
+    fn start(&self, folder: &str) -> io::Result<Box<dyn Encoder>> {
+        self.start_file(folder, self.has_header() && !self.writing.is_joined)
+    }
+}
+
+fn declared_kind(column: &Column) -> Option<FieldKind> {
+    (column.column_type != ColumnType::Unknown).then(|| FieldKind::of(&column.column_type))
+}
