@@ -323,8 +323,8 @@ fn one_large_compressed_file_is_mapped_by_many_tasks() {
     sandbox.write("whole.zst", compress("zst", text.as_bytes()));
     for job in [
         "members.gz --slots 4",
-        "whole.zst --slots 4",
-        "whole.zst --slots 2 --workers 2",
+        "whole.zst --slots 4 --split-size 200K",
+        "whole.zst --slots 2 --workers 2 --split-size 200K",
     ] {
         assert!(sandbox.job(&format!("grep . {job}")) == text.replace('\r', ""));
         let is_filled =
@@ -334,13 +334,10 @@ fn one_large_compressed_file_is_mapped_by_many_tasks() {
             "{job}"
         );
     }
-    assert!(sandbox.job("grep . whole.zst --slots 1") == text.replace('\r', ""));
+    assert!(sandbox.job("grep . whole.zst --slots 4") == text.replace('\r', ""));
     let stored = compress("zst", text.as_bytes());
     sandbox.write("cut.zst", &stored[..stored.len() - 9]);
-    sandbox.job_fails(
-        "sort cut.zst --slots 4 --reducers 2",
-        &["cut.zst", "cut short"],
-    );
+    sandbox.job_fails("wc cut.zst --slots 4", &["cut.zst", "cut short"]);
 }
 
 /// The second half of the maps wait, so that the text which they need dies with its worker.

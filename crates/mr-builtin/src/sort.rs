@@ -18,6 +18,10 @@ impl Job for Sort {
         false
     }
 
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     fn version(&self) -> Option<&str> {
         Some(release!("sort"))
     }

@@ -100,6 +100,7 @@ fn needs(job: &impl Job) -> Needs {
         feed: job.feed(),
         columns: job.columns(),
         rejects_records: job.rejects_records(),
+        is_quick: job.is_quick(),
     }
 }
 

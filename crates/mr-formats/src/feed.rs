@@ -38,6 +38,8 @@ pub struct Needs {
     pub columns: Vec<String>,
     /// Whether the job may find a record bad.
     pub rejects_records: bool,
+    /// Whether the job maps text about as fast as that is decompressed.
+    pub is_quick: bool,
 }
 
 impl From<Feed> for Needs {
@@ -46,6 +48,7 @@ impl From<Feed> for Needs {
             feed,
             columns: Vec::new(),
             rejects_records: true,
+            is_quick: false,
         }
     }
 }

@@ -79,9 +79,18 @@ impl FileList {
         (0..self.len).map(|index| &self[index])
     }
 
+    pub(crate) fn lens(&self) -> Vec<u64> {
+        (0..self.len)
+            .map(|index| self.describe(index).len)
+            .collect()
+    }
+
     /// The file with this index, which the list does not keep.
     pub fn describe(&self, index: usize) -> FileInfo {
-        (self.describe)(index)
+        match self.lent.get(&index) {
+            Some(kept) => kept.clone(),
+            None => (self.describe)(index),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::block::Block;
 use crate::error::{Malformed, ReadError, invalid, unmark};
 use crate::feed::Feed;
 use crate::format::{Purpose, Reader, Request};
-use crate::input_set::InputSet;
+use crate::input_set::{FileInfo, InputSet};
 use crate::lines::LineNumbers;
 use crate::registry;
 use crate::source::{
@@ -41,8 +41,10 @@ pub trait BlockSource: Send {
 pub struct Entry {
     /// Its index among the job's files, or that of the archive that holds it.
     pub file: usize,
-    /// Its full name, if it is a member of an archive.
-    pub member: Option<String>,
+    /// Its own name and its tag.
+    pub info: FileInfo,
+    /// Whether it is a member of an archive.
+    pub is_member: bool,
 }
 
 /// Reads every record of a split.
@@ -64,8 +66,8 @@ pub struct SplitReader {
 impl SplitReader {
     /// The reader of one of the splits that [`plan`](crate::plan) made of these inputs.
     pub fn new(inputs: &InputSet, split: &Split) -> Self {
-        let pieces = split.pieces(&inputs.files);
         let mut inputs = inputs.clone();
+        let pieces = split.pieces(&inputs.files);
         if pieces.len() > 1 && inputs.store.is_remote() {
             let small_files = pieces
                 .iter()
@@ -148,9 +150,10 @@ impl SplitReader {
                 self.enter_archive(file)?;
                 continue;
             }
-            let piece = match self.entry.member {
-                Some(_) => Piece::whole(self.entry.file, u64::MAX),
-                None => self.piece,
+            let piece = if self.entry.is_member {
+                Piece::whole(self.entry.file, u64::MAX)
+            } else {
+                self.piece
             };
             let request = Request {
                 piece,
@@ -181,9 +184,10 @@ impl SplitReader {
     /// The next member of the current archive, or else the file of the next piece.
     fn open_next(&mut self) -> io::Result<Option<OpenedFile>> {
         while let Some(archive) = self.archives.last_mut() {
-            self.entry.member = Some(archive.name.clone());
+            self.entry.info.name.clone_from(&archive.name);
             if let Some(member) = archive.next_member()? {
-                self.entry.member = Some(member.name.clone());
+                self.entry.info.name.clone_from(&member.name);
+                self.entry.is_member = true;
                 return OpenedFile::of_stream(member.stream, member.name).map(Some);
             }
             self.archives.pop();
@@ -199,7 +203,8 @@ impl SplitReader {
         self.piece = piece;
         self.entry = Entry {
             file: piece.file as usize,
-            member: None,
+            info: self.inputs.files.describe(piece.file as usize),
+            is_member: false,
         };
         self.meter = stored.meter.clone();
         self.weight_given = 0;
@@ -239,10 +244,7 @@ impl BlockSource for SplitReader {
 
 fn explain(inputs: &InputSet, entry: &Entry, error: io::Error) -> ReadError {
     let source = unmark(error);
-    let mut name = match &entry.member {
-        Some(member) => member.clone(),
-        None => inputs.files.describe(entry.file).name,
-    };
+    let mut name = entry.info.name.clone();
     if let Some(fault) = source
         .get_ref()
         .and_then(|cause| cause.downcast_ref::<Malformed>())

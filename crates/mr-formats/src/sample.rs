@@ -42,9 +42,7 @@ struct Visit {
 impl SampleReader {
     /// The reader of a sample that is large enough for this many partitions.
     pub fn new(inputs: &InputSet, splits: &[Split], partitions: u32) -> Self {
-        let lens: Vec<u64> = (0..inputs.files.len())
-            .map(|file| inputs.files.describe(file).len)
-            .collect();
+        let lens = inputs.files.lens();
         let total_bytes: u64 = lens.iter().sum();
         let count = (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
         let stride = (total_bytes / count).max(1);

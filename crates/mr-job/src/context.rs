@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use elsa::sync::FrozenVec;
-use mr_formats::{Entry, FileInfo, FileList};
+use mr_formats::{FileInfo, FileList};
 
 use crate::error::{Located, Skipped};
 use crate::{Error, Fatal, Result};
@@ -70,8 +70,7 @@ pub struct Stopped;
 #[derive(Default)]
 pub struct Context {
     task: TaskInfo,
-    /// The members of archives that were read. Job code may hold on to each.
-    members: FrozenVec<Box<FileInfo>>,
+    files_read: FrozenVec<Box<FileInfo>>,
     attempt: Arc<AttemptState>,
 }
 
@@ -196,15 +195,9 @@ impl Context {
         self.tick();
     }
 
-    pub(crate) fn file_info(&self, entry: Entry) -> &FileInfo {
-        let file = &self.task.files[entry.file];
-        match entry.member {
-            Some(name) => self.members.push_get(Box::new(FileInfo {
-                name,
-                ..file.clone()
-            })),
-            None => file,
-        }
+    /// Keeps the description of a file that is being read, since job code may hold on to it.
+    pub(crate) fn keep(&self, file: FileInfo) -> &FileInfo {
+        self.files_read.push_get(Box::new(file))
     }
 
     /// Notes a bad record, or gives it back if the job may skip no more.
@@ -284,7 +277,7 @@ impl AttemptControl for Context {
                 index,
                 ..self.task.clone()
             },
-            members: FrozenVec::new(),
+            files_read: FrozenVec::new(),
             attempt: self.attempt.clone(),
         }
     }

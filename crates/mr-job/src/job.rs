@@ -50,6 +50,12 @@ pub trait Job: Send + Sync + Sized + 'static {
         true
     }
 
+    /// Whether `map` is about as fast as decompression. If so, one large compressed file is mapped
+    /// while it is decoded, which is quicker than sharing its text among tasks afterwards.
+    fn is_quick(&self) -> bool {
+        false
+    }
+
     /// The number of reducers when the user names none. By default it follows the input's size.
     ///
     /// With zero, nothing is shuffled or sorted: the map task hands each pair to `reduce` alone.

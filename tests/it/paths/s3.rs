@@ -351,3 +351,21 @@ fn an_idle_standby_rests_between_records_and_still_takes_over() {
     drop(leader);
     standby.says("leading");
 }
+
+#[test]
+#[ignore = "needs .ci/with-s3"]
+fn a_large_csv_object_is_cut_by_its_tasks_with_few_requests() {
+    let text = format!("note,k,v\n{}", "\"a,\nb,7\n\",Oslo,1\n".repeat(400_000));
+    let input = prefix_in("MR_TEST_BUCKET");
+    upload(&input, &["a.csv".into()], &text);
+    let proxy = Proxy::start(|_| Treatment::Pass);
+    let sandbox = Sandbox::new();
+    let mut run = mr(
+        &sandbox,
+        &proxy,
+        &format!("run sum --key k --value v {input} -o - --slots 2"),
+    );
+    assert_eq!(run.succeeds().stdout(), "Oslo\t400000\n");
+    assert!(run.stderr().contains("8 maps"));
+    assert!(proxy.count("GET", "/a.csv") < 8 * 8);
+}

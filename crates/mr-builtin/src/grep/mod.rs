@@ -106,6 +106,10 @@ impl Job for Grep {
         false
     }
 
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     fn version(&self) -> Option<&str> {
         Some(release!("grep"))
     }

@@ -35,10 +35,7 @@ impl<'a> TaskSource<'a> {
     /// The name of the file that was read last.
     pub(crate) fn name(&self) -> String {
         match &self.entry {
-            Some(Entry {
-                member: Some(name), ..
-            }) => name.clone(),
-            Some(entry) => self.context.task().files.describe(entry.file).name,
+            Some(entry) => entry.info.name.clone(),
             None => "no input".into(),
         }
     }

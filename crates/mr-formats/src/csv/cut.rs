@@ -12,13 +12,15 @@ use memchr::memchr;
 use super::dialect::{MAX_OPTIONAL_FIELD_BYTES, Quoting, are_mostly};
 use super::fields::rows_of;
 use super::row_ends::TableRowEnds;
-use crate::lines::{Buffer, Cut, FindRow, LOOK_BEHIND_BYTES, LineEnds, MAX_ROW_BYTES, RowEnds};
+use crate::lines::{Buffer, Cut, FindRow, LOOK_BEHIND_BYTES, LineEnds, RowEnds};
 use crate::text::BOM;
 
 /// Where fields are often quoted, this much settles it.
 const GLANCE_BYTES: u64 = 4096;
 /// The widths of this many bytes of rows are compared with the table's.
 const JUDGED_BYTES: usize = 16 << 10;
+/// Text that says nothing for this long is taken to be outside quotes.
+const FURTHEST_LOOK_BYTES: u64 = 16 << 20;
 const SKIP_BYTES: u64 = 128 << 10;
 
 /// What a stretch of text shows.
@@ -76,7 +78,7 @@ impl TableRowEnds {
                 Verdict::Undecided if cut.is_sample => return Ok(None),
                 Verdict::Undecided => {}
             }
-            if window.start == 0 || cut.offset - window.start > MAX_ROW_BYTES as u64 {
+            if window.start == 0 || cut.offset - window.start > FURTHEST_LOOK_BYTES {
                 return line_after(cut, window.start).map(Some);
             }
             if !is_glance {

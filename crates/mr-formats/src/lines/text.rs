@@ -326,7 +326,7 @@ impl Text {
             position: self.position(),
             lines_further: 0,
             message: format!(
-                "a quoted field before this line holds over {} KiB of lines that look like rows, so the \
+                "a quoted field before this line holds over {} KiB of lines without a quote, so the \
                  file cannot be cut into tasks; close a stray quote, or pass `--whole-files`",
                 LOOK_BEHIND_BYTES >> 10
             ),

@@ -41,20 +41,21 @@ pub(crate) fn foreign_format(name: &str, head: &[u8]) -> Option<&'static str> {
     if let Some((_, format)) = BY_HEAD.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Some(format);
     }
-    // A list of Brazilian hosts may well be named `.br`, and start with `ORC`.
-    if is_plainly_text(head) {
-        return None;
-    }
-    let name = name.to_lowercase();
-    if let Some((_, format)) = BY_EXTENSION.iter().find(|(end, _)| name.ends_with(end)) {
-        Some(format)
+    let by_extension = name.rfind('.').and_then(|dot| {
+        let is_named = |(known, _): &&(&str, &str)| known.eq_ignore_ascii_case(&name[dot..]);
+        BY_EXTENSION.iter().find(is_named)
+    });
+    let suspected = if let Some((_, format)) = by_extension {
+        format
     } else if head.starts_with(b"ORC") && head.iter().any(|&byte| byte < b'\t') {
-        Some("ORC")
+        "ORC"
     } else if is_hadoop_block(head) {
-        Some("Snappy or LZ4 as Hadoop writes it")
+        "Snappy or LZ4 as Hadoop writes it"
     } else {
-        None
-    }
+        return None;
+    };
+    // A list of Brazilian hosts may well be named `.br`.
+    (!is_plainly_text(head)).then_some(suspected)
 }
 
 fn is_plainly_text(head: &[u8]) -> bool {

@@ -75,13 +75,9 @@ pub fn plan(
     splitting: Splitting,
     slots: Slots,
 ) -> Result<Vec<Split>, PlanError> {
-    let mut total_bytes = 0;
-    let mut total_cost = 0;
-    for index in 0..inputs.files.len() {
-        let len = inputs.files.describe(index).len;
-        total_bytes += len;
-        total_cost += len.max(OPENING_BYTES);
-    }
+    let lens = inputs.files.lens();
+    let total_bytes: u64 = lens.iter().sum();
+    let total_cost: u64 = lens.iter().map(|&len| len.max(OPENING_BYTES)).sum();
     let mut planner = Planner {
         inputs,
         slots,
@@ -93,12 +89,11 @@ pub fn plan(
     let default_size = (planner.slot_share / SPLITS_PER_SLOT * 9 / 8)
         .clamp(MIN_DEFAULT_BYTES, MAX_DEFAULT_BYTES)
         .max(total_cost / (MAX_SPLITS as u64 / 4));
-    for index in 0..inputs.files.len() {
-        let file = inputs.stored_file(index);
-        let whole = Piece::whole(index, file.len);
+    for (index, len) in lens.into_iter().enumerate() {
+        let whole = Piece::whole(index, len);
         match splitting {
-            Splitting::Auto => planner.by_size(&file, whole, default_size, false)?,
-            Splitting::Size(size) => planner.by_size(&file, whole, size, true)?,
+            Splitting::Auto => planner.by_size(whole, default_size, false)?,
+            Splitting::Size(size) => planner.by_size(whole, size, true)?,
             Splitting::Lines(count) => planner.by_lines(whole, count)?,
             Splitting::WholeFiles => planner.add_alone(whole)?,
             Splitting::Hadoop {
@@ -110,7 +105,7 @@ pub fn plan(
                     .min(block_size)
                     .max(min_size)
                     .max(1);
-                planner.as_hadoop(&file, whole, size)?;
+                planner.as_hadoop(whole, size)?;
             }
         }
     }
@@ -128,16 +123,11 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn by_size(
-        &mut self,
-        file: &StoredFile,
-        whole: Piece,
-        size: u64,
-        is_asked: bool,
-    ) -> Result<(), PlanError> {
-        if file.len <= size {
+    fn by_size(&mut self, whole: Piece, size: u64, is_asked: bool) -> Result<(), PlanError> {
+        if whole.end <= size {
             return self.pack(whole, size);
         }
+        let file = &self.inputs.stored_file(whole.file as usize);
         // Only a few files can be this large, so looking into them takes little time.
         let is_large = file.len > self.slot_share;
         let is_compressed = Codec::by_name(&file.name).is_some();
@@ -145,7 +135,7 @@ impl Planner<'_> {
         let decodes_first = self.slots.can_decode_first
             && self.slots.count >= MIN_SLOTS_TO_DECODE_FIRST
             && file.len > 2 * self.slot_share
-            && (is_asked || file.len <= MAX_BYTES_TO_DECODE_FIRST);
+            && (is_asked || !self.inputs.needs.is_quick && file.len <= MAX_BYTES_TO_DECODE_FIRST);
         let kind = match self.cuts(file, may_look) {
             Cuts::Anywhere => PieceKind::Bytes,
             Cuts::AtMembers => PieceKind::Members,
@@ -175,7 +165,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn as_hadoop(&mut self, file: &StoredFile, whole: Piece, size: u64) -> Result<(), PlanError> {
+    fn as_hadoop(&mut self, whole: Piece, size: u64) -> Result<(), PlanError> {
+        let file = &self.inputs.stored_file(whole.file as usize);
         let mut start = 0;
         if self.cuts(file, false) == Cuts::Anywhere {
             // The last split may be a tenth larger than the others.
@@ -203,7 +194,7 @@ impl Planner<'_> {
         }
         let mut reader = SplitReader::of_piece(self.inputs, whole, Purpose::Cut);
         let entry = reader.next_file()?;
-        if entry.is_none_or(|entry| entry.member.is_some()) {
+        if entry.is_none_or(|entry| entry.is_member) {
             return self.add_alone(whole);
         }
         let mut piece = Piece {

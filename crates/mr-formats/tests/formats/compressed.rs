@@ -237,3 +237,16 @@ fn bgzf_that_is_cut_between_blocks_fails() {
     assert_eq!(read([block(b"a\n"), block(b"")].concat()).unwrap(), ["a"]);
     assert!(read(block(b"a\n")).unwrap_err().contains("cut short"));
 }
+
+#[test]
+fn only_a_job_that_is_slower_than_decoding_waits_for_it() {
+    let mut inputs = one_file(
+        "in.zst",
+        compress("zst", table(40_000).as_bytes()),
+        Feed::Lines,
+    );
+    let kind = |inputs: &_| splits(inputs, Splitting::Auto)[0].0[0].kind;
+    assert_eq!(kind(&inputs), PieceKind::Decoded);
+    inputs.needs.is_quick = true;
+    assert_eq!(kind(&inputs), PieceKind::Large);
+}

@@ -65,7 +65,7 @@ impl<'a> Inputs<'a> {
     /// Moves to the task's next file.
     pub fn next_file(&mut self) -> Result<Option<&'a FileInfo>> {
         let entry = self.source.next_file()?;
-        self.file = entry.map(|entry| (entry.file, self.context.file_info(entry)));
+        self.file = entry.map(|entry| (entry.file, self.context.keep(entry.info)));
         Ok(self.file.map(|(_, file)| file))
     }
 
