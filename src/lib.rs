@@ -45,11 +45,14 @@ mod testing;
 pub use app::App;
 pub use clap;
 pub use error::RunError;
-pub use mr_data::formats::{Compression, Quotes};
+#[cfg(feature = "parquet")]
+pub use mr_data::formats::arrow_array;
+pub use mr_data::formats::{Compression, OutputFormat, Quotes};
 pub use mr_job::{
-    AsField, AsKey, BadRecord, Cell, Cells, Combine, Context, Emit, Error, Fatal, Feed, Field,
-    FileInfo, FileList, Groups, Input, Inputs, Job, Key, Output, Partition, Result, Row, Span,
-    TaskInfo, Values, anyhow, bail, ensure, lines, quote_for_tsv, words,
+    AsField, AsKey, BadRecord, Batch, Cell, Cells, Column, ColumnType, Combine, Context, Emit,
+    Error, ExactNumbers, Fatal, Feed, Field, FieldKind, FileInfo, FileList, Groups, Input, Inputs,
+    Job, Key, Output, Partition, Result, Row, Span, TaskInfo, TextColumn, TimeUnit, Values, anyhow,
+    bail, ensure, lines, quote_for_tsv, words,
 };
 pub use node::Network;
 pub use records::read_records;

@@ -363,9 +363,9 @@ fn a_large_csv_object_is_cut_by_its_tasks_with_few_requests() {
     let mut run = mr(
         &sandbox,
         &proxy,
-        &format!("run sum --key k --value v {input} -o - --slots 2"),
+        &format!("run sum --key k --value v {input} -o out --slots 2"),
     );
-    assert_eq!(run.succeeds().stdout(), "Oslo\t400000\n");
-    assert!(run.stderr().contains("8 maps"));
+    assert!(run.succeeds().stderr().contains("8 maps"));
+    assert_eq!(sandbox.output("out"), "Oslo\t400000\n");
     assert!(proxy.count("GET", "/a.csv") < 8 * 8);
 }

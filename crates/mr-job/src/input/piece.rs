@@ -36,7 +36,7 @@ impl<'a> Input<'a> {
     /// The piece as bytes. Those of a whole file are never transcoded.
     #[inline]
     pub fn bytes(&self) -> &'a [u8] {
-        if let Content::Records(_) = self.origin.block.content {
+        if !self.has_bytes() {
             self.origin
                 .context
                 .fail(self.wrong_feed("bytes", "`Feed::Blocks` or `Feed::Files`"));
@@ -50,7 +50,7 @@ impl<'a> Input<'a> {
     pub fn text(&self) -> Result<&'a str> {
         let bytes = match self.origin.block.content {
             Content::File(file) => file.utf8_bytes()?,
-            Content::Records(_) => return Err(self.wrong_feed("text", "`Feed::Lines`").into()),
+            _ if !self.has_bytes() => return Err(self.wrong_feed("text", "`Feed::Lines`").into()),
             _ => self.bytes,
         };
         simdutf8::compat::from_utf8(bytes).map_err(|error| {
@@ -166,6 +166,16 @@ impl<'a> Input<'a> {
         match self.origin.block.content {
             Content::Rows(rows) => Ok(rows),
             _ => Err(self.wrong_feed(method, "`Feed::Table`")),
+        }
+    }
+
+    /// Whether the piece's bytes mean anything to a job. Those of typed records and of Parquet do not.
+    #[inline(always)]
+    fn has_bytes(&self) -> bool {
+        match self.origin.block.content {
+            Content::Records(_) => false,
+            Content::Rows(rows) => rows.are_text(),
+            Content::Lines | Content::Text | Content::File(_) => true,
         }
     }
 
