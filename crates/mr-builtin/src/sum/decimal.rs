@@ -15,9 +15,12 @@ const EXTENDED: i32 = i32::MIN;
 const SCALE_BITS: u32 = 6;
 
 /// A whole number of units, of which the last `scale` digits follow the point.
+///
+/// The tag and the scale fill a word, since copies of padding bytes would stall the loop over rows.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(u32)]
 pub enum Decimal {
-    Narrow { units: i64, scale: u8 },
+    Narrow { scale: u32, units: i64 },
     Wide(Box<Wide>),
 }
 
@@ -25,7 +28,7 @@ pub enum Decimal {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Wide {
     units: i128,
-    scale: u8,
+    scale: u32,
     #[serde(with = "as_text")]
     rest: Option<BigDecimal>,
 }
@@ -40,7 +43,10 @@ impl Decimal {
     /// This many units, of which the last `scale` digits follow the point.
     #[inline(always)]
     pub(super) fn new(units: i64, scale: u8) -> Self {
-        Self::Narrow { units, scale }
+        Self::Narrow {
+            units,
+            scale: scale.into(),
+        }
     }
 
     /// Reads forms such as `12`, ` -0.5 `, `+.5` and `1E3`, with `mark` in the place of the point.
@@ -92,7 +98,7 @@ impl Decimal {
             return None;
         }
         let scale = (digits - point.unwrap_or(digits)) as i16 - exponent;
-        match (units, u8::try_from(scale)) {
+        match (units, u32::try_from(scale)) {
             (Some(units), Ok(scale)) => Some(Self::Narrow {
                 units: if text[0] == b'-' { -units } else { units },
                 scale,
@@ -109,7 +115,7 @@ impl Decimal {
             .iter()
             .filter(|byte| byte.is_ascii_digit() || **byte == b'-');
         let units: String = signed_digits.map(|&byte| char::from(byte)).collect();
-        let wide = match (units.parse(), u8::try_from(scale)) {
+        let wide = match (units.parse(), u32::try_from(scale)) {
             (Ok(units), Ok(scale)) => Wide {
                 units,
                 scale,
@@ -201,9 +207,9 @@ impl Wide {
         }
     }
 
-    fn units_at(&self, scale: u8) -> Option<i128> {
+    fn units_at(&self, scale: u32) -> Option<i128> {
         self.units
-            .checked_mul(10i128.checked_pow((scale - self.scale).into())?)
+            .checked_mul(10i128.checked_pow(scale - self.scale)?)
     }
 
     fn into_decimal(self) -> Decimal {
@@ -225,7 +231,7 @@ impl Serialize for Decimal {
             Self::Narrow { units, scale }
                 if scale < 1 << SCALE_BITS && units.unsigned_abs() < 1 << (31 - SCALE_BITS) =>
             {
-                (units as i32) << SCALE_BITS | i32::from(scale)
+                (units as i32) << SCALE_BITS | scale as i32
             }
             _ => EXTENDED,
         };
@@ -270,7 +276,7 @@ impl<'de> Visitor<'de> for DecimalVisitor {
                 .ok_or_else(missing),
             packed => Ok(Decimal::Narrow {
                 units: (packed >> SCALE_BITS).into(),
-                scale: packed as u8 & ((1 << SCALE_BITS) - 1),
+                scale: packed as u32 & ((1 << SCALE_BITS) - 1),
             }),
         }
     }
@@ -317,8 +323,8 @@ impl Cell for Decimal {
     }
 }
 
-fn write_units(units: i128, scale: u8, out: &mut Vec<u8>) {
-    let scale = usize::from(scale);
+fn write_units(units: i128, scale: u32, out: &mut Vec<u8>) {
+    let scale = scale as usize;
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(units.unsigned_abs());
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
