@@ -110,20 +110,34 @@ impl<J: Job> Table<J> {
     /// Queues a pair. If it returns true, [`settle`](Self::settle) must come before the next.
     #[inline(always)]
     pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
+        if key.len() <= INLINE {
+            return self.push_inline(key::inline(key), value);
+        }
+        self.count_heap(&value);
+        self.push_long(key, value) || self.owns_too_much()
+    }
+
+    /// The same, given the two words of a short key.
+    #[inline(always)]
+    pub(crate) fn push_inline(&mut self, words: [u64; 2], value: J::Value) -> bool {
+        self.count_heap(&value);
+        self.batch.push((Tag::new(words), value));
+        self.batch.len() == BATCH || self.owns_too_much()
+    }
+
+    #[inline(always)]
+    fn count_heap(&mut self, value: &J::Value) {
         if let Some(heap_bytes) = J::HEAP_BYTES {
-            self.owned += heap_bytes(&value);
+            self.owned += heap_bytes(value);
         } else if std::mem::needs_drop::<J::Value>() {
             // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
-            self.owned +=
-                16 * postcard::serialize_with_flavor(&value, Size::default()).unwrap_or(0);
+            self.owned += 16 * postcard::serialize_with_flavor(value, Size::default()).unwrap_or(0);
         }
-        let is_full = if key.len() > INLINE {
-            self.push_long(key, value)
-        } else {
-            self.batch.push((Tag::new(key::inline(key)), value));
-            self.batch.len() == BATCH
-        };
-        is_full || std::mem::needs_drop::<J::Value>() && self.owned > self.memory
+    }
+
+    #[inline(always)]
+    fn owns_too_much(&self) -> bool {
+        std::mem::needs_drop::<J::Value>() && self.owned > self.memory
     }
 
     #[inline(never)]

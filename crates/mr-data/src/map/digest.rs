@@ -25,13 +25,15 @@ impl EmittedDigest {
         ))
     }
 
+    /// Adds a pair whose key is too long to be inline.
     #[inline(always)]
-    pub(super) fn add<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) {
-        let [low, high] = if key.len() > key::INLINE {
-            [key::stable_hash(key), 0]
-        } else {
-            key::inline(key)
-        };
+    pub(super) fn add_long<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) {
+        self.add([key::stable_hash(key), 0], value);
+    }
+
+    /// Adds a pair, given the two words of its inline key.
+    #[inline(always)]
+    pub(super) fn add<V: Serialize + ?Sized>(&mut self, [low, high]: [u64; 2], value: &V) {
         // A value that cannot be encoded fails the task when it is shuffled.
         let mut hasher = postcard::Serializer {
             output: ValueHash::default(),

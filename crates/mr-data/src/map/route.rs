@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::digest::EmittedDigest;
 use super::pairs::Pairs;
 use crate::combine::Table;
+use crate::key;
 
 /// The table may take one in this many of the task's bytes.
 const MEMORY_SHARE: usize = 2;
@@ -57,12 +58,40 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
 
     #[inline(always)]
     pub(super) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) {
-        if Self::COMBINES {
-            self.digest.add(key, &value);
+        if !Self::COMBINES {
+            self.pass(key, &value);
+        } else if key.len() <= key::INLINE {
+            // The digest and the table share the work of loading a short key.
+            let words = key::inline(key);
+            self.digest.add(words, &value);
+            self.combine(
+                key,
+                value,
+                #[inline(always)]
+                |table, value| table.push_inline(words, value),
+            );
+        } else {
+            self.digest.add_long(key, &value);
+            self.combine(
+                key,
+                value,
+                #[inline(always)]
+                |table, value| table.push(key, value),
+            );
         }
+    }
+
+    /// Gives a pair to the table through `push`, unless pairs are going around it.
+    #[inline(always)]
+    fn combine(
+        &mut self,
+        key: Span<'_, [u8]>,
+        value: J::Value,
+        push: impl FnOnce(&mut Table<J>, J::Value) -> bool,
+    ) {
         match &mut self.table {
-            Some(table) if Self::COMBINES && self.bypass == 0 => {
-                if table.push(key, value) {
+            Some(table) if self.bypass == 0 => {
+                if push(table, value) {
                     self.settle();
                 }
             }
