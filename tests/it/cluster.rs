@@ -226,6 +226,7 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
         inputs: mr_store::InputList::of(&[stage.path("in/0")]).unwrap(),
         tags: vec![String::new()],
         reading: Default::default(),
+        writing: Default::default(),
         feed: None,
         splits: [Default::default()].into(),
         stages: vec!["map".into()],
