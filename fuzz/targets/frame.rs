@@ -1,7 +1,8 @@
 //! Any bytes from a peer give messages or an error, and never more payload than was sent.
 #![no_main]
 
-use mr_protocol::{Fetch, FromWorker, Request, ToWorker};
+use mr_core::Report;
+use mr_protocol::{Fetch, PackedOrder, Request};
 use mr_transport::Stream;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -14,8 +15,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         while let Ok(payload) = stream.receiver.recv_bytes().await {
             received += payload.len();
             let _ = postcard::from_bytes::<Request>(&payload);
-            let _ = postcard::from_bytes::<FromWorker>(&payload);
-            let _ = postcard::from_bytes::<ToWorker>(&payload);
+            let _ = postcard::from_bytes::<Report>(&payload);
+            let _ = postcard::from_bytes::<PackedOrder>(&payload);
             let _ = postcard::from_bytes::<Fetch>(&payload);
         }
         assert!(received <= bytes.len());

@@ -90,6 +90,10 @@ impl Job for Sum {
         columns.map(String::clone).into()
     }
 
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     fn version(&self) -> Option<&str> {
         Some(release!("sum"))
     }

@@ -1,6 +1,6 @@
 //! Gives a map task its blocks, and keeps its counters.
 
-use mr_formats::{Block, BlockSource, Entry, InputSet, ReadError};
+use mr_formats::{Block, BlockSource, Content, Entry, InputSet, ReadError};
 use mr_job::Context;
 use mr_job::engine::{Place, Source, Stopped, counter};
 
@@ -79,7 +79,11 @@ impl Source for TaskSource<'_> {
             .map_err(|error| fail(context, error))?;
         if let Some(block) = &block {
             context.count(counter::RECORDS_IN, block.records);
-            context.count(counter::BYTES_IN, block.bytes.len() as u64);
+            let bytes = match block.content {
+                Content::Rows(rows) if !rows.are_text() => block.weight,
+                _ => block.bytes.len() as u64,
+            };
+            context.count(counter::BYTES_IN, bytes);
         }
         Ok(block)
     }
