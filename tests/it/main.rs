@@ -24,6 +24,7 @@ mod resume;
 mod scale;
 mod stage;
 mod stream;
+mod table_files;
 mod tables;
 mod view;
 #[cfg(feature = "web")]

@@ -23,7 +23,7 @@ pub(crate) enum Command {
     },
     Submit {
         plan: JobPlan,
-        job: Job,
+        job: Box<Job>,
         /// Whether this coordinator sees the job's files.
         sight: Verdict,
         reply: Reply<Verdict>,

@@ -100,7 +100,7 @@ impl Connection {
         let verdict = self
             .ask(|reply| Command::Submit {
                 plan,
-                job,
+                job: Box::new(job),
                 sight,
                 reply,
             })

@@ -46,6 +46,9 @@ pub(crate) struct Request<'a> {
     pub(crate) reading: &'a Reading,
     pub(crate) needs: &'a Needs,
     pub(crate) purpose: Purpose,
+    /// The task's own memory, for a format whose files choose how much a reader must hold.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub(crate) memory: usize,
 }
 
 /// Why a piece is read.

@@ -160,6 +160,7 @@ impl SplitReader {
                 reading: &self.inputs.reading,
                 needs: &self.inputs.needs,
                 purpose: self.purpose,
+                memory: self.inputs.store.memory(),
             };
             let format = registry::choose(request.needs.feed, &file.name, &file.head)?;
             self.reader = format.open(file, &request)?;

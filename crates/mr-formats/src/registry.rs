@@ -44,12 +44,11 @@ pub(crate) fn choose(feed: Feed, name: &str, head: &[u8]) -> io::Result<&'static
 /// The bytes that the reader of a file with this name holds beyond
 /// [`READER_MEMORY`](crate::READER_MEMORY), if its pages have the usual sizes.
 pub fn reader_memory(name: &str) -> usize {
-    const PARQUET_BYTES: usize = 16 << 20;
-    if is_parquet(name, &[]) {
-        PARQUET_BYTES
-    } else {
-        0
-    }
+    #[cfg(feature = "parquet")]
+    let pages = crate::parquet::PAGES_MEMORY;
+    #[cfg(not(feature = "parquet"))]
+    let pages = 0;
+    if is_parquet(name, &[]) { pages } else { 0 }
 }
 
 /// A name counts too, so that a file that was emptied or damaged is not read as text.

@@ -196,7 +196,7 @@ impl Driver {
                 sight,
                 reply,
             } => {
-                let verdict = self.submit(plan, job, sight);
+                let verdict = self.submit(plan, *job, sight);
                 self.confirm(verdict, reply);
             }
             Command::Cancel(job, reply) => {

@@ -36,6 +36,10 @@ impl Open for Watched<Arc<dyn Open>> {
     fn is_remote(&self) -> bool {
         self.inner.is_remote()
     }
+
+    fn memory(&self) -> usize {
+        self.context.task().memory
+    }
 }
 
 impl Read for Watched<Stream> {

@@ -152,6 +152,10 @@ fn build_list(item_type: &ColumnType, values: &[Value<'_>]) -> Result<ArrayRef, 
 }
 
 fn build_struct(fields: &[Column], values: &[Value<'_>]) -> Result<ArrayRef, Unfit> {
+    // Parquet has no struct without fields.
+    if fields.is_empty() {
+        return Err(Unfit(b"{}".into()));
+    }
     let members = parse_each(values, |json| {
         let mut members = vec![None; fields.len()];
         let mut fits = true;

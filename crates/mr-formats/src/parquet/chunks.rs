@@ -17,6 +17,8 @@ use crate::source::StoredFile;
 /// The windows of a row group share this many bytes, unless each would then have less than the least.
 const WINDOWS_BYTES: u64 = 4 << 20;
 const LEAST_WINDOW_BYTES: u64 = 8 << 10;
+/// A page's header has its kind and its sizes within this many bytes.
+const PAGE_SIZES_BYTES: u64 = 18;
 
 /// Some column chunks of one row group.
 #[derive(Clone)]
@@ -27,6 +29,9 @@ struct State {
     /// They are in the order of the file.
     windows: Vec<Window>,
     window_bytes: u64,
+    /// How many bytes the decompressed pages of all chunks take now, and may take.
+    page_bytes: u64,
+    most_page_bytes: u64,
     /// The first error that was not the parquet crate's own. It keeps only the text of some.
     fault: Option<io::Error>,
 }
@@ -35,6 +40,8 @@ struct Window {
     chunk: Range<u64>,
     start: u64,
     bytes: Bytes,
+    /// The size of the data page that is being decoded.
+    page_bytes: u64,
 }
 
 /// A range of a file, which must be there.
@@ -53,28 +60,68 @@ pub(super) fn read_range(
 }
 
 impl Chunks {
-    pub(super) fn new(file: &StoredFile, mut ranges: Vec<Range<u64>>) -> Self {
+    pub(super) fn new(
+        file: &StoredFile,
+        mut ranges: Vec<Range<u64>>,
+        most_page_bytes: u64,
+    ) -> Self {
         ranges.sort_by_key(|range| (range.start, range.end));
         let window = |chunk: Range<u64>| Window {
             start: chunk.start,
             chunk,
             bytes: Bytes::new(),
+            page_bytes: 0,
         };
         Self(Arc::new(Mutex::new(State {
             file: file.clone(),
             window_bytes: (WINDOWS_BYTES / ranges.len().max(1) as u64).max(LEAST_WINDOW_BYTES),
             windows: ranges.into_iter().map(window).collect(),
+            page_bytes: 0,
+            most_page_bytes,
             fault: None,
         })))
     }
 
-    /// The error of the store that made a read fail, if that is what happened.
+    /// Why a read failed, if the store or the limit on memory was the cause.
     pub(super) fn take_fault(&self) -> Option<io::Error> {
         self.state().fault.take()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts the page that starts here, and refuses it before it is read if it does not fit.
+    fn admit_page(&self, start: u64) -> io::Result<()> {
+        let (index, chunk_end) = {
+            let state = self.state();
+            let index = state.window_of(start..start + 1)?;
+            (index, state.windows[index].chunk.end)
+        };
+        let header = self.read(start, PAGE_SIZES_BYTES.min(chunk_end - start) as usize)?;
+        // The parquet crate reports a header that is damaged.
+        let Some(page) = PageSizes::parse(&header) else {
+            return Ok(());
+        };
+        let mut state = self.state();
+        // The page is decompressed while the one before it is still held.
+        let peak = state.page_bytes + page.stored + page.decompressed;
+        if peak > state.most_page_bytes {
+            let refusal = invalid(format!(
+                "its Parquet pages take {} MiB or more at once, and a task has {} MiB for them; pass a \
+                 larger `--memory` or fewer `--slots`, or write it with smaller row groups",
+                peak.div_ceil(1 << 20),
+                state.most_page_bytes >> 20
+            ));
+            state.fault.get_or_insert(refusal);
+            return Err(io::ErrorKind::Other.into());
+        }
+        state.page_bytes += page.decompressed;
+        if !page.is_dictionary {
+            let last = std::mem::replace(&mut state.windows[index].page_bytes, page.decompressed);
+            state.page_bytes -= last;
+        }
+        Ok(())
     }
 
     /// At least `len` bytes from `start` on.
@@ -91,16 +138,20 @@ impl Chunks {
 }
 
 impl State {
-    fn read(&mut self, start: u64, len: u64) -> io::Result<Bytes> {
-        let end = start + len;
+    fn window_of(&self, bytes: Range<u64>) -> io::Result<usize> {
         let index = self
             .windows
-            .partition_point(|window| window.chunk.end < end);
-        let window = self
-            .windows
-            .get_mut(index)
-            .filter(|window| window.chunk.start <= start);
-        let window = window.ok_or_else(|| invalid("a page lies outside its column"))?;
+            .partition_point(|window| window.chunk.end < bytes.end);
+        match self.windows.get(index) {
+            Some(window) if window.chunk.start <= bytes.start => Ok(index),
+            _ => Err(invalid("a page lies outside its column")),
+        }
+    }
+
+    fn read(&mut self, start: u64, len: u64) -> io::Result<Bytes> {
+        let end = start + len;
+        let index = self.window_of(start..end)?;
+        let window = &mut self.windows[index];
         let held = window.start..window.start + window.bytes.len() as u64;
         if start < held.start || end > held.end {
             let mut bytes = Vec::new();
@@ -134,6 +185,7 @@ impl ChunkReader for Chunks {
             chunks: self.clone(),
             next: start,
             unread: Bytes::new(),
+            is_admitted: false,
         })
     }
 
@@ -152,14 +204,46 @@ pub(super) struct PageHeader {
     /// Where the bytes after the unread ones start.
     next: u64,
     unread: Bytes,
+    /// The parquet crate also asks for readers that it never uses, at places where no page starts.
+    is_admitted: bool,
 }
 
 impl Read for PageHeader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !std::mem::replace(&mut self.is_admitted, true) {
+            self.chunks.admit_page(self.next)?;
+        }
         if self.unread.is_empty() {
             self.unread = self.chunks.read(self.next, 1)?;
             self.next += self.unread.len() as u64;
         }
         bytes::Buf::reader(&mut self.unread).read(buffer)
+    }
+}
+
+/// The first three fields of a page's header. The parquet crate shows them only once it holds the page.
+struct PageSizes {
+    is_dictionary: bool,
+    decompressed: u64,
+    stored: u64,
+}
+
+impl PageSizes {
+    fn parse(mut header: &[u8]) -> Option<Self> {
+        /// In Thrift's compact protocol, this starts the next field if that is a 32-bit integer.
+        const NEXT_INTEGER: &[u8] = &[0x15];
+        const DICTIONARY_PAGE: u64 = 2;
+        let mut next_number = || {
+            // postcard writes a signed integer as Thrift does.
+            let (number, rest) =
+                postcard::take_from_bytes::<i32>(header.strip_prefix(NEXT_INTEGER)?).ok()?;
+            header = rest;
+            u64::try_from(number).ok()
+        };
+        Some(Self {
+            is_dictionary: next_number()? == DICTIONARY_PAGE,
+            decompressed: next_number()?,
+            stored: next_number()?,
+        })
     }
 }

@@ -13,4 +13,4 @@ mod scalars;
 mod types;
 
 pub(crate) use encoder::ParquetEncoder;
-pub(crate) use reader::Parquet;
+pub(crate) use reader::{PAGES_MEMORY, Parquet};

@@ -92,6 +92,15 @@ impl Projection {
                 sources.push(Source::Folder(folders[index - stored.len()].clone()));
                 continue;
             };
+            if stored[..index]
+                .iter()
+                .any(|other| other.path == column.path)
+            {
+                return Err(invalid(format!(
+                    "two columns are named {:?}; rename one",
+                    names[index]
+                )));
+            }
             sources.push(Source::Stored {
                 path: column.path.clone(),
                 column_type: column.column_type()?,

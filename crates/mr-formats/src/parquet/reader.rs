@@ -25,6 +25,8 @@ use crate::rows::Rows;
 use crate::source::{Access, OpenedFile, StoredFile};
 use crate::table::Batch;
 
+/// What is set aside for the pages of each task that reads Parquet.
+pub(crate) const PAGES_MEMORY: usize = 16 << 20;
 const MAX_BATCH_ROWS: usize = 4096;
 /// The bytes of a block of rows. There is a line for each row, so that an error gets its row's number.
 static LINE_ENDS: [u8; MAX_BATCH_ROWS] = [b'\n'; MAX_BATCH_ROWS];
@@ -54,6 +56,7 @@ impl Format for Parquet {
             unread: groups_of_piece(&metadata, request),
             file: stored,
             metadata,
+            memory: request.memory,
             current: None,
             feed,
             owes_header: feed == Feed::Piped { header: true },
@@ -118,6 +121,8 @@ struct ParquetReader {
     metadata: ArrowReaderMetadata,
     projection: Projection,
     unread: VecDeque<GroupRows>,
+    /// The task's own memory, which pages may take too.
+    memory: usize,
     current: Option<OpenGroup>,
     feed: Feed,
     owes_header: bool,
@@ -139,7 +144,11 @@ impl ParquetReader {
                 decoded_bytes.saturating_add(chunk.uncompressed_size().max(unencoded).max(least));
         }
         let row_bytes = (decoded_bytes / group.num_rows()).max(1) as usize;
-        let chunks = Chunks::new(&self.file, ranges);
+        let chunks = Chunks::new(
+            &self.file,
+            ranges,
+            self.memory.saturating_add(PAGES_MEMORY) as u64,
+        );
         let mask = ProjectionMask::leaves(self.metadata.parquet_schema(), leaves.iter().copied());
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
             chunks.clone(),

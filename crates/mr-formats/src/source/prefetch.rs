@@ -115,6 +115,10 @@ impl State {
 }
 
 impl Open for Prefetch {
+    fn memory(&self) -> usize {
+        self.store.memory()
+    }
+
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Stream> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if state.find(file, start).is_none()

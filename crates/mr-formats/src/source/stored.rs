@@ -20,6 +20,11 @@ pub trait Open: Send + Sync {
     fn is_remote(&self) -> bool {
         false
     }
+
+    /// The bytes of memory that the task which reads these files may use.
+    fn memory(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// Files that are held in memory.

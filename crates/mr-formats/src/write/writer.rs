@@ -150,6 +150,8 @@ impl RowBuilder {
     ) -> io::Result<()> {
         self.clear();
         self.serialize(row)?;
+        // The fields of later rows must stand under those of the first.
+        self.is_fixed = true;
         write_tsv_row((0..self.width()).map(|column| self.field(column).text), out);
         Ok(())
     }

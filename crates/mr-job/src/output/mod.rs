@@ -39,6 +39,8 @@ pub struct Output {
     /// What `flush_at` is while no text is held back.
     buffer_bytes: usize,
     records: RecordWriter,
+    /// It makes the lines of `serialize`, if the output is no table.
+    line_builder: RowBuilder,
     has_text: bool,
     is_table: bool,
     path: String,
@@ -54,8 +56,7 @@ struct Shared {
 }
 
 enum Writer {
-    /// The builder makes the lines of [`Output::serialize`].
-    Plain(PlainWriter, RowBuilder),
+    Plain(PlainWriter),
     Table(Box<TableWriter>),
 }
 
@@ -74,7 +75,7 @@ impl Output {
         }
         let writer = match TableWriter::new(files.clone(), scratch.clone()) {
             Some(table) => Writer::Table(Box::new(table)),
-            None => Writer::Plain(PlainWriter::new(files, scratch), RowBuilder::default()),
+            None => Writer::Plain(PlainWriter::new(files, scratch)),
         };
         let shared = Shared {
             writer,
@@ -100,6 +101,7 @@ impl Output {
             flush_at: buffer_bytes,
             buffer_bytes,
             records: RecordWriter::default(),
+            line_builder: RowBuilder::default(),
             has_text: false,
             is_table,
             path,
@@ -153,10 +155,8 @@ impl Output {
         if self.is_table {
             return self.write_table_row(|builder| builder.serialize(row));
         }
-        if let Writer::Plain(_, builder) = &mut lock(&self.shared).writer {
-            let written = builder.write_line(row, &mut self.buffer);
-            written.map_err(|error| self.fail(error))?;
-        }
+        let written = self.line_builder.write_line(row, &mut self.buffer);
+        written.map_err(|error| self.fail(error))?;
         Ok(self.flush_if_full()?)
     }
 
@@ -227,7 +227,7 @@ impl Output {
     pub fn finish(mut self) -> Result<(), Stopped> {
         self.finish_folder()?;
         let finished = match &mut lock(&self.shared).writer {
-            Writer::Plain(writer, _) => writer.finish(),
+            Writer::Plain(writer) => writer.finish(),
             Writer::Table(table) => table
                 .finish()
                 .map(|rows| self.count(counter::RECORDS_OUT, rows)),
@@ -300,11 +300,11 @@ impl Output {
             Writer::Table(_) if self.records.is_used() => {
                 return refuse("this job writes typed records, so its output cannot be a table");
             }
-            Writer::Plain(..) if self.has_text && self.records.is_used() => {
+            Writer::Plain(_) if self.has_text && self.records.is_used() => {
                 return refuse("a task wrote both text and typed records to one file");
             }
             Writer::Table(table) => return table.write_lines(&self.path, &self.buffer, is_end),
-            Writer::Plain(writer, _) => writer,
+            Writer::Plain(writer) => writer,
         };
         let lines = bytecount::count(&self.buffer, b'\n') as u64;
         let records = u64::from(self.records.count());
