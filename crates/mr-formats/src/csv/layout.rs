@@ -74,7 +74,7 @@ impl Layout {
         let is_filler = |byte: &u8| self.dialect.is_filler(*byte);
         // The first byte settles it for nearly every row.
         row.first_byte(column).is_none_or(is_filler)
-            && (column..row.width())
+            && (column..row.own_width())
                 .filter_map(|column| row.get(column))
                 .all(|field| field.iter().all(is_filler))
     }
@@ -208,7 +208,10 @@ impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
         } else if self.layout.fits(&row, starts.len() - 1) {
             (self.visit)(at, Ok(&mut row))
         } else {
-            (self.visit)(at, Err(self.layout.misfit(row.width(), &self.bytes[at..])))
+            (self.visit)(
+                at,
+                Err(self.layout.misfit(row.own_width(), &self.bytes[at..])),
+            )
         }
     }
 }

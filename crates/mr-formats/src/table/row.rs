@@ -62,8 +62,14 @@ impl<'a> Row<'a> {
     pub fn width(&self) -> usize {
         match (self.columns.batch, self.columns.header) {
             (Some(_), Some(header)) => header.len(),
-            _ => self.starts.len() - 1,
+            _ => self.own_width(),
         }
+    }
+
+    /// How many of those are in its own text.
+    #[inline(always)]
+    pub(crate) fn own_width(&self) -> usize {
+        self.starts.len() - 1
     }
 
     /// The field in this column, counted from 0.
@@ -71,14 +77,14 @@ impl<'a> Row<'a> {
     pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
         match self.bounds(column) {
             Some((start, end)) => Some(Span::within(self.text, start, end)),
-            None => self.get_from_batch(column),
+            None => field_of_batch(self.columns, self.index, column),
         }
     }
 
     /// What the field in this column stands for. One that the row lacks is null.
     #[inline]
     pub fn kind(&self, column: usize) -> FieldKind {
-        if column < self.starts.len() - 1 {
+        if column < self.own_width() {
             return FieldKind::Untyped;
         }
         let values = self.columns.in_batch(column);
@@ -90,18 +96,14 @@ impl<'a> Row<'a> {
     pub fn text(&self, column: usize) -> Result<Span<'a, str>> {
         match (self.valid, self.bounds(column)) {
             (Some(text), Some((start, end))) => Ok(Span::within(text, start, end)),
-            _ => self.text_from_elsewhere(column),
+            // A copy is passed, so that the row itself can stay in registers on the usual path.
+            _ => Self { ..*self }.text_from_elsewhere(column),
         }
-    }
-
-    #[inline(never)]
-    fn get_from_batch(&self, column: usize) -> Option<Span<'a, [u8]>> {
-        Some(self.columns.in_batch(column)?.get(self.index))
     }
 
     #[cold]
     #[inline(never)]
-    fn text_from_elsewhere(&self, column: usize) -> Result<Span<'a, str>> {
+    fn text_from_elsewhere(self, column: usize) -> Result<Span<'a, str>> {
         let values = self.columns.in_batch(column);
         if let Some(text) = values.and_then(|values| values.get_str(self.index)) {
             return Ok(text);
@@ -147,4 +149,9 @@ impl<'a> Row<'a> {
         };
         Ok(str::from_utf8(field.get()).map_err(|_| BadRecord(fault.into()))?)
     }
+}
+
+#[inline(never)]
+fn field_of_batch<'a>(columns: &Columns<'a>, row: usize, column: usize) -> Option<Span<'a, [u8]>> {
+    Some(columns.in_batch(column)?.get(row))
 }
