@@ -62,7 +62,7 @@ fn ways_on(can_keep_finished: bool) -> &'static str {
     if can_keep_finished {
         "Add `--keep-finished` to run only its unfinished tasks in the new way, or `--start-over` to discard its finished ones"
     } else {
-        "Run that job again, add `--start-over` to discard its finished tasks, or pass another `--state`"
+        "Add `--start-over` to discard its finished tasks, or keep them and pass another `--state`"
     }
 }
 

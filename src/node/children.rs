@@ -53,21 +53,25 @@ pub(crate) struct ChildWorker {
 
 /// How one child's life ended.
 enum Life {
-    /// It was done, or was told to go.
-    Over,
+    /// It was told to go.
+    Dismissed,
+    /// It was drained, or its job has ended.
+    Done,
     /// It never got as far as being a worker, or could not be one.
     FailedToStart(ExitStatus),
     Died(ExitStatus),
 }
 
 impl ChildWorker {
-    /// Keeps a worker running until it is done, or until `quit` fires and it has left.
+    /// Keeps a worker running until `quit` fires and it has left.
     pub(crate) async fn supervise(self, quit: CancellationToken) -> Result<(), RunError> {
         let mut failed_starts = 0;
         loop {
             let cannot_start = || cannot("start this program as a worker");
             match self.run_child(&quit).await.map_err(cannot_start())? {
-                Life::Over => return Ok(()),
+                Life::Dismissed => return Ok(()),
+                // The job may still need a worker. If it does not, `quit` is about to fire.
+                Life::Done => failed_starts = 0,
                 Life::Died(status) => {
                     failed_starts = 0;
                     tracing::warn!("a worker ended with {status}; starting another");
@@ -111,12 +115,12 @@ impl ChildWorker {
             if timeout(patience, child.wait()).await.is_err() {
                 child.kill().await?;
             }
-            return Ok(Life::Over);
+            return Ok(Life::Dismissed);
         };
         let has_listened = was_told && rustix::io::ioctl_fionread(&stdin) == Ok(0);
         let was_killed = status.signal() == Some(rustix::process::Signal::KILL.as_raw());
         Ok(match status.code() {
-            Some(EXIT_DONE) => Life::Over,
+            Some(EXIT_DONE) => Life::Done,
             Some(EXIT_FAILED) => Life::FailedToStart(status),
             _ if !has_listened && !was_killed => Life::FailedToStart(status),
             _ => Life::Died(status),

@@ -28,6 +28,12 @@ pub(super) fn plan(draft: Draft, options: &Options) -> Result<Planned, RunError>
     };
     let lock = Journal::lock(path)?;
     let mut state = State::open(path)?;
+    if state.is_of_a_cluster() {
+        let path = path.display();
+        return Err(RunError::Usage(format!(
+            "{path} holds the journal of a cluster; pass another `--state`, or `--coordinator`"
+        )));
+    }
     let mut resumed = None;
     if let Some(earlier) = state.last_job() {
         resumed = resume(&draft, options, &earlier)?;
@@ -93,30 +99,36 @@ fn resume(
         spec: earlier,
         status,
     } = earlier;
-    if options.start_over {
+    // A run can be killed between its job's success and the removal of its journal.
+    let has_succeeded = status.outcome.is_some();
+    if options.start_over || has_succeeded && !earlier.destination.is_published()? {
         return Ok(None);
     }
+    let refuse = |difference, can_keep_finished| RunError::OtherJob {
+        state: options.state.clone().unwrap_or_default(),
+        difference,
+        can_keep_finished,
+    };
     let other_task = difference_in_task(draft, options, earlier);
     let other_code = difference_in_code(draft, earlier).filter(|_| !options.keep_finished);
     let can_keep_finished = other_task.is_none();
     if let Some(difference) = other_task.or(other_code) {
-        // A job that has ended has no work to lose.
-        if status.outcome.is_some() {
+        if has_succeeded {
             return Ok(None);
         }
-        let state = options.state.clone().unwrap_or_default();
-        return Err(RunError::OtherJob {
-            state,
-            difference,
-            can_keep_finished,
-        });
+        return Err(refuse(difference, can_keep_finished));
     }
 
-    let mut destination = earlier.destination.clone();
-    if options.overwrite && destination.is_writable() {
-        // The staging is kept, and may now replace whatever output is there.
-        destination = prepare_output(draft, options, earlier.id)?;
-    }
+    let destination =
+        match earlier
+            .destination
+            .resume(earlier.id.0, options.overwrite, &draft.inputs)
+        {
+            Err(mr_store::Error::StagingGone { .. }) => {
+                return Err(refuse("staged output that has been removed".into(), false));
+            }
+            resumed => resumed?,
+        };
     tracing::info!(target: USER_TARGET, "resuming job {}; its finished tasks are kept", earlier.id);
     let fresh = draft.spec(earlier.id, destination, options);
     Ok(Some(JobSpec {

@@ -146,10 +146,14 @@ impl Started {
         let is_kept = options.state.is_some() && !has_succeeded && has_work;
         if !is_kept && !options.is_on_cluster() {
             let spec = spec.clone();
-            if has_succeeded {
-                blocking(move || leftovers::remove(&options, spec.id)).await?;
+            let tidied = if has_succeeded {
+                blocking(move || leftovers::remove(&options, spec.id)).await
             } else {
-                blocking(move || leftovers::discard(&options, &spec)).await?;
+                blocking(move || leftovers::discard(&options, &spec)).await
+            };
+            // How the job ended matters more than what it leaves behind.
+            if let Err(error) = tidied {
+                tracing::warn!("{error}");
             }
         }
 

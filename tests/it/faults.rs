@@ -235,6 +235,27 @@ fn workers_that_abort_as_they_build_the_job_fail_it_with_the_cause() {
 }
 
 #[test]
+fn a_child_worker_that_is_drained_is_replaced() {
+    let stage = Stage::new("tcp");
+    stage.hold("map");
+    let job = stage
+        .job("--workers 1 --slots 1")
+        .replace("--reducers 10", "--reducers 0");
+    let mut run = stage.spawn(&mut stage.puppet(&job));
+    stage.await_calls("start map", 1);
+    rustix::process::kill_process(children(&run)[0], Signal::TERM).unwrap();
+    stage.release("map");
+    run.succeeds();
+}
+
+#[test]
+fn a_slow_setup_is_not_taken_for_a_hung_task() {
+    let stage = Stage::new("tcp");
+    let job = stage.job("--task-timeout 1s --max-attempts 1 --slots 1");
+    stage.assert_answer(stage.spawn(stage.puppet(&job).env("PUPPET", "sets-up-slowly")));
+}
+
+#[test]
 fn a_worker_that_fails_everything_is_set_aside() {
     over_both(|stage| {
         stage.hold("map-0");

@@ -193,6 +193,55 @@ fn a_failed_publish_keeps_the_work_and_litter_does_not_fail_it() {
 }
 
 #[test]
+fn it_is_the_resumed_run_that_says_whether_to_overwrite() {
+    let outage = Outage::new();
+    outage.0.mr("run sort in -o out").succeeds();
+    outage
+        .run(Outage::MAPPER, "--max-attempts 1 --overwrite")
+        .fails(1, &["unavailable"]);
+    outage.end();
+    outage.run(Outage::MAPPER, "").fails(1, &["--overwrite"]);
+    outage.run(Outage::MAPPER, "--overwrite").succeeds();
+    assert_eq!(outage.calls(), "abcc");
+}
+
+#[test]
+fn staged_output_that_was_removed_is_named_before_anything_runs() {
+    let outage = Outage::survived();
+    let hidden = names(&outage.0.path(""))
+        .into_iter()
+        .find(|name| name.starts_with('.'))
+        .unwrap();
+    fs::remove_dir_all(outage.0.path(&hidden)).unwrap();
+    outage
+        .run(Outage::MAPPER, "")
+        .fails(1, &["has been removed", "--start-over"]);
+    outage.run(Outage::MAPPER, "--start-over").succeeds();
+    assert_eq!(outage.calls(), "abcabc");
+}
+
+#[test]
+fn a_run_leaves_the_journal_of_a_cluster_alone() {
+    let stage = Stage::new("tcp");
+    let address = spare_address();
+    let _coordinator = stage.coordinator(&address);
+    let _worker = stage.stock(&format!("worker --coordinator {address}"));
+    stage
+        .stock(&format!("run wc in -o out --coordinator {address}"))
+        .succeeds();
+    stage
+        .mr("run wc in -o other --state state --start-over")
+        .fails(2, &["journal of a cluster"]);
+    assert!(
+        stage
+            .stock(&format!("status --coordinator {address}"))
+            .succeeds()
+            .stdout()
+            .contains("succeeded")
+    );
+}
+
+#[test]
 fn a_job_that_has_finished_nothing_leaves_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("bad", b"\xff");

@@ -77,6 +77,13 @@ impl Job for Puppet {
         Some("1")
     }
 
+    fn setup(&self, _: &std::path::Path) -> Result<Option<Self>> {
+        if std::env::var("PUPPET").is_ok_and(|vice| vice == "sets-up-slowly") {
+            sleep(Duration::from_secs(3));
+        }
+        Ok(None)
+    }
+
     fn map(&self, file: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         let mut words = Vec::new();
         self.perform("map", out.context(), || {

@@ -8,8 +8,8 @@ use mr_core::Winner;
 use mr_protocol::{JobSpec, TaskResult};
 use mr_store::{BlobId, Blobs};
 
-/// The pauses between tries to publish. That can be repeated, and a job's whole work hangs on it.
-const PUBLISH_PAUSES: [Duration; 5] = [
+/// The pauses between tries at a step on which a job's whole work hangs.
+const RETRY_PAUSES: [Duration; 5] = [
     Duration::from_millis(100),
     Duration::from_millis(500),
     Duration::from_secs(2),
@@ -41,7 +41,7 @@ impl Job {
         stored: &Blobs,
     ) -> (Self, Result<(), String>) {
         let mut job = Self { spec, blobs: known };
-        let loaded = job.load_blobs(stored).map_err(|error| error.to_string());
+        let loaded = with_retries(|| job.load_blobs(stored)).map_err(|error| error.to_string());
         let sight = loaded.and_then(|()| job.check());
         (job, sight)
     }
@@ -57,8 +57,10 @@ impl Job {
 
     /// Proves that the job's paths mean here what they meant to its user. It blocks.
     pub(crate) fn check(&self) -> Result<(), String> {
-        let checked = self.spec.inputs.check_visible();
-        let checked = checked.and_then(|()| self.spec.destination.check_writable());
+        let checked = with_retries(|| {
+            self.spec.inputs.check_visible()?;
+            self.spec.destination.check_writable()
+        });
         checked.map_err(|error| match error {
             mr_store::Error::Changed { path } | mr_store::Error::StagingGone { path } => format!(
                 "the coordinator does not see {} as it was submitted. Unless it has just been \
@@ -78,15 +80,17 @@ impl Job {
                 TaskResult::decode(&winner.result).ok_or("a task's result is malformed")?;
             parts.extend(result.parts);
         }
-        let mut pauses = PUBLISH_PAUSES.into_iter();
-        loop {
-            let Err(error) = self.spec.destination.publish(&parts) else {
-                return Ok(());
-            };
-            match pauses.next() {
-                Some(pause) if error.is_retryable() => std::thread::sleep(pause),
-                _ => return Err(error.to_string()),
-            }
+        with_retries(|| self.spec.destination.publish(&parts)).map_err(|error| error.to_string())
+    }
+}
+
+/// Repeats a step for as long as its faults may pass, with growing pauses. It blocks.
+fn with_retries(mut step: impl FnMut() -> mr_store::Result<()>) -> mr_store::Result<()> {
+    for pause in RETRY_PAUSES {
+        match step() {
+            Err(error) if error.is_retryable() => std::thread::sleep(pause),
+            ended => return ended,
         }
     }
+    step()
 }

@@ -20,7 +20,8 @@ use std::{
 
 use mr_core::{
     Action, Assignment, AttemptId, Config, Edge, Entry, Event, JobId, JobPlan, JobStatus, Outcome,
-    Output, Scheduler, StagePlan, Worker, WorkerAction, WorkerConfig, WorkerEvent, WorkerId,
+    Output, Rejection, Scheduler, StagePlan, Worker, WorkerAction, WorkerConfig, WorkerEvent,
+    WorkerId,
 };
 
 const JOB: JobId = JobId(1);
@@ -48,6 +49,7 @@ fn drive(plan: JobPlan, journal: &mut Vec<Entry>) -> JobStatus {
                     scheduler.handle(now, Event::Published { job, result });
                 }
                 Action::Ended(status) => return *status,
+                Action::Rejected(Rejection::BadPlan(fault)) => panic!("{fault}"),
                 message => worker.handle(now, WorkerEvent::Received(message)),
             }
         } else if let Some(action) = worker.poll_action() {

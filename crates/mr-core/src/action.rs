@@ -5,7 +5,7 @@ use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
-use crate::{Assignment, AttemptId, Entry, JobId, JobStatus, Notice, Offer, WorkerId};
+use crate::{Assignment, AttemptId, Entry, JobId, JobStatus, Notice, Offer, Winner, WorkerId};
 
 /// Something for the driver to do, in the order given.
 ///
@@ -106,7 +106,7 @@ pub enum Action {
     },
     /// A job has ended, as [`JobStatus::outcome`] says, and the journal knows all that it did.
     Ended(Box<JobStatus>),
-    /// The last event came out of order, and changed nothing.
+    /// The last event came out of order, and was not acted on.
     Rejected(Rejection),
     /// Something worth a line in the log.
     Notice(Notice),
@@ -146,16 +146,7 @@ pub struct OpenJob {
     pub resumable: bool,
 }
 
-/// The attempt whose result counts for a task.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Winner {
-    /// The attempt.
-    pub attempt: AttemptId,
-    /// Its [`Output::result`](crate::Output::result).
-    pub result: Vec<u8>,
-}
-
-/// Why an event changed nothing.
+/// Why an event was not acted on.
 #[derive(Clone, Debug, PartialEq, Eq, Error, Serialize, Deserialize)]
 pub enum Rejection {
     /// It came from a worker that has not joined, or has been given up since.
@@ -173,7 +164,8 @@ pub enum Rejection {
     /// It answers an [`Action::Publish`] that was not given.
     #[error("job {0} is not being published")]
     NotPublishing(JobId),
-    /// It reports on an attempt that has ended already, as one that was cancelled has.
+    /// It reports on an attempt that has ended already, as one that was cancelled has. An output
+    /// that it left is kept as a spare if it equals the winner's, and released if not.
     #[error("attempt {0} is not running")]
     NotAttempted(AttemptId),
     /// It confirms a journal entry that was not given.

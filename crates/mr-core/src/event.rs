@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{JobId, JobPlan, Offer, Progress, Report, Task, WorkerId};
 
-/// Something that happened. One that comes out of order changes nothing, and is answered with
+/// Something that happened. One that comes out of order is not acted on, and is answered with
 /// [`Action::Rejected`](crate::Action::Rejected).
 ///
 /// A [`Worker`](crate::Worker) makes the events that have a [`sender`](Self::sender), in the right

@@ -93,7 +93,7 @@ mod scheduler;
 mod status;
 mod worker;
 
-pub use action::{Action, OpenJob, Rejection, Winner};
+pub use action::{Action, OpenJob, Rejection};
 pub use config::Config;
 pub use ending::{Cause, JobError};
 pub use event::Event;
@@ -101,7 +101,7 @@ pub use id::{AttemptId, JobId, Millis, Task, WorkerId};
 pub use journal::Entry;
 pub use message::{
     Assignment, Counters, Failure, FailureKind, FetchFault, Input, Offer, Outcome, Output,
-    PartitionSize, PartitionSummary, Progress, Report, Sizes, Source,
+    PartitionSize, PartitionSummary, Progress, Report, Sizes, Source, Winner,
 };
 pub use notice::Notice;
 pub use plan::{Edge, EdgeKind, JobPlan, StagePlan, Tasks};

@@ -165,6 +165,15 @@ pub struct Output {
     pub read: Vec<PartitionSummary>,
 }
 
+/// The attempt whose result counts for a task.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Winner {
+    /// The attempt.
+    pub attempt: AttemptId,
+    /// Its [`Output::result`](crate::Output::result).
+    pub result: Vec<u8>,
+}
+
 /// The sizes of an output's partitions, in a form that does not grow with their number.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sizes {

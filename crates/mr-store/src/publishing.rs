@@ -117,6 +117,24 @@ impl Destination {
         store.settle(self, winners)
     }
 
+    /// Whether the output is this job's.
+    pub fn is_published(&self) -> Result<bool> {
+        self.store()?.is_published(self)
+    }
+
+    /// The destination with which the job `job_id` goes on in a later run. All that is staged is kept,
+    /// but it is that run's `overwrite` which says whether an output may be replaced.
+    pub fn resume(&self, job_id: u64, overwrite: bool, inputs: &InputList) -> Result<Self> {
+        if self.is_published()? {
+            return Ok(self.clone());
+        }
+        self.check_staged()?;
+        if overwrite || self.replaces.is_some() {
+            return Self::prepare(&self.folder, job_id, overwrite, inputs);
+        }
+        Ok(self.clone())
+    }
+
     /// Removes all that the job staged, and the parent folders made for it. Attempts that still
     /// run can add nothing afterwards. Published output stays.
     pub fn abort(&self) -> Result<()> {

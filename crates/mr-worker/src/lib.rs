@@ -48,6 +48,8 @@ pub fn sweep(dir: &Path) -> std::io::Result<()> {
 /// A worker that is ready to run.
 pub struct Worker {
     config: Config,
+    /// Dropping it decides which outputs stay, so it exists from the moment that they are adopted.
+    driver: Driver,
     outputs: Arc<HeldOutputs>,
     drain: CancellationToken,
 }
@@ -60,9 +62,11 @@ impl Worker {
             dir: config.dir.clone(),
             cause,
         })?;
+        let outputs = Arc::new(outputs);
         Ok(Self {
+            driver: Driver::new(&config, outputs.clone()),
             config,
-            outputs: outputs.into(),
+            outputs,
             drain: CancellationToken::new(),
         })
     }
@@ -74,15 +78,14 @@ impl Worker {
 
     /// Works until the coordinator says that it is done. It follows the leader across restarts.
     ///
-    /// When this ends or is dropped, the worker's scratch folder is removed. Only the outputs of a
+    /// When this ends, or the worker is dropped, the worker's scratch folder is removed. Only the outputs of a
     /// job that can be resumed stay, for the next worker that starts beside them.
-    pub async fn run(self) -> Result<(), Error> {
-        let mut driver = Driver::new(&self.config, self.outputs.clone());
+    pub async fn run(mut self) -> Result<(), Error> {
         let listener = address::listen(&self.config)
             .await
             .map_err(mr_protocol::Error::from)?;
         let bound = listener.address().to_owned();
         let _server = AbortOnDropHandle::new(tokio::spawn(shuffle::serve(listener, self.outputs)));
-        driver.run(&bound, &self.drain).await
+        self.driver.run(&bound, &self.drain).await
     }
 }

@@ -56,6 +56,28 @@ impl State {
         Ok(state)
     }
 
+    /// Whether a standing coordinator has written here. The journal of a run holds one job, which
+    /// is resumable, though version 0.1.0 did not write that down.
+    pub fn is_of_a_cluster(&self) -> bool {
+        let mut jobs = BTreeSet::new();
+        for entry in &self.entries {
+            match entry {
+                Entry::Submitted(record) => {
+                    if self.old_entries.is_empty() && !record.clone().into_plan().resumable {
+                        return true;
+                    }
+                    jobs.insert(record.job);
+                }
+                Entry::Ended(record) => {
+                    jobs.insert(record.job);
+                }
+                _ => {}
+            }
+        }
+        // A run reserves its id before its coordinator writes anything.
+        jobs.len() > 1 || self.reserved.is_none() && jobs.is_empty() && !self.entries.is_empty()
+    }
+
     /// The last job that was submitted, unless it has failed for good.
     pub fn last_job(&self) -> Option<EarlierJob> {
         let last = self.entries.iter().rev().find_map(|entry| match entry {

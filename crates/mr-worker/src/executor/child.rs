@@ -42,7 +42,11 @@ pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
     } = first.receiver.recv().await?;
 
     let code = spec.code.clone();
-    let loaded = blocking(move || load(&*catalog, &code)).await;
+    let loaded = tokio::select! {
+        loaded = blocking(move || load(&*catalog, &code)) => loaded,
+        // The worker says nothing more on this stream, so it has gone.
+        _ = first.receiver.recv_bytes() => return Ok(()),
+    };
     first.sender.send(&loaded.as_ref().map(drop)).await?;
     let Ok(runner) = loaded else { return Ok(()) };
     let holders = Holders {

@@ -19,6 +19,12 @@ use tokio::net::UnixStream;
 
 const ROOM_FOR_ONE_SOCKET: usize = rustix::cmsg_space!(ScmRights(1));
 
+/// Where it can be done, a socket is kept from child processes from the instant that it arrives.
+#[cfg(target_os = "linux")]
+const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+#[cfg(not(target_os = "linux"))]
+const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
+
 pub(super) struct Door {
     socket: UnixStream,
     /// What errors call the other end.
@@ -53,24 +59,35 @@ impl Door {
 
     /// The next stream that the other end opens. It fails once that end is gone.
     pub(super) async fn accept(&self) -> io::Result<Stream> {
-        let receive = || {
-            let mut room = [MaybeUninit::uninit(); ROOM_FOR_ONE_SOCKET];
-            let mut attached = RecvAncillaryBuffer::new(&mut room);
-            recvmsg(
-                &self.socket,
-                &mut [IoSliceMut::new(&mut [0])],
-                &mut attached,
-                RecvFlags::empty(),
-            )?;
-            let socket = match attached.drain().next() {
-                Some(RecvAncillaryMessage::ScmRights(mut sockets)) => sockets.next(),
-                _ => None,
-            };
-            socket.ok_or(ErrorKind::UnexpectedEof.into())
-        };
-        let socket = self.socket.async_io(Interest::READABLE, receive).await?;
-        fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
-        self.stream(socket)
+        loop {
+            // A process that is out of open files gets no socket. The other end finds its stream closed.
+            if let Some(socket) = self
+                .socket
+                .async_io(Interest::READABLE, || self.receive())
+                .await?
+            {
+                fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+                return self.stream(socket);
+            }
+        }
+    }
+
+    fn receive(&self) -> io::Result<Option<OwnedFd>> {
+        let mut room = [MaybeUninit::uninit(); ROOM_FOR_ONE_SOCKET];
+        let mut attached = RecvAncillaryBuffer::new(&mut room);
+        let received = recvmsg(
+            &self.socket,
+            &mut [IoSliceMut::new(&mut [0])],
+            &mut attached,
+            RECEIVE_FLAGS,
+        )?;
+        if received.bytes == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        match attached.drain().next() {
+            Some(RecvAncillaryMessage::ScmRights(mut sockets)) => Ok(sockets.next()),
+            _ => Ok(None),
+        }
     }
 
     fn stream(&self, socket: OwnedFd) -> io::Result<Stream> {

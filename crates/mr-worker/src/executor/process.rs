@@ -16,6 +16,7 @@ use mr_data::Downstream;
 use mr_protocol::{Addresses, Error, JobSpec, OrderCodec};
 use mr_transport::{Receiver, Stream};
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use tokio::runtime::Handle;
@@ -35,6 +36,8 @@ use crate::outputs::HeldOutputs;
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a process whose stream has broken has to exit, so that its status can be told.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a program has to build its job.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(600);
 /// Another thread's child may hold a program that was just written open, until it runs its own.
 const BUSY_FILE_PAUSE: Duration = Duration::from_millis(50);
 const BUSY_FILE_TRIES: u32 = 20;
@@ -54,7 +57,7 @@ pub(crate) struct ProcessExecutor {
     current: tokio::sync::Mutex<Option<Arc<Process>>>,
 }
 
-/// A running program. Dropping it kills it.
+/// A running program. Dropping it kills it, with the processes that it has started.
 struct Process {
     child: tokio::sync::Mutex<Child>,
     door: Arc<Door>,
@@ -69,14 +72,14 @@ struct Channel {
     codec: OrderCodec,
 }
 
-/// Why an attempt in a process has no verdict of its own.
+/// Why an attempt in a process has made nothing.
 enum Trouble {
+    /// It failed, or the worker could not keep its partitions.
+    Failed(Setback),
     /// The stream to the process broke.
     Broken(Error),
     /// It was told to stop, and did not.
     Hung,
-    /// The worker could not keep its partitions.
-    Unkept(Setback),
 }
 
 impl From<mr_transport::Error> for Trouble {
@@ -127,8 +130,8 @@ impl ProcessExecutor {
             .run(attempt, downstream, self.launcher.outputs.worker)
             .await
         {
-            Ok(ended) => ended,
-            Err(Trouble::Unkept(setback)) => Err(setback),
+            Ok(made) => Ok(made),
+            Err(Trouble::Failed(setback)) => Err(setback),
             Err(Trouble::Hung) => {
                 tracing::warn!("an attempt does not stop, so the job's program is replaced");
                 self.retire(&process).await;
@@ -173,9 +176,12 @@ impl Launcher {
             stream.sender.send(&load).await?;
             Ok(stream.receiver.recv::<Result<(), String>>().await?)
         };
-        match loaded.await {
-            Ok(verdict) => verdict.map(|()| process),
-            Err(error) => Err(process.explain(&error).await),
+        match timeout(LOAD_TIMEOUT, loaded).await {
+            Ok(Ok(verdict)) => verdict.map(|()| process),
+            Ok(Err(error)) => Err(process.explain(&error).await),
+            Err(_) => Err(format!(
+                "the job's program has not built the job after {LOAD_TIMEOUT:?}"
+            )),
         }
     }
 
@@ -189,8 +195,7 @@ impl Launcher {
             .arg(ARGUMENTS[1])
             .env(MARK, "1")
             .stdin(OwnedFd::from(theirs))
-            .process_group(0)
-            .kill_on_drop(true);
+            .process_group(0);
         let mut tries = 1;
         let child = loop {
             match command.spawn() {
@@ -210,8 +215,22 @@ impl Launcher {
             door,
             idle: Mutex::default(),
             _tunnels: AbortOnDropHandle::new(tokio::spawn(tunnels)),
-            scratch: scratch,
+            scratch,
         })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Once a child has been waited for, it has no id, which another process may have by now.
+        if let Some(group) = self
+            .child
+            .get_mut()
+            .id()
+            .and_then(|id| Pid::from_raw(id as i32))
+        {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
     }
 }
 
@@ -243,7 +262,7 @@ impl Process {
         attempt: &Attempt,
         downstream: &dyn Downstream,
         worker: mr_core::WorkerId,
-    ) -> Result<Result<Made, Setback>, Trouble> {
+    ) -> Result<Made, Trouble> {
         let idle = self.idle.lock().pop();
         let mut channel = match idle {
             Some(channel) => channel,
@@ -272,14 +291,14 @@ impl Process {
             let _ = tokio::join!(timeout(STOP_TIMEOUT, sender.close()), sleep(STOP_TIMEOUT));
             Trouble::Hung
         };
-        let ended = tokio::select! {
-            ended = follow(receiver, attempt, downstream) => ended?,
+        let made = tokio::select! {
+            made = follow(receiver, attempt, downstream) => made?,
             trouble = stop_or_hang => return Err(trouble),
         };
         if !attempt.stop.is_cancelled() {
             self.idle.lock().push(channel);
         }
-        Ok(ended)
+        Ok(made)
     }
 }
 
@@ -288,7 +307,7 @@ async fn follow(
     receiver: &mut Receiver,
     attempt: &Attempt,
     downstream: &dyn Downstream,
-) -> Result<Result<Made, Setback>, Trouble> {
+) -> Result<Made, Trouble> {
     loop {
         match receiver.recv().await? {
             Running::Progress(progress) => *attempt.progress.lock() = progress,
@@ -296,9 +315,9 @@ async fn follow(
                 let records = receiver.recv_bytes().await?;
                 downstream
                     .append(partition, &records)
-                    .map_err(|error| Trouble::Unkept(error.into()))?;
+                    .map_err(|error| Trouble::Failed(error.into()))?;
             }
-            Running::Ended(ended) => return Ok(ended),
+            Running::Ended(ended) => return ended.map_err(Trouble::Failed),
         }
     }
 }

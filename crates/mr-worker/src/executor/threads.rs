@@ -117,6 +117,10 @@ impl Executor for ThreadExecutor {
         let assignment = &attempt.assignment;
         let context = Arc::new(self.context(attempt));
         let _watch = AbortOnDropHandle::new(tokio::spawn(watch(attempt.clone(), context.clone())));
+        // A job's setup has no way to show that it lives, and may have much to load.
+        let setting_up = AbortOnDropHandle::new(tokio::spawn(keep_ticking(context.clone())));
+        let runner = self.runner()?;
+        drop(setting_up);
 
         let relay = Relay {
             peers: self.holders.peers.clone(),
@@ -144,7 +148,7 @@ impl Executor for ThreadExecutor {
             downstream,
             scratch: self.scratch.clone(),
         };
-        let made = self.runner()?.run(&task)?;
+        let made = runner.run(&task)?;
 
         let result = TaskResult {
             parts: outputs.finished_parts(),
@@ -173,6 +177,13 @@ async fn watch(attempt: Arc<Attempt>, context: Arc<Context>) {
         progress.status = context.status();
     }
     context.cancel();
+}
+
+async fn keep_ticking(context: Arc<Context>) {
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        context.tick();
+    }
 }
 
 struct EarlierStages {

@@ -88,8 +88,12 @@ impl Relay {
             .peers
             .runtime
             .block_on(self.stop.run_until_cancelled(step));
-        let result =
-            result.ok_or_else(|| io::Error::new(ConnectionAborted, "the coordinator was lost"))?;
+        let result = result.ok_or_else(|| {
+            io::Error::new(
+                ConnectionAborted,
+                "the wait for the coordinator was stopped",
+            )
+        })?;
         result.map_err(|error| io::Error::new(ConnectionAborted, error))
     }
 }

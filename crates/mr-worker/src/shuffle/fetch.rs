@@ -2,7 +2,6 @@
 //! task's own thread.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,7 +13,7 @@ use mr_protocol::{Fetch, Unserved};
 use mr_transport::Stream;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::serve::OpenOutput;
+use super::serve::{OpenOutput, is_exhaustion};
 use crate::attempt::{Attempt, Setback};
 use crate::outputs::HeldOutputs;
 use crate::peers::{Peer, Peers};
@@ -146,27 +145,22 @@ impl<'a> Fetcher<'a> {
         }
 
         // New connections are made side by side, and then waited for in turn.
-        let peers = &self.holders.peers;
-        let sending = requests.into_iter().map(
-            |Request {
-                 first_task,
-                 holder,
-                 fetch,
-             }| {
-                let peers = peers.clone();
-                let send = async move { peers.request(Peer::Worker(holder), &fetch).await };
-                (
-                    first_task,
-                    holder,
-                    AbortOnDropHandle::new(self.holders.peers.runtime.spawn(send)),
-                )
-            },
-        );
-        for (first_task, holder, sent) in sending.collect::<Vec<_>>() {
+        let mut sending = Vec::new();
+        for request in requests {
+            let peers = self.holders.peers.clone();
+            let send = async move {
+                peers
+                    .request(Peer::Worker(request.holder), &request.fetch)
+                    .await
+            };
+            let sent = AbortOnDropHandle::new(self.holders.peers.runtime.spawn(send));
+            sending.push((request.first_task, sent));
+        }
+        for (first_task, sent) in sending {
             let stream = self.wait(first_task, async {
                 sent.await.expect("sending does not panic")
             })?;
-            self.streams.insert(holder, stream);
+            self.streams.insert(self.source(first_task).worker, stream);
         }
         Ok(())
     }
@@ -207,17 +201,17 @@ impl<'a> Fetcher<'a> {
             .streams
             .remove(&holder)
             .expect("its holder has been asked");
-        let payload = self.wait(task, stream.receiver.recv_bytes())?;
+        let payload = self.wait(task, async { Ok(stream.receiver.recv_bytes().await?) })?;
         self.streams.insert(holder, stream);
         Ok(payload)
     }
 
     /// Waits for one step of the fetch of a task's output. Each step has a deadline of its own, so
     /// the deadline is on progress.
-    fn wait<T, E: Display>(
+    fn wait<T>(
         &self,
         task: u32,
-        step: impl Future<Output = Result<T, E>>,
+        step: impl Future<Output = Result<T, mr_protocol::Error>>,
     ) -> Result<T, Error> {
         let mut step = pin!(step);
         let show_stall = |holder| self.attempt.progress.lock().waiting_on = holder;
@@ -230,6 +224,13 @@ impl<'a> Fetcher<'a> {
             show_stall(waited.is_err().then(|| self.source(task).worker));
             match waited {
                 Ok(Ok(value)) => return Ok(value),
+                Ok(Err(mr_protocol::Error::Transport(mr_transport::Error::Unreachable {
+                    cause,
+                    ..
+                }))) if is_exhaustion(&cause) => {
+                    let message = format!("cannot connect to another worker: {cause}");
+                    return Err(Setback::new(FailureKind::Worker, message).into());
+                }
                 Ok(Err(error)) => {
                     tracing::debug!("{error}");
                     break;

@@ -1,7 +1,6 @@
 //! Answers fetches.
 
 use std::collections::VecDeque;
-use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use bytes::Bytes;
 use mr_data::{Body, BodyReader, Extent};
 use mr_protocol::{Error, Fetch, Unserved, blocking};
 use mr_transport::{Listener, Stream};
+use rustix::io::Errno;
 use tokio::task::JoinSet;
 
 use crate::outputs::HeldOutputs;
@@ -110,8 +110,7 @@ impl OpenOutput {
     pub(super) fn open(body: Option<Arc<Body>>, partitions: Range<u32>) -> Result<Self, Unserved> {
         let reader =
             BodyReader::open(body.ok_or(Unserved::Damaged)?).map_err(|error| match &error {
-                // The process may have run out of open files, say. The output is none the worse for that.
-                mr_data::Error::Scratch { source, .. } if source.kind() != ErrorKind::NotFound => {
+                mr_data::Error::Scratch { source, .. } if is_exhaustion(source) => {
                     Unserved::Failed(error.to_string())
                 }
                 _ => damaged(error),
@@ -119,6 +118,14 @@ impl OpenOutput {
         let extents = reader.extents(partitions).map_err(damaged)?.into_iter();
         Ok(Self { reader, extents })
     }
+}
+
+/// Whether this process has run out of open files or memory. No output is the worse for that.
+pub(super) fn is_exhaustion(error: &std::io::Error) -> bool {
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)
+    )
 }
 
 fn damaged(error: mr_data::Error) -> Unserved {
