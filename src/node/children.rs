@@ -52,7 +52,7 @@ pub(crate) struct ChildWorker {
 }
 
 /// How one child's life ended.
-enum Life {
+enum ChildEnd {
     /// It was told to go.
     Dismissed,
     /// It was drained, or its job has ended.
@@ -69,14 +69,14 @@ impl ChildWorker {
         loop {
             let cannot_start = || cannot("start this program as a worker");
             match self.run_child(&quit).await.map_err(cannot_start())? {
-                Life::Dismissed => return Ok(()),
+                ChildEnd::Dismissed => return Ok(()),
                 // The job may still need a worker. If it does not, `quit` is about to fire.
-                Life::Done => failed_starts = 0,
-                Life::Died(status) => {
+                ChildEnd::Done => failed_starts = 0,
+                ChildEnd::Died(status) => {
                     failed_starts = 0;
                     tracing::warn!("a worker ended with {status}; starting another");
                 }
-                Life::FailedToStart(status) => {
+                ChildEnd::FailedToStart(status) => {
                     failed_starts += 1;
                     if failed_starts == MAX_FAILED_STARTS {
                         let cause = format!("it ended with {status}; its log says why");
@@ -94,7 +94,7 @@ impl ChildWorker {
         }
     }
 
-    async fn run_child(&self, quit: &CancellationToken) -> io::Result<Life> {
+    async fn run_child(&self, quit: &CancellationToken) -> io::Result<ChildEnd> {
         let mut child = Command::new(this_program()?)
             .arg0(ARGUMENTS[0])
             .arg(ARGUMENTS[1])
@@ -115,15 +115,15 @@ impl ChildWorker {
             if timeout(patience, child.wait()).await.is_err() {
                 child.kill().await?;
             }
-            return Ok(Life::Dismissed);
+            return Ok(ChildEnd::Dismissed);
         };
         let has_listened = was_told && rustix::io::ioctl_fionread(&stdin) == Ok(0);
         let was_killed = status.signal() == Some(rustix::process::Signal::KILL.as_raw());
         Ok(match status.code() {
-            Some(EXIT_DONE) => Life::Done,
-            Some(EXIT_FAILED) => Life::FailedToStart(status),
-            _ if !has_listened && !was_killed => Life::FailedToStart(status),
-            _ => Life::Died(status),
+            Some(EXIT_DONE) => ChildEnd::Done,
+            Some(EXIT_FAILED) => ChildEnd::FailedToStart(status),
+            _ if !has_listened && !was_killed => ChildEnd::FailedToStart(status),
+            _ => ChildEnd::Died(status),
         })
     }
 

@@ -25,12 +25,12 @@ pub(crate) enum Command {
         plan: JobPlan,
         job: Box<Job>,
         /// Whether this coordinator sees the job's files.
-        sight: Verdict,
+        visibility: Verdict,
         reply: Reply<Verdict>,
     },
     Cancel(JobId, Reply<Verdict>),
     Status(Reply<Status>),
-    Watch(JobId, Reply<Sighting>),
+    Watch(JobId, Reply<WatchReply>),
     Job(JobId, Reply<Option<Arc<Job>>>),
 }
 
@@ -49,7 +49,7 @@ pub(crate) struct Order {
 }
 
 /// How a watched job stands.
-pub(crate) struct Sighting {
+pub(crate) struct WatchReply {
     pub(crate) update: Result<Update, String>,
     /// While the job runs, a channel that closes at its end.
     pub(crate) end: Option<watch::Receiver<()>>,

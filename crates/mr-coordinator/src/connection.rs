@@ -28,7 +28,7 @@ impl Connection {
     /// `leader` is the id that this coordinator answers greetings with.
     pub(crate) async fn serve(mut self, leader: u64) {
         if let Err(error) = self.answer(leader).await
-            && !error.is_passing()
+            && !error.is_transient()
         {
             tracing::warn!("{error}");
         }
@@ -94,14 +94,14 @@ impl Connection {
             let job = Job::new(JobSpec::decode(&spec)?, blobs);
             Some((job.check(), job))
         });
-        let Some((sight, job)) = examined.await else {
+        let Some((visibility, job)) = examined.await else {
             return Err(Error::Refused("a job's description is malformed".into()));
         };
         let verdict = self
             .ask(|reply| Command::Submit {
                 plan,
                 job: Box::new(job),
-                sight,
+                visibility,
                 reply,
             })
             .await?;
@@ -110,9 +110,9 @@ impl Connection {
 
     async fn watch(&mut self, job: JobId) -> Result<(), Error> {
         loop {
-            let sighting = self.ask(|reply| Command::Watch(job, reply)).await?;
-            self.stream.sender.send(&sighting.update).await?;
-            let Some(mut end) = sighting.end else {
+            let watched = self.ask(|reply| Command::Watch(job, reply)).await?;
+            self.stream.sender.send(&watched.update).await?;
+            let Some(mut end) = watched.end else {
                 return Ok(self.stream.sender.close().await?);
             };
             let _ = tokio::time::timeout(UPDATE_INTERVAL, end.changed()).await;

@@ -42,8 +42,8 @@ impl Job {
     ) -> (Self, Result<(), String>) {
         let mut job = Self { spec, blobs: known };
         let loaded = with_retries(|| job.load_blobs(stored)).map_err(|error| error.to_string());
-        let sight = loaded.and_then(|()| job.check());
-        (job, sight)
+        let visibility = loaded.and_then(|()| job.check());
+        (job, visibility)
     }
 
     fn load_blobs(&mut self, stored: &Blobs) -> mr_store::Result<()> {

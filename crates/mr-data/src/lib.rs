@@ -20,7 +20,7 @@ mod reduce;
 mod shuffle;
 mod task;
 
-pub use body::{Body, BodyReader, BodyWriter, Checker, Extent, Scratch};
+pub use body::{Body, BodyPlace, BodyReader, BodyWriter, Checker, Extent};
 pub use error::Error;
 pub use in_memory::run_in_memory;
 pub use job_runner::{MAP_STAGE, REDUCE_STAGE, SAMPLE_STAGE};

@@ -70,7 +70,7 @@ impl Client {
         loop {
             let mut leader = self.0.find_leader_within(LONGEST_OUTAGE).await?;
             match self.watch_with(&mut leader, job, &mut progress).await {
-                Err(error) if error.is_passing() => {}
+                Err(error) if error.is_transient() => {}
                 ended => return ended,
             }
         }
@@ -107,7 +107,7 @@ impl Client {
                 self.reply(&mut leader).await
             };
             match answer.await {
-                Err(error) if error.is_passing() => patience = outage,
+                Err(error) if error.is_transient() => patience = outage,
                 answer => return answer,
             }
         }

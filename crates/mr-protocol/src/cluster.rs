@@ -103,7 +103,7 @@ impl Cluster {
             match self.try_once(address, patience).await {
                 Ok(leader) if Some(leader.id) != except => return Ok(leader),
                 Ok(_) => {}
-                Err(error) if error.is_passing() => {
+                Err(error) if error.is_transient() => {
                     tracing::debug!("{error}");
                     may_be_there.store(!shows_absence(&error), Relaxed);
                 }

@@ -43,7 +43,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the peer may only be away for now.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         use mr_transport::Error::{Broken, Closed, Unreachable};
         matches!(
             self,

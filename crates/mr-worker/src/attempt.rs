@@ -27,7 +27,7 @@ pub(crate) struct Attempt {
 
 /// What an attempt that succeeded has to tell, before its partitions are sealed.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Made {
+pub(crate) struct AttemptOutput {
     /// Its report, but for the digest and the sizes.
     pub(crate) output: Output,
     /// The digest, if the bytes of the partitions are not to decide it.
@@ -38,21 +38,21 @@ pub(crate) struct Made {
 /// can pass through the job's code.
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("the attempt ended with {0:?}")]
-pub(crate) struct Setback(pub(crate) Box<Outcome>);
+pub(crate) struct AttemptError(pub(crate) Box<Outcome>);
 
-impl Setback {
+impl AttemptError {
     pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self(Box::new(Outcome::Failed(Failure::new(kind, message))))
     }
 }
 
-impl From<Setback> for mr_data::Error {
-    fn from(setback: Setback) -> Self {
-        Self::Shuffle(Box::new(setback))
+impl From<AttemptError> for mr_data::Error {
+    fn from(error: AttemptError) -> Self {
+        Self::Shuffle(Box::new(error))
     }
 }
 
-impl From<mr_data::Error> for Setback {
+impl From<mr_data::Error> for AttemptError {
     fn from(error: mr_data::Error) -> Self {
         use mr_data::Error;
         let kind = match &error {
@@ -88,8 +88,8 @@ impl Attempt {
 /// Runs `work` on a thread of its own, which may be in a call of job code that never returns.
 pub(crate) async fn on_own_thread<T: Send + 'static>(
     name: String,
-    work: impl FnOnce() -> Result<T, Setback> + Send + 'static,
-) -> Result<T, Setback> {
+    work: impl FnOnce() -> Result<T, AttemptError> + Send + 'static,
+) -> Result<T, AttemptError> {
     let (done, result) = oneshot::channel();
     let runtime = Handle::current();
     let thread = std::thread::Builder::new()
@@ -102,13 +102,13 @@ pub(crate) async fn on_own_thread<T: Send + 'static>(
             }
         });
     if let Err(error) = thread {
-        return Err(Setback::new(
+        return Err(AttemptError::new(
             FailureKind::Worker,
             format!("cannot start a thread: {error}"),
         ));
     }
     let panicked = |_| {
-        Setback::new(
+        AttemptError::new(
             FailureKind::Retryable,
             "the worker panicked; its log says where",
         )

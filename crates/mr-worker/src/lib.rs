@@ -36,11 +36,11 @@ pub use scratch::Folder;
 
 use driver::Driver;
 use outputs::HeldOutputs;
-use scratch::Scratch;
+use scratch::ScratchFolder;
 
 /// Removes the scratch folders that dead workers left in `dir`. It blocks.
 pub fn sweep(dir: &Path) -> std::io::Result<()> {
-    let (scratch, _) = Scratch::claim(dir)?;
+    let (scratch, _) = ScratchFolder::claim(dir)?;
     scratch.remove();
     Ok(())
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::config::Config;
 use crate::memory;
-use crate::scratch::Scratch;
+use crate::scratch::ScratchFolder;
 
 /// An output this small is written to disk at once: that costs less than the chance to lose it.
 const SMALL_BYTES: u64 = 256 << 10;
@@ -23,7 +23,7 @@ pub(crate) struct HeldOutputs {
     pub(crate) worker: WorkerId,
     /// The outputs that dead workers had left.
     pub(crate) adopted: Vec<Offer>,
-    scratch: Scratch,
+    scratch: ScratchFolder,
     pool: Pool,
     bodies: Mutex<HashMap<(JobId, AttemptId), Arc<Body>>>,
     /// The thread that writes outputs to disk, if this worker does that.
@@ -37,7 +37,7 @@ struct DelayedWrite {
 
 impl HeldOutputs {
     pub(crate) fn claim(worker: WorkerId, config: &Config) -> io::Result<Self> {
-        let (scratch, found) = Scratch::claim(&config.dir)?;
+        let (scratch, found) = ScratchFolder::claim(&config.dir)?;
         let mut adopted = Vec::new();
         let mut bodies = HashMap::new();
         for (offer, body) in found {
@@ -59,7 +59,7 @@ impl HeldOutputs {
     }
 
     pub(crate) fn create(&self, job: JobId, task: Task, attempt: AttemptId) -> BodyWriter {
-        BodyWriter::new(&mr_data::Scratch {
+        BodyWriter::new(&mr_data::BodyPlace {
             path: self.scratch.body(job, task, attempt),
             pool: self.pool.clone(),
         })

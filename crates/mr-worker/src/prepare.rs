@@ -27,7 +27,7 @@ const READ_ONLY: u32 = 0o400;
 const EXECUTABLE: u32 = 0o500;
 
 /// What all of a worker's jobs share.
-pub(crate) struct Facilities {
+pub(crate) struct WorkerServices {
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) outputs: Arc<HeldOutputs>,
     pub(crate) memory: TaskMemory,
@@ -52,7 +52,7 @@ pub(crate) enum Unprepared {
     Interrupted(io::Error),
 }
 
-impl Facilities {
+impl WorkerServices {
     pub(crate) fn holders(&self) -> Holders {
         Holders {
             peers: self.peers.clone(),
@@ -73,8 +73,8 @@ impl Facilities {
             executor::load(&*self.catalog, &spec.code),
             &spec.code.executable,
         ) {
-            (Ok(runner), _) => Code::Here(runner),
-            (Err(_), Some(executable)) => Code::Delivered(check_platform(executable)?),
+            (Ok(runner), _) => CodeLocation::Here(runner),
+            (Err(_), Some(executable)) => CodeLocation::Delivered(check_platform(executable)?),
             (Err(reason), None) => return Err(Unprepared::Refused(reason)),
         };
 
@@ -97,7 +97,7 @@ impl Facilities {
         };
 
         let executor: Box<dyn Executor> = match code {
-            Code::Here(runner) => {
+            CodeLocation::Here(runner) => {
                 let scratch = self.outputs.folder().to_owned();
                 Box::new(ThreadExecutor::new(
                     spec.clone(),
@@ -107,7 +107,7 @@ impl Facilities {
                     scratch,
                 ))
             }
-            Code::Delivered(program) => {
+            CodeLocation::Delivered(program) => {
                 deliver(&relay, &program, folder.path()).map_err(unwritten)?;
                 let starting = ProcessExecutor::start(Launcher {
                     program: folder.path().join(PROGRAM),
@@ -144,7 +144,7 @@ impl Facilities {
 }
 
 /// Where a job's code is.
-enum Code {
+enum CodeLocation {
     /// This program has it.
     Here(Arc<dyn mr_data::Runner>),
     /// It is in a program that the coordinator has.

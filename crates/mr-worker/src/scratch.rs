@@ -40,9 +40,9 @@ impl Drop for Folder {
 }
 
 /// The folder that holds a worker's intermediate data.
-pub(crate) struct Scratch(ProcessFolder);
+pub(crate) struct ScratchFolder(ProcessFolder);
 
-impl Scratch {
+impl ScratchFolder {
     /// Makes a folder in `dir`, and moves the finished outputs of dead workers into it.
     pub(crate) fn claim(dir: &Path) -> io::Result<(Self, Vec<(Offer, Body)>)> {
         let scratch = Self(make_private(dir)?);
@@ -108,8 +108,12 @@ mod tests {
     #[test]
     fn only_the_folders_of_this_machines_dead_workers_are_removed() {
         let dir = tempfile::tempdir().unwrap();
-        let (alive, _) = Scratch::claim(dir.path()).unwrap();
-        let dead = Scratch::claim(dir.path()).unwrap().0.path().to_owned();
+        let (alive, _) = ScratchFolder::claim(dir.path()).unwrap();
+        let dead = ScratchFolder::claim(dir.path())
+            .unwrap()
+            .0
+            .path()
+            .to_owned();
         fs::write(dead.join("1-0-0-1.body"), "cut short").unwrap();
 
         // It was killed before it made its lock.
@@ -124,7 +128,7 @@ mod tests {
         }
         fs::write(elsewhere.join("owner.lock"), "").unwrap();
 
-        let (new, adopted) = Scratch::claim(dir.path()).unwrap();
+        let (new, adopted) = ScratchFolder::claim(dir.path()).unwrap();
         assert!(adopted.is_empty());
         assert!(alive.path().exists() && elsewhere.exists() && users.exists());
         assert!(!dead.exists() && !unborn.exists());

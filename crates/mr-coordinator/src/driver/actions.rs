@@ -7,7 +7,7 @@ use crate::command::Verdict;
 use crate::journal::{Write, Written};
 
 /// Something that took time, and has finished.
-pub(super) enum Chore {
+pub(super) enum Completion {
     Published(JobId, Verdict),
     /// What an ended job had staged is gone.
     Tidied(JobId),
@@ -67,8 +67,8 @@ impl Driver {
             .flat_map(|stage| self.scheduler.results(id, stage))
             .flatten()
             .collect();
-        self.chores
-            .spawn_blocking(move || Chore::Published(id, job.publish(winners)));
+        self.background
+            .spawn_blocking(move || Completion::Published(id, job.publish(winners)));
     }
 
     fn end(&mut self, status: &JobStatus) {
@@ -80,20 +80,20 @@ impl Driver {
             return;
         }
         let failed = self.job(id).filter(|_| status.phase != Phase::Succeeded);
-        self.chores.spawn_blocking(move || {
+        self.background.spawn_blocking(move || {
             if let Some(job) = failed
                 && let Err(error) = job.spec.destination.abort()
             {
                 tracing::warn!(job = %id, "{error}");
             }
-            Chore::Tidied(id)
+            Completion::Tidied(id)
         });
     }
 
-    pub(super) fn finish(&mut self, chore: Chore) {
-        match chore {
-            Chore::Published(job, result) => self.handle(Event::Published { job, result }),
-            Chore::Tidied(job) => self.remove_job(job),
+    pub(super) fn finish(&mut self, completion: Completion) {
+        match completion {
+            Completion::Published(job, result) => self.handle(Event::Published { job, result }),
+            Completion::Tidied(job) => self.remove_job(job),
         }
     }
 

@@ -25,11 +25,11 @@ use crate::connection::Connection;
 use crate::error::Error;
 use crate::job::Job;
 use crate::journal::{State, Write};
-use actions::Chore;
+use actions::Completion;
 use workers::WorkerLinks;
 
 /// How long the coordinator of one job waits for its workers to hear of the end.
-const FAREWELL: Duration = Duration::from_secs(1);
+const WORKERS_EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How many commands may wait for the driver before connections have to.
 const COMMAND_QUEUE: usize = 1024;
 
@@ -38,7 +38,7 @@ pub(crate) struct Driver {
     clock: Clock,
     workers: WorkerLinks,
     jobs: HashMap<JobId, RunningJob>,
-    chores: JoinSet<Chore>,
+    background: JoinSet<Completion>,
 
     journal: Option<mpsc::UnboundedSender<Write>>,
     /// The sequence number of the last entry that the scheduler gave.
@@ -111,8 +111,8 @@ impl Driver {
                 }
                 Some(_) = connections.join_next() => {}
                 Some(written) = written_batches.recv() => driver.written(written?),
-                Some(chore) = driver.chores.join_next() => driver.finish(chore.expect("no chore panics")),
-                () = dismissal.cancelled(), if leave_at.is_none() => leave_at = Some(Instant::now() + FAREWELL),
+                Some(completion) = driver.background.join_next() => driver.finish(completion.expect("publishing and tidying do not panic")),
+                () = dismissal.cancelled(), if leave_at.is_none() => leave_at = Some(Instant::now() + WORKERS_EXIT_TIMEOUT),
                 Some(command) = commands.recv() => driver.obey(command),
                 () = tokio::time::sleep_until(wake_at) => driver.handle(Event::Tick),
             }
@@ -125,7 +125,7 @@ impl Driver {
             clock: Clock::new(),
             workers: WorkerLinks::default(),
             jobs: HashMap::new(),
-            chores: JoinSet::new(),
+            background: JoinSet::new(),
             journal: None,
             issued: 0,
             persisted: 0,
@@ -147,11 +147,11 @@ impl Driver {
                 .blobs()
                 .filter_map(|blob| Some((blob, self.blob(&blob)?.clone())));
             let known = known.collect();
-            let (job, sight) = blocking(move || Job::recover(spec, known, &blobs)).await;
+            let (job, visibility) = blocking(move || Job::recover(spec, known, &blobs)).await;
             self.jobs.insert(id, RunningJob::new(job));
             tracing::info!("resuming job {id}; its finished tasks are kept");
             // A job that is being published may have no staging left to see.
-            if let Err(reason) = sight
+            if let Err(reason) = visibility
                 && self.phase(id) == Some(Phase::Running)
             {
                 self.handle(Event::Abort { job: id, reason });
@@ -193,10 +193,10 @@ impl Driver {
             Command::Submit {
                 plan,
                 job,
-                sight,
+                visibility,
                 reply,
             } => {
-                let verdict = self.submit(plan, *job, sight);
+                let verdict = self.submit(plan, *job, visibility);
                 self.confirm(verdict, reply);
             }
             Command::Cancel(job, reply) => {

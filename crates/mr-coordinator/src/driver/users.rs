@@ -4,17 +4,17 @@ use mr_core::{Event, JobId, JobPlan, Phase, Rejection};
 use mr_protocol::Update;
 
 use super::{Driver, RunningJob};
-use crate::command::{Reply, Sighting, Verdict};
+use crate::command::{Reply, Verdict, WatchReply};
 use crate::job::Job;
 use crate::journal::Write;
 
 impl Driver {
-    pub(super) fn submit(&mut self, plan: JobPlan, job: Job, sight: Verdict) -> Verdict {
+    pub(super) fn submit(&mut self, plan: JobPlan, job: Job, visibility: Verdict) -> Verdict {
         let id = plan.id;
         let known = self.scheduler.job_status(id);
         // A job that is known already may have been published, and have no staging left to see.
         if known.is_none() {
-            sight?;
+            visibility?;
         }
         if known.is_none_or(|known| known.is_waiting) {
             let maps = job.spec.splits.len();
@@ -53,10 +53,10 @@ impl Driver {
         }
     }
 
-    pub(super) fn watch(&mut self, id: JobId) -> Sighting {
+    pub(super) fn watch(&mut self, id: JobId) -> WatchReply {
         let Some(mut job) = self.scheduler.job_status(id) else {
             let update = Err(explain(Rejection::UnknownJob(id)));
-            return Sighting { update, end: None };
+            return WatchReply { update, end: None };
         };
         let end = self.jobs.get(&id).map(|running| running.end.subscribe());
         // The end is told only once the job's staging has been tidied away.
@@ -67,7 +67,7 @@ impl Driver {
             job,
             now: self.clock.now(),
         });
-        Sighting { update, end }
+        WatchReply { update, end }
     }
 }
 

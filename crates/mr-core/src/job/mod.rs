@@ -39,7 +39,7 @@ use task::WinningAttempt;
 pub struct Job {
     pub plan: JobPlan,
     pub started: Millis,
-    pub state: State,
+    pub state: JobState,
     /// How it ended, from the moment that this is decided.
     pub end: Option<End>,
     /// The job stands still until the journal is durable up to this sequence number.
@@ -76,7 +76,7 @@ pub struct Job {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum JobState {
     Running,
     /// Every task has a winner, but not all of those are durable yet.
     Computed,
@@ -135,7 +135,7 @@ impl Job {
         let mut job = Self {
             plan,
             started,
-            state: State::Running,
+            state: JobState::Running,
             end: None,
             gate: 0,
             standings: stages.iter().map(Stage::standing).collect(),
@@ -161,7 +161,7 @@ impl Job {
 
     /// Lets a job that waits go on, with a clean record and with workers that are admitted anew.
     pub fn resume(&mut self) {
-        self.state = State::Running;
+        self.state = JobState::Running;
         self.end = None;
         self.needs_review = true;
         self.admissions = Admissions::default();

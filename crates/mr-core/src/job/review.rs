@@ -1,6 +1,6 @@
 //! What follows for a job when the standing of one of its stages changes.
 
-use super::{Job, State, demand};
+use super::{Job, JobState, demand};
 
 impl Job {
     /// Brings each stage's demand, and which stages are runnable, up to date.
@@ -37,7 +37,7 @@ impl Job {
         self.needs_review
             || matches!(
                 self.state,
-                State::Computed | State::Stopping | State::Ending
+                JobState::Computed | JobState::Stopping | JobState::Ending
             )
             || !self.releases.is_empty()
             || !self.copies.due.is_empty()

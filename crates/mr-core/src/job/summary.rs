@@ -2,7 +2,7 @@
 
 use alloc::{vec, vec::Vec};
 
-use super::{Job, State};
+use super::{Job, JobState};
 use crate::{
     Entry, JobStatus, PartitionSummary, Phase, Sizes, StageStatus, Task, TaskCounts, Winner,
     journal::{CompletedRecord, EndedRecord, EndedStage, SubmittedRecord},
@@ -12,12 +12,12 @@ impl Job {
     /// Its status, without the progress of running attempts. It never walks the tasks of a stage
     /// that does not shuffle, which may be very many.
     pub fn status(&self) -> JobStatus {
-        let is_waiting = self.state == State::Waiting;
+        let is_waiting = self.state == JobState::Waiting;
         let mut status = JobStatus {
             id: self.plan.id,
             name: self.plan.name.clone(),
             phase: match self.state {
-                State::Running | State::Waiting => Phase::Running,
+                JobState::Running | JobState::Waiting => Phase::Running,
                 _ => Phase::Finishing,
             },
             stages: (0..self.stage_count())

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use super::Scheduler;
 use crate::{
     Action, JobId, Notice, Offer, Task, WorkerId,
-    job::{Job, State, Transfer},
+    job::{Job, JobState, Transfer},
 };
 
 /// One lost worker is bad luck, and is cheaper to make up for than to insure against.
@@ -83,7 +83,7 @@ impl Scheduler {
     pub(super) fn order_copies(&mut self, id: JobId) {
         let job = self.jobs.get_mut(&id).expect("the job is open");
         while let Some(&task) = job.copies.due.front()
-            && job.state == State::Running
+            && job.state == JobState::Running
             && job.copies.under_way.len() < COPIES_PER_WORKER * job.admissions.len()
         {
             if let Some((offer, from)) = job.only_copy(task)

@@ -3,7 +3,7 @@
 use super::{Scheduler, member::RunningAttempt};
 use crate::{
     Action, AttemptId, AttemptState, AttemptStatus, JobId, Notice, Task, WorkerId,
-    job::{Job, Need, State, Suspicion, TaskAttempt, TaskState},
+    job::{Job, JobState, Need, Suspicion, TaskAttempt, TaskState},
 };
 
 /// A task, and the worker that is to run it.
@@ -26,7 +26,7 @@ impl Scheduler {
     fn fairest_match(&self) -> Option<Match> {
         self.jobs
             .values()
-            .filter(|job| job.state == State::Running && job.gate <= self.persisted)
+            .filter(|job| job.state == JobState::Running && job.gate <= self.persisted)
             .filter_map(|job| Some((job, self.best_match(job)?)))
             .min_by_key(|(job, _)| (job.running, job.last_assigned, job.started))
             .map(|(_, found)| found)

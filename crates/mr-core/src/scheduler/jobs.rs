@@ -8,7 +8,7 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 use super::{EndedJob, Handled, Scheduler};
 use crate::{
     Action, Entry, JobError, JobId, JobPlan, Rejection, WorkerId,
-    job::{End, Job, State},
+    job::{End, Job, JobState},
     journal::SubmittedRecord,
 };
 
@@ -25,7 +25,7 @@ impl Scheduler {
             return Ok(());
         }
         match self.jobs.get(&id).map(|job| job.state) {
-            Some(State::Waiting) => {
+            Some(JobState::Waiting) => {
                 let job = self.job(id);
                 job.revise(plan);
                 job.resume();
@@ -50,7 +50,7 @@ impl Scheduler {
 
     /// Takes the steps that a change in the standing of a job's stages allows.
     pub(super) fn review(&mut self, id: JobId) {
-        if self.jobs[&id].state == State::Running {
+        if self.jobs[&id].state == JobState::Running {
             self.plan_stages(id);
             self.finish_if_computed(id);
         }
@@ -85,12 +85,12 @@ impl Scheduler {
     fn finish_if_computed(&mut self, id: JobId) {
         if self.jobs[&id].is_computed() {
             self.cancel_where(id, |_| true);
-            self.wait_for_journal(id, State::Computed);
+            self.wait_for_journal(id, JobState::Computed);
         }
     }
 
     pub(super) fn published(&mut self, id: JobId, result: Result<(), String>) -> Handled {
-        if self.open_job(id)?.state != State::Publishing {
+        if self.open_job(id)?.state != JobState::Publishing {
             return Err(Rejection::NotPublishing(id));
         }
         self.end(id, result.map_err(JobError::Publish));
@@ -99,7 +99,7 @@ impl Scheduler {
 
     /// It is too late to stop a job once it is computed, since its output may be out.
     pub(super) fn request_stop(&mut self, id: JobId, error: JobError) -> Handled {
-        if self.open_job(id)?.state != State::Running {
+        if self.open_job(id)?.state != JobState::Running {
             return Err(Rejection::NotRunning(id));
         }
         self.stop(id, error);
@@ -108,7 +108,7 @@ impl Scheduler {
 
     /// Ends a job early, if it is still running.
     pub(super) fn stop(&mut self, id: JobId, error: JobError) {
-        if self.jobs[&id].state == State::Running {
+        if self.jobs[&id].state == JobState::Running {
             self.cancel_where(id, |_| true);
             self.end(id, Err(error));
         }
@@ -117,7 +117,7 @@ impl Scheduler {
     pub(super) fn discard(&mut self, id: JobId) -> Handled {
         let at = self.now;
         let job = self.open_job(id)?;
-        if job.state != State::Waiting {
+        if job.state != JobState::Waiting {
             return Err(Rejection::NotWaiting(id));
         }
         // A computed job may have been published just before a crash, so it goes on to its end.
@@ -138,7 +138,7 @@ impl Scheduler {
         job.end = Some(End { at, outcome });
         job.update_demand();
         if keeps_its_work {
-            self.wait_for_journal(id, State::Stopping);
+            self.wait_for_journal(id, JobState::Stopping);
         } else {
             self.record_end(id);
         }
@@ -147,11 +147,11 @@ impl Scheduler {
     fn record_end(&mut self, id: JobId) {
         let record = self.jobs[&id].ended_record(self.config.kept_result_bytes);
         self.persist(Entry::Ended(record.expect("its end is decided")));
-        self.wait_for_journal(id, State::Ending);
+        self.wait_for_journal(id, JobState::Ending);
     }
 
     /// Puts a job in a state that it leaves once all entries so far are durable.
-    fn wait_for_journal(&mut self, id: JobId, state: State) {
+    fn wait_for_journal(&mut self, id: JobId, state: JobState) {
         let issued = self.issued;
         let job = self.job(id);
         job.state = state;
@@ -166,19 +166,19 @@ impl Scheduler {
             return;
         }
         match job.state {
-            State::Computed => {
-                job.state = State::Publishing;
+            JobState::Computed => {
+                job.state = JobState::Publishing;
                 let winners = job.final_winners();
                 self.actions.push_back(Action::Publish { job: id, winners });
             }
-            State::Stopping => {
-                job.state = State::Waiting;
+            JobState::Stopping => {
+                job.state = JobState::Waiting;
                 let status = job.status();
                 self.deaths.forget_job(id);
                 self.actions.push_back(Action::Ended(Box::new(status)));
             }
-            State::Ending => self.close(id),
-            State::Running | State::Publishing | State::Waiting => {}
+            JobState::Ending => self.close(id),
+            JobState::Running | JobState::Publishing | JobState::Waiting => {}
         }
     }
 

@@ -1,6 +1,5 @@
 //! The scheduler's state, and the route from each event to the module that handles it.
 
-mod admission;
 mod attempts;
 mod blame;
 mod copies;
@@ -11,6 +10,7 @@ mod heartbeats;
 mod jobs;
 mod member;
 mod outputs;
+mod preparation;
 mod recovery;
 mod view;
 mod workers;

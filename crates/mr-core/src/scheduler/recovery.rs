@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use super::{EndedJob, Scheduler, Timer};
 use crate::{
     AttemptId, Entry,
-    job::{Job, Location, SizeEstimate, State},
+    job::{Job, JobState, Location, SizeEstimate},
     journal::CompletedRecord,
 };
 
@@ -23,7 +23,7 @@ impl Scheduler {
                 .map(|ended| Entry::Ended(ended.record.clone())),
         );
         for job in self.jobs.values() {
-            if job.state == State::Ending {
+            if job.state == JobState::Ending {
                 entries.extend(
                     job.ended_record(self.config.kept_result_bytes)
                         .map(Entry::Ended),
@@ -96,7 +96,7 @@ impl Scheduler {
             job.gate = gate;
             job.update_demand();
             if job.plan.resumable {
-                job.state = State::Waiting;
+                job.state = JobState::Waiting;
             }
         }
     }

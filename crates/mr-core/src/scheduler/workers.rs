@@ -6,7 +6,7 @@ use super::{Handled, Scheduler, Timer, member::Member};
 use crate::{
     Action, AttemptId, AttemptState, Cause, JobId, Millis, Notice, Offer, Rejection, WorkerId,
     WorkerState, WorkerStatus,
-    job::{Job, State},
+    job::{Job, JobState},
 };
 
 impl Scheduler {
@@ -135,7 +135,7 @@ impl Scheduler {
         if self
             .jobs
             .values()
-            .any(|job| job.state == State::Running && job.admissions.contains(id))
+            .any(|job| job.state == JobState::Running && job.admissions.contains(id))
         {
             self.notify(Notice::Lost { worker: id });
         }
@@ -176,7 +176,10 @@ impl Scheduler {
                 .iter()
                 .any(|stage| !stage.held_by(id).is_empty())
         };
-        let mut running_jobs = self.jobs.values().filter(|job| job.state == State::Running);
+        let mut running_jobs = self
+            .jobs
+            .values()
+            .filter(|job| job.state == JobState::Running);
         !self.workers[&id].attempts.is_empty() || running_jobs.any(holds_outputs)
     }
 

@@ -6,13 +6,13 @@
 use alloc::{string::String, vec::Vec};
 use core::mem;
 
-use super::{Exit, Link, Readiness, Worker, WorkerAction};
+use super::{Exit, LinkState, Readiness, Worker, WorkerAction};
 use crate::{Event, JobId};
 
 impl Worker {
     pub(super) fn join(&mut self, name: String) {
         self.abandon_work();
-        self.link = Link::Connected {
+        self.link = LinkState::Connected {
             next_heartbeat: self.now.saturating_add(self.config.heartbeat),
             unanswered: 0,
         };
@@ -34,7 +34,7 @@ impl Worker {
     /// Notes a message from the scheduler, and returns whether the worker is connected to one.
     pub(super) fn hear_scheduler(&mut self) -> bool {
         let was_searching = self.doubts_scheduler();
-        let Link::Connected { unanswered, .. } = &mut self.link else {
+        let LinkState::Connected { unanswered, .. } = &mut self.link else {
             return false;
         };
         *unanswered = 0;
@@ -46,7 +46,7 @@ impl Worker {
 
     /// Whether it is connected, but looks for a successor because its scheduler is silent.
     fn doubts_scheduler(&self) -> bool {
-        matches!(self.link, Link::Connected { unanswered, .. }
+        matches!(self.link, LinkState::Connected { unanswered, .. }
             if unanswered >= self.config.heartbeats_before_search)
     }
 
@@ -54,14 +54,14 @@ impl Worker {
         if self.poll_timeout().is_none_or(|due| due > self.now) {
             return;
         }
-        let Link::Connected { unanswered, .. } = self.link else {
+        let LinkState::Connected { unanswered, .. } = self.link else {
             return self.exit(Exit::Abandoned);
         };
         let unanswered = unanswered + 1;
         if unanswered >= self.config.heartbeats_before_leaving {
             return self.leave_scheduler();
         }
-        self.link = Link::Connected {
+        self.link = LinkState::Connected {
             next_heartbeat: self.now.saturating_add(self.config.heartbeat),
             unanswered,
         };
@@ -85,7 +85,7 @@ impl Worker {
     }
 
     pub(super) fn search_again(&mut self) {
-        if !matches!(self.link, Link::Connected { .. }) {
+        if !matches!(self.link, LinkState::Connected { .. }) {
             return;
         }
         if self.is_draining {
@@ -95,7 +95,7 @@ impl Worker {
         let give_up_at = self
             .is_for_one_job
             .then(|| self.now.saturating_add(self.config.grace));
-        self.link = Link::Searching { give_up_at };
+        self.link = LinkState::Searching { give_up_at };
         self.actions.push_back(WorkerAction::Connect);
     }
 
@@ -104,14 +104,14 @@ impl Worker {
             return;
         }
         match self.link {
-            Link::Connected { .. } => self.send(Event::Drain { worker: self.id() }),
-            Link::Searching { .. } | Link::Exited => self.exit(Exit::Done),
+            LinkState::Connected { .. } => self.send(Event::Drain { worker: self.id() }),
+            LinkState::Searching { .. } | LinkState::Exited => self.exit(Exit::Done),
         }
     }
 
     pub(super) fn exit(&mut self, exit: Exit) {
         self.abandon_work();
-        self.link = Link::Exited;
+        self.link = LinkState::Exited;
         self.actions.push_back(WorkerAction::Exit(exit));
     }
 

@@ -24,12 +24,12 @@ pub struct Worker {
     config: WorkerConfig,
     now: Millis,
     actions: VecDeque<WorkerAction>,
-    link: Link,
+    link: LinkState,
     /// Whether its last scheduler takes one job only.
     is_for_one_job: bool,
     is_draining: bool,
 
-    jobs: BTreeMap<JobId, PreparedJob>,
+    jobs: BTreeMap<JobId, KnownJob>,
     running: BTreeMap<AttemptId, OwnAttempt>,
     /// The latest attempt that this scheduler has assigned to it.
     last_attempt: Option<AttemptId>,
@@ -37,12 +37,12 @@ pub struct Worker {
     /// The outputs that it has been asked to copy.
     copying: BTreeSet<(JobId, AttemptId)>,
     /// The jobs that end for good if they are interrupted, so that their outputs need not last.
-    passing_jobs: BTreeSet<JobId>,
+    unresumable_jobs: BTreeSet<JobId>,
 }
 
 /// How a worker stands with a scheduler.
 #[derive(Clone, Copy, Debug)]
-enum Link {
+enum LinkState {
     Searching {
         give_up_at: Option<Millis>,
     },
@@ -55,7 +55,7 @@ enum Link {
 
 /// A job that the worker has been asked to prepare for. It outlasts any one scheduler.
 #[derive(Debug)]
-struct PreparedJob {
+struct KnownJob {
     spec: Arc<[u8]>,
     readiness: Readiness,
 }
@@ -82,7 +82,7 @@ impl Worker {
             config,
             now: 0,
             actions: VecDeque::from([WorkerAction::Connect]),
-            link: Link::Searching { give_up_at: None },
+            link: LinkState::Searching { give_up_at: None },
             is_for_one_job: false,
             is_draining: false,
             jobs: BTreeMap::new(),
@@ -90,7 +90,7 @@ impl Worker {
             last_attempt: None,
             outputs: BTreeMap::new(),
             copying: BTreeSet::new(),
-            passing_jobs: BTreeSet::new(),
+            unresumable_jobs: BTreeSet::new(),
         };
         for offer in outputs {
             worker.keep(offer);
@@ -106,7 +106,7 @@ impl Worker {
     /// Takes in one event. Time never runs backwards: a `now` before the last one counts as that.
     pub fn handle(&mut self, now: Millis, event: WorkerEvent) {
         self.now = self.now.max(now);
-        if let Link::Exited = self.link {
+        if let LinkState::Exited = self.link {
             return;
         }
         match event {
@@ -136,9 +136,9 @@ impl Worker {
     /// When the next [`WorkerEvent::Tick`] is due.
     pub fn poll_timeout(&self) -> Option<Millis> {
         match self.link {
-            Link::Searching { give_up_at } => give_up_at,
-            Link::Connected { next_heartbeat, .. } => Some(next_heartbeat),
-            Link::Exited => None,
+            LinkState::Searching { give_up_at } => give_up_at,
+            LinkState::Connected { next_heartbeat, .. } => Some(next_heartbeat),
+            LinkState::Exited => None,
         }
     }
 
@@ -147,7 +147,7 @@ impl Worker {
     pub fn lasting_outputs(&self) -> Vec<Offer> {
         let offers = self.offers();
         offers
-            .filter(|offer| !self.passing_jobs.contains(&offer.job))
+            .filter(|offer| !self.unresumable_jobs.contains(&offer.job))
             .collect()
     }
 

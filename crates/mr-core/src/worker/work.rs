@@ -2,7 +2,7 @@
 
 use alloc::{collections::BTreeSet, string::String, sync::Arc, vec::Vec};
 
-use super::{Exit, OwnAttempt, PreparedJob, Readiness, Worker, WorkerAction, limits};
+use super::{Exit, KnownJob, OwnAttempt, Readiness, Worker, WorkerAction, limits};
 use crate::{
     Assignment, AttemptId, Event, Failure, FailureKind, JobId, Offer, OpenJob, Outcome, Progress,
     Report, WorkerId,
@@ -17,7 +17,7 @@ impl Worker {
             .chain(self.outputs.keys())
             .copied()
             .collect();
-        self.passing_jobs.clear();
+        self.unresumable_jobs.clear();
         for &job in open {
             ended.remove(&job.id);
             self.note_open(job);
@@ -29,15 +29,15 @@ impl Worker {
 
     fn note_open(&mut self, job: OpenJob) {
         if job.resumable {
-            self.passing_jobs.remove(&job.id);
+            self.unresumable_jobs.remove(&job.id);
         } else {
-            self.passing_jobs.insert(job.id);
+            self.unresumable_jobs.insert(job.id);
         }
     }
 
     pub(super) fn forget(&mut self, job: JobId) {
         self.unload(job);
-        self.passing_jobs.remove(&job);
+        self.unresumable_jobs.remove(&job);
         self.copying.retain(|&(copied_for, _)| copied_for != job);
         if let Some(outputs) = self.outputs.remove(&job) {
             let attempts = outputs.into_keys().collect();
@@ -70,7 +70,7 @@ impl Worker {
                 let readiness = Readiness::Preparing;
                 self.jobs.insert(
                     job,
-                    PreparedJob {
+                    KnownJob {
                         spec: spec.clone(),
                         readiness,
                     },

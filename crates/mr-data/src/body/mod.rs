@@ -33,7 +33,7 @@ const WRITE_BYTES: usize = 256 << 10;
 
 /// Where a body goes.
 #[derive(Clone, Debug)]
-pub struct Scratch {
+pub struct BodyPlace {
     /// The file that it becomes if it must leave memory.
     pub path: PathBuf,
     /// The memory that it may stay in.
@@ -245,7 +245,7 @@ mod tests {
 
     fn write(folder: &Path, pool: usize, chunks: &Chunks) -> Arc<Body> {
         let path = folder.join("body");
-        let mut writer = BodyWriter::new(&Scratch {
+        let mut writer = BodyWriter::new(&BodyPlace {
             path,
             pool: Pool::new(pool),
         });

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use mr_core::{PartitionSize, Sizes};
 
 use super::index::{self, BLOCK_EXTENTS, Extent};
-use super::{Body, InMemory, MAGIC, Page, Scratch, ScratchFile, WRITE_BYTES};
+use super::{Body, BodyPlace, InMemory, MAGIC, Page, ScratchFile, WRITE_BYTES};
 use crate::Error;
 use crate::memory::{HUGE_PAGE, Pages, Reservation};
 
@@ -99,7 +99,7 @@ impl Memory {
 
 impl BodyWriter {
     /// An empty body, which touches neither memory nor the disk until it is given data.
-    pub fn new(scratch: &Scratch) -> Self {
+    pub fn new(scratch: &BodyPlace) -> Self {
         Self {
             file: ScratchFile::at(&scratch.path),
             store: Store::Memory(Memory {

@@ -8,7 +8,7 @@ use mr_job::engine::counter;
 use super::merge::Merge;
 use super::sort::Sorter;
 use super::sorted::{BLOCK, Sorted};
-use crate::{Body, BodyWriter, Error, Pool, Scratch, Task};
+use crate::{Body, BodyPlace, BodyWriter, Error, Pool, Task};
 
 /// Each run in a merge takes about this much memory, and an open file.
 const MEMORY_PER_OPEN_RUN: usize = 4 * BLOCK;
@@ -76,7 +76,7 @@ impl<'a> Runs<'a> {
     fn write(&self, records: &mut dyn Sorted) -> Result<Body, Error> {
         let context = &self.task.context;
         context.count(counter::RUNS, 1);
-        let mut run = BodyWriter::new(&Scratch {
+        let mut run = BodyWriter::new(&BodyPlace {
             path: self
                 .task
                 .scratch

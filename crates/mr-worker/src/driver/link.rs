@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Dropping it closes the connection.
-pub(super) struct Link {
+pub(super) struct LeaderLink {
     pub(super) leader_id: u64,
     pub(super) address: String,
     receiver: Receiver,
@@ -22,7 +22,7 @@ pub(super) struct Link {
     sending: AbortOnDropHandle<mr_transport::Result<()>>,
 }
 
-impl Link {
+impl LeaderLink {
     pub(super) fn new(leader: Leader) -> Self {
         let (sender, receiver) = leader.stream.split();
         let (events, queue) = mpsc::unbounded_channel();

@@ -25,8 +25,8 @@ use crate::error::Error;
 use crate::memory::TaskMemory;
 use crate::outputs::HeldOutputs;
 use crate::peers::Peers;
-use crate::prepare::{Facilities, PreparedJob, Unprepared};
-use link::Link;
+use crate::prepare::{PreparedJob, Unprepared, WorkerServices};
+use link::LeaderLink;
 
 /// A search for a coordinator that lasts this long is worth a line in the log.
 const LONG_SEARCH: Duration = Duration::from_secs(1);
@@ -35,9 +35,9 @@ pub(crate) struct Driver {
     machine: mr_core::Worker,
     started: Instant,
     config: Config,
-    facilities: Arc<Facilities>,
+    services: Arc<WorkerServices>,
 
-    link: Option<Link>,
+    link: Option<LeaderLink>,
     /// At most one search for a leader.
     search: JoinSet<Result<Leader, mr_protocol::Error>>,
     jobs: HashMap<JobId, Arc<PreparedJob>>,
@@ -68,7 +68,7 @@ impl Driver {
             machine: mr_core::Worker::new(settings, outputs.adopted.iter().copied()),
             started: Instant::now(),
             config: config.clone(),
-            facilities: Arc::new(Facilities {
+            services: Arc::new(WorkerServices {
                 catalog: config.catalog.clone(),
                 outputs,
                 memory: TaskMemory::new(config.memory, config.slots),
@@ -141,16 +141,16 @@ impl Driver {
             leader.address,
             self.config.slots
         );
-        self.facilities.dialer.follow(&leader);
-        self.facilities.peers.close_idle();
-        self.link = Some(Link::new(leader));
+        self.services.dialer.follow(&leader);
+        self.services.peers.close_idle();
+        self.link = Some(LeaderLink::new(leader));
         self.handle(WorkerEvent::Connected { name });
     }
 
     fn received(&mut self, received: mr_transport::Result<Action>) {
         match (received, &self.link) {
             (Ok(action), Some(link)) => {
-                self.facilities.dialer.set_workers(link.addresses());
+                self.services.dialer.set_workers(link.addresses());
                 self.handle(WorkerEvent::Received(action));
             }
             (Ok(_), None) => {}
@@ -223,7 +223,7 @@ impl Driver {
             }
             WorkerAction::Copy { offer, from } => self.copy(offer, from),
             WorkerAction::Free { job, attempts } => {
-                drop_elsewhere(self.facilities.outputs.remove(job, &attempts))
+                drop_elsewhere(self.services.outputs.remove(job, &attempts))
             }
             WorkerAction::Exit(exit) => return Some(exit),
         }
@@ -233,9 +233,9 @@ impl Driver {
     fn prepare(&mut self, job: JobId, spec: Arc<[u8]>) {
         let stop = CancellationToken::new();
         self.preparing.insert(job, stop.clone().drop_guard());
-        let facilities = self.facilities.clone();
+        let services = self.services.clone();
         self.preparations.spawn_blocking(move || {
-            let result = facilities.prepare(&spec, stop.clone());
+            let result = services.prepare(&spec, stop.clone());
             Preparation { job, stop, result }
         });
     }
@@ -247,7 +247,7 @@ impl Driver {
         let prepared = self.jobs[&job].clone();
         let attempt = Arc::new(Attempt::new(assignment, prepared.budget.working));
         self.attempts.insert(id, attempt.clone());
-        let running = work::run(self.facilities.clone(), prepared, attempt);
+        let running = work::run(self.services.clone(), prepared, attempt);
         self.work.spawn(async move {
             WorkerEvent::Finished {
                 job,
@@ -258,9 +258,9 @@ impl Driver {
     }
 
     fn copy(&mut self, offer: Offer, from: WorkerId) {
-        let facilities = self.facilities.clone();
+        let services = self.services.clone();
         self.work
-            .spawn_blocking(move || match work::copy(&facilities, offer, from) {
+            .spawn_blocking(move || match work::copy(&services, offer, from) {
                 Ok(()) => WorkerEvent::Copied(offer),
                 Err(error) => {
                     tracing::debug!("cannot copy an output: {error}");
@@ -292,14 +292,12 @@ impl Drop for Driver {
             attempt.stop.cancel();
         }
         self.jobs.clear();
-        self.facilities
-            .outputs
-            .close(&self.machine.lasting_outputs());
+        self.services.outputs.close(&self.machine.lasting_outputs());
     }
 }
 
 /// The leader's next action, if there is a leader.
-async fn receive(link: &mut Option<Link>) -> mr_transport::Result<Action> {
+async fn receive(link: &mut Option<LeaderLink>) -> mr_transport::Result<Action> {
     match link {
         Some(link) => link.receive().await,
         None => pending().await,

@@ -7,22 +7,22 @@ use mr_core::{Assignment, Input, Offer, Outcome, Output, Source, WorkerId};
 use mr_data::{BodyWriter, Chunks, Downstream, Error};
 use parking_lot::Mutex;
 
-use crate::attempt::{Attempt, PROGRESS_INTERVAL, Setback, on_own_thread};
-use crate::prepare::{Facilities, PreparedJob};
+use crate::attempt::{Attempt, AttemptError, PROGRESS_INTERVAL, on_own_thread};
+use crate::prepare::{PreparedJob, WorkerServices};
 use crate::shuffle::Fetcher;
 
 /// Runs an attempt once there is memory for it. If it makes partitions, the worker holds them after.
 pub(super) async fn run(
-    facilities: Arc<Facilities>,
+    services: Arc<WorkerServices>,
     job: Arc<PreparedJob>,
     attempt: Arc<Attempt>,
 ) -> Outcome {
     let stop = attempt.stop.clone();
-    let mut reserving = pin!(facilities.memory.reserve(job.budget));
+    let mut reserving = pin!(services.memory.reserve(job.budget));
     let memory = loop {
         tokio::select! {
             biased;
-            () = stop.cancelled() => return *Setback::from(Error::Cancelled).0,
+            () = stop.cancelled() => return *AttemptError::from(Error::Cancelled).0,
             memory = &mut reserving => break memory,
             // Waiting for its turn is not hanging.
             () = tokio::time::sleep(PROGRESS_INTERVAL) => attempt.progress.lock().ticks += 1,
@@ -32,7 +32,7 @@ pub(super) async fn run(
     let task = attempt.assignment.task;
     let name = format!("{} {}", job.spec.stages[task.stage as usize], task.index);
     tracing::debug!(job = %job.spec.id, attempt = %attempt.assignment.attempt, "starting {name}");
-    let shared = facilities.clone();
+    let shared = services.clone();
     let mut running = pin!(on_own_thread(name, move || execute(
         &shared, &job, &attempt
     )));
@@ -45,17 +45,17 @@ pub(super) async fn run(
     };
     match ended {
         Ok(output) => Outcome::Succeeded(output),
-        Err(Setback(outcome)) => *outcome,
+        Err(AttemptError(outcome)) => *outcome,
     }
 }
 
 fn execute(
-    facilities: &Facilities,
+    services: &WorkerServices,
     job: &PreparedJob,
     attempt: &Arc<Attempt>,
-) -> Result<Output, Setback> {
+) -> Result<Output, AttemptError> {
     let assignment = &attempt.assignment;
-    let writer = facilities
+    let writer = services
         .outputs
         .create(assignment.job, assignment.task, assignment.attempt);
     let partitions = Arc::new(OpenBody(Mutex::new(Some(writer))));
@@ -67,7 +67,7 @@ fn execute(
     let sizes = writer.sizes();
     let body = writer.finish(made.digest)?;
     let digest = body.digest();
-    facilities
+    services
         .outputs
         .insert(assignment.job, assignment.attempt, body);
     Ok(Output {
@@ -91,7 +91,7 @@ impl Downstream for OpenBody {
 }
 
 /// Fetches all of an output from the worker that holds it, and keeps it. It blocks.
-pub(super) fn copy(facilities: &Facilities, offer: Offer, from: WorkerId) -> Result<(), Error> {
+pub(super) fn copy(services: &WorkerServices, offer: Offer, from: WorkerId) -> Result<(), Error> {
     let Offer {
         job,
         task,
@@ -117,14 +117,14 @@ pub(super) fn copy(facilities: &Facilities, offer: Offer, from: WorkerId) -> Res
         partitions: 0,
     };
     let unwatched = Attempt::new(assignment, 0);
-    let holders = facilities.holders();
+    let holders = services.holders();
     let mut chunks = Fetcher::new(&holders, &unwatched, whole_output);
 
-    let mut writer = facilities.outputs.create(job, task, attempt);
+    let mut writer = services.outputs.create(job, task, attempt);
     while let Some(chunk) = chunks.next_chunk()? {
         writer.append(chunk.partition, &chunk.records)?;
     }
-    facilities
+    services
         .outputs
         .insert(job, attempt, writer.finish(Some(digest))?);
     Ok(())

@@ -15,8 +15,8 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::Executor;
-use super::door::Door;
-use super::messages::{ARGUMENTS, Load, MARK, Run, Running};
+use super::messages::{ARGUMENTS, AttemptNews, Load, MARK, RunAttempt};
+use super::switchboard::Switchboard;
 use super::threads::{ThreadExecutor, load};
 use crate::attempt::{Attempt, PROGRESS_INTERVAL, on_own_thread};
 use crate::config::Catalog;
@@ -32,8 +32,8 @@ pub fn is_executor() -> bool {
 
 /// Runs attempts for the worker that started this process, until that worker is gone.
 pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
-    let door = Arc::new(take_door().map_err(unreachable)?);
-    let mut first = door.accept().await.map_err(unreachable)?;
+    let switchboard = Arc::new(take_switchboard().map_err(unreachable)?);
+    let mut first = switchboard.accept().await.map_err(unreachable)?;
     mr_protocol::answer(&mut first, 0).await?;
     let Load {
         spec,
@@ -50,7 +50,7 @@ pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
     first.sender.send(&loaded.as_ref().map(drop)).await?;
     let Ok(runner) = loaded else { return Ok(()) };
     let holders = Holders {
-        peers: Arc::new(Peers::new(door.clone())),
+        peers: Arc::new(Peers::new(switchboard.clone())),
         local: None,
     };
     let executor = Arc::new(ThreadExecutor::new(
@@ -62,18 +62,18 @@ pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
     ));
 
     let mut streams = JoinSet::new();
-    while let Ok(stream) = door.accept().await {
+    while let Ok(stream) = switchboard.accept().await {
         while streams.try_join_next().is_some() {}
         streams.spawn(run_attempts(stream, executor.clone()));
     }
     Ok(())
 }
 
-/// The door is this process's standard input, which job code must then find empty.
-fn take_door() -> io::Result<Door> {
+/// The switchboard is this process's standard input, which job code must then find empty.
+fn take_switchboard() -> io::Result<Switchboard> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    Door::new(socket, WORKER)
+    Switchboard::new(socket, WORKER)
 }
 
 fn unreachable(cause: io::Error) -> Error {
@@ -81,7 +81,7 @@ fn unreachable(cause: io::Error) -> Error {
 }
 
 #[async_trait]
-impl Dial for Door {
+impl Dial for Switchboard {
     async fn dial(&self, peer: Peer) -> Result<Stream, Error> {
         let mut stream = self.open().await.map_err(unreachable)?;
         stream.sender.send(&peer).await?;
@@ -99,7 +99,7 @@ async fn run_attempts(stream: Stream, executor: Arc<ThreadExecutor>) -> Result<(
     });
     let mut codec = OrderCodec::default();
     loop {
-        let Run { order, memory } = receiver.recv().await?;
+        let RunAttempt { order, memory } = receiver.recv().await?;
         let Action::Assign { assignment, .. } = codec.unpack(order) else {
             return Err(Error::Refused("an executor runs only assignments".into()));
         };
@@ -117,12 +117,12 @@ async fn run_attempts(stream: Stream, executor: Arc<ThreadExecutor>) -> Result<(
                 ended = &mut running => break ended,
                 () = tokio::time::sleep(PROGRESS_INTERVAL) => {
                     let progress = attempt.progress.lock().clone();
-                    worker.send(&Running::Progress(progress)).await?;
+                    worker.send(&AttemptNews::Progress(progress)).await?;
                 }
                 _ = receiver.recv_bytes(), if !attempt.stop.is_cancelled() => attempt.stop.cancel(),
             }
         };
-        worker.send(&Running::Ended(ended)).await?;
+        worker.send(&AttemptNews::Ended(ended)).await?;
     }
 }
 
@@ -133,7 +133,7 @@ struct ToWorker {
 }
 
 impl ToWorker {
-    async fn send(&self, message: &Running) -> mr_transport::Result<()> {
+    async fn send(&self, message: &AttemptNews) -> mr_transport::Result<()> {
         self.sender.lock().await.send(message).await
     }
 }
@@ -142,7 +142,7 @@ impl Downstream for ToWorker {
     fn append(&self, partition: u32, records: &[u8]) -> Result<(), mr_data::Error> {
         let sent = self.runtime.block_on(async {
             let mut sender = self.sender.lock().await;
-            sender.feed(&Running::Chunk(partition)).await?;
+            sender.feed(&AttemptNews::Chunk(partition)).await?;
             sender.feed_bytes(Bytes::copy_from_slice(records)).await
         });
         sent.map_err(|error| mr_data::Error::Shuffle(error.into()))

@@ -1,8 +1,8 @@
 //! What a worker and an executor's process say to each other.
 //!
 //! On the first stream that the worker opens it greets and sends [`Load`], which is answered with a
-//! `Result<(), String>`. On each further one it sends one [`Run`] after another, each answered with
-//! [`Running`] messages. It stops an attempt by closing its half of that stream.
+//! `Result<(), String>`. On each further one it sends one [`RunAttempt`] after another, each answered with
+//! [`AttemptNews`] messages. It stops an attempt by closing its half of that stream.
 //!
 //! On a stream that the process opens it names a [`Peer`](crate::peers::Peer), is answered with a
 //! `Result<(), String>`, and from then on talks to that peer.
@@ -15,7 +15,7 @@ use mr_protocol::{JobSpec, PackedOrder};
 use serde::{Deserialize, Serialize};
 
 use super::threads::JobFiles;
-use crate::attempt::{Made, Setback};
+use crate::attempt::{AttemptError, AttemptOutput};
 
 /// The environment variable that tells a program to be an executor.
 pub(super) const MARK: &str = "MR_EXECUTOR";
@@ -31,16 +31,16 @@ pub(super) struct Load {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Run {
+pub(super) struct RunAttempt {
     /// The scheduler's `Assign`.
     pub(super) order: PackedOrder,
     pub(super) memory: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Running {
+pub(super) enum AttemptNews {
     Progress(Progress),
     /// The next payload is a chunk of this partition.
     Chunk(u32),
-    Ended(Result<Made, Setback>),
+    Ended(Result<AttemptOutput, AttemptError>),
 }

@@ -4,9 +4,9 @@
 //! crash of the job's program, and that program needs no port and no secret.
 
 mod child;
-mod door;
 mod messages;
 mod process;
+mod switchboard;
 mod threads;
 mod tunnel;
 
@@ -18,11 +18,14 @@ pub use child::{execute, is_executor};
 pub(crate) use process::{Launcher, ProcessExecutor};
 pub(crate) use threads::{JobFiles, ThreadExecutor, load};
 
-use crate::attempt::{Attempt, Made, Setback};
+use crate::attempt::{Attempt, AttemptError, AttemptOutput};
 
 /// Runs the attempts of one job.
 pub(crate) trait Executor: Send + Sync {
     /// Runs an attempt, and blocks until it has ended.
-    fn run(&self, attempt: &Arc<Attempt>, downstream: Arc<dyn Downstream>)
-    -> Result<Made, Setback>;
+    fn run(
+        &self,
+        attempt: &Arc<Attempt>,
+        downstream: Arc<dyn Downstream>,
+    ) -> Result<AttemptOutput, AttemptError>;
 }

@@ -24,11 +24,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Executor;
-use super::door::Door;
-use super::messages::{ARGUMENTS, Load, MARK, Run, Running};
+use super::messages::{ARGUMENTS, AttemptNews, Load, MARK, RunAttempt};
+use super::switchboard::Switchboard;
 use super::threads::JobFiles;
 use super::tunnel::serve_tunnels;
-use crate::attempt::{Attempt, Made, Setback};
+use crate::attempt::{Attempt, AttemptError, AttemptOutput};
 use crate::dialer::Dialer;
 use crate::outputs::HeldOutputs;
 
@@ -60,7 +60,7 @@ pub(crate) struct ProcessExecutor {
 /// A running program. Dropping it kills it, with the processes that it has started.
 struct Process {
     child: tokio::sync::Mutex<Child>,
-    door: Arc<Door>,
+    switchboard: Arc<Switchboard>,
     idle: Mutex<Vec<Channel>>,
     _tunnels: AbortOnDropHandle<()>,
     scratch: TempDir,
@@ -73,16 +73,16 @@ struct Channel {
 }
 
 /// Why an attempt in a process has made nothing.
-enum Trouble {
+enum ProcessError {
     /// It failed, or the worker could not keep its partitions.
-    Failed(Setback),
+    Failed(AttemptError),
     /// The stream to the process broke.
     Broken(Error),
     /// It was told to stop, and did not.
     Hung,
 }
 
-impl From<mr_transport::Error> for Trouble {
+impl From<mr_transport::Error> for ProcessError {
     fn from(error: mr_transport::Error) -> Self {
         Self::Broken(error.into())
     }
@@ -96,7 +96,7 @@ impl ProcessExecutor {
         Ok(Self { launcher, current })
     }
 
-    async fn process(&self) -> Result<Arc<Process>, Setback> {
+    async fn process(&self) -> Result<Arc<Process>, AttemptError> {
         let mut current = self.current.lock().await;
         if let Some(process) = &*current
             && process.is_alive()
@@ -104,7 +104,8 @@ impl ProcessExecutor {
             return Ok(process.clone());
         }
         let launched = self.launcher.launch().await;
-        let process = launched.map_err(|reason| Setback::new(FailureKind::Retryable, reason))?;
+        let process =
+            launched.map_err(|reason| AttemptError::new(FailureKind::Retryable, reason))?;
         Ok(current.insert(process.into()).clone())
     }
 
@@ -119,8 +120,8 @@ impl ProcessExecutor {
         &self,
         attempt: &Attempt,
         downstream: &dyn Downstream,
-    ) -> Result<Made, Setback> {
-        let stopped = || Setback::from(mr_data::Error::Cancelled);
+    ) -> Result<AttemptOutput, AttemptError> {
+        let stopped = || AttemptError::from(mr_data::Error::Cancelled);
         let process = attempt
             .stop
             .run_until_cancelled(self.process())
@@ -131,15 +132,15 @@ impl ProcessExecutor {
             .await
         {
             Ok(made) => Ok(made),
-            Err(Trouble::Failed(setback)) => Err(setback),
-            Err(Trouble::Hung) => {
+            Err(ProcessError::Failed(error)) => Err(error),
+            Err(ProcessError::Hung) => {
                 tracing::warn!("an attempt does not stop, so the job's program is replaced");
                 self.retire(&process).await;
                 Err(stopped())
             }
-            Err(Trouble::Broken(error)) => {
+            Err(ProcessError::Broken(error)) => {
                 self.retire(&process).await;
-                Err(Setback::new(
+                Err(AttemptError::new(
                     FailureKind::Crash,
                     process.explain(&error).await,
                 ))
@@ -153,7 +154,7 @@ impl Executor for ProcessExecutor {
         &self,
         attempt: &Arc<Attempt>,
         downstream: Arc<dyn Downstream>,
-    ) -> Result<Made, Setback> {
+    ) -> Result<AttemptOutput, AttemptError> {
         // This is the attempt's own thread, so keeping its partitions may block.
         Handle::current().block_on(self.run_attempt(attempt, &*downstream))
     }
@@ -208,11 +209,15 @@ impl Launcher {
             }
             sleep(BUSY_FILE_PAUSE).await;
         };
-        let door = Arc::new(Door::new(ours.into(), "the job's program")?);
-        let tunnels = serve_tunnels(door.clone(), self.dialer.clone(), self.outputs.clone());
+        let switchboard = Arc::new(Switchboard::new(ours.into(), "the job's program")?);
+        let tunnels = serve_tunnels(
+            switchboard.clone(),
+            self.dialer.clone(),
+            self.outputs.clone(),
+        );
         Ok(Process {
             child: tokio::sync::Mutex::new(child),
-            door,
+            switchboard,
             idle: Mutex::default(),
             _tunnels: AbortOnDropHandle::new(tokio::spawn(tunnels)),
             scratch,
@@ -242,7 +247,7 @@ impl Process {
     }
 
     async fn open(&self) -> mr_transport::Result<Stream> {
-        let opened = self.door.open().await;
+        let opened = self.switchboard.open().await;
         opened.map_err(|cause| mr_transport::Error::connect("the job's program", cause))
     }
 
@@ -250,7 +255,7 @@ impl Process {
     async fn explain(&self, error: &Error) -> String {
         let exited = timeout(EXIT_TIMEOUT, async { self.child.lock().await.wait().await });
         match exited.await {
-            Ok(Ok(status)) if error.is_passing() => {
+            Ok(Ok(status)) if error.is_transient() => {
                 format!("the job's program ended with {status}; the worker's log says why")
             }
             _ => error.to_string(),
@@ -262,7 +267,7 @@ impl Process {
         attempt: &Attempt,
         downstream: &dyn Downstream,
         worker: mr_core::WorkerId,
-    ) -> Result<Made, Trouble> {
+    ) -> Result<AttemptOutput, ProcessError> {
         let idle = self.idle.lock().pop();
         let mut channel = match idle {
             Some(channel) => channel,
@@ -280,7 +285,7 @@ impl Process {
         } = &mut channel.stream;
 
         let stop_or_hang = async {
-            let run = Run {
+            let run = RunAttempt {
                 order,
                 memory: attempt.memory,
             };
@@ -289,11 +294,11 @@ impl Process {
             }
             attempt.stop.cancelled().await;
             let _ = tokio::join!(timeout(STOP_TIMEOUT, sender.close()), sleep(STOP_TIMEOUT));
-            Trouble::Hung
+            ProcessError::Hung
         };
         let made = tokio::select! {
             made = follow(receiver, attempt, downstream) => made?,
-            trouble = stop_or_hang => return Err(trouble),
+            error = stop_or_hang => return Err(error),
         };
         if !attempt.stop.is_cancelled() {
             self.idle.lock().push(channel);
@@ -307,17 +312,17 @@ async fn follow(
     receiver: &mut Receiver,
     attempt: &Attempt,
     downstream: &dyn Downstream,
-) -> Result<Made, Trouble> {
+) -> Result<AttemptOutput, ProcessError> {
     loop {
         match receiver.recv().await? {
-            Running::Progress(progress) => *attempt.progress.lock() = progress,
-            Running::Chunk(partition) => {
+            AttemptNews::Progress(progress) => *attempt.progress.lock() = progress,
+            AttemptNews::Chunk(partition) => {
                 let records = receiver.recv_bytes().await?;
                 downstream
                     .append(partition, &records)
-                    .map_err(|error| Trouble::Failed(error.into()))?;
+                    .map_err(|error| ProcessError::Failed(error.into()))?;
             }
-            Running::Ended(ended) => return ended.map_err(Trouble::Failed),
+            AttemptNews::Ended(ended) => return ended.map_err(ProcessError::Failed),
         }
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Executor;
-use crate::attempt::{Attempt, Made, PROGRESS_INTERVAL, Setback};
+use crate::attempt::{Attempt, AttemptError, AttemptOutput, PROGRESS_INTERVAL};
 use crate::config::Catalog;
 use crate::files::{Inputs, Outputs, Relay, Sight};
 use crate::shuffle::{Fetcher, Holders};
@@ -112,7 +112,7 @@ impl Executor for ThreadExecutor {
         &self,
         attempt: &Arc<Attempt>,
         downstream: Arc<dyn Downstream>,
-    ) -> Result<Made, Setback> {
+    ) -> Result<AttemptOutput, AttemptError> {
         let spec = &self.spec;
         let assignment = &attempt.assignment;
         let context = Arc::new(self.context(attempt));
@@ -160,7 +160,7 @@ impl Executor for ThreadExecutor {
             read: made.read,
             ..Output::default()
         };
-        Ok(Made {
+        Ok(AttemptOutput {
             output,
             digest: made.digest,
         })

@@ -6,16 +6,20 @@ use mr_protocol::Error;
 use mr_transport::{Receiver, Sender, Stream};
 use tokio::task::JoinSet;
 
-use super::door::Door;
+use super::switchboard::Switchboard;
 use crate::dialer::Dialer;
 use crate::outputs::HeldOutputs;
 use crate::peers::{Dial, Peer};
 use crate::shuffle::serve_fetches;
 
 /// Connects the process to each peer that it asks for.
-pub(super) async fn serve_tunnels(door: Arc<Door>, dialer: Arc<Dialer>, outputs: Arc<HeldOutputs>) {
+pub(super) async fn serve_tunnels(
+    switchboard: Arc<Switchboard>,
+    dialer: Arc<Dialer>,
+    outputs: Arc<HeldOutputs>,
+) {
     let mut tunnels = JoinSet::new();
-    while let Ok(stream) = door.accept().await {
+    while let Ok(stream) = switchboard.accept().await {
         while tunnels.try_join_next().is_some() {}
         let tunnel = serve_tunnel(stream, dialer.clone(), outputs.clone());
         tunnels.spawn(dialer.leader_left().run_until_cancelled_owned(tunnel));

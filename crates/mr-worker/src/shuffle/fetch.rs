@@ -14,7 +14,7 @@ use mr_transport::Stream;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::serve::{OpenOutput, is_exhaustion};
-use crate::attempt::{Attempt, Setback};
+use crate::attempt::{Attempt, AttemptError};
 use crate::outputs::HeldOutputs;
 use crate::peers::{Peer, Peers};
 
@@ -65,7 +65,7 @@ struct Position {
 }
 
 /// A fetch for one holder.
-struct Request {
+struct HolderFetch {
     /// The first task that it names, which is blamed if it cannot be sent.
     first_task: u32,
     holder: WorkerId,
@@ -121,7 +121,7 @@ impl<'a> Fetcher<'a> {
 
     /// Asks the holders of the next outputs for them all at once, which hides the round trips.
     fn ask_ahead(&mut self) -> Result<(), Error> {
-        let mut requests: Vec<Request> = Vec::new();
+        let mut requests: Vec<HolderFetch> = Vec::new();
         for task in (self.asked_until..self.input.tasks.end).take(WINDOW_OUTPUTS) {
             let Source { worker, attempt } = self.source(task);
             if let Some(request) = requests.iter_mut().find(|request| request.holder == worker) {
@@ -135,7 +135,7 @@ impl<'a> Fetcher<'a> {
                     partitions: self.input.partitions.clone(),
                     attempts: vec![attempt],
                 };
-                requests.push(Request {
+                requests.push(HolderFetch {
                     first_task: task,
                     holder: worker,
                     fetch,
@@ -189,7 +189,7 @@ impl<'a> Fetcher<'a> {
             }),
             Err(Unserved::Damaged) => Err(self.fail(task, FetchFault::Damaged)),
             Err(Unserved::Failed(reason)) => {
-                Err(Setback::new(FailureKind::Retryable, reason).into())
+                Err(AttemptError::new(FailureKind::Retryable, reason).into())
             }
         }
     }
@@ -229,7 +229,7 @@ impl<'a> Fetcher<'a> {
                     ..
                 }))) if is_exhaustion(&cause) => {
                     let message = format!("cannot connect to another worker: {cause}");
-                    return Err(Setback::new(FailureKind::Worker, message).into());
+                    return Err(AttemptError::new(FailureKind::Worker, message).into());
                 }
                 Ok(Err(error)) => {
                     tracing::debug!("{error}");
@@ -271,7 +271,7 @@ impl<'a> Fetcher<'a> {
             source: self.source(task),
             fault,
         };
-        Setback(Box::new(outcome)).into()
+        AttemptError(Box::new(outcome)).into()
     }
 }
 

@@ -5,7 +5,7 @@ use alloc::{format, string::String};
 use super::{Handled, Scheduler, Timer};
 use crate::{
     Action, JobError, JobId, Notice, OpenJob, WorkerId,
-    job::{Job, State},
+    job::{Job, JobState},
 };
 
 /// A job fails when this many workers in a row die while they prepare for it, and none is admitted.
@@ -23,7 +23,7 @@ impl Job {
 impl Scheduler {
     pub(super) fn ask_to_prepare(&mut self, worker: WorkerId, id: JobId) {
         let job = &self.jobs[&id];
-        if job.state == State::Running && !self.workers[&worker].is_draining {
+        if job.state == JobState::Running && !self.workers[&worker].is_draining {
             self.actions.push_back(Action::Prepare {
                 worker,
                 job: job.as_open(),

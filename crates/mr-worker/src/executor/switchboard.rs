@@ -25,13 +25,13 @@ const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 #[cfg(not(target_os = "linux"))]
 const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
 
-pub(super) struct Door {
+pub(super) struct Switchboard {
     socket: UnixStream,
     /// What errors call the other end.
     peer: &'static str,
 }
 
-impl Door {
+impl Switchboard {
     pub(super) fn new(socket: OwnedFd, peer: &'static str) -> io::Result<Self> {
         Ok(Self {
             socket: for_runtime(socket)?,
