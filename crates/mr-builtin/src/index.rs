@@ -58,6 +58,7 @@ impl Job for Index {
     type Key = str;
     type Value = Postings;
     const COMBINE: Option<fn(&mut Postings, Postings)> = Some(Postings::add);
+    const IS_DETERMINISTIC: bool = true;
 
     fn feed(&self) -> Feed {
         Feed::Blocks

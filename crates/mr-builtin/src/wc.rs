@@ -9,6 +9,7 @@ impl Job for WordCount {
     type Key = str;
     type Value = u64;
     const COMBINE: Option<fn(&mut u64, u64)> = Some(|total, n| *total += n);
+    const IS_DETERMINISTIC: bool = true;
 
     fn feed(&self) -> Feed {
         Feed::Blocks

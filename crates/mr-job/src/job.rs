@@ -27,6 +27,10 @@ pub trait Job: Send + Sync + Sized + 'static {
     /// estimated, generously, from its encoded size.
     const HEAP_BYTES: Option<fn(&Self::Value) -> usize> = None;
 
+    /// Promises that `map` emits the same pairs whenever it gets the same input. The engine then
+    /// takes no digest of each pair before combining it, by which it would notice a rerun that differs.
+    const IS_DETERMINISTIC: bool = false;
+
     /// How keys are shared among the reducers.
     const PARTITION: Partition<Self> = Partition::Hash;
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{InputFile, Version};
 
-const FILES_PER_BLOCK: usize = 16;
+const FILES_PER_BLOCK: usize = 4;
 
 /// The input files of a job, in order. Its clones share their memory.
 #[derive(Clone, Default)]

@@ -74,6 +74,7 @@ impl Job for Sum {
     type Key = [u8];
     type Value = Decimal;
     const COMBINE: Option<fn(&mut Decimal, Decimal)> = Some(Decimal::add);
+    const IS_DETERMINISTIC: bool = true;
     const HEAP_BYTES: Option<fn(&Decimal) -> usize> = Some(Decimal::heap_bytes);
 
     fn feed(&self) -> Feed {

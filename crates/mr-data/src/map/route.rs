@@ -63,7 +63,9 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
         } else if key.len() <= key::INLINE {
             // The digest and the table share the work of loading a short key.
             let words = key::inline(key);
-            self.digest.add(words, &value);
+            if !J::IS_DETERMINISTIC {
+                self.digest.add(words, &value);
+            }
             self.combine(
                 key,
                 value,
@@ -71,7 +73,9 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
                 |table, value| table.push_inline(words, value),
             );
         } else {
-            self.digest.add_long(key, &value);
+            if !J::IS_DETERMINISTIC {
+                self.digest.add_long(key, &value);
+            }
             self.combine(
                 key,
                 value,
