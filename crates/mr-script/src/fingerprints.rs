@@ -47,12 +47,15 @@ const MAX_HASHED_BYTES: u64 = 64 << 20;
 pub(crate) fn of(options: &StreamOptions) -> Vec<(String, Vec<u8>)> {
     let here = env::current_dir().unwrap_or_default();
     let given: BTreeMap<_, _> = options.env.iter().cloned().collect();
-    let mut folders = vec![here.clone()];
-    for &name in MODULE_PATHS {
-        let list = given
+    let variable = |name: &str| {
+        given
             .get(name)
             .map(Into::into)
-            .or_else(|| env::var_os(name));
+            .or_else(|| env::var_os(name))
+    };
+    let mut folders = vec![here.clone()];
+    for &name in MODULE_PATHS {
+        let list = variable(name);
         folders.extend(
             list.iter()
                 .flat_map(env::split_paths)
@@ -66,14 +69,19 @@ pub(crate) fn of(options: &StreamOptions) -> Vec<(String, Vec<u8>)> {
         let name = name.to_string_lossy();
         if matters(&name, &mentions) && !given.contains_key(&*name) {
             let value = if name == "PATH" {
-                searched_folders(&value)
+                env::join_paths(searched_folders(&value))
+                    .unwrap_or(value)
+                    .into_encoded_bytes()
             } else {
                 value.into_encoded_bytes()
             };
             fingerprints.insert(format!("the variable {name}"), value);
         }
     }
-    for path in &mentions.files {
+    let mut files = mentions.files.clone();
+    files.extend(mentions.absolute_files());
+    files.extend(mentions.programs_in(&searched_folders(&variable("PATH").unwrap_or_default())));
+    for path in &files {
         // `mr`'s own messages may be going to it.
         if path.extension().is_some_and(|ending| ending == "log") {
             continue;
@@ -107,7 +115,7 @@ fn is_among(name: &str, patterns: &str) -> bool {
 
 /// The folders that a `PATH` really searches. A nested shell repeats some, and tools add links that
 /// are new in each terminal.
-fn searched_folders(path: &OsStr) -> Vec<u8> {
+fn searched_folders(path: &OsStr) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = Vec::new();
     for folder in env::split_paths(path) {
         if let Ok(folder) = folder.canonicalize()
@@ -116,11 +124,7 @@ fn searched_folders(path: &OsStr) -> Vec<u8> {
             folders.push(folder);
         }
     }
-    let names: Vec<_> = folders
-        .iter()
-        .map(|folder| folder.as_os_str().as_encoded_bytes())
-        .collect();
-    names.join(&0)
+    folders
 }
 
 fn digest(path: &Path) -> io::Result<Vec<u8>> {

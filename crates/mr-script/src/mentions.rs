@@ -102,6 +102,24 @@ impl Mentions {
         self.words.contains(word)
     }
 
+    /// The files that the text names by an absolute path. As beside the user, a name without an
+    /// ending counts only for a script.
+    pub(crate) fn absolute_files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.paths.iter().map(PathBuf::from);
+        paths.filter(|path| {
+            path.is_absolute() && path.is_file() && (path.extension().is_some() || is_script(path))
+        })
+    }
+
+    /// The programs in these folders whose names the text has.
+    pub(crate) fn programs_in(&self, folders: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+        let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+        entries
+            .filter(|entry| self.paths.contains(&*entry.file_name().to_string_lossy()))
+            .map(|entry| entry.path())
+            .filter(|path| is_script(path))
+    }
+
     /// Whether there is a sign that the scripts use files which they do not name.
     pub(crate) fn may_list_files(&self) -> bool {
         let is_listing = |word: &String| word == "find" || word.contains('*');

@@ -29,6 +29,7 @@ impl<'a> Workplace<'a> {
         folder: &'a WorkingFolder,
     ) -> Self {
         let mut environment = format.environment(task, folder.path());
+        environment.insert("TMPDIR".into(), folder.temporary().into());
         for (name, value) in &options.env {
             environment.insert(name.clone(), value.into());
         }

@@ -134,3 +134,12 @@ fn discarded_files_are_told_of() {
         .stderr();
     assert!(!log.contains("discarded"), "{log}");
 }
+
+#[test]
+fn each_attempt_has_an_empty_temporary_folder_of_its_own() {
+    let lines: String = (100_000..200_000).map(|n| format!("{n}\n")).collect();
+    let sandbox = with_input(&lines);
+    let mapper = r#"set -e; [ -z "$(ls "$TMPDIR")" ]; sort > "$TMPDIR/x"; cat "$TMPDIR/x""#;
+    let options = "in --split-size 100K --max-attempts 1";
+    assert_eq!(run(&sandbox, &[mapper], options), lines);
+}

@@ -480,3 +480,16 @@ fn keys_are_counted_as_the_reducer_sees_them() {
         "{summary:?}"
     );
 }
+
+#[test]
+fn a_return_within_the_quotes_of_csv_reaches_the_script() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "1,\"a\r\nb\"\r\n2,5\" disk\r\n".repeat(5000));
+    for options in ["", "--split-size 10K"] {
+        let seen = run(&sandbox, &["tr '\\r' R"], &format!("in.csv {options}"));
+        assert_eq!(
+            sorted(&seen),
+            sorted(&"1,\"aR\nb\"\n2,5\" disk\n".repeat(5000))
+        );
+    }
+}

@@ -65,3 +65,30 @@ fn an_edited_script_module_or_data_file_is_named() {
         sandbox.write(name, original);
     }
 }
+
+#[test]
+fn an_edited_program_on_the_path_or_file_elsewhere_is_named() {
+    let sandbox = with_input("a\nb\n");
+    let settings = sandbox.write("../elsewhere/settings.txt", "a\n");
+    write_script(&sandbox, "../tools/my-tool", "#!/bin/sh\ngrep -f $1\n");
+    let tools = sandbox.path("../tools");
+    let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
+    let mapper = format!("my-tool {} || exit 3", settings.display());
+    let start = || {
+        let options = "in --state state --split-lines 1 --slots 1 --max-attempts 1";
+        sandbox.spawn(command(&sandbox, &[&mapper], options).env("PATH", &path))
+    };
+    start().fails(1, &["finished tasks are kept"]);
+    for file in [settings, tools.join("my-tool")] {
+        let original = fs::read_to_string(&file).unwrap();
+        fs::write(&file, format!("{original}\n")).unwrap();
+        start().fails(
+            1,
+            &[
+                "a difference in",
+                file.file_name().unwrap().to_str().unwrap(),
+            ],
+        );
+        fs::write(&file, original).unwrap();
+    }
+}

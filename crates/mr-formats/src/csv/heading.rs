@@ -51,7 +51,7 @@ fn dialect(name: &str, reading: &Reading, delimiter: u8) -> Dialect {
     Dialect { delimiter, quoting }
 }
 
-fn is_named_csv(name: &str) -> bool {
+pub(super) fn is_named_csv(name: &str) -> bool {
     plain_name(name).ends_with(".csv")
 }
 

@@ -2,15 +2,17 @@
 
 use std::io;
 
+use memchr::memchr;
+
 use super::dialect::Quoting;
-use super::heading::{Head, Heading, Unclear, header_names};
+use super::heading::{Head, Heading, Unclear, header_names, is_named_csv};
 use super::layout::Layout;
 use super::row_ends::TableRowEnds;
 use crate::block::{Block, Content};
 use crate::error::{Position, invalid};
 use crate::feed::Feed;
 use crate::format::{Cuts, Format, Purpose, Reader, Request};
-use crate::lines::{MAX_ROW_BYTES, Text, drop_returns, text_cuts};
+use crate::lines::{MAX_ROW_BYTES, RowEnds, Text, drop_returns, text_cuts};
 use crate::options::Reading;
 use crate::rows::Rows;
 use crate::source::{Access, OpenedFile, StoredFile};
@@ -108,12 +110,16 @@ impl Format for PipedTable {
         let mut text = Text::open(file, request.reading)?;
         let mut row_ends = TableRowEnds::LINES;
         let mut header = None;
-        // A script gets all of an uncut file as it is, so its rows need not be found.
-        if !is_uncut {
+        let is_csv = is_named_csv(&name);
+        // In other text that is not cut, it does not matter where rows end.
+        if is_csv || !is_uncut {
             let heading = read_heading(&mut text, |head| Heading::of_piped(head, &name))?;
             row_ends = row_ends_of(&heading, heading.commonest_width(), false);
-            if has_header && let Some(row) = text.next_rows(&row_ends, heading.title_len + 1)? {
-                header = Some(drop_returns(row.bytes).to_vec());
+            if has_header
+                && !is_uncut
+                && let Some(row) = text.next_rows(&row_ends, heading.title_len + 1)?
+            {
+                header = Some(for_script(row.bytes, &row_ends, is_csv).to_vec());
             }
         }
         if !text.enter(request, &row_ends)? {
@@ -126,6 +132,7 @@ impl Format for PipedTable {
             owes_header: header.is_some() && is_for_script,
             header: header.unwrap_or_default(),
             is_for_script,
+            is_csv,
         })))
     }
 }
@@ -146,6 +153,28 @@ struct PipedReader {
     header: Vec<u8>,
     owes_header: bool,
     is_for_script: bool,
+    is_csv: bool,
+}
+
+/// Rows as a script gets them, with `\n` for `\r\n`. But within the quotes of CSV, a `\r` is data.
+fn for_script<'a>(rows: &'a mut [u8], row_ends: &TableRowEnds, is_csv: bool) -> &'a [u8] {
+    if !is_csv || memchr(b'\r', rows).is_none() || memchr(b'"', rows).is_none() {
+        return drop_returns(rows);
+    }
+    let mut len = 0;
+    let mut start = 0;
+    while start < rows.len() {
+        let row_len = row_ends.whole_len(&rows[start..], 1, true);
+        let end = row_len.map_or(rows.len(), |row_len| start + row_len);
+        rows.copy_within(start..end, len);
+        len += end - start;
+        if rows[..len].ends_with(b"\r\n") {
+            len -= 1;
+            rows[len - 1] = b'\n';
+        }
+        start = end;
+    }
+    &rows[..len]
 }
 
 impl Reader for PipedReader {
@@ -157,8 +186,19 @@ impl Reader for PipedReader {
             };
             return Ok(Some(Block::new(&self.header, Content::Text, 0, position)));
         }
-        let rows = self.text.next_rows(&self.row_ends, limit)?;
-        Ok(rows.map(|rows| rows.into_lines(self.is_for_script)))
+        let Some(rows) = self.text.next_rows(&self.row_ends, limit)? else {
+            return Ok(None);
+        };
+        if !self.is_for_script {
+            return Ok(Some(rows.into_lines(false)));
+        }
+        let text = for_script(rows.bytes, &self.row_ends, self.is_csv);
+        Ok(Some(Block::new(
+            text,
+            Content::Text,
+            rows.lines,
+            rows.position,
+        )))
     }
 }
 

@@ -104,7 +104,10 @@ impl FolderPool {
         let is_restored = folder
             .remove_additions(&folder.mirror(), &mut changes)
             .is_ok()
-            && changes.unchanged == folder.stamps.len();
+            && changes.unchanged == folder.stamps.len()
+            && folder
+                .remove_additions(&folder.temporary(), &mut Changes::default())
+                .is_ok();
         // Python writes these by itself.
         changes
             .written
@@ -142,6 +145,7 @@ impl WorkingFolder {
         let mirror = folder.mirror();
         folder.path = mirror.iter().chain(&layout.start).collect();
         fs::create_dir(&mirror)?;
+        fs::create_dir(folder.temporary())?;
         for item in &layout.items {
             let path = mirror.join(&item.path);
             match create(item, &path) {
@@ -165,6 +169,11 @@ impl WorkingFolder {
     /// Where scripts start.
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The scripts' `$TMPDIR`.
+    pub(crate) fn temporary(&self) -> PathBuf {
+        self.root.path().join("tmp")
     }
 
     /// The folder that the layout's paths are relative to.
