@@ -1,7 +1,7 @@
 //! What a run leaves on disk while its job can be resumed, and how that is removed.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mr_coordinator::State;
 use mr_core::{JobId, JobStatus};
@@ -22,6 +22,22 @@ pub(super) fn scratch_dir(options: &Options, job: JobId) -> PathBuf {
     }
 }
 
+/// Brings along the outputs that an earlier run of the job kept under another `--dir`. It blocks.
+pub(super) fn follow_scratch(options: &Options, earlier: &JobSpec) -> Result<(), RunError> {
+    let Some(old) = earlier.scratch.as_ref().map(Path::new) else {
+        return Ok(());
+    };
+    let new = scratch_dir(options, earlier.id);
+    if options.has_local_workers()
+        && old.exists()
+        && old.canonicalize().ok() != new.canonicalize().ok()
+    {
+        mr_worker::move_outputs(old, &new).map_err(cannot("move the finished tasks' outputs"))?;
+        sweep(old, earlier.id)?;
+    }
+    Ok(())
+}
+
 fn own_folder(job: JobId) -> String {
     format!("mr-job-{job}")
 }
@@ -38,10 +54,17 @@ pub(super) fn remove(options: &Options, job: JobId) -> Result<(), RunError> {
         State::remove(state)?;
     }
     let dir = scratch_dir(options, job);
-    if options.has_local_workers() && dir.exists() {
-        mr_worker::sweep(&dir).map_err(cannot("remove scratch files"))?;
+    if options.has_local_workers() {
+        sweep(&dir, job)?;
+    }
+    Ok(())
+}
+
+fn sweep(dir: &Path, job: JobId) -> Result<(), RunError> {
+    if dir.exists() {
+        mr_worker::sweep(dir).map_err(cannot("remove scratch files"))?;
         if dir.ends_with(own_folder(job)) {
-            fs::remove_dir_all(&dir).map_err(cannot("remove scratch files"))?;
+            fs::remove_dir_all(dir).map_err(cannot("remove scratch files"))?;
         }
     }
     Ok(())
@@ -51,5 +74,8 @@ pub(super) fn remove(options: &Options, job: JobId) -> Result<(), RunError> {
 pub(super) fn discard(options: &Options, job: &JobSpec) -> Result<(), RunError> {
     // The journal goes first, so that none ever names staged files that are gone.
     remove(options, job.id)?;
+    if let Some(dir) = &job.scratch {
+        sweep(Path::new(dir), job.id)?;
+    }
     Ok(job.destination.abort()?)
 }

@@ -139,6 +139,7 @@ impl Draft {
 
             side_files: self.side_files.clone(),
             origin: origin.map(Into::into),
+            scratch: None,
             destination,
             naming: Naming {
                 prefix: prefix.into(),

@@ -52,6 +52,10 @@ pub(super) fn plan(draft: Draft, options: &Options) -> Result<Planned, RunError>
         }
     };
     spec.fingerprints = fingerprints(&draft, spec.id);
+    if options.has_local_workers() {
+        let scratch = std::path::absolute(leftovers::scratch_dir(options, spec.id));
+        spec.scratch = scratch.ok().map(Into::into);
+    }
     Ok(Planned {
         state: Some(state),
         locks: vec![lock],
@@ -129,6 +133,7 @@ fn resume(
             }
             resumed => resumed?,
         };
+    leftovers::follow_scratch(options, earlier)?;
     tracing::info!(target: USER_TARGET, "resuming job {}; its finished tasks are kept", earlier.id);
     let fresh = draft.spec(earlier.id, destination, options);
     Ok(Some(JobSpec {
@@ -182,20 +187,33 @@ fn difference_in_task(draft: &Draft, options: &Options, earlier: &JobSpec) -> Op
         skip_bad: earlier.reading.skip_bad.max(options.reading.skip_bad),
         ..earlier.reading.clone()
     };
-    let has_other_options = options.reading != same_reading
-        || earlier.feed.is_some_and(|feed| feed != shape.needs.feed)
-        || options.compress != earlier.naming.compression
-        || names_reducers && draft.reducers != earlier.reducers
-        || names_splits && draft.splits != earlier.splits
+    let difference = if options.reading != same_reading {
+        "other options for reading its input"
+    } else if options.compress != earlier.naming.compression {
+        "another `--compress`"
+    } else if names_reducers && draft.reducers != earlier.reducers
         || (draft.reducers == 0) != (earlier.reducers == 0)
-        || !stages.iter().map(|stage| &stage.name).eq(&earlier.stages);
-    has_other_options.then(|| "other options".into())
+    {
+        return Some(format!("`--reducers {}`", earlier.reducers));
+    } else if names_splits && draft.splits != earlier.splits {
+        "another `--split-size`, `--split-lines` or `--whole-files`"
+    } else if earlier.feed.is_some_and(|feed| feed != shape.needs.feed)
+        || !stages.iter().map(|stage| &stage.name).eq(&earlier.stages)
+    {
+        "code that takes its input in another form"
+    } else {
+        return None;
+    };
+    Some(difference.into())
 }
 
 /// How this run's code differs. The user may know that the finished tasks are right all the same.
 fn difference_in_code(draft: &Draft, earlier: &JobSpec) -> Option<String> {
-    if draft.code != earlier.code {
-        let code = &earlier.code;
+    let code = &earlier.code;
+    if draft.code.version == code.version && draft.code.options != code.options {
+        return Some(format!("other options of `{}` itself", code.name));
+    }
+    if draft.code != *code {
         return Some(format!(
             "other code or options ({}, from {})",
             code.name, code.version

@@ -235,6 +235,7 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
 
         side_files: Vec::new(),
         origin: None,
+        scratch: None,
         destination: mr_store::Destination::prepare(
             stage.path("out"),
             1,

@@ -175,3 +175,13 @@ fn the_result_can_go_to_standard_output() {
     );
     sandbox.assert_tidy();
 }
+
+#[test]
+fn the_sample_of_a_sort_is_not_counted_as_input() {
+    let sandbox = Sandbox::new();
+    let lines: String = (0..900).map(|n| format!("{n}\n")).collect();
+    sandbox.write("in", lines);
+    let mut run = sandbox.mr("run sort in -o out --reducers 4");
+    let summary = run.succeeds().stderr();
+    assert!(summary.contains("read  900 records"), "{summary}");
+}

@@ -142,9 +142,14 @@ fn changed_code_is_refused_until_the_user_says_what_to_keep() {
         ("--start-over", "abcabc", "A\nB\nC\n"),
     ] {
         let outage = Outage::survived();
-        outage
-            .run(&changed, "")
-            .fails(1, &["other code", "--keep-finished", "--start-over"]);
+        outage.run(&changed, "").fails(
+            1,
+            &[
+                "other options of `stream`",
+                "--keep-finished",
+                "--start-over",
+            ],
+        );
         outage.run(&changed, flag).succeeds();
         assert_eq!(outage.calls(), calls);
         assert_eq!(outage.0.output("out"), output);
@@ -247,4 +252,22 @@ fn a_job_that_has_finished_nothing_leaves_nothing() {
     sandbox.write("bad", b"\xff");
     sandbox.job_fails("wc bad --state state", &["bad, line 1"]);
     assert_eq!(names(&sandbox.path("state")), [""; 0]);
+}
+
+#[test]
+fn the_outputs_of_maps_follow_a_job_to_another_scratch_folder() {
+    for (before, after) in [("", "--dir ../scratch"), ("--dir ../scratch", "")] {
+        let stage = Stage::new("tcp");
+        stage.hold("reduce");
+        let mut run = stage.run(&format!("--state state {before}"));
+        stage.await_calls("start reduce", 1);
+        run.signal(Signal::INT);
+        run.fails(1, &["resume"]);
+
+        stage.release("reduce");
+        stage.assert_answer(stage.run(&format!("--state state {after}")));
+        assert_eq!(stage.calls("start map").len(), 8);
+        assert_eq!(names(&stage.path("state")), [""; 0]);
+        stage.assert_tidy();
+    }
 }

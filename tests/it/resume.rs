@@ -100,9 +100,9 @@ fn a_changed_job_or_input_is_not_resumed() {
     let (stage, options) = (Stage::new("quic"), "--state state --slots 1");
     interrupt(&stage, options, Signal::KILL);
     for (change, word) in [
-        ("--fickle", "other code or options"),
+        ("--fickle", "other options of"),
         ("-o other", "the output"),
-        ("--compress gzip", "other options"),
+        ("--compress gzip", "another `--compress`"),
         ("in/0", "other input"),
     ] {
         stage

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mr_core::{Edge, PartitionSummary, StagePlan, Tasks};
 use mr_formats::{InputSet, Needs, SampleReader, SplitReader};
-use mr_job::engine::Located;
+use mr_job::engine::{AttemptControl, Located};
 use mr_job::{Context, Inputs, Job, Partition};
 
 use crate::job_code::{explain, guard, is_fatal};
@@ -113,9 +113,12 @@ fn run_sample<J: Job>(job: &J, task: &Task) -> Result<Vec<u8>, Error> {
         &inputs,
         SampleReader::new(&inputs, &task.splits, reducers),
     );
-    map(job, task, source, Sample::<J>::new(), |keys| {
+    let ranges = map(job, task, source, Sample::<J>::new(), |keys| {
         keys.into_pairs().finish(reducers)
-    })
+    })?;
+    // The map tasks will read and count these records again.
+    task.context.clear_counts();
+    Ok(ranges)
 }
 
 fn run_map<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {

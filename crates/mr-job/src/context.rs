@@ -259,6 +259,9 @@ pub trait AttemptControl {
     /// The counters so far.
     fn counters(&self) -> BTreeMap<String, u64>;
 
+    /// Forgets what was counted and skipped, for a task whose work another will repeat.
+    fn clear_counts(&self);
+
     /// The bad records that were skipped since the last call.
     fn take_skipped(&self) -> Vec<Skipped>;
 }
@@ -316,6 +319,12 @@ impl AttemptControl for Context {
 
     fn counters(&self) -> BTreeMap<String, u64> {
         self.notes().counters.clone()
+    }
+
+    fn clear_counts(&self) {
+        let mut notes = self.notes();
+        notes.counters.clear();
+        notes.skipped.clear();
     }
 
     fn take_skipped(&self) -> Vec<Skipped> {

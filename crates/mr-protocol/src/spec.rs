@@ -40,6 +40,8 @@ pub struct JobSpec {
     pub side_files: Vec<SideFile>,
     /// The folder in which the user started the job, if the job runs on that machine alone.
     pub origin: Option<OsString>,
+    /// Where the workers that the run itself starts keep their outputs, if it can be resumed.
+    pub scratch: Option<OsString>,
     /// Where the output goes.
     pub destination: Destination,
     /// What its files are called.

@@ -32,7 +32,7 @@ pub use config::{Catalog, Config};
 pub use error::Error;
 pub use executor::{execute, is_executor};
 pub use memory::most_slots;
-pub use scratch::Folder;
+pub use scratch::{Folder, move_outputs};
 
 use driver::Driver;
 use outputs::HeldOutputs;

@@ -39,6 +39,25 @@ impl Drop for Folder {
     }
 }
 
+/// Moves the outputs that dead workers left in `from`, so that the next worker in `to` finds them.
+/// It blocks.
+pub fn move_outputs(from: &Path, to: &Path) -> io::Result<()> {
+    let (source, outputs) = ScratchFolder::claim(from)?;
+    let target = make_private(to)?;
+    for (offer, _) in outputs {
+        let old = source.body(offer.job, offer.task, offer.attempt);
+        let new = target.path().join(old.file_name().unwrap_or_default());
+        match fs::rename(&old, &new) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                fs::copy(&old, &new)?;
+            }
+            renamed => renamed?,
+        }
+    }
+    source.remove();
+    Ok(())
+}
+
 /// The folder that holds a worker's intermediate data.
 pub(crate) struct ScratchFolder(ProcessFolder);
 

@@ -170,6 +170,7 @@ impl Spec {
             reducers: self.reducers,
             side_files: self.side_files.into_iter().map(SideFile::migrate).collect(),
             origin: self.origin,
+            scratch: None,
             destination: self.destination,
             naming: self.naming.migrate(),
             writing: Default::default(),
