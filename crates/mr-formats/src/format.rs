@@ -1,9 +1,12 @@
 //! What each format implements in order to be read.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io;
 
 use crate::block::Block;
 use crate::feed::Needs;
+use crate::input_set::InputSet;
 use crate::options::Reading;
 use crate::source::{OpenedFile, StoredFile};
 use crate::split::Piece;
@@ -41,13 +44,16 @@ pub(crate) enum Cuts {
 }
 
 /// What is to be read of a file, and how.
+#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
 pub(crate) struct Request<'a> {
+    pub(crate) inputs: &'a InputSet,
+    /// For each tag, the columns of its first Parquet file, once the task has looked them up.
+    pub(crate) first_columns: &'a RefCell<HashMap<String, Vec<String>>>,
     pub(crate) piece: Piece,
     pub(crate) reading: &'a Reading,
     pub(crate) needs: &'a Needs,
     pub(crate) purpose: Purpose,
     /// The task's own memory, for a format whose files choose how much a reader must hold.
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub(crate) memory: usize,
 }
 

@@ -1,5 +1,7 @@
 //! Reads a split: each of its files in turn, and each file in blocks.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
@@ -61,6 +63,7 @@ pub struct SplitReader {
     meter: Meter,
     /// The weight of the piece's blocks so far.
     weight_given: u64,
+    first_columns: RefCell<HashMap<String, Vec<String>>>,
 }
 
 impl SplitReader {
@@ -107,6 +110,7 @@ impl SplitReader {
             reader: None,
             meter: Meter::default(),
             weight_given: 0,
+            first_columns: RefCell::default(),
         }
     }
 
@@ -156,6 +160,8 @@ impl SplitReader {
                 self.piece
             };
             let request = Request {
+                inputs: &self.inputs,
+                first_columns: &self.first_columns,
                 piece,
                 reading: &self.inputs.reading,
                 needs: &self.inputs.needs,

@@ -52,7 +52,7 @@ pub fn reader_memory(name: &str) -> usize {
 }
 
 /// A name counts too, so that a file that was emptied or damaged is not read as text.
-fn is_parquet(name: &str, head: &[u8]) -> bool {
+pub(crate) fn is_parquet(name: &str, head: &[u8]) -> bool {
     // A byte of Thrift follows the mark, whereas a line of text may start with `PAR1`.
     let has_mark = matches!(head, [b'P', b'A', b'R', b'1', 0x15, ..]);
     has_mark || name.to_lowercase().ends_with(".parquet")

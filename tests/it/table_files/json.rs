@@ -113,3 +113,25 @@ fn a_column_that_no_line_has_is_refused_and_a_rare_one_is_found() {
     );
     assert_eq!(sandbox.job("sum --key k --value w in.jsonl --ragged"), "");
 }
+
+#[test]
+fn keys_whose_meaning_is_unclear_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.jsonl", "{\"k\":1,\"Cents\":1}\n{\"k\":1,\"cents\":2}\n");
+    sandbox.job_fails(
+        "sum --key k --value cents in.jsonl",
+        &["line 1", "another case"],
+    );
+    sandbox.job_fails("sum --key 1 --value 2 in.jsonl", &["no fixed order"]);
+}
+
+#[test]
+fn a_folder_gives_its_value_only_to_lines_that_lack_the_key() {
+    let sandbox = Sandbox::new();
+    let lines = "{\"v\":1}\n".repeat(5000) + "{\"day\":\"2\",\"v\":7}\n";
+    sandbox.write("in/day=1/a.jsonl", lines);
+    assert_eq!(
+        sorted(&sandbox.job("sum --key day --value v in")),
+        "1\t5000\n2\t7\n"
+    );
+}

@@ -312,3 +312,20 @@ fn any_changed_byte_gives_an_error_of_the_file_or_all_of_its_rows() {
     }
     assert!(errors > 100, "{errors} errors");
 }
+
+#[test]
+fn a_place_means_one_column_in_all_files() {
+    let sandbox = Sandbox::new();
+    write_parquet(&sandbox, "in/a.parquet", "k,v:int", "a\t1\n");
+    write_parquet(&sandbox, "in/b.parquet", "v:int,k", "2\ta\n");
+    for options in ["", "--whole-files"] {
+        let lines = sandbox.job(&format!("stream --mapper cat in {options}"));
+        assert_eq!(sorted(&lines), "a\t1\na\t2\n");
+        assert_eq!(
+            sandbox.job(&format!("sum --key 1 --value 2 in {options}")),
+            "a\t3\n"
+        );
+    }
+    write_parquet(&sandbox, "in/c.parquet", "k,w,v:int", "a\tx\t4\n");
+    sandbox.job_fails("stream --mapper cat in", &["c.parquet", "--header"]);
+}

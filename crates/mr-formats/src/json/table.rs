@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::keys::{for_each_member, unquote};
 use crate::block::{Block, Content};
 use crate::error::{NOT_UTF8, invalid};
+use crate::feed::Feed;
 use crate::format::{Cuts, Format, Reader, Request};
 use crate::lines::{LineEnds, Text, lines_with_ends, text_cuts};
 use crate::options::Reading;
@@ -57,6 +58,12 @@ impl Format for JsonTable {
     }
 
     fn open(&self, file: OpenedFile, request: &Request<'_>) -> io::Result<Option<Box<dyn Reader>>> {
+        if request.needs.columns.is_empty() && request.needs.feed == (Feed::Table { header: false })
+        {
+            return Err(invalid(
+                "it is JSON Lines, whose keys have no fixed order; give the columns by name",
+            ));
+        }
         let mut folders = folder_columns(&file.name);
         let mut text = Text::open(file, request.reading)?;
         refuse_document(text.peek(HEAD_BYTES)?)?;
@@ -67,12 +74,18 @@ impl Format for JsonTable {
             ..Keys::default()
         };
         let names = if keys.takes_all {
-            head_keys
+            let folder_names = folders.iter().map(|folder| folder.name.clone());
+            head_keys.into_iter().chain(folder_names).collect()
         } else {
             find_keys(&mut text, request, &folders)?
         };
         for name in names {
             keys.index_of(&name);
+        }
+        for name in &keys.names {
+            let folder = folders.iter().find(|folder| folder.name == *name);
+            keys.defaults
+                .push(folder.and_then(|folder| folder.value.clone()));
         }
         if !text.enter(request, &LineEnds)? {
             return Ok(None);
@@ -80,7 +93,6 @@ impl Format for JsonTable {
         Ok(Some(Box::new(JsonReader {
             text,
             keys,
-            folders,
             batch: Batch::default(),
         })))
     }
@@ -109,7 +121,8 @@ fn find_keys(
     let mut len = HEAD_BYTES;
     let mut seen = keys_in(text.peek(len)?, MAX_DEPTH);
     for name in &request.needs.columns {
-        if find_named_column(&folder_names, name) != Ok(None) {
+        if let Some(index) = find_named_column(&folder_names, name).map_err(invalid)? {
+            keys.push(folder_names[index].clone());
             continue;
         }
         let mut found = find_named_column(&seen, name).map_err(invalid)?;
@@ -162,6 +175,8 @@ fn without_marks(line: &str) -> &str {
 struct Keys {
     names: Vec<String>,
     indexes: HashMap<String, usize>,
+    /// What a column holds where a line lacks its key, if a folder's name gives that.
+    defaults: Vec<Option<Vec<u8>>>,
     /// Whether each new key becomes a column, because the job does not say which it uses.
     takes_all: bool,
 }
@@ -180,10 +195,10 @@ impl Keys {
     fn find_values<'a>(
         &mut self,
         line: &'a str,
-        values: &mut Vec<&'a str>,
+        values: &mut Vec<Found<'a>>,
     ) -> serde_json::Result<()> {
         values.clear();
-        values.resize(self.names.len(), NULL);
+        values.resize(self.names.len(), Found::Nothing);
         if !self.takes_all {
             return for_each_member(line, |key, value| {
                 for (name, slot) in self.names.iter().zip(values.iter_mut()) {
@@ -196,29 +211,43 @@ impl Keys {
         for_each_member(line, |key, value| {
             if self.names.get(index).is_none_or(|name| name != key) {
                 index = self.index_of(key);
-                values.resize(self.names.len(), NULL);
+                values.resize(self.names.len(), Found::Nothing);
             }
-            values[index] = value;
+            values[index] = Found::Json(value);
             index += 1;
         })
     }
 }
 
-const NULL: &str = "null";
+/// What a line has for a column.
+#[derive(Clone, Copy)]
+enum Found<'a> {
+    Nothing,
+    Json(&'a str),
+    /// Only a key in another case, which may or may not mean this column.
+    OtherCase,
+}
 
 /// Puts into `slot` what a name such as `agent.os` stands for, if it is this member or within it.
 #[inline]
-fn find_in_member<'a>(name: &str, key: &str, value: &'a str, slot: &mut &'a str) {
-    match name.strip_prefix(key) {
-        Some("") => *slot = value,
-        Some(rest) if rest.starts_with('.') && value.starts_with('{') => {
-            find_in_object(&rest[1..], value, slot);
-        }
-        _ => {}
+fn find_in_member<'a>(name: &str, key: &str, value: &'a str, slot: &mut Found<'a>) {
+    let Some((start, rest)) = name.split_at_checked(key.len()) else {
+        return;
+    };
+    let is_within = rest.starts_with('.') && value.starts_with('{');
+    if !rest.is_empty() && !is_within {
+        return;
+    }
+    if start == key && is_within {
+        find_in_object(&rest[1..], value, slot);
+    } else if start == key {
+        *slot = Found::Json(value);
+    } else if start.eq_ignore_ascii_case(key) && matches!(slot, Found::Nothing) {
+        *slot = Found::OtherCase;
     }
 }
 
-fn find_in_object<'a>(name: &str, object: &'a str, slot: &mut &'a str) {
+fn find_in_object<'a>(name: &str, object: &'a str, slot: &mut Found<'a>) {
     // The line's parser has found the object well formed.
     let _ = for_each_member(object, |key, value| find_in_member(name, key, value, slot));
 }
@@ -244,7 +273,6 @@ impl<'a> Field<'a> {
 struct JsonReader {
     text: Text,
     keys: Keys,
-    folders: Vec<FolderColumn>,
     batch: Batch,
 }
 
@@ -255,15 +283,7 @@ impl Reader for JsonReader {
             return Ok(None);
         };
         self.batch = parse_lines(lines.bytes, &mut self.keys)?;
-        let mut header = self.keys.names.clone();
-        for folder in &self.folders {
-            // The file may turn out to have the column after all.
-            if !self.keys.indexes.contains_key(&folder.name) {
-                header.push(folder.name.clone());
-                self.batch.columns.push(folder.values());
-            }
-        }
-        self.batch.header = header.into();
+        self.batch.header = self.keys.names.as_slice().into();
         let content = Content::Rows(Rows::of_batch(&self.batch));
         Ok(Some(Block::new(
             lines.bytes,
@@ -292,9 +312,14 @@ fn parse_lines(bytes: &[u8], keys: &mut Keys) -> io::Result<Batch> {
             continue;
         }
         fields.clear();
-        let parsed = keys.find_values(line, &mut values).and_then(|()| {
-            for json in &values {
-                fields.push(Field::of_json(json)?);
+        let parsed = keys.find_values(line, &mut values).map_err(describe).and_then(|()| {
+            for (found, name) in values.iter().zip(&keys.names) {
+                fields.push(match found {
+                    Found::Nothing => None,
+                    Found::Json(json) => Some(Field::of_json(json).map_err(describe)?),
+                    Found::OtherCase => return Err(format!(
+                        "this line spells the key {name:?} in another case; spell it alike in all lines")),
+                });
             }
             Ok(())
         });
@@ -303,14 +328,17 @@ fn parse_lines(bytes: &[u8], keys: &mut Keys) -> io::Result<Batch> {
                 "its lines have over {MAX_COLUMNS} different keys; name the columns that the job reads"
             )));
         }
-        if let Err(error) = parsed {
-            let message = describe(&error);
+        if let Err(message) = parsed {
             batch.bad_lines.push(BadLine { offset, message });
             continue;
         }
         add_columns(&mut columns, fields.len(), batch.len);
-        for (column, field) in columns.iter_mut().zip(&fields) {
-            column.push(field.kind, field.text.as_bytes());
+        for (index, (column, field)) in columns.iter_mut().zip(&fields).enumerate() {
+            match (field, keys.defaults.get(index)) {
+                (Some(field), _) => column.push(field.kind, field.text.as_bytes()),
+                (None, Some(Some(default))) => column.push(FieldKind::Text, default),
+                (None, _) => column.push_null(),
+            }
         }
         batch.offsets.push(offset);
         batch.len += 1;
@@ -337,7 +365,7 @@ fn add_columns(columns: &mut Vec<TextColumnBuilder>, width: usize, rows: usize) 
 }
 
 #[cold]
-fn describe(error: &serde_json::Error) -> String {
+fn describe(error: serde_json::Error) -> String {
     let cause = error.to_string().replace(" at line 1 column ", " at byte ");
     format!("this line is no JSON object: {cause}; `--skip-bad N` skips such lines")
 }

@@ -6,6 +6,7 @@ mod chunks;
 mod encoder;
 mod footer;
 mod lines;
+mod order;
 mod projection;
 mod reader;
 mod render;

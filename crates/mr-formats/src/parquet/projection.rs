@@ -12,6 +12,7 @@ use parquet::basic::LogicalType;
 use parquet::schema::types::Type;
 
 use super::arrays::ArrowColumn;
+use super::order::in_common_order;
 use super::types::from_arrow;
 use crate::error::invalid;
 use crate::format::Request;
@@ -62,39 +63,38 @@ impl Projection {
         folders.retain(|folder| !folder.is_among(&names));
         names.extend(folders.iter().map(|folder| folder.name.clone()));
 
-        let mut chosen = Vec::new();
-        let mut missing = Vec::new();
-        for name in &request.needs.columns {
-            match find_named_column(&names, name).map_err(invalid)? {
-                Some(index) => chosen.push(index),
-                None if request.reading.ragged => missing.push(name.clone()),
-                None => return Err(invalid(missing_column(&names, name))),
-            }
-        }
-        if request.needs.columns.is_empty() {
-            let is_outermost = |&index: &usize| {
-                stored
-                    .get(index)
-                    .is_none_or(|column| column.path.len() == 1)
-            };
-            chosen.extend((0..names.len()).filter(is_outermost));
-        }
+        let wanted = if request.needs.columns.is_empty() {
+            in_common_order(outermost_names(metadata, file_name), request)?
+        } else {
+            request.needs.columns.clone()
+        };
         // The order is the job's, so that it is the same for every file.
         let mut header = Vec::new();
         let mut sources = Vec::new();
         let mut leaves = Vec::new();
-        for (position, &index) in chosen.iter().enumerate() {
-            if chosen[..position].contains(&index) {
+        for name in wanted {
+            let found = find_named_column(&names, &name).map_err(invalid)?;
+            if header.contains(found.map_or(&name, |index| &names[index])) {
                 continue;
             }
+            let Some(index) = found else {
+                if !request.reading.ragged {
+                    return Err(invalid(missing_column(&names, &name)));
+                }
+                header.push(name);
+                sources.push(Source::Missing);
+                continue;
+            };
             header.push(names[index].clone());
             let Some(column) = stored.get(index) else {
                 sources.push(Source::Folder(folders[index - stored.len()].clone()));
                 continue;
             };
-            if stored[..index]
+            if stored
                 .iter()
-                .any(|other| other.path == column.path)
+                .filter(|other| other.path == column.path)
+                .count()
+                > 1
             {
                 return Err(invalid(format!(
                     "two columns are named {:?}; rename one",
@@ -112,11 +112,6 @@ impl Projection {
                     .starts_with(&column.path)
             };
             leaves.extend((0..schema.num_columns()).filter(is_part));
-        }
-        missing.dedup();
-        for name in missing {
-            header.push(name);
-            sources.push(Source::Missing);
         }
         leaves.sort_unstable();
         leaves.dedup();
@@ -149,6 +144,16 @@ impl Projection {
             ..Batch::default()
         })
     }
+}
+
+/// The names of a file's own columns, and then of those that its folders add.
+pub(super) fn outermost_names(metadata: &ArrowReaderMetadata, file_name: &str) -> Vec<String> {
+    let fields = metadata.schema().fields().iter();
+    let mut names: Vec<String> = fields.map(|field| field.name().clone()).collect();
+    let mut folders = folder_columns(file_name);
+    folders.retain(|folder| !folder.is_among(&names));
+    names.extend(folders.into_iter().map(|folder| folder.name));
+    names
 }
 
 fn list_columns<'a>(

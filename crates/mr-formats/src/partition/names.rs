@@ -21,6 +21,8 @@ const MAX_NAME_BYTES: usize = 255;
 #[derive(Clone, Debug)]
 pub(crate) struct FolderColumn {
     pub(crate) name: String,
+    /// The value, or `None` for null.
+    pub(crate) value: Option<Vec<u8>>,
     values: Arc<TextColumn>,
 }
 
@@ -50,10 +52,12 @@ pub(crate) fn folder_columns(file_name: &str) -> Vec<FolderColumn> {
         }
         let name = percent_decode_str(name).decode_utf8_lossy().into_owned();
         let text: Vec<u8> = percent_decode_str(value).collect();
-        let values = TextColumn::constant((value != HIVE_NULL).then_some(&text));
+        let value = (value != HIVE_NULL).then_some(text);
+        let values = TextColumn::constant(value.as_deref());
         columns.retain(|outer| outer.name != name);
         columns.push(FolderColumn {
             name,
+            value,
             values: Arc::new(values),
         });
     }
