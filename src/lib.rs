@@ -29,6 +29,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/jobs.md")]
+#[doc = include_str!("../docs/tables.md")]
 mod manual {}
 
 mod app;

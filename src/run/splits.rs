@@ -33,6 +33,9 @@ pub(super) fn plan(
         can_decode_first: true,
     };
     let inputs = input_set(inputs, options.reading.clone(), needs.clone());
+    for warning in formats::absent_column_warnings(&inputs) {
+        tracing::warn!("{warning}");
+    }
     formats::plan(&inputs, splitting, slots).map_err(|error| match error {
         PlanError::Read(error) => error.into(),
         refusal => RunError::Usage(refusal.to_string()),

@@ -88,7 +88,7 @@ fn joined_exports_and_quoted_empty_rows_give_the_clean_result() {
     for size in [1, 12, 99] {
         assert_eq!(
             sandbox.job(&format!("{SUM} in --split-size {size}")),
-            "\"\"\"\"\t1\na\t63\n"
+            "\"\"\"\"\t1\na\t31\n\"a\n\"\t32\n"
         );
     }
     sandbox.write("late.csv", "\"\",\"\"\n\"city\",\"amount\"\nOslo,1\n");
@@ -123,7 +123,7 @@ fn each_file_has_its_own_header_in_any_case_and_order() {
             .run()
             .unwrap()
             .counter("empty values"),
-        1
+        2
     );
 }
 
@@ -413,4 +413,49 @@ fn rows_read_into_tuples_maps_and_enums() {
     let run = run.input(sandbox.write("in", "1,5\t1,5\n")).decimal(b',');
     run.output(sandbox.path("out")).run().unwrap();
     assert_eq!(sandbox.output("out"), "(\"1,5\", 1.5)\n");
+}
+
+#[test]
+fn spaces_within_quotes_belong_to_a_key_and_read_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "\" a\",1\n a ,2\n\"a\",\" 4\"\n");
+    let sums = sandbox.job(&format!("{SUM} in.csv"));
+    assert_eq!(sums, "\" a\"\t1\na\t6\n");
+    sandbox.write("sums", &sums);
+    assert_eq!(sandbox.job(&format!("{SUM} sums")), sums);
+
+    sandbox.write("comma.csv", "a,\"1,5\"\n");
+    sandbox.job_fails(&format!("{SUM} comma.csv"), &["--decimal ,"]);
+}
+
+#[test]
+fn a_blank_row_is_a_row_of_nulls_to_a_job_that_takes_those() {
+    let text = "a,1\n,\n\n\"\",\"\"\n";
+    let optional = Parsed::<(Option<String>, Option<u8>)>(false, Default::default());
+    assert_eq!(
+        mr::test(optional, text).unwrap(),
+        "(None, None)\n(Some(\"\"), None)\n(Some(\"a\"), Some(1))\n"
+    );
+    let required = Parsed::<(String, u8)>(false, Default::default());
+    assert_eq!(mr::test(required, text).unwrap(), "(\"a\", 1)\n");
+}
+
+#[test]
+fn damaged_compression_is_not_blamed_on_a_row() {
+    let sandbox = Sandbox::new();
+    let rows = "a,1\n".repeat(100_000);
+    for garbled in ["\"a\n\"b,1\n", "a,1,1\n"] {
+        sandbox.write("in.csv", format!("{rows}{garbled}{rows}"));
+        sandbox
+            .spawn(&mut sandbox.command("gzip", "-f in.csv"))
+            .succeeds();
+        sandbox.job_fails(&format!("{SUM} in.csv.gz"), &["line 100001", "quote"]);
+
+        // The text no longer has the checksum that the file ends with.
+        let mut stored = fs::read(sandbox.path("in.csv.gz")).unwrap();
+        let checksum = stored.len() - 8;
+        stored[checksum] ^= 1;
+        sandbox.write("in.csv.gz", stored);
+        sandbox.job_fails(&format!("{SUM} in.csv.gz"), &["in.csv.gz", "damaged"]);
+    }
 }

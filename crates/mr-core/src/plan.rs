@@ -112,6 +112,9 @@ pub enum Tasks {
         /// Neighbouring partitions share a task while they hold less than this many bytes.
         merge_below: u64,
     },
+    /// One task for each partition, which weighs this much more than its bytes there. That suits
+    /// tasks that also read something else, such as a file.
+    ByPartitionPlus(Vec<u64>),
 }
 
 /// How a stage reads an earlier one.
@@ -223,8 +226,11 @@ impl StagePlan {
                 Err("has too many tasks")
             }
             (Tasks::Listed(_), None) => Ok(()),
-            (Tasks::ByPartition { .. }, None) => Err("has tasks by partition, but no shuffle"),
-            (Tasks::ByPartition { .. }, Some(0)) => Err("shuffles a stage without partitions"),
+            (_, None) => Err("has tasks by partition, but no shuffle"),
+            (_, Some(0)) => Err("shuffles a stage without partitions"),
+            (Tasks::ByPartitionPlus(weights), Some(count)) if weights.len() != count as usize => {
+                Err("needs one weight for each partition")
+            }
             _ if self
                 .shuffles()
                 .any(|edge| Some(partitions_of(edge)) != partitions) =>

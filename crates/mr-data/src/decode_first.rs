@@ -25,6 +25,12 @@ pub(crate) fn weights(splits: &[Split]) -> Vec<u64> {
         .collect()
 }
 
+/// For each split, the bytes that its map task reads from files and not from this stage.
+pub(crate) fn undecoded_bytes(splits: &[Split]) -> Vec<u64> {
+    let bytes = |split: &Split| if split.is_decoded() { 0 } else { split.size() };
+    splits.iter().map(bytes).collect()
+}
+
 /// Writes the text of each split of the task's file to the partition that has the split's index.
 pub(crate) fn decode(task: &Task, inputs: &InputSet) -> Result<(), Error> {
     let file = files_to_decode(&task.splits)[task.assignment.task.index as usize];

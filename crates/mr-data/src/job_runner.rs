@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mr_core::{Edge, PartitionSummary, StagePlan, Tasks};
-use mr_formats::{InputSet, Needs, SampleReader, SplitReader};
+use mr_formats::{InputSet, Needs, SampleReader, SplitReader, find_damage};
 use mr_job::engine::{AttemptControl, Located};
 use mr_job::{Context, Inputs, Job, Partition};
 
@@ -45,7 +45,8 @@ impl<J: Job> Runner for J {
         let decode_weights = decode_first::weights(splits);
         if !decode_weights.is_empty() {
             // Each map gets the partition with its index, which is empty unless its split is decoded.
-            maps = StagePlan::by_partition(MAP_STAGE).reading(Edge::shuffle(0));
+            let tasks = Tasks::ByPartitionPlus(decode_first::undecoded_bytes(splits));
+            maps = StagePlan::with_tasks(MAP_STAGE, tasks).reading(Edge::shuffle(0));
             stages.push(
                 StagePlan::with_tasks(DECODE_STAGE, Tasks::Listed(decode_weights))
                     .with_partitions(splits.len() as u32),
@@ -215,6 +216,12 @@ fn map<'a, J: Job, P: Pairs, T>(
     });
     mapped.map_err(|error| match error.downcast_ref::<Located>() {
         Some(located) => {
+            if located.is_bad_record()
+                && let Some(damage) =
+                    find_damage(&input_set(task, needs(job)), located.place.file())
+            {
+                return damage.into();
+            }
             let at = reader.describe(&located.place);
             Error::Job {
                 message: format!("{at}: {located}\n  {}", located.excerpt),

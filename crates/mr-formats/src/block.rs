@@ -20,6 +20,17 @@ pub struct Block<'a> {
     pub weight: u64,
     /// Whether it is part of a sample. A map will meet the same records, and report any bad one.
     pub is_sample: bool,
+    /// What its bytes have and the file's text has not, in order.
+    pub(crate) insertions: &'a [Insertion],
+}
+
+/// Text that was added to a block's lines.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Insertion {
+    /// Where it ends in the block's bytes.
+    pub(crate) end: usize,
+    /// How many bytes were added up to there.
+    pub(crate) total_len: usize,
 }
 
 /// What the bytes of a [`Block`] are.
@@ -51,6 +62,16 @@ impl<'a> Block<'a> {
             position,
             weight: 0,
             is_sample: false,
+            insertions: &[],
         }
+    }
+
+    /// The offset in the file's text of the line that starts at this index of its bytes.
+    pub fn offset_of(&self, index: usize) -> u64 {
+        let earlier = self.insertions.partition_point(|added| added.end <= index);
+        let added = self.insertions[..earlier]
+            .last()
+            .map_or(0, |last| last.total_len);
+        self.position.offset + (index - added) as u64
     }
 }

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use std::io;
 
 use crate::block::Block;
+use crate::csv::Dialect;
 use crate::feed::Needs;
 use crate::input_set::InputSet;
 use crate::options::Reading;
+use crate::partition::FolderColumn;
 use crate::source::{OpenedFile, StoredFile};
 use crate::split::Piece;
 
@@ -28,6 +30,11 @@ pub(crate) trait Format: Sync {
 pub(crate) trait Reader: Send {
     /// The next whole records, about `limit` bytes of them but at least one.
     fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>>;
+
+    /// How its lines are written, if they are the rows of a table and start with its header.
+    fn header_dialect(&self) -> Option<Dialect> {
+        None
+    }
 }
 
 /// Where a file can be cut.
@@ -55,6 +62,16 @@ pub(crate) struct Request<'a> {
     pub(crate) purpose: Purpose,
     /// The task's own memory, for a format whose files choose how much a reader must hold.
     pub(crate) memory: usize,
+    /// The columns that are added to those of the file.
+    pub(crate) folders: &'a [FolderColumn],
+}
+
+impl Request<'_> {
+    /// Whether a folder gives this column, so that the file need not have it.
+    pub(crate) fn is_in_folder(&self, column: &str) -> bool {
+        let column = [column.to_owned()];
+        self.folders.iter().any(|folder| folder.is_among(&column))
+    }
 }
 
 /// Why a piece is read.

@@ -6,6 +6,7 @@
 
 mod block;
 mod csv;
+mod diagnose;
 mod error;
 mod feed;
 mod files;
@@ -34,6 +35,7 @@ mod write;
 pub use arrow_array;
 pub use block::{Block, Content};
 pub use csv::quote_for_tsv;
+pub use diagnose::{absent_column_warnings, find_damage};
 pub use error::{BadRecord, Fatal, NOT_UTF8, Position, ReadError};
 pub use feed::{Feed, Needs};
 pub use files::WholeFile;

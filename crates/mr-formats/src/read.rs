@@ -6,6 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::block::Block;
+use crate::diagnose::find_damage;
 use crate::error::{Malformed, ReadError, invalid, unmark};
 use crate::feed::Feed;
 use crate::format::{Purpose, Reader, Request};
@@ -167,6 +168,7 @@ impl SplitReader {
                 needs: &self.inputs.needs,
                 purpose: self.purpose,
                 memory: self.inputs.store.memory(),
+                folders: &[],
             };
             let format = registry::choose(request.needs.feed, &file.name, &file.head)?;
             self.reader = format.open(file, &request)?;
@@ -256,6 +258,9 @@ fn explain(inputs: &InputSet, entry: &Entry, error: io::Error) -> ReadError {
         .get_ref()
         .and_then(|cause| cause.downcast_ref::<Malformed>())
     {
+        if let Some(damage) = find_damage(inputs, entry.file) {
+            return damage;
+        }
         let line =
             LineNumbers::new(inputs).describe(entry.file, fault.position, fault.lines_further);
         name = format!("{name}, {line}");

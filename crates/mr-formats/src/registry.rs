@@ -11,7 +11,7 @@ use crate::json::{JsonTable, is_json_lines};
 use crate::lines::PlainLines;
 use crate::partition::WithFolderColumns;
 use crate::records::{self, TypedRecords};
-use crate::source::foreign_format;
+use crate::source::{foreign_format, is_parquet};
 
 /// The format in which a file gives this feed. `head` is the start of its decompressed contents,
 /// and is empty while splits are planned.
@@ -20,13 +20,13 @@ pub(crate) fn choose(feed: Feed, name: &str, head: &[u8]) -> io::Result<&'static
         Feed::Files | Feed::RawFiles => return Ok(&WholeFiles),
         Feed::Records => return Ok(&TypedRecords),
         Feed::JsonLines | Feed::Piped { .. } | Feed::Table { .. } if is_parquet(name, head) => {
-            return parquet();
+            return parquet(feed);
         }
-        Feed::Lines | Feed::JsonLines | Feed::Blocks => &PlainLines,
-        Feed::Piped { .. } => &PipedTable,
-        Feed::Table { .. } if is_json_lines(name, head) => &JsonTable,
-        Feed::Table { header: true } => &WithFolderColumns(&DelimitedTable),
-        Feed::Table { header: false } => &DelimitedTable,
+        Feed::Lines | Feed::Blocks => &PlainLines,
+        Feed::JsonLines => &WithFolderColumns(&PlainLines),
+        Feed::Piped { .. } => &WithFolderColumns(&PipedTable),
+        Feed::Table { .. } if is_json_lines(name, head) => &WithFolderColumns(&JsonTable),
+        Feed::Table { .. } => &WithFolderColumns(&DelimitedTable),
     };
     if records::is_typed(head) {
         return Err(invalid(
@@ -51,20 +51,17 @@ pub fn reader_memory(name: &str) -> usize {
     if is_parquet(name, &[]) { pages } else { 0 }
 }
 
-/// A name counts too, so that a file that was emptied or damaged is not read as text.
-pub(crate) fn is_parquet(name: &str, head: &[u8]) -> bool {
-    // A byte of Thrift follows the mark, whereas a line of text may start with `PAR1`.
-    let has_mark = matches!(head, [b'P', b'A', b'R', b'1', 0x15, ..]);
-    has_mark || name.to_lowercase().ends_with(".parquet")
-}
-
 #[cfg(feature = "parquet")]
-fn parquet() -> io::Result<&'static dyn Format> {
-    Ok(&crate::parquet::Parquet)
+fn parquet(feed: Feed) -> io::Result<&'static dyn Format> {
+    use crate::parquet::{AsLines, Parquet};
+    Ok(match feed {
+        Feed::Table { .. } => &WithFolderColumns(&Parquet),
+        _ => &AsLines(&WithFolderColumns(&Parquet)),
+    })
 }
 
 #[cfg(not(feature = "parquet"))]
-fn parquet() -> io::Result<&'static dyn Format> {
+fn parquet(_: Feed) -> io::Result<&'static dyn Format> {
     Err(invalid(
         "it is Parquet, and this program was built without mr's feature `parquet`",
     ))

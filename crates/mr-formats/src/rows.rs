@@ -52,9 +52,14 @@ impl<'a> Rows<'a> {
 
     /// The rows column by column, if they were read so and none is bad.
     pub fn batch(self) -> Option<&'a Batch> {
+        self.any_batch().filter(|batch| batch.bad_lines.is_empty())
+    }
+
+    /// The rows column by column, if they were read so.
+    pub(crate) fn any_batch(self) -> Option<&'a Batch> {
         match self.0 {
-            Kind::Batch(batch) if batch.bad_lines.is_empty() => Some(batch),
-            _ => None,
+            Kind::Batch(batch) => Some(batch),
+            Kind::Delimited(_) | Kind::Extended(..) => None,
         }
     }
 
@@ -66,7 +71,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Calls `visit` for each row of the block's `bytes` that is not empty, with the offset at which
+    /// Calls `visit` for each row of the block's `bytes`, with the offset at which
     /// it starts. In place of a row that cannot be read, it gets a [`BadRecord`](crate::BadRecord).
     #[inline]
     pub fn for_each(

@@ -17,6 +17,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// The index of its file among the job's files.
+    pub fn file(&self) -> usize {
+        self.file
+    }
+
     /// The file's name and the line's number.
     pub fn describe(&self, numbers: &mut LineNumbers) -> String {
         let line = numbers.describe(self.file, self.position, self.lines_further);
@@ -50,12 +55,16 @@ pub struct Located {
 impl Located {
     /// Whether the line is at fault, so that a retry would fail too.
     pub fn is_bad_record(&self) -> bool {
-        self.cause.chain().any(|cause| {
-            cause.is::<BadRecord>()
-                || cause.is::<ParseIntError>()
-                || cause.is::<ParseFloatError>()
-                || cause.is::<ParseBoolError>()
-                || cause.is::<serde_json::Error>()
-        })
+        is_bad_record(&self.cause)
     }
+}
+
+pub(crate) fn is_bad_record(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        cause.is::<BadRecord>()
+            || cause.is::<ParseIntError>()
+            || cause.is::<ParseFloatError>()
+            || cause.is::<ParseBoolError>()
+            || cause.is::<serde_json::Error>()
+    })
 }

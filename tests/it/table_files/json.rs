@@ -24,7 +24,7 @@ fn nested_fields_are_columns_and_numbers_stay_exact() {
             let sums = sandbox.job(&format!(
                 "sum --key Agent.OS --value cents {name} {options}"
             ));
-            let expected = "\t4\n mac\t123456789012345678901234567890\nlinux\t500\nmac\t0.3\n";
+            let expected = "\t4\n\" mac\"\t123456789012345678901234567890\nlinux\t500\nmac\t0.3\n";
             assert_eq!(sorted(&sums), expected);
         }
     }
@@ -134,4 +134,31 @@ fn a_folder_gives_its_value_only_to_lines_that_lack_the_key() {
         sorted(&sandbox.job("sum --key day --value v in")),
         "1\t5000\n2\t7\n"
     );
+}
+
+#[test]
+fn a_key_that_comes_too_late_is_refused_with_the_limit() {
+    let sandbox = Sandbox::new();
+    let line = format!("{{\"k\":\"{}\"}}\n", "a".repeat(1000));
+    sandbox.write("in.jsonl", line.repeat(5000) + "{\"k\":\"b\",\"v\":7}\n");
+    let job = "sum --key k --value v in.jsonl";
+    sandbox.job_fails(job, &["first 4 MiB", "--ragged"]);
+    assert_eq!(sandbox.job(&format!("{job} --ragged")), "b\t7\n");
+}
+
+#[test]
+fn ragged_warns_of_a_column_that_no_file_has() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.jsonl", "{\"k\":\"a\",\"cents\":1}\n");
+    sandbox.write("in/b.jsonl", "{\"k\":\"a\"}\n");
+    let warns = |column: &str| {
+        let mut run = sandbox.mr(&format!(
+            "run sum --key k --value {column} in --ragged -o -"
+        ));
+        run.succeeds()
+            .stderr()
+            .contains(&format!("no column named {column:?}"))
+    };
+    assert!(warns("cnets"));
+    assert!(!warns("cents"));
 }

@@ -329,3 +329,27 @@ fn a_place_means_one_column_in_all_files() {
     write_parquet(&sandbox, "in/c.parquet", "k,w,v:int", "a\tx\t4\n");
     sandbox.job_fails("stream --mapper cat in", &["c.parquet", "--header"]);
 }
+
+#[test]
+fn numbers_are_read_as_their_texts_would_be() {
+    let sandbox = Sandbox::new();
+    let decimals = [
+        "0.100",
+        "-123456.789",
+        "9007199254740.993",
+        "123456789012345678.123",
+    ];
+    let lines = decimals.map(|decimal| format!("{decimal}\t0.1\t300\n"));
+    write_parquet(
+        &sandbox,
+        "in.parquet",
+        "d:decimal(30,3),f:float,i:int",
+        &lines.concat(),
+    );
+    assert_eq!(
+        read_rows::<(f64, f64, u16)>(&sandbox, "in.parquet").unwrap(),
+        decimals.map(|decimal| (decimal.parse().unwrap(), 0.1, 300))
+    );
+    let error = read_rows::<(f64, f32, u8)>(&sandbox, "in.parquet").unwrap_err();
+    assert!(error.contains("column \"i\": number too large"), "{error}");
+}

@@ -150,7 +150,7 @@ fn their_values_have_the_documented_texts() {
 
     sandbox.job_fails(
         "stream --mapper cat twice.parquet",
-        &["two columns", "\"a\""],
+        &["both named", "\"a\""],
     );
     assert_eq!(
         sandbox.job("sum --key k --value v unreadable.parquet"),
@@ -166,7 +166,7 @@ fn their_values_have_the_documented_texts() {
     );
     sandbox.job_fails(
         "stream --mapper cat flipped.parquet",
-        &["flipped.parquet", "damaged"],
+        &["flipped.parquet", "damaged", "checksum"],
     );
 }
 

@@ -128,7 +128,7 @@ impl Job for Sum {
                 match Decimal::parse(number, mark) {
                     Some(amount) => out.emit(without_padding(name, row, key), amount),
                     None if number.trim().is_empty() => empty += 1,
-                    None if row.kind(value) != FieldKind::Untyped => {
+                    None if row.kind(value) != FieldKind::Untyped && !row.is_quoted(value) => {
                         return Err(not_a_typed_number(&number, &self.0.value));
                     }
                     None => return Err(not_a_number(&number, value, mark, self.0.header)),
@@ -167,7 +167,7 @@ impl Job for Sum {
     }
 }
 
-/// Spaces around a field are padding in CSV and TSV, and data in the formats that have types.
+/// Spaces around a bare field of CSV or TSV are padding. Around any other they are data.
 #[inline(always)]
 fn without_padding<'a>(field: Span<'a, [u8]>, row: &Row<'_>, column: usize) -> Span<'a, [u8]> {
     let trimmed = field.trim();

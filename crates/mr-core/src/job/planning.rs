@@ -25,13 +25,20 @@ pub fn portions(
         .map(|partition| {
             let inputs = plan.shuffles().map(|edge| &stages[edge.stage as usize]);
             let bytes = inputs.map(|input| input.sizes.bytes(partition));
-            bytes.fold(PARTITION_OVERHEAD, u64::saturating_add)
+            let extra = match &plan.tasks {
+                Tasks::ByPartitionPlus(weights) => weights[partition as usize],
+                _ => 0,
+            };
+            bytes.fold(
+                extra.saturating_add(PARTITION_OVERHEAD),
+                u64::saturating_add,
+            )
         })
         .collect();
     let total = weights.iter().copied().fold(0, u64::saturating_add);
     let merge_below = match plan.tasks {
         Tasks::ByPartition { merge_below } => merge_below.min(total / least_tasks.max(1)),
-        Tasks::Listed(_) => 0,
+        Tasks::Listed(_) | Tasks::ByPartitionPlus(_) => 0,
     };
     let mean = total / u64::from(partitions);
 

@@ -97,6 +97,19 @@ fn a_plan_outlasts_a_recovery_and_so_do_the_sizes_for_one_to_come() {
 }
 
 #[test]
+fn a_task_weighs_its_partition_and_what_else_it_reads() {
+    let weight_with = |extra: Vec<u64>| {
+        let mut cluster = small_cluster([
+            StagePlan::new("decode", 1).with_partitions(2),
+            StagePlan::with_tasks("map", Tasks::ByPartitionPlus(extra)).reading(Edge::shuffle(0)),
+        ]);
+        cluster.report(1, sized(&[500, 0]));
+        cluster.job().stages[1].weight_total
+    };
+    assert_eq!(weight_with(vec![0, 7_000]), weight_with(vec![0, 0]) + 7_000);
+}
+
+#[test]
 fn a_hot_partition_is_spread_and_each_piece_gets_the_other_side_whole() {
     let mut cluster = small_cluster([
         StagePlan::new("left", 4).with_partitions(3),

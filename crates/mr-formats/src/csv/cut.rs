@@ -9,7 +9,7 @@ use std::io;
 
 use memchr::memchr;
 
-use super::dialect::{MAX_OPTIONAL_FIELD_BYTES, Quoting, are_mostly};
+use super::dialect::{Quoting, USUAL_OPTIONAL_FIELD_BYTES, are_mostly};
 use super::fields::rows_of;
 use super::row_ends::TableRowEnds;
 use crate::lines::{Buffer, Cut, FindRow, LOOK_BEHIND_BYTES, LineEnds, RowEnds};
@@ -89,34 +89,42 @@ impl TableRowEnds {
         }
     }
 
+    /// Looks for a row's start in text that may begin inside or outside quotes. It changes the text.
     fn judge(&self, window: &mut [u8], may_guess: bool) -> Verdict {
-        // After any other byte, all that matters is whether it was inside quotes.
-        let is_special = |byte: &u8| b"\"\\ ".contains(byte) || BOM.contains(byte);
-        let Some(start) = window.iter().position(|byte| !is_special(byte)) else {
+        // What these bytes mean depends on those before them, which the window lacks. After any other
+        // byte, all that matters is whether that was inside quotes.
+        let needs_context = |byte: &u8| b"\"\\ ".contains(byte) || BOM.contains(byte);
+        let Some(start) = window.iter().position(|byte| !needs_context(byte)) else {
             return Verdict::Undecided;
         };
         let text = &mut window[start..];
         let outside = self.read_through(text, may_guess);
+        // With an opening quote in place of that byte, the rest reads as it would inside quotes.
         text[0] = b'"';
         let inside = self.read_through(text, may_guess);
+
         let chosen = match (outside, inside) {
             (None, None) => return Verdict::Faulty,
-            (Some(only), None) | (None, Some(only)) => only,
-            (Some(outside), Some(inside)) if outside.len == inside.len => outside,
-            (Some(outside), Some(inside)) if outside.is_likely && !inside.is_likely => outside,
-            (Some(outside), Some(inside)) if inside.is_likely && !outside.is_likely => inside,
-            // A table without a usual width gives no evidence but its quotes.
-            (Some(outside), Some(inside))
-                if may_guess && self.usual_width.is_none() && inside.len == 0 =>
-            {
-                outside
-            }
-            _ => return Verdict::Undecided,
+            (Some(only), None) | (None, Some(only)) => Some(only),
+            (Some(outside), Some(inside)) => self.choose(outside, inside, may_guess),
         };
-        match chosen.len {
-            0 => Verdict::Undecided,
-            len => Verdict::RowAt(start + len),
+        match chosen {
+            Some(rows) if rows.len > 0 => Verdict::RowAt(start + rows.len),
+            _ => Verdict::Undecided,
         }
+    }
+
+    /// The better of two readings that both have no fault, if one is better.
+    fn choose(&self, outside: WholeRows, inside: WholeRows, may_guess: bool) -> Option<WholeRows> {
+        if outside.len == inside.len {
+            return Some(outside);
+        }
+        if outside.is_likely != inside.is_likely {
+            return Some(if outside.is_likely { outside } else { inside });
+        }
+        // A table without a usual width gives no evidence but its quotes.
+        let never_leaves_quotes = inside.len == 0;
+        (may_guess && self.usual_width.is_none() && never_leaves_quotes).then_some(outside)
     }
 
     /// Reads text that starts within a row. It gives nothing if that meets a fault.
@@ -133,12 +141,12 @@ impl TableRowEnds {
         Some(WholeRows { len, is_likely })
     }
 
-    /// Such a quoted field is short, so a reading that starts well before the cut finds its way.
+    /// Such a quoted field is nearly always short, so a reading that starts well before the cut finds its way.
     fn row_before_with_optional_quotes(&self, cut: &Cut) -> io::Result<Option<u64>> {
         let look_behind = if cut.is_sample {
             GLANCE_BYTES
         } else {
-            2 * MAX_OPTIONAL_FIELD_BYTES as u64
+            2 * USUAL_OPTIONAL_FIELD_BYTES as u64
         };
         let start = cut.offset.saturating_sub(look_behind);
         if cut.first_row.is_some_and(|first_row| first_row >= start) {

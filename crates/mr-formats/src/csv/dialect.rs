@@ -1,18 +1,18 @@
 //! Where quoted fields open and close. All other code for these formats asks here.
 
-use std::borrow::Cow;
-
 use memchr::{memchr, memchr2, memrchr};
 
 use crate::text::{BOM, lines};
 
-/// In tab-separated text, a quote that is not closed within this many bytes is data.
-pub(super) const MAX_OPTIONAL_FIELD_BYTES: usize = 64 << 10;
+/// In tab-separated text, a quote is data if it is not closed within this many bytes of lines that
+/// look like rows, or within the larger number of any bytes.
+pub(super) const USUAL_OPTIONAL_FIELD_BYTES: usize = 64 << 10;
+const MAX_OPTIONAL_FIELD_BYTES: usize = 4 << 20;
 
 /// How a table's rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Dialect {
-    pub(super) delimiter: u8,
+pub(crate) struct Dialect {
+    pub(crate) delimiter: u8,
     pub(super) quoting: Quoting,
 }
 
@@ -41,44 +41,6 @@ pub(super) enum Close {
     Missing,
 }
 
-/// A field as it must be written in tab-separated text, in order to read back as itself.
-#[inline]
-pub fn quote_for_tsv(field: &[u8]) -> Cow<'_, [u8]> {
-    let has_no_controls = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .fold(true, |plain, &byte| plain & (byte > b'\r'))
-    };
-    // Two looks of fixed size spare most fields a loop whose end is hard to predict.
-    let is_plain = match (field.first_chunk::<8>(), field.last_chunk::<8>()) {
-        (Some(first), Some(last)) if field.len() <= 16 => {
-            has_no_controls(first) & has_no_controls(last)
-        }
-        _ => has_no_controls(field),
-    };
-    if is_plain && !matches!(field.first(), Some(b'"' | 0xef)) {
-        return field.into();
-    }
-    quote_if_needed(field)
-}
-
-#[cold]
-fn quote_if_needed(field: &[u8]) -> Cow<'_, [u8]> {
-    let has_separator = field.iter().any(|byte| b"\t\r\n".contains(byte));
-    if !has_separator && !field.starts_with(b"\"") && !field.starts_with(BOM) {
-        return field.into();
-    }
-    let mut quoted = vec![b'"'];
-    for &byte in field {
-        if byte == b'"' {
-            quoted.push(b'"');
-        }
-        quoted.push(byte);
-    }
-    quoted.push(b'"');
-    quoted.into()
-}
-
 impl Dialect {
     /// Whether every quote that starts a field opens it, so that quotes can be counted.
     pub(super) fn is_strict(self) -> bool {
@@ -89,12 +51,6 @@ impl Dialect {
     #[inline]
     pub(super) fn is_padding(self, byte: u8) -> bool {
         byte == b' ' && self.delimiter != b' ' && self.is_strict()
-    }
-
-    /// Whether this byte is all that a blank row consists of.
-    #[inline(always)]
-    pub(super) fn is_filler(self, byte: u8) -> bool {
-        byte == self.delimiter || byte.is_ascii_whitespace()
     }
 
     /// Whether a field starts after these bytes, which start a row and end outside quotes.
@@ -164,12 +120,15 @@ impl Dialect {
         is_end: bool,
         width: Option<usize>,
     ) -> Close {
-        let furthest = open + MAX_OPTIONAL_FIELD_BYTES;
-        let within_reach = &bytes[..bytes.len().min(furthest + 2)];
-        let close = match self.closing_quote(within_reach, open) {
-            Some(close) if close <= furthest => close,
-            None if !is_end && within_reach.len() < furthest + 2 => return Close::Missing,
-            _ => return Close::Data,
+        let usual_end = open + USUAL_OPTIONAL_FIELD_BYTES;
+        let mut found = self.close_before(bytes, open, usual_end, is_end);
+        if found == Close::Data
+            && !self.look_like_rows(&bytes[..usual_end.min(bytes.len())], open, width)
+        {
+            found = self.close_before(bytes, open, open + MAX_OPTIONAL_FIELD_BYTES, is_end);
+        }
+        let Close::At(close) = found else {
+            return found;
         };
         if !is_end && close + 2 >= bytes.len() && bytes.get(close + 1) != Some(&b'\n') {
             return Close::Missing;
@@ -186,13 +145,38 @@ impl Dialect {
             None if is_end => bytes.len(),
             None => return Close::Missing,
         };
-        let widths =
-            lines(&bytes[start..end]).map(|line| bytecount::count(&line, self.delimiter) + 1);
-        if width.is_some_and(|width| are_mostly(width, widths)) {
+        if width.is_some_and(|width| are_mostly(width, self.line_widths(&bytes[start..end]))) {
             Close::Data
         } else {
             Close::At(close)
         }
+    }
+
+    /// The closing quote, if it stands no later than `furthest`.
+    fn close_before(self, bytes: &[u8], open: usize, furthest: usize, is_end: bool) -> Close {
+        let within_reach = &bytes[..bytes.len().min(furthest + 2)];
+        match self.closing_quote(within_reach, open) {
+            Some(close) if close <= furthest => Close::At(close),
+            None if !is_end && within_reach.len() < furthest + 2 => Close::Missing,
+            _ => Close::Data,
+        }
+    }
+
+    /// Whether the whole lines from the one that holds `open` could be rows. If the table's width is
+    /// not known, it is taken from that line.
+    fn look_like_rows(self, bytes: &[u8], open: usize, width: Option<usize>) -> bool {
+        let start = memrchr(b'\n', &bytes[..open]).map_or(0, |at| at + 1);
+        let end = memrchr(b'\n', bytes).map_or(0, |at| at + 1);
+        let mut widths = self.line_widths(&bytes[start..end]).peekable();
+        let first_width = widths.peek().copied().filter(|&first| first > 1);
+        width
+            .or(first_width)
+            .is_some_and(|width| are_mostly(width, widths))
+    }
+
+    /// How many fields each line has, if quotes are data.
+    fn line_widths(self, text: &[u8]) -> impl Iterator<Item = usize> {
+        lines(text).map(move |line| bytecount::count(&line, self.delimiter) + 1)
     }
 
     /// Appends what the inside of a quoted field stands for.
@@ -221,6 +205,11 @@ impl Dialect {
         is_escaped.then_some(
             "if `\\\"` stands for a quote, as Spark writes it, pass `--quotes backslash`",
         )
+    }
+
+    /// Whether a field of this line starts with a quote.
+    pub(super) fn may_open_quote(self, line: &[u8]) -> bool {
+        memchr::memchr_iter(b'"', line).any(|at| self.starts_field(&line[..at]))
     }
 }
 

@@ -7,20 +7,20 @@ use crate::text::BOM;
 
 /// The fields of a row, without their quotes and escapes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Fields {
-    /// Each field, and a delimiter after it.
+pub(crate) struct Fields {
+    /// Each field, and after it a quote if it was quoted, or else a delimiter.
     pub(super) text: Vec<u8>,
     /// Where each field starts in `text`, and where one more would.
     pub(super) starts: Vec<usize>,
     /// The length of the row as it is written, with its line end.
-    pub(super) written_len: usize,
+    pub(crate) written_len: usize,
     /// Whether text follows a closing quote within its field.
     pub(super) has_stray_quote: bool,
 }
 
 impl Fields {
     /// Takes the first of these whole rows.
-    pub(super) fn split(&mut self, dialect: Dialect, rows: &[u8]) {
+    pub(crate) fn split(&mut self, dialect: Dialect, rows: &[u8]) {
         self.text.clear();
         self.starts.clear();
         self.starts.push(0);
@@ -31,7 +31,6 @@ impl Fields {
         }
         loop {
             let end = self.append_field(dialect, rows, at);
-            self.text.push(dialect.delimiter);
             self.starts.push(self.text.len());
             at = rows.len().min(end + 1);
             if rows.get(end) != Some(&dialect.delimiter) {
@@ -41,7 +40,7 @@ impl Fields {
         }
     }
 
-    /// Appends the field that starts at `start`, and tells where it ends.
+    /// Appends the field that starts at `start` and the byte after it, and tells where it ends.
     #[inline]
     fn append_field(&mut self, dialect: Dialect, rows: &[u8], start: usize) -> usize {
         let padding = rows[start..]
@@ -67,10 +66,12 @@ impl Fields {
             self.has_stray_quote |= is_quoted;
             self.text.extend_from_slice(unquoted);
         }
+        self.text
+            .push(if is_quoted { b'"' } else { dialect.delimiter });
         end
     }
 
-    pub(super) fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         self.starts.len() - 1
     }
 
@@ -80,8 +81,12 @@ impl Fields {
             .map(|ends| &self.text[ends[0]..ends[1] - 1])
     }
 
-    pub(super) fn is_blank(&self, dialect: Dialect) -> bool {
-        self.text.iter().all(|&byte| dialect.is_filler(byte))
+    pub(super) fn is_quoted(&self, column: usize) -> bool {
+        self.text[self.starts[column + 1] - 1] == b'"'
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.iter().all(|field| field.trim_ascii().is_empty())
     }
 }
 

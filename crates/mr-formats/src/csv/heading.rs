@@ -26,8 +26,10 @@ pub(super) struct Head<'a> {
 /// What a file's first rows say.
 pub(super) struct Heading {
     pub(super) dialect: Dialect,
-    /// The length of what stands above the first row: a title, or blank lines.
+    /// The length of what stands above the first row that is not blank.
     pub(super) title_len: usize,
+    /// The same, without the blank rows.
+    pub(super) table_start: usize,
     /// The first rows that are not blank, up to a limit.
     pub(super) rows: Vec<Fields>,
 }
@@ -45,13 +47,21 @@ fn dialect(name: &str, reading: &Reading, delimiter: u8) -> Dialect {
         Some(Quotes::Doubled) => Quoting::Doubled,
         Some(Quotes::Backslash) => Quoting::Backslash,
         Some(Quotes::None) => Quoting::None,
-        None if delimiter == b'\t' && !is_named_csv(name) => Quoting::Optional { width: None },
+        None if delimiter == b'\t' && !has_strict_quotes(name) => Quoting::Optional { width: None },
         None => Quoting::Doubled,
     };
     Dialect { delimiter, quoting }
 }
 
-pub(super) fn is_named_csv(name: &str) -> bool {
+/// Whether a file's name shows that it follows CSV's rules for quotes. The TSV that `--format` writes
+/// does, and some of its fields cannot be told from rows by their contents.
+pub(super) fn has_strict_quotes(name: &str) -> bool {
+    let plain = plain_name(name);
+    let file = plain.rsplit('/').next().unwrap_or_default();
+    is_named_csv(name) || file.starts_with("mr-out-") && file.ends_with(".tsv")
+}
+
+fn is_named_csv(name: &str) -> bool {
     plain_name(name).ends_with(".csv")
 }
 
@@ -116,7 +126,7 @@ impl Heading {
             .filter_map(|delimiter| Self::read(head, 0, dialect(delimiter)).ok())
             .find(Self::is_even);
         let fallback = Dialect {
-            quoting: if is_named_csv(name) {
+            quoting: if has_strict_quotes(name) {
                 Quoting::Doubled
             } else {
                 Quoting::None
@@ -156,13 +166,14 @@ impl Heading {
         let mut heading = Self {
             dialect,
             title_len: start,
+            table_start: start,
             rows: Vec::new(),
         };
         for row in rows_of(dialect, &bytes[..len]) {
             if heading.rows.len() == MAX_ROWS {
                 break;
             }
-            if !row.is_blank(dialect) {
+            if !row.is_blank() {
                 heading.rows.push(row);
             } else if heading.rows.is_empty() {
                 heading.title_len += row.written_len;
@@ -261,12 +272,19 @@ impl Heading {
     }
 }
 
-/// The names in a header, without the spaces around them.
-pub(super) fn header_names(header: &Fields) -> Vec<String> {
-    header
-        .iter()
-        .map(|name| String::from_utf8_lossy(name).trim().to_owned())
-        .collect()
+/// The names in a header, without the spaces around those that are not quoted.
+pub(crate) fn header_names(header: &Fields) -> Vec<String> {
+    let mut names = Vec::new();
+    for (column, name) in header.iter().enumerate() {
+        let name = String::from_utf8_lossy(name);
+        let kept = if header.is_quoted(column) {
+            &name
+        } else {
+            name.trim()
+        };
+        names.push(kept.to_owned());
+    }
+    names
 }
 
 /// Whether a field is a number in any country's spelling.

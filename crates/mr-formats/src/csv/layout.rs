@@ -34,6 +34,15 @@ struct Walk<'a, V> {
     visit: V,
 }
 
+/// What the quick way through a block knows of it.
+struct Scan<'a> {
+    /// The block, if it is UTF-8.
+    valid: Option<&'a str>,
+    has_returns: bool,
+    scanner: Scanner,
+    optional: OptionalQuotes,
+}
+
 impl Layout {
     #[inline]
     pub(crate) fn for_each_row(
@@ -50,11 +59,10 @@ impl Layout {
         // One look spares most blocks three.
         let is_plain = memchr3(b'"', b'\r', BOM[0], bytes).is_none();
         let is_joined = !is_plain && memmem::find(bytes, BOM).is_some();
-        let mut start = if is_joined {
-            0
-        } else {
-            walk.scan_rows(is_plain)?
-        };
+        let mut start = 0;
+        if !is_joined {
+            start = walk.scan_rows(is_plain)?;
+        }
         let mut fields = Fields::default();
         while start < bytes.len() {
             start = walk.split_row(start, &mut fields)?;
@@ -65,18 +73,14 @@ impl Layout {
     #[inline(always)]
     fn fits(&self, row: &Row<'_>, width: usize) -> bool {
         let most = *self.widths.end();
-        width >= *self.widths.start() && (width <= most || self.is_blank_from(row, most))
+        width >= *self.widths.start() && (width <= most || row.is_blank_from(most))
     }
 
-    /// Whether the fields from this column on hold nothing but spaces and delimiters.
-    #[inline(always)]
-    fn is_blank_from(&self, row: &Row<'_>, column: usize) -> bool {
-        let is_filler = |byte: &u8| self.dialect.is_filler(*byte);
-        // The first byte settles it for nearly every row.
-        row.first_byte(column).is_none_or(is_filler)
-            && (column..row.own_width())
-                .filter_map(|column| row.get(column))
-                .all(|field| field.iter().all(is_filler))
+    /// Whether a blank row is a row of nulls, and not just an empty line between rows.
+    #[cold]
+    fn keeps_blank(&self, width: usize, is_quoted: bool) -> bool {
+        let has_one_column = self.header.as_ref().is_some_and(|names| names.len() == 1);
+        width >= *self.widths.start() && (width > 1 || is_quoted || has_one_column)
     }
 
     #[cold]
@@ -86,7 +90,11 @@ impl Layout {
             .next()
             .unwrap_or_default();
         let usual = self.widths.end();
-        let cure = self.dialect.backslash_hint(line).unwrap_or(if width < *usual {
+        let is_optional = matches!(self.dialect.quoting, Quoting::Optional { .. });
+        let cure = self.dialect.backslash_hint(line).unwrap_or(if is_optional && self.dialect.may_open_quote(line) {
+            "pass `--quotes doubled` if its quote opens a field, `--quotes none` if that is data, or \
+             `--ragged` to accept such rows"
+        } else if width < *usual {
             "pass `--ragged` to accept such rows, or `--skip-lines N` if N lines stand above the table"
         } else {
             "quote a field that holds the delimiter, pass `--skip-lines N` if N lines stand above the \
@@ -112,47 +120,56 @@ impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
     #[inline(always)]
     fn scan_rows(&mut self, is_plain: bool) -> Result<usize> {
         let bytes = self.bytes;
-        let valid = simdutf8::basic::from_utf8(bytes).ok();
-        let has_returns = !is_plain && memchr(b'\r', bytes).is_some();
-        let mut scanner = Scanner::new(self.layout.dialect);
-        let mut optional =
-            OptionalQuotes::new(self.layout.dialect, if is_plain { &[] } else { bytes });
+        let mut scan = Scan {
+            valid: simdutf8::basic::from_utf8(bytes).ok(),
+            has_returns: !is_plain && memchr(b'\r', bytes).is_some(),
+            scanner: Scanner::new(self.layout.dialect),
+            optional: OptionalQuotes::new(self.layout.dialect, if is_plain { &[] } else { bytes }),
+        };
+        // Where fields start. The first `carried` are those of the line that the last stretch ended in.
         let mut starts = vec![0];
-        let mut len = 1;
+        let mut carried = 1;
         for (index, stretch) in bytes.chunks(STRETCH_BYTES).enumerate() {
-            let Some(end) = scanner.scan(stretch, index * STRETCH_BYTES, &mut starts, len) else {
+            let offset = index * STRETCH_BYTES;
+            let Some(count) = scan.scanner.scan(stretch, offset, &mut starts, carried) else {
                 return Ok(starts[0]);
             };
-            let found = &mut starts[..end];
-            let mut first = 0;
-            for last in len..end {
-                let next_row = found[last];
-                if bytes.get(next_row - 1) != Some(&b'\n') {
-                    continue;
+            let found = &mut starts[..count];
+            let mut this_line = 0;
+            for field in carried..count {
+                let starts_line = bytes.get(found[field] - 1) == Some(&b'\n');
+                if starts_line {
+                    self.visit_line(&mut scan, &mut found[this_line..field + 1])?;
+                    this_line = field;
                 }
-                let row_start = found[first];
-                if has_returns && bytes[row_start..next_row].ends_with(b"\r\n") {
-                    found[last] -= 1;
-                }
-                let fields = &found[first..last + 1];
-                let mut has_quotes = scanner.has_quotes;
-                let mut is_sliced = true;
-                if next_row > optional.next {
-                    has_quotes = true;
-                    is_sliced = self.pass_optional_quotes(&mut optional, fields, next_row)?;
-                }
-                if is_sliced {
-                    self.visit_row(bytes, valid, fields, has_quotes, row_start)?;
-                }
-                found[last] = next_row;
-                first = last;
             }
-            if first > 0 {
-                starts.copy_within(first..end, 0);
+            if this_line > 0 {
+                starts.copy_within(this_line..count, 0);
             }
-            len = end - first;
+            carried = count - this_line;
         }
         Ok(bytes.len())
+    }
+
+    /// Visits a line, given where its fields start and then where the next line does.
+    #[inline(always)]
+    fn visit_line(&mut self, scan: &mut Scan<'_>, starts: &mut [usize]) -> Result<()> {
+        let last = starts.len() - 1;
+        let line_start = starts[0];
+        let next_line = starts[last];
+        // One byte stands between fields, so while the row is visited its line ends at the `\r`.
+        if scan.has_returns && self.bytes[line_start..next_line].ends_with(b"\r\n") {
+            starts[last] -= 1;
+        }
+        let has_optional_quote = next_line > scan.optional.next;
+        if !has_optional_quote
+            || self.pass_optional_quotes(&mut scan.optional, starts, next_line)?
+        {
+            let has_quotes = scan.scanner.has_quotes || has_optional_quote;
+            self.visit_row(self.bytes, scan.valid, starts, has_quotes, line_start)?;
+        }
+        starts[last] = next_line;
+        Ok(())
     }
 
     /// Deals with a line in which a quote may open a field. It tells whether the line is a row whose
@@ -203,7 +220,7 @@ impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
         at: usize,
     ) -> Result<()> {
         let mut row = Row::new(text, valid, starts, has_quotes, &self.columns);
-        if self.layout.is_blank_from(&row, 0) {
+        if row.is_blank_from(0) && !self.layout.keeps_blank(row.own_width(), row.is_quoted(0)) {
             Ok(())
         } else if self.layout.fits(&row, starts.len() - 1) {
             (self.visit)(at, Ok(&mut row))

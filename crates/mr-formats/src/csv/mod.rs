@@ -5,12 +5,17 @@ mod dialect;
 mod fields;
 mod heading;
 mod layout;
+mod quote;
 mod reader;
 mod row_ends;
 mod scanner;
 mod write;
 
-pub use dialect::quote_for_tsv;
+pub(crate) use dialect::Dialect;
+pub(crate) use fields::Fields;
+pub(crate) use heading::header_names;
 pub(crate) use layout::Layout;
+pub(crate) use quote::append_field;
+pub use quote::quote_for_tsv;
 pub(crate) use reader::{DelimitedTable, PipedTable};
 pub(crate) use write::{DelimitedEncoder, LineSplitter, write_tsv_row};

@@ -4,8 +4,8 @@ use std::io;
 
 use memchr::memchr;
 
-use super::dialect::Quoting;
-use super::heading::{Head, Heading, Unclear, header_names, is_named_csv};
+use super::dialect::{Dialect, Quoting};
+use super::heading::{Head, Heading, Unclear, has_strict_quotes, header_names};
 use super::layout::Layout;
 use super::row_ends::TableRowEnds;
 use crate::block::{Block, Content};
@@ -33,11 +33,18 @@ impl Format for DelimitedTable {
         let has_header = needs.feed == Feed::Table { header: true };
         let name = file.name.clone();
         let mut text = Text::open(file, reading)?;
+        // The header is recognised by the names that the job uses.
+        let mut columns = needs.columns.clone();
+        columns.retain(|column| !request.is_in_folder(column));
         let heading = read_heading(&mut text, |head| {
-            Heading::of_table(head, &name, reading, has_header, &needs.columns)
+            Heading::of_table(head, &name, reading, has_header, &columns)
         })?;
-        text.skip(heading.title_len);
         refuse_return_line_ends(&mut text, &heading)?;
+        text.skip(if has_header {
+            heading.title_len
+        } else {
+            heading.table_start
+        });
 
         let header = heading
             .rows
@@ -110,16 +117,16 @@ impl Format for PipedTable {
         let mut text = Text::open(file, request.reading)?;
         let mut row_ends = TableRowEnds::LINES;
         let mut header = None;
-        let is_csv = is_named_csv(&name);
-        // In other text that is not cut, it does not matter where rows end.
-        if is_csv || !is_uncut {
+        let is_strict = has_strict_quotes(&name);
+        // In other text that is neither cut nor given more columns, it does not matter where rows end.
+        if is_strict || !is_uncut || has_header && !request.folders.is_empty() {
             let heading = read_heading(&mut text, |head| Heading::of_piped(head, &name))?;
             row_ends = row_ends_of(&heading, heading.commonest_width(), false);
             if has_header
                 && !is_uncut
                 && let Some(row) = text.next_rows(&row_ends, heading.title_len + 1)?
             {
-                header = Some(for_script(row.bytes, &row_ends, is_csv).to_vec());
+                header = Some(for_script(row.bytes, &row_ends, is_strict).to_vec());
             }
         }
         if !text.enter(request, &row_ends)? {
@@ -131,8 +138,9 @@ impl Format for PipedTable {
             row_ends,
             owes_header: header.is_some() && is_for_script,
             header: header.unwrap_or_default(),
+            has_header,
             is_for_script,
-            is_csv,
+            is_strict,
         })))
     }
 }
@@ -151,14 +159,15 @@ struct PipedReader {
     text: Text,
     row_ends: TableRowEnds,
     header: Vec<u8>,
+    has_header: bool,
     owes_header: bool,
     is_for_script: bool,
-    is_csv: bool,
+    is_strict: bool,
 }
 
-/// Rows as a script gets them, with `\n` for `\r\n`. But within the quotes of CSV, a `\r` is data.
-fn for_script<'a>(rows: &'a mut [u8], row_ends: &TableRowEnds, is_csv: bool) -> &'a [u8] {
-    if !is_csv || memchr(b'\r', rows).is_none() || memchr(b'"', rows).is_none() {
+/// Rows as a script gets them, with `\n` for `\r\n`. But within strict quotes, a `\r` is data.
+fn for_script<'a>(rows: &'a mut [u8], row_ends: &TableRowEnds, is_strict: bool) -> &'a [u8] {
+    if !is_strict || memchr(b'\r', rows).is_none() || memchr(b'"', rows).is_none() {
         return drop_returns(rows);
     }
     let mut len = 0;
@@ -178,6 +187,10 @@ fn for_script<'a>(rows: &'a mut [u8], row_ends: &TableRowEnds, is_csv: bool) -> 
 }
 
 impl Reader for PipedReader {
+    fn header_dialect(&self) -> Option<Dialect> {
+        self.has_header.then_some(self.row_ends.dialect)
+    }
+
     fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>> {
         if std::mem::take(&mut self.owes_header) {
             let position = Position {
@@ -192,7 +205,7 @@ impl Reader for PipedReader {
         if !self.is_for_script {
             return Ok(Some(rows.into_lines(false)));
         }
-        let text = for_script(rows.bytes, &self.row_ends, self.is_csv);
+        let text = for_script(rows.bytes, &self.row_ends, self.is_strict);
         Ok(Some(Block::new(
             text,
             Content::Text,
@@ -235,7 +248,8 @@ fn row_ends_of(heading: &Heading, width: Option<usize>, reports_faults: bool) ->
 /// Refuses a file of one line with `\r` in it. Its rows may end so, and only its last has `\n` too.
 fn refuse_return_line_ends(text: &mut Text, heading: &Heading) -> io::Result<()> {
     if let [only] = &heading.rows[..] {
-        let written = text.peek(only.written_len)?.trim_ascii_end();
+        let head = text.peek(heading.title_len + only.written_len)?;
+        let written = head[heading.title_len..].trim_ascii_end();
         let has_bare_return = written
             .split(|&byte| byte == b'"')
             .step_by(2)

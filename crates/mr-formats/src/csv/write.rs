@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use memchr::memchr;
 
-use super::dialect::{Dialect, MAX_OPTIONAL_FIELD_BYTES, Quoting, quote_for_tsv};
+use super::dialect::{Dialect, Quoting};
 use super::fields::Fields;
+use super::quote::{append_field, quote_for_tsv};
+use super::row_ends::TableRowEnds;
+use crate::lines::RowEnds;
 use crate::table::{Column, FieldKind};
-use crate::text::BOM;
 use crate::write::Sink;
 use crate::write::encoder::{Encoder, Field, unpack_fields};
 
@@ -57,18 +59,7 @@ impl DelimitedEncoder {
 
     #[inline]
     fn push(&mut self, field: Field<'_>) {
-        if self.needs_quotes(field) {
-            self.text.push(b'"');
-            for &byte in field.text {
-                if byte == b'"' {
-                    self.text.push(b'"');
-                }
-                self.text.push(byte);
-            }
-            self.text.push(b'"');
-        } else {
-            self.text.extend_from_slice(field.text);
-        }
+        append_field(field, self.delimiter, &mut self.text);
         self.column += 1;
         if self.column == self.width {
             self.column = 0;
@@ -76,20 +67,6 @@ impl DelimitedEncoder {
         } else {
             self.text.push(self.delimiter);
         }
-    }
-
-    /// Quotes also tell empty text from null, and the spaces of a value from padding.
-    #[inline]
-    fn needs_quotes(&self, Field { kind, text }: Field<'_>) -> bool {
-        if text.is_empty() {
-            return kind != FieldKind::Null;
-        }
-        let is_special = |byte: u8| byte == self.delimiter || matches!(byte, b'"' | b'\r' | b'\n');
-        // Unlike `any`, this has no early exit, and so is vectorised.
-        text.iter()
-            .fold(false, |found, &byte| found | is_special(byte))
-            || text.trim_ascii().len() < text.len()
-            || text.starts_with(BOM)
     }
 }
 
@@ -126,14 +103,19 @@ impl LineSplitter {
             return None;
         }
         let line = &lines[..memchr(b'\n', lines).unwrap_or(lines.len())];
-        let may_go_on = !is_end && lines.len() < line.len() + 2 * MAX_OPTIONAL_FIELD_BYTES;
-        if may_go_on && memchr(b'"', line).is_some() {
-            return None;
-        }
         let dialect = Dialect {
             delimiter: b'\t',
             quoting: Quoting::Optional { width },
         };
+        if !is_end && dialect.may_open_quote(line) {
+            let row_ends = TableRowEnds {
+                dialect,
+                ..TableRowEnds::LINES
+            };
+            if matches!(row_ends.whole_len(lines, 1, false), Ok(0)) {
+                return None;
+            }
+        }
         self.0.split(dialect, lines);
         Some(self.0.written_len)
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::write::{write_json_field, write_json_string};
+use super::write::ObjectWriter;
 use crate::table::{Column, ColumnType, FieldKind};
 use crate::write::Sink;
 use crate::write::encoder::{Encoder, Field, misfit, unpack_fields};
@@ -10,24 +10,16 @@ use crate::write::encoder::{Encoder, Field, misfit, unpack_fields};
 pub(crate) struct JsonEncoder {
     file: Box<dyn Sink>,
     columns: Vec<Column>,
-    /// What stands before the value of each column.
-    prefixes: Vec<Vec<u8>>,
+    objects: ObjectWriter,
     text: Vec<u8>,
 }
 
 impl JsonEncoder {
     pub(crate) fn new(file: Box<dyn Sink>, columns: Vec<Column>) -> Self {
-        let mut prefixes = Vec::new();
-        for column in &columns {
-            let mut prefix = vec![if prefixes.is_empty() { b'{' } else { b',' }];
-            write_json_string(&column.name, &mut prefix);
-            prefix.push(b':');
-            prefixes.push(prefix);
-        }
         Self {
             file,
+            objects: ObjectWriter::new(columns.iter().map(|column| column.name.as_str())),
             columns,
-            prefixes,
             text: Vec::new(),
         }
     }
@@ -35,17 +27,17 @@ impl JsonEncoder {
 
 impl Encoder for JsonEncoder {
     fn write(&mut self, rows: &[u8]) -> io::Result<()> {
-        let width = self.columns.len();
-        for (field, index) in unpack_fields(rows).zip((0..width).cycle()) {
-            let column = &self.columns[index];
-            self.text.extend_from_slice(&self.prefixes[index]);
-            if !is_of_its_kind(field, &column.column_type)
-                || write_json_field(field.kind, field.text, &mut self.text).is_err()
-            {
+        let mut row = Vec::new();
+        for field in unpack_fields(rows) {
+            let column = &self.columns[row.len()];
+            if !is_of_its_kind(field, &column.column_type) {
                 return Err(misfit(column, field.text));
             }
-            if index + 1 == width {
-                self.text.extend_from_slice(b"}\n");
+            row.push(field);
+            if row.len() == self.columns.len() {
+                let written = self.objects.write_line(row.iter().copied(), &mut self.text);
+                written.map_err(|index| misfit(&self.columns[index], row[index].text))?;
+                row.clear();
             }
         }
         self.file.write_all(&self.text)?;

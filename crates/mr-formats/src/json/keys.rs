@@ -48,3 +48,12 @@ pub(crate) fn unquote(string: &str) -> serde_json::Result<Cow<'_, str>> {
     }
     Ok(serde_json::from_str::<JsonString<'_>>(string)?.0)
 }
+
+/// Where exports were joined, byte-order marks stand before a line.
+#[inline]
+pub(super) fn without_marks(mut line: &str) -> &str {
+    while let Some(rest) = line.strip_prefix("\u{feff}") {
+        line = rest;
+    }
+    line
+}

@@ -1,5 +1,6 @@
 //! JSON Lines.
 
+mod batch;
 mod encoder;
 mod keys;
 mod table;
@@ -9,10 +10,11 @@ use anyhow::Result;
 use serde::Deserialize;
 
 pub(crate) use encoder::JsonEncoder;
+pub(crate) use keys::for_each_member;
+pub(crate) use table::{JsonTable, is_document, is_json_lines};
+pub(crate) use write::{write_json_field, write_json_key, write_json_name, write_json_string};
 #[cfg(feature = "parquet")]
-pub(crate) use keys::{for_each_member, unquote};
-pub(crate) use table::{JsonTable, is_json_lines};
-pub(crate) use write::{write_json_field, write_json_key, write_json_string};
+pub(crate) use {keys::unquote, write::ObjectWriter};
 
 /// One line of JSON as a serde type, which may borrow from it.
 #[inline]

@@ -3,6 +3,50 @@
 use serde::de::IgnoredAny;
 
 use crate::table::FieldKind;
+use crate::write::encoder::Field;
+
+/// Writes rows as objects that all have the same keys.
+pub(crate) struct ObjectWriter {
+    /// What stands before the value of each column.
+    prefixes: Vec<Vec<u8>>,
+}
+
+impl ObjectWriter {
+    pub(crate) fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let mut prefixes = Vec::new();
+        for name in names {
+            let mut prefix = Vec::new();
+            if !prefixes.is_empty() {
+                prefix.push(b',');
+            }
+            write_json_name(name, &mut prefix);
+            prefixes.push(prefix);
+        }
+        Self { prefixes }
+    }
+
+    /// Appends a row and a line end, or fails with the index of a field that has no JSON.
+    #[inline]
+    pub(crate) fn write_line<'a>(
+        &self,
+        fields: impl Iterator<Item = Field<'a>>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), usize> {
+        out.push(b'{');
+        for (index, (prefix, field)) in self.prefixes.iter().zip(fields).enumerate() {
+            out.extend_from_slice(prefix);
+            write_json_field(field.kind, field.text, out).map_err(|_| index)?;
+        }
+        out.extend_from_slice(b"}\n");
+        Ok(())
+    }
+}
+
+/// Appends the key of a member and its colon.
+pub(crate) fn write_json_name(name: &str, out: &mut Vec<u8>) {
+    write_json_string(name, out);
+    out.push(b':');
+}
 
 pub(crate) fn write_json_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a Vec takes any write");

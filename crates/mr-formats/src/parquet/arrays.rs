@@ -5,22 +5,103 @@ use std::io::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 
 use super::render::{Render, as_text};
 use crate::table::{
-    ColumnType, ExactNumbers, FieldKind, TextColumn, TextColumnBuilder, TypedColumn,
+    ColumnType, ExactNumbers, FieldKind, Number, TextColumn, TextColumnBuilder, TypedColumn,
 };
 
 #[derive(Debug)]
 pub(super) struct ArrowColumn {
-    pub(super) array: ArrayRef,
-    pub(super) column_type: ColumnType,
+    array: ArrayRef,
+    column_type: ColumnType,
+    /// The kind of the values that are not null.
+    kind: FieldKind,
+    nulls: Option<NullBuffer>,
+    numbers: Option<Numbers>,
+}
+
+/// The values of an array of the usual types of number, where they are quick to reach.
+#[derive(Debug)]
+enum Numbers {
+    Int32(ScalarBuffer<i32>),
+    Int64(ScalarBuffer<i64>),
+    Float(ScalarBuffer<f32>),
+    Double(ScalarBuffer<f64>),
+    Decimal {
+        units: ScalarBuffer<i128>,
+        divisor: f64,
+    },
+}
+
+/// A double holds every integer up to this, and the powers of ten up to this one, exactly. The
+/// quotient of two such numbers is the double that is nearest to their decimal.
+const MAX_EXACT_UNITS: u128 = 1 << f64::MANTISSA_DIGITS;
+const MAX_EXACT_SCALE: i8 = 22;
+
+impl ArrowColumn {
+    pub(super) fn new(array: ArrayRef, column_type: ColumnType) -> Self {
+        let numbers = match *array.data_type() {
+            DataType::Int32 => Some(Numbers::Int32(values::<Int32Type>(&array))),
+            DataType::Int64 => Some(Numbers::Int64(values::<Int64Type>(&array))),
+            DataType::Float32 => Some(Numbers::Float(values::<Float32Type>(&array))),
+            DataType::Float64 => Some(Numbers::Double(values::<Float64Type>(&array))),
+            DataType::Decimal128(_, scale @ 1..=MAX_EXACT_SCALE) => Some(Numbers::Decimal {
+                units: values::<Decimal128Type>(&array),
+                divisor: 10_i128.pow(scale as u32) as f64,
+            }),
+            _ => None,
+        };
+        Self {
+            kind: FieldKind::of(&column_type),
+            nulls: array.logical_nulls(),
+            numbers,
+            array,
+            column_type,
+        }
+    }
+
+    #[inline]
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+}
+
+fn values<T: ArrowPrimitiveType>(array: &dyn Array) -> ScalarBuffer<T::Native> {
+    array.as_primitive::<T>().values().clone()
 }
 
 impl TypedColumn for ArrowColumn {
     fn column_type(&self) -> &ColumnType {
         &self.column_type
+    }
+
+    fn kind(&self, row: usize) -> FieldKind {
+        if self.is_null(row) {
+            FieldKind::Null
+        } else {
+            self.kind
+        }
+    }
+
+    fn number(&self, row: usize) -> Option<Number> {
+        if self.is_null(row) {
+            return None;
+        }
+        Some(match self.numbers.as_ref()? {
+            Numbers::Int32(values) => Number::Int(values[row].into()),
+            Numbers::Int64(values) => Number::Int(values[row]),
+            Numbers::Float(values) => Number::Float(values[row]),
+            Numbers::Double(values) => Number::Double(values[row]),
+            Numbers::Decimal { units, .. } if units[row].unsigned_abs() > MAX_EXACT_UNITS => {
+                return None;
+            }
+            Numbers::Decimal { units, divisor } => {
+                Number::Double(units[row] as i64 as f64 / divisor)
+            }
+        })
     }
 
     fn to_text(&self) -> TextColumn {
@@ -32,15 +113,13 @@ impl TypedColumn for ArrowColumn {
             }
             _ => as_text(&self.array),
         };
-        let kind = FieldKind::of(&self.column_type);
-        let nulls = self.array.logical_nulls();
         let mut column = TextColumnBuilder::with_capacity(self.array.len());
         for index in 0..self.array.len() {
-            if nulls.as_ref().is_some_and(|nulls| nulls.is_null(index)) {
+            if self.is_null(index) {
                 column.push_null();
             } else {
                 render(index, &mut column.text);
-                column.end_value(kind);
+                column.end_value(self.kind);
             }
         }
         column.finish()

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::Type as PhysicalType;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
 use super::chunks::read_range;
 use crate::error::invalid;
@@ -25,20 +25,29 @@ pub(super) fn damaged(cause: impl Display) -> io::Error {
     invalid(format!("it is damaged Parquet: {cause}"))
 }
 
-/// Calls the parquet crate, which panics on some damage that it does not check for.
-pub(super) fn decode<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> io::Result<T> {
+/// Calls the parquet crate, and reports its errors as damage. It panics on some damage that it does not
+/// check for, so a panic is reported in the same way.
+pub(super) fn call_parquet<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> io::Result<T> {
+    // The caller gives up the file after an error, so it never sees what a panic left half done.
     match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(result) => result.map_err(damaged),
-        Err(_) => Err(damaged("it could not be decoded")),
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(error)) => Err(damaged(error)),
+        Err(_panic) => Err(damaged("it could not be decoded")),
     }
 }
 
 pub(super) fn read_footer(file: &StoredFile) -> io::Result<ArrowReaderMetadata> {
     let bytes = read_footer_bytes(file)?;
-    let footer = Arc::new(decode(|| ParquetMetaDataReader::decode_metadata(&bytes))?);
+    let footer = call_parquet(|| ParquetMetaDataReader::decode_metadata(&bytes))?;
+    check_row_groups(&footer, file.len)?;
+    with_arrow_types(Arc::new(footer))
+}
+
+/// Refuses the damage that would make a reader miss rows or leave the file.
+fn check_row_groups(footer: &ParquetMetaData, file_len: u64) -> io::Result<()> {
     let mut rows = 0_i64;
     for group in footer.row_groups() {
-        let is_in_file = |chunk| range_of(chunk).is_some_and(|range| range.end <= file.len);
+        let is_in_file = |chunk| range_of(chunk).is_some_and(|range| range.end <= file_len);
         if group.num_rows() < 0 || !group.columns().iter().all(is_in_file) {
             return Err(damaged("a row group lies outside the file"));
         }
@@ -47,13 +56,18 @@ pub(super) fn read_footer(file: &StoredFile) -> io::Result<ArrowReaderMetadata> 
     if rows != footer.file_metadata().num_rows() {
         return Err(damaged("its row groups do not add up to its rows"));
     }
+    Ok(())
+}
+
+/// Chooses the Arrow type that each column is read as.
+fn with_arrow_types(footer: Arc<ParquetMetaData>) -> io::Result<ArrowReaderMetadata> {
     // Without the writer's Arrow schema, each Parquet type is always read as the same Arrow type.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let metadata = decode(|| ArrowReaderMetadata::try_new(footer.clone(), options))?;
+    let metadata = call_parquet(|| ArrowReaderMetadata::try_new(footer.clone(), options))?;
     match schema_with_wide_timestamps(&metadata) {
         Some(schema) => {
             let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
-            decode(|| ArrowReaderMetadata::try_new(footer, options))
+            call_parquet(|| ArrowReaderMetadata::try_new(footer, options))
         }
         None => Ok(metadata),
     }

@@ -14,4 +14,5 @@ mod scalars;
 mod types;
 
 pub(crate) use encoder::ParquetEncoder;
+pub(crate) use lines::AsLines;
 pub(crate) use reader::{PAGES_MEMORY, Parquet};

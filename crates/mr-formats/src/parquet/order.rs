@@ -3,15 +3,22 @@
 use std::io;
 use std::path::Path;
 
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+
 use super::footer::read_footer;
-use super::projection::outermost_names;
 use crate::error::invalid;
 use crate::feed::Feed;
 use crate::format::Request;
-use crate::registry::is_parquet;
+use crate::partition::folder_columns;
+use crate::source::is_parquet;
 
 /// A file's columns in the order that the job gets them: that of the first Parquet file with its tag.
-pub(super) fn in_common_order(own: Vec<String>, request: &Request<'_>) -> io::Result<Vec<String>> {
+pub(super) fn in_common_order(
+    metadata: &ArrowReaderMetadata,
+    file_name: &str,
+    request: &Request<'_>,
+) -> io::Result<Vec<String>> {
+    let own = outermost_names(metadata, file_name);
     let (Feed::Piped { header } | Feed::Table { header }) = request.needs.feed else {
         return Ok(own);
     };
@@ -29,6 +36,16 @@ pub(super) fn in_common_order(own: Vec<String>, request: &Request<'_>) -> io::Re
         )));
     }
     Ok(own)
+}
+
+/// The names of a file's own columns, and then of those that its folders add.
+fn outermost_names(metadata: &ArrowReaderMetadata, file_name: &str) -> Vec<String> {
+    let fields = metadata.schema().fields().iter();
+    let mut names: Vec<String> = fields.map(|field| field.name().clone()).collect();
+    let mut folders = folder_columns(file_name);
+    folders.retain(|folder| !folder.is_among(&names));
+    names.extend(folders.into_iter().map(|folder| folder.name));
+    names
 }
 
 /// The columns of the first Parquet file that has the same tag as the one being read, if that is another.

@@ -16,8 +16,7 @@ use super::order::in_common_order;
 use super::types::from_arrow;
 use crate::error::invalid;
 use crate::format::Request;
-use crate::partition::{FolderColumn, folder_columns};
-use crate::table::{Batch, BatchColumn, ColumnType, TextColumn, find_named_column, missing_column};
+use crate::table::{Batch, BatchColumn, ColumnType, MissingColumn, TextColumn, find_named_column};
 
 /// The columns that a job gets.
 pub(super) struct Projection {
@@ -33,7 +32,6 @@ enum Source {
         path: Vec<String>,
         column_type: ColumnType,
     },
-    Folder(FolderColumn),
     Missing,
 }
 
@@ -58,13 +56,10 @@ impl Projection {
             &[],
             &mut stored,
         );
-        let mut names: Vec<String> = stored.iter().map(|column| column.path.join(".")).collect();
-        let mut folders = folder_columns(file_name);
-        folders.retain(|folder| !folder.is_among(&names));
-        names.extend(folders.iter().map(|folder| folder.name.clone()));
+        let names: Vec<String> = stored.iter().map(|column| column.path.join(".")).collect();
 
         let wanted = if request.needs.columns.is_empty() {
-            in_common_order(outermost_names(metadata, file_name), request)?
+            in_common_order(metadata, file_name, request)?
         } else {
             request.needs.columns.clone()
         };
@@ -78,29 +73,15 @@ impl Projection {
                 continue;
             }
             let Some(index) = found else {
-                if !request.reading.ragged {
-                    return Err(invalid(missing_column(&names, &name)));
+                if !request.reading.ragged && !request.is_in_folder(&name) {
+                    return Err(MissingColumn::error(&names, &name, None, request.folders));
                 }
                 header.push(name);
                 sources.push(Source::Missing);
                 continue;
             };
             header.push(names[index].clone());
-            let Some(column) = stored.get(index) else {
-                sources.push(Source::Folder(folders[index - stored.len()].clone()));
-                continue;
-            };
-            if stored
-                .iter()
-                .filter(|other| other.path == column.path)
-                .count()
-                > 1
-            {
-                return Err(invalid(format!(
-                    "two columns are named {:?}; rename one",
-                    names[index]
-                )));
-            }
+            let column = &stored[index];
             sources.push(Source::Stored {
                 path: column.path.clone(),
                 column_type: column.column_type()?,
@@ -127,13 +108,9 @@ impl Projection {
         for source in &self.sources {
             columns.push(match source {
                 Source::Stored { path, column_type } => {
-                    let column = ArrowColumn {
-                        array: array_at(rows, path)?,
-                        column_type: column_type.clone(),
-                    };
-                    BatchColumn::Typed(Box::new(column), OnceLock::new())
+                    let column = ArrowColumn::new(array_at(rows, path)?, column_type.clone());
+                    BatchColumn::Typed(Arc::new(column), OnceLock::new())
                 }
-                Source::Folder(folder) => folder.values(),
                 Source::Missing => BatchColumn::Text(Arc::new(TextColumn::constant(None))),
             });
         }
@@ -144,16 +121,6 @@ impl Projection {
             ..Batch::default()
         })
     }
-}
-
-/// The names of a file's own columns, and then of those that its folders add.
-pub(super) fn outermost_names(metadata: &ArrowReaderMetadata, file_name: &str) -> Vec<String> {
-    let fields = metadata.schema().fields().iter();
-    let mut names: Vec<String> = fields.map(|field| field.name().clone()).collect();
-    let mut folders = folder_columns(file_name);
-    folders.retain(|folder| !folder.is_among(&names));
-    names.extend(folders.into_iter().map(|folder| folder.name));
-    names
 }
 
 fn list_columns<'a>(

@@ -12,11 +12,9 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::chunks::Chunks;
-use super::footer::{damaged, decode, range_of, read_footer};
-use super::lines::{write_json_lines, write_tsv};
+use super::footer::{call_parquet, damaged, range_of, read_footer};
 use super::projection::Projection;
 use crate::block::{Block, Content};
-use crate::csv::write_tsv_row;
 use crate::error::{Position, invalid};
 use crate::feed::Feed;
 use crate::format::{Cuts, Format, Purpose, Reader, Request};
@@ -50,7 +48,6 @@ impl Format for Parquet {
             ));
         }
         let metadata = read_footer(&stored)?;
-        let feed = request.needs.feed;
         Ok(Some(Box::new(ParquetReader {
             projection: Projection::new(&metadata, &file.name, request)?,
             unread: groups_of_piece(&metadata, request),
@@ -58,10 +55,8 @@ impl Format for Parquet {
             metadata,
             memory: request.memory,
             current: None,
-            feed,
-            owes_header: feed == Feed::Piped { header: true },
+            owes_header: request.needs.feed == Feed::Piped { header: true },
             batch: Batch::default(),
-            lines: Vec::new(),
         })))
     }
 }
@@ -124,10 +119,9 @@ struct ParquetReader {
     /// The task's own memory, which pages may take too.
     memory: usize,
     current: Option<OpenGroup>,
-    feed: Feed,
+    /// A script gets the header even if there are no rows, so an empty batch comes first.
     owes_header: bool,
     batch: Batch,
-    lines: Vec<u8>,
 }
 
 impl ParquetReader {
@@ -161,7 +155,7 @@ impl ParquetReader {
             builder = builder.with_offset(wanted.skipped as usize);
         }
         Ok(OpenGroup {
-            reader: decode(|| builder.build())
+            reader: call_parquet(|| builder.build())
                 .map_err(|error| chunks.take_fault().unwrap_or(error))?,
             chunks,
             unread: wanted.rows,
@@ -172,7 +166,7 @@ impl ParquetReader {
     fn next_rows(&mut self, limit: usize) -> io::Result<Option<(RecordBatch, u64)>> {
         loop {
             if let Some(group) = &mut self.current {
-                let next = decode(|| group.reader.next().transpose());
+                let next = call_parquet(|| group.reader.next().transpose());
                 if let Some(rows) =
                     next.map_err(|error| group.chunks.take_fault().unwrap_or(error))?
                 {
@@ -195,46 +189,28 @@ impl ParquetReader {
 
 impl Reader for ParquetReader {
     fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>> {
-        let position_after = |rows| Position {
-            lines_before: Some(rows),
+        self.batch = Batch::default();
+        let mut rows_before = 0;
+        if std::mem::take(&mut self.owes_header) {
+            self.batch.header = self.projection.header.clone();
+        } else {
+            let Some((rows, before)) = self.next_rows(limit)? else {
+                return Ok(None);
+            };
+            self.batch = call_parquet(|| self.projection.batch_of(&rows))?;
+            rows_before = before;
+        }
+        let position = Position {
+            lines_before: Some(rows_before),
             ..Position::default()
         };
-        self.batch = Batch::default();
-        self.lines.clear();
-        if std::mem::take(&mut self.owes_header) {
-            let names = self.projection.header.iter().map(String::as_bytes);
-            write_tsv_row(names, &mut self.lines);
-            return Ok(Some(Block::new(
-                &self.lines,
-                Content::Text,
-                0,
-                position_after(0),
-            )));
-        }
-        let Some((rows, rows_before)) = self.next_rows(limit)? else {
-            return Ok(None);
-        };
-        self.batch = decode(|| self.projection.batch_of(&rows))?;
-        let (bytes, content) = match self.feed {
-            Feed::Table { .. } => (
-                &LINE_ENDS[..rows.num_rows()],
-                Content::Rows(Rows::of_batch(&self.batch)),
-            ),
-            Feed::JsonLines => {
-                write_json_lines(&self.batch, &mut self.lines)
-                    .map_err(|name| invalid(format!("its column {name:?} is not UTF-8")))?;
-                (&self.lines[..], Content::Lines)
-            }
-            _ => {
-                write_tsv(&self.batch, &mut self.lines);
-                (&self.lines[..], Content::Text)
-            }
-        };
+        let len = self.batch.len();
+        let content = Content::Rows(Rows::of_batch(&self.batch));
         Ok(Some(Block::new(
-            bytes,
+            &LINE_ENDS[..len],
             content,
-            rows.num_rows() as u64,
-            position_after(rows_before),
+            len as u64,
+            position,
         )))
     }
 }

@@ -9,7 +9,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::scalars::{write_date, write_decimal, write_time, write_timestamp};
 use super::types::from_arrow;
-use crate::json::{write_json_field, write_json_key, write_json_string};
+use crate::json::{write_json_field, write_json_key, write_json_name};
 use crate::table::FieldKind;
 
 /// Appends the text of the value at an index.
@@ -144,8 +144,7 @@ fn struct_as_json(array: &StructArray) -> Render<'_> {
             if position > 0 {
                 out.push(b',');
             }
-            write_json_string(field.name(), out);
-            out.push(b':');
+            write_json_name(field.name(), out);
             values[position](index, out);
         }
         out.push(b'}');

@@ -1,7 +1,8 @@
 //! Folders named `column=value`, as Hive, Spark and DuckDB write them.
 
-mod delimited;
+mod lines;
 mod names;
+mod reader;
 
-pub(crate) use delimited::WithFolderColumns;
 pub(crate) use names::{FolderColumn, append_folder_name, folder_columns};
+pub(crate) use reader::WithFolderColumns;

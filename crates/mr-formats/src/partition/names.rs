@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
-use crate::table::{BatchColumn, TextColumn, find_named_column};
+use crate::table::{BatchColumn, FieldKind, TextColumn, find_named_column};
+use crate::write::encoder::Field;
 
 /// Stands for null, as Hive, Spark and pyarrow write it.
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -22,12 +23,24 @@ const MAX_NAME_BYTES: usize = 255;
 pub(crate) struct FolderColumn {
     pub(crate) name: String,
     /// The value, or `None` for null.
-    pub(crate) value: Option<Vec<u8>>,
+    pub(super) value: Option<Vec<u8>>,
     values: Arc<TextColumn>,
 }
 
 impl FolderColumn {
-    pub(crate) fn values(&self) -> BatchColumn {
+    pub(super) fn field(&self) -> Field<'_> {
+        let kind = if self.value.is_some() {
+            FieldKind::Text
+        } else {
+            FieldKind::Null
+        };
+        Field {
+            kind,
+            text: self.value.as_deref().unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn values(&self) -> BatchColumn {
         BatchColumn::Text(self.values.clone())
     }
 

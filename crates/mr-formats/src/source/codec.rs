@@ -39,11 +39,18 @@ pub(super) type Compressed = Box<dyn BufRead + Send>;
 
 /// A name in lower case, without the extension of its compression.
 pub(crate) fn plain_name(name: &str) -> String {
-    let name = name.to_lowercase();
-    let stem = EXTENSIONS
+    split_extension(name)
+        .map_or(name, |(stem, _)| stem)
+        .to_lowercase()
+}
+
+/// A name without the extension of its compression, and that compression.
+fn split_extension(name: &str) -> Option<(&str, Codec)> {
+    let (stem, extension) = name.split_at(name.rfind('.')?);
+    let (_, codec) = EXTENSIONS
         .iter()
-        .find_map(|(extension, _)| name.strip_suffix(extension));
-    stem.unwrap_or(&name).to_owned()
+        .find(|(known, _)| known.eq_ignore_ascii_case(extension))?;
+    Some((stem, *codec))
 }
 
 /// About how many bytes a file of this name and length holds once it is decompressed.
@@ -56,11 +63,7 @@ pub fn likely_text_len(name: &str, len: u64) -> u64 {
 
 impl Codec {
     pub(crate) fn by_name(name: &str) -> Option<Self> {
-        let (_, extension) = name.split_at(name.rfind('.')?);
-        EXTENSIONS
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(extension))
-            .map(|&(_, codec)| codec)
+        split_extension(name).map(|(_, codec)| codec)
     }
 
     pub(super) fn by_head(head: &[u8]) -> Option<Self> {

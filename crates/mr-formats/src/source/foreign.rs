@@ -1,6 +1,6 @@
 //! Well-known formats that hold no lines of text. Searching one would find nothing, and succeed.
 
-const BY_HEAD: [(&[u8], &str); 17] = [
+const BY_HEAD: [(&[u8], &str); 16] = [
     (b"PK\x03\x04", "a zip archive or a spreadsheet"),
     (
         b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
@@ -15,7 +15,6 @@ const BY_HEAD: [(&[u8], &str); 17] = [
     (b"\x89LZO\0", "LZO"),
     (b"LZIP\x01", "lzip"),
     (b"\x1f\x9d\x90", "compressed by `compress`"),
-    (b"PAR1\x15", "Parquet"),
     (b"Obj\x01", "Avro"),
     (b"SEQ\x06", "a Hadoop SequenceFile"),
     (b"ARROW1\0\0", "Arrow"),
@@ -24,7 +23,7 @@ const BY_HEAD: [(&[u8], &str); 17] = [
 ];
 
 /// These have no first bytes to know them by, or may lack them.
-const BY_EXTENSION: [(&str, &str); 9] = [
+const BY_EXTENSION: [(&str, &str); 8] = [
     (".snappy", "Snappy"),
     (".lz4", "LZ4"),
     (".lzo", "LZO"),
@@ -33,13 +32,21 @@ const BY_EXTENSION: [(&str, &str); 9] = [
     (".br", "Brotli"),
     (".orc", "ORC"),
     (".avro", "Avro"),
-    (".parquet", "Parquet"),
 ];
+
+/// A name counts too, so that a file that was emptied or damaged is not read as text.
+pub(crate) fn is_parquet(name: &str, head: &[u8]) -> bool {
+    // A byte of Thrift follows the mark, whereas a line of text may start with `PAR1`.
+    head.starts_with(b"PAR1\x15") || name.to_lowercase().ends_with(".parquet")
+}
 
 /// What a file with this name and these first bytes is, if that is not text.
 pub(crate) fn foreign_format(name: &str, head: &[u8]) -> Option<&'static str> {
     if let Some((_, format)) = BY_HEAD.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Some(format);
+    }
+    if is_parquet("", head) {
+        return Some("Parquet");
     }
     let by_extension = name.rfind('.').and_then(|dot| {
         let is_named = |(known, _): &&(&str, &str)| known.eq_ignore_ascii_case(&name[dot..]);
@@ -47,6 +54,8 @@ pub(crate) fn foreign_format(name: &str, head: &[u8]) -> Option<&'static str> {
     });
     let suspected = if let Some((_, format)) = by_extension {
         format
+    } else if is_parquet(name, &[]) {
+        "Parquet"
     } else if head.starts_with(b"ORC") && head.iter().any(|&byte| byte < b'\t') {
         "ORC"
     } else if is_hadoop_block(head) {

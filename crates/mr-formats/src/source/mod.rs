@@ -12,7 +12,7 @@ mod stored;
 pub(crate) use archive::{Archive, is_archive};
 pub use codec::likely_text_len;
 pub(crate) use codec::{Codec, plain_name};
-pub(crate) use foreign::foreign_format;
+pub(crate) use foreign::{foreign_format, is_parquet};
 pub(crate) use members::MemberFile;
 pub use opened::decompress;
 pub(crate) use opened::{Access, OpenedFile};

@@ -123,42 +123,57 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// `is_asked` says whether the user chose the size.
     fn by_size(&mut self, whole: Piece, size: u64, is_asked: bool) -> Result<(), PlanError> {
         if whole.end <= size {
             return self.pack(whole, size);
         }
         let file = &self.inputs.stored_file(whole.file as usize);
-        // Only a few files can be this large, so looking into them takes little time.
-        let is_large = file.len > self.slot_share;
-        let is_compressed = Codec::by_name(&file.name).is_some();
-        let may_look = is_large || is_compressed && (is_asked || file.len > self.slot_share / 2);
-        let decodes_first = self.slots.can_decode_first
-            && self.slots.count >= MIN_SLOTS_TO_DECODE_FIRST
-            && file.len > 2 * self.slot_share
-            && (is_asked || !self.inputs.needs.is_quick && file.len <= MAX_BYTES_TO_DECODE_FIRST);
-        let kind = match self.cuts(file, may_look) {
-            Cuts::Anywhere => PieceKind::Bytes,
-            Cuts::AtMembers => PieceKind::Members,
-            Cuts::OnceDecoded if decodes_first => PieceKind::Decoded,
-            Cuts::OnceDecoded if is_large => {
-                return self.add_alone(Piece {
-                    kind: PieceKind::Large,
-                    ..whole
-                });
+        let of_kind = |kind| Piece { kind, ..whole };
+        match self.cuts(file, self.is_worth_a_look(file, is_asked)) {
+            Cuts::Anywhere => self.cut_evenly(whole, size),
+            Cuts::AtMembers => self.cut_evenly(of_kind(PieceKind::Members), size),
+            Cuts::OnceDecoded if self.decodes_first(file, is_asked) => {
+                self.cut_evenly(of_kind(PieceKind::Decoded), size)
             }
-            Cuts::OnceDecoded | Cuts::Nowhere => return self.add_alone(whole),
-        };
-        let count = file.len.div_ceil(size);
+            Cuts::OnceDecoded if file.len > self.slot_share => {
+                self.add_alone(of_kind(PieceKind::Large))
+            }
+            Cuts::OnceDecoded | Cuts::Nowhere => self.add_alone(whole),
+        }
+    }
+
+    /// Whether a file's start is read to learn where it can be cut. Only a few files can be so large
+    /// that it matters, so that takes little time.
+    fn is_worth_a_look(&self, file: &StoredFile, is_asked: bool) -> bool {
+        if Codec::by_name(&file.name).is_some() {
+            is_asked || file.len > self.slot_share / 2
+        } else {
+            file.len > self.slot_share
+        }
+    }
+
+    /// Whether a file that can only be decoded from its start gets a task for that alone.
+    fn decodes_first(&self, file: &StoredFile, is_asked: bool) -> bool {
+        let has_slots =
+            self.slots.can_decode_first && self.slots.count >= MIN_SLOTS_TO_DECODE_FIRST;
+        let keeps_others_waiting = file.len > 2 * self.slot_share;
+        let pays = !self.inputs.needs.is_quick && file.len <= MAX_BYTES_TO_DECODE_FIRST;
+        has_slots && keeps_others_waiting && (is_asked || pays)
+    }
+
+    /// Cuts a whole file into equal pieces of `size` bytes at most.
+    fn cut_evenly(&mut self, whole: Piece, size: u64) -> Result<(), PlanError> {
+        let count = whole.end.div_ceil(size);
         if count > MAX_SPLITS as u64 {
             return Err(PlanError::TooMany);
         }
         let cut =
-            |index: u64| (u128::from(file.len) * u128::from(index) / u128::from(count)) as u64;
+            |index: u64| (u128::from(whole.end) * u128::from(index) / u128::from(count)) as u64;
         for index in 0..count {
             self.add_alone(Piece {
                 start: cut(index),
                 end: cut(index + 1),
-                kind,
                 ..whole
             })?;
         }

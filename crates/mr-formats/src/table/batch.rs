@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::columns::{ColumnSource, Columns};
 use super::row::Row;
 use super::types::ColumnType;
-use super::values::TextColumn;
+use super::values::{FieldKind, Number, TextColumn};
 use crate::error::BadRecord;
 
 /// The rows of a block of Parquet or JSON Lines, column by column.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub(crate) header: Arc<[String]>,
     pub(crate) columns: Vec<BatchColumn>,
@@ -23,23 +23,28 @@ pub struct Batch {
     pub(crate) bad_lines: Vec<BadLine>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct BadLine {
     pub(crate) offset: usize,
     pub(crate) message: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum BatchColumn {
     Text(Arc<TextColumn>),
     /// Its text is made only if a job asks for it.
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
-    Typed(Box<dyn TypedColumn>, OnceLock<TextColumn>),
+    Typed(Arc<dyn TypedColumn>, OnceLock<TextColumn>),
 }
 
 /// Values of one type, in a binary form.
 pub(crate) trait TypedColumn: Debug + Send + Sync {
     fn column_type(&self) -> &ColumnType;
+
+    fn kind(&self, row: usize) -> FieldKind;
+
+    /// The value in this row, unless it is null or only its text stands for it exactly.
+    fn number(&self, row: usize) -> Option<Number>;
 
     fn to_text(&self) -> TextColumn;
 
@@ -61,6 +66,18 @@ pub struct ExactNumbers {
 impl ColumnSource for Batch {
     fn column(&self, index: usize) -> Option<&TextColumn> {
         self.text(index)
+    }
+
+    fn kind(&self, column: usize, row: usize) -> FieldKind {
+        match self.columns.get(column) {
+            Some(BatchColumn::Text(text)) => text.kind(row),
+            Some(BatchColumn::Typed(values, _)) => values.kind(row),
+            None => FieldKind::Null,
+        }
+    }
+
+    fn number(&self, column: usize, row: usize) -> Option<Number> {
+        self.typed(column)?.number(row)
     }
 }
 

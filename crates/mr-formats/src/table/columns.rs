@@ -1,9 +1,11 @@
 //! Matching a table's header to the names that a job asks for.
 
 use std::cell::RefCell;
+use std::io;
 use std::rc::Rc;
 
-use super::values::TextColumn;
+use super::values::{FieldKind, Number, TextColumn};
+use crate::partition::FolderColumn;
 
 /// What the rows of one block share.
 pub(crate) struct Columns<'a> {
@@ -15,11 +17,26 @@ pub(crate) struct Columns<'a> {
     pub(super) own_width: usize,
     /// The last struct that a row was read into.
     last_struct: RefCell<Option<StructFields>>,
+    /// The blank fields in quotes that a type has been found unable to hold.
+    pub(super) unfit_blanks: RefCell<Vec<QuotedBlank>>,
+}
+
+/// A field such as `""` on its way into an `Option`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct QuotedBlank {
+    /// The name of the type that its row is read into.
+    pub(super) row_type: &'static str,
+    pub(super) column: usize,
+    pub(super) len: usize,
 }
 
 /// Values that are held column by column.
 pub(crate) trait ColumnSource {
     fn column(&self, index: usize) -> Option<&TextColumn>;
+
+    fn kind(&self, column: usize, row: usize) -> FieldKind;
+
+    fn number(&self, column: usize, row: usize) -> Option<Number>;
 }
 
 struct StructFields {
@@ -38,6 +55,7 @@ impl<'a> Columns<'a> {
             batch: None,
             own_width: 0,
             last_struct: RefCell::new(None),
+            unfit_blanks: RefCell::default(),
         }
     }
 
@@ -53,6 +71,20 @@ impl<'a> Columns<'a> {
     #[inline]
     pub(super) fn in_batch(&self, column: usize) -> Option<&'a TextColumn> {
         self.batch?.column(column.checked_sub(self.own_width)?)
+    }
+
+    /// The kind of a value that the batch holds. Any other is null.
+    #[inline]
+    pub(super) fn kind_in_batch(&self, column: usize, row: usize) -> FieldKind {
+        match (self.batch, column.checked_sub(self.own_width)) {
+            (Some(batch), Some(column)) => batch.kind(column, row),
+            _ => FieldKind::Null,
+        }
+    }
+
+    #[inline]
+    pub(super) fn number_in_batch(&self, column: usize, row: usize) -> Option<Number> {
+        self.batch?.number(column.checked_sub(self.own_width)?, row)
     }
 
     pub(super) fn match_fields(&self, fields: &'static [&'static str]) -> FieldsByColumn {
@@ -133,13 +165,35 @@ pub(super) fn delimiter_hint(only_field: &[u8]) -> String {
     }
 }
 
-/// What a user is told of a Parquet or JSON Lines file that lacks a column which the job names.
-pub(crate) fn missing_column(header: &[String], name: &str) -> String {
-    format!(
-        "no column is named {name:?}: it has {:?}; use one of those, or pass `--ragged` to read a \
-         missing column as null",
-        first_names(header)
-    )
+/// A Parquet or JSON Lines file lacks a column that the job names.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct MissingColumn(String);
+
+impl MissingColumn {
+    /// `searched` is how much of the file's start was looked at, unless all of its columns are known.
+    pub(crate) fn error(
+        header: &[String],
+        name: &str,
+        searched: Option<usize>,
+        folders: &[FolderColumn],
+    ) -> io::Error {
+        let mut names = first_names(header);
+        let added = folders.iter().filter(|folder| !folder.is_among(header));
+        names.extend(added.map(|folder| folder.name.as_str()));
+        let message = match searched {
+            None => format!(
+                "no column is named {name:?}: it has {names:?}; use one of those, or pass `--ragged` \
+                 to read a missing column as null"
+            ),
+            Some(bytes) => format!(
+                "no column is named {name:?} in its first {} MiB, which have {names:?}; use one of \
+                 those, or pass `--ragged` if the key comes later or may be missing",
+                bytes >> 20
+            ),
+        };
+        io::Error::new(io::ErrorKind::InvalidData, Self(message))
+    }
 }
 
 fn first_names(header: &[String]) -> Vec<&str> {

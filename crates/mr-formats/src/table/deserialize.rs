@@ -7,21 +7,28 @@ use serde::Deserialize;
 use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::columns::{FieldsByColumn, find_column};
+use super::columns::{FieldsByColumn, QuotedBlank, find_column};
 use super::row::Row;
-use super::values::FieldKind;
+use super::values::{FieldKind, Number};
 use crate::error::{BadRecord, Fatal};
 
 impl Row<'_> {
-    /// The row as a serde type, which may borrow from it. Spaces around the fields of CSV and TSV
-    /// are dropped. Under a header, a struct's fields go by name, whatever the case; otherwise by position.
+    /// The row as a serde type, which may borrow from it. Spaces around the bare fields of CSV and
+    /// TSV are dropped. Under a header, a struct's fields go by name, whatever the case; otherwise by position.
     pub fn parse<'de, T: Deserialize<'de>>(&'de mut self) -> anyhow::Result<T> {
-        let mut fields = Fields {
-            row: self,
-            next: 0,
-            is_within_row: false,
-        };
-        T::deserialize(&mut fields).map_err(|error| fields.explain(error))
+        loop {
+            let mut fields = Fields {
+                row: self,
+                row_type: std::any::type_name::<T>(),
+                next: 0,
+                is_within_row: false,
+            };
+            match T::deserialize(&mut fields) {
+                Ok(value) => return Ok(value),
+                Err(Error::UnfitBlank(blank)) => self.columns.unfit_blanks.borrow_mut().push(blank),
+                Err(error) => return Err(fields.explain(error)),
+            }
+        }
     }
 }
 
@@ -36,6 +43,10 @@ enum Error {
     /// The last field that was taken is at fault.
     #[error("{0}")]
     Field(String),
+    /// Some programs quote every field, so `""` is `None` unless its type can hold it. serde shows
+    /// that only by failing, and the row is then read again.
+    #[error("it is blank")]
+    UnfitBlank(QuotedBlank),
 }
 
 impl de::Error for Error {
@@ -51,6 +62,7 @@ impl de::Error for Error {
 /// A row's fields in turn. A tuple or a struct within a row takes as many as it needs.
 struct Fields<'de> {
     row: &'de Row<'de>,
+    row_type: &'static str,
     next: usize,
     /// Whether the type of the row itself has been entered, so that any other is that of a field.
     is_within_row: bool,
@@ -81,21 +93,73 @@ impl<'de> Fields<'de> {
     }
 
     /// Takes the field that a list, struct or map is to be read from. There is none for the row
-    /// itself, and none among untyped fields, of which such a value takes several.
+    /// itself, and mostly none in CSV and TSV, of whose fields such a value takes several.
     #[inline]
     fn take_nested(&mut self) -> Result<Option<JsonField<'de>>, Error> {
         let is_within_row = std::mem::replace(&mut self.is_within_row, true);
         if !is_within_row || self.next >= self.row.width() {
             return Ok(None);
         }
-        match self.row.kind(self.next) {
-            FieldKind::Untyped => Ok(None),
-            FieldKind::Nested => Ok(Some(serde_json::Deserializer::from_str(self.take_text()?))),
-            _ => {
-                self.pass_field()?;
-                Err(Error::Field("it is no list, struct or map".into()))
-            }
+        if self.is_nested() {
+            return Ok(Some(serde_json::Deserializer::from_str(self.take_text()?)));
         }
+        if self.is_delimited() {
+            return Ok(None);
+        }
+        self.pass_field()?;
+        Err(Error::Field("it is no list, struct or map".into()))
+    }
+
+    /// Whether the next field is one of CSV or TSV, whose type is unknown even if it is quoted.
+    #[inline]
+    fn is_delimited(&self) -> bool {
+        self.next < self.row.own_width()
+    }
+
+    /// Whether the next field is a list, a struct or a map. CSV and TSV hold those as JSON.
+    fn is_nested(&self) -> bool {
+        if !self.is_delimited() {
+            return self.row.kind(self.next) == FieldKind::Nested;
+        }
+        self.header().is_some()
+            && self.row.get(self.next).is_some_and(|field| {
+                matches!(field.first(), Some(b'[' | b'{'))
+                    && serde_json::from_slice::<de::IgnoredAny>(&field).is_ok()
+            })
+    }
+
+    /// Takes the text of a number or a truth value, to which spaces never belong in CSV and TSV.
+    #[inline]
+    fn take_literal(&mut self) -> Result<&'de str, Error> {
+        let is_delimited = self.is_delimited();
+        let text = self.take_text()?;
+        Ok(if is_delimited {
+            text.trim_ascii()
+        } else {
+            text
+        })
+    }
+
+    /// Reads a quoted field that holds nothing but spaces into an `Option`.
+    #[cold]
+    fn visit_quoted_blank<V: Visitor<'de>>(
+        &mut self,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let column = self.next;
+        let blank = QuotedBlank {
+            row_type: self.row_type,
+            column,
+            len,
+        };
+        if self.row.columns.unfit_blanks.borrow().contains(&blank) {
+            self.next += 1;
+            return visitor.visit_none();
+        }
+        visitor
+            .visit_some(self)
+            .map_err(|_| Error::UnfitBlank(blank))
     }
 
     #[inline]
@@ -152,7 +216,13 @@ macro_rules! integers {
     ($($method:ident $visit:ident $type:ty),*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            let text = self.take_text()?;
+            if let Some(Number::Int(number)) = self.row.number(self.next)
+                && let Some(number) = <$type>::try_from(number).ok()
+            {
+                self.next += 1;
+                return visitor.$visit(number);
+            }
+            let text = self.take_literal()?;
             let number = match text.strip_prefix("0x") {
                 Some(digits) => <$type>::from_str_radix(digits, 16),
                 None => text.parse(),
@@ -163,10 +233,14 @@ macro_rules! integers {
 }
 
 macro_rules! floats {
-    ($($method:ident $visit:ident),*) => {$(
+    ($($method:ident $visit:ident $variant:ident),*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            let text = self.take_text()?;
+            if let Some(Number::$variant(number)) = self.row.number(self.next) {
+                self.next += 1;
+                return visitor.$visit(number);
+            }
+            let text = self.take_literal()?;
             let number = self.with_point(text)?.parse();
             visitor.$visit(number.map_err(|error| not_a_float(text, error))?)
         }
@@ -192,11 +266,11 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
         deserialize_i16 visit_i16 i16, deserialize_i32 visit_i32 i32, deserialize_i64 visit_i64 i64,
         deserialize_i128 visit_i128 i128
     );
-    floats!(deserialize_f32 visit_f32, deserialize_f64 visit_f64);
+    floats!(deserialize_f32 visit_f32 Float, deserialize_f64 visit_f64 Double);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.row.kind(self.next) {
-            FieldKind::Untyped => {}
+            _ if self.is_delimited() => {}
             _ if !self.is_within_row => return self.deserialize_map(visitor),
             FieldKind::Null => return self.deserialize_ignored_any(visitor),
             FieldKind::Text => return self.deserialize_str(visitor),
@@ -205,7 +279,7 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
                 let mut json = serde_json::Deserializer::from_str(self.take_text()?);
                 return json.deserialize_any(visitor).map_err(de::Error::custom);
             }
-            FieldKind::Literal => {}
+            FieldKind::Literal | FieldKind::Untyped => {}
         }
         let text = self.take_text()?;
         if let Ok(truth) = text.parse() {
@@ -227,7 +301,7 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
 
     /// Spreadsheets write `TRUE`, and Python writes `True`.
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let truth = self.take_text()?.to_ascii_lowercase().parse();
+        let truth = self.take_literal()?.to_ascii_lowercase().parse();
         visitor.visit_bool(truth.map_err(de::Error::custom)?)
     }
 
@@ -258,12 +332,19 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let is_null = match self.row.kind(self.next) {
-            FieldKind::Untyped => self
+        let is_null = if self.is_delimited() {
+            let blank = self
                 .row
                 .get(self.next)
-                .is_none_or(|field| field.trim().is_empty()),
-            kind => kind == FieldKind::Null,
+                .filter(|field| field.trim().is_empty());
+            if let Some(blank) = blank
+                && self.row.is_quoted(self.next)
+            {
+                return self.visit_quoted_blank(blank.len(), visitor);
+            }
+            blank.is_some()
+        } else {
+            self.row.kind(self.next) == FieldKind::Null
         };
         if is_null {
             self.next += 1;
@@ -353,7 +434,7 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        if self.row.kind(self.next) == FieldKind::Nested {
+        if self.is_nested() {
             let mut json = serde_json::Deserializer::from_str(self.take_text()?);
             return json
                 .deserialize_enum(name, variants, visitor)
@@ -386,10 +467,13 @@ struct NamedFields<'a, 'de> {
 }
 
 impl NamedFields<'_, '_> {
-    /// Whether a column that the struct reads is null. To look at another would cost its decoding.
+    /// Whether a column that the struct reads is null.
     #[inline]
     fn is_null(&self, column: usize) -> bool {
-        self.by_column[column].is_some() && self.fields.row.kind(column) == FieldKind::Null
+        let row = self.fields.row;
+        column >= row.own_width()
+            && self.by_column[column].is_some()
+            && row.kind(column) == FieldKind::Null
     }
 }
 

@@ -7,13 +7,13 @@ mod row;
 mod types;
 mod values;
 
-#[cfg(feature = "parquet")]
-pub(crate) use batch::TypedColumn;
 pub(crate) use batch::{BadLine, BatchColumn};
 pub use batch::{Batch, ExactNumbers};
 pub use columns::find_column;
-pub(crate) use columns::{Columns, find_named_column, missing_column, spell_delimiter};
+pub(crate) use columns::{Columns, MissingColumn, find_named_column, spell_delimiter};
 pub use row::Row;
 pub use types::{Column, ColumnType, TimeUnit};
 pub(crate) use values::TextColumnBuilder;
 pub use values::{FieldKind, TextColumn};
+#[cfg(feature = "parquet")]
+pub(crate) use {batch::TypedColumn, values::Number};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::columns::{Columns, delimiter_hint};
-use super::values::FieldKind;
+use super::values::{FieldKind, Number};
 use crate::error::{BadRecord, NOT_UTF8};
 use crate::text::Span;
 
@@ -13,6 +13,7 @@ pub struct Row<'a> {
     /// The same, if it is UTF-8.
     valid: Option<&'a str>,
     /// Where each field starts in `text`, and where one more would. A byte stands between fields.
+    /// It is a quote if the field before it had quotes that `text` lacks.
     starts: &'a [usize],
     /// Whether a field that starts with a quote also ends with one, and neither is part of it.
     has_quotes: bool,
@@ -81,14 +82,51 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// What the field in this column stands for. One that the row lacks is null.
+    /// What the field in this column stands for. One that the row lacks is null. In CSV and TSV, a
+    /// quoted field is text as it stands, and a bare one is untyped.
     #[inline]
     pub fn kind(&self, column: usize) -> FieldKind {
-        if column < self.own_width() {
-            return FieldKind::Untyped;
+        if self.is_quoted(column) {
+            FieldKind::Text
+        } else if column < self.own_width() {
+            FieldKind::Untyped
+        } else {
+            self.columns.kind_in_batch(column, self.index)
         }
-        let values = self.columns.in_batch(column);
-        values.map_or(FieldKind::Null, |values| values.kind(self.index))
+    }
+
+    /// Whether the field in this column is one of CSV or TSV that stands in quotes.
+    #[inline(always)]
+    pub fn is_quoted(&self, column: usize) -> bool {
+        match self.starts.get(column..) {
+            Some(&[start, next, ..]) => {
+                self.has_quotes && self.text[start] == b'"' || self.text[next - 1] == b'"'
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it is a row of CSV or TSV whose fields hold nothing but spaces. A row of nulls is
+    /// written so, but so are the empty rows of a spreadsheet.
+    #[inline(always)]
+    pub fn is_blank(&self) -> bool {
+        self.own_width() > 0 && self.is_blank_from(0)
+    }
+
+    /// Whether its own fields from this column on hold nothing but spaces.
+    #[inline(always)]
+    pub(crate) fn is_blank_from(&self, column: usize) -> bool {
+        // The first byte settles it for nearly every row.
+        self.first_byte(column).is_none_or(u8::is_ascii_whitespace)
+            && (column..self.own_width())
+                .filter_map(|column| self.bounds(column))
+                .all(|(start, end)| self.text[start..end].trim_ascii().is_empty())
+    }
+
+    /// The field in this column, if its file holds it as a binary number.
+    #[inline]
+    pub(super) fn number(&self, column: usize) -> Option<Number> {
+        self.columns.number_in_batch(column, self.index)
     }
 
     /// The field in this column as text. A row without it is a [`BadRecord`].
@@ -113,7 +151,7 @@ impl<'a> Row<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn first_byte(&self, column: usize) -> Option<&u8> {
+    fn first_byte(&self, column: usize) -> Option<&u8> {
         let (start, end) = self.bounds(column)?;
         (start < end).then(|| &self.text[start])
     }

@@ -6,11 +6,11 @@ use crate::text::Span;
 /// What the text of a field stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldKind {
-    /// The file does not say, as in CSV.
+    /// A field of CSV or TSV without quotes. Spaces around it are padding, and it is null if empty.
     Untyped,
     /// No value. The text is empty.
     Null,
-    /// A string, a date or a time.
+    /// A string, a date, a time, or a quoted field of CSV or TSV.
     Text,
     /// Binary data, which need not be UTF-8.
     Bytes,
@@ -31,6 +31,16 @@ impl FieldKind {
             List(_) | Struct(_) | Map(..) => Self::Nested,
         }
     }
+}
+
+/// A value that a file holds in binary, so that reading it needs no text.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+pub(crate) enum Number {
+    Int(i64),
+    Float(f32),
+    /// A double, or the one that is nearest to a decimal.
+    Double(f64),
 }
 
 /// The values of one column of a [`Batch`](super::Batch).
@@ -56,6 +66,21 @@ impl TextColumn {
             stride: 0,
             ..builder.finish()
         }
+    }
+
+    /// Its first `rows` values, with this text in place of each null.
+    pub(crate) fn fill_nulls(&self, rows: usize, text: &[u8]) -> Self {
+        if self.kinds.iter().all(|&kind| kind == FieldKind::Null) {
+            return Self::constant(Some(text));
+        }
+        let mut filled = TextColumnBuilder::with_capacity(rows);
+        for row in 0..rows {
+            match self.kind(row) {
+                FieldKind::Null => filled.push(FieldKind::Text, text),
+                kind => filled.push(kind, &self.get(row)),
+            }
+        }
+        filled.finish()
     }
 
     /// The text of the value in this row, counted from 0.

@@ -2,6 +2,8 @@
 
 mod compressed;
 mod files;
+mod folders;
 mod lines;
 mod records;
+mod round_trip;
 mod tables;

@@ -25,7 +25,7 @@ fn by_the_csv_crate(text: &str) -> Vec<String> {
     let rows = reader
         .into_records()
         .map(|row| Vec::from_iter(&row.unwrap()).join("|"));
-    rows.filter(|row| row.contains(['a', '"'])).collect()
+    rows.collect()
 }
 
 proptest! {

@@ -5,7 +5,7 @@ use mr_formats::{
 };
 use serde::Deserialize;
 
-use crate::error::{Located, Place};
+use crate::error::{Located, Place, is_bad_record};
 use crate::{BadRecord, Context, Error, Fatal, Result};
 
 const MAX_EXCERPT_BYTES: usize = 500;
@@ -88,8 +88,8 @@ impl<'a> Input<'a> {
         )
     }
 
-    /// Calls `map` for each row that is not empty, for [`Feed::Table`]. An error is tied to its
-    /// row, as by [`blame`](Self::blame).
+    /// Calls `map` for each row, for [`Feed::Table`]. An error is tied to its row, as by
+    /// [`blame`](Self::blame). A [blank](Row::is_blank) row that `map` finds bad is passed over.
     #[inline]
     pub fn rows(&self, mut map: impl FnMut(&mut Row<'_>) -> Result<()>) -> Result<()> {
         let context = self.origin.context;
@@ -99,7 +99,10 @@ impl<'a> Input<'a> {
             |offset, row| {
                 context.reach(offset as u64)?;
                 let mapped = match row {
-                    Ok(row) => map(row),
+                    Ok(row) => match map(row) {
+                        Err(error) if row.is_blank() && is_bad_record(&error) => Ok(()),
+                        mapped => mapped,
+                    },
                     Err(error) => Err(error),
                 };
                 mapped.or_else(|error| self.blame(&self.bytes[offset..], error))
@@ -107,7 +110,7 @@ impl<'a> Input<'a> {
         )
     }
 
-    /// The names of the table's columns, without the spaces around them.
+    /// The names of the table's columns, without their padding.
     pub fn header(&self) -> Option<&'a [String]> {
         let table = self
             .table("header")
@@ -143,7 +146,7 @@ impl<'a> Input<'a> {
     /// Where the line starts in its file's text, under [`Feed::Lines`] and [`Feed::JsonLines`]. If
     /// a compressed file was cut into tasks, it counts from the task's start.
     pub fn offset(&self) -> u64 {
-        self.origin.block.position.offset + self.before(self.bytes).len() as u64
+        self.origin.block.offset_of(self.before(self.bytes).len())
     }
 
     /// Ties an error to the line in which `part`, a slice of this piece, starts. A [`BadRecord`]

@@ -95,7 +95,7 @@ impl OpenJob {
     fn new(plan: JobPlan) -> Self {
         let stages = plan.stages.iter().map(|stage| match &stage.tasks {
             Tasks::Listed(weights) => Some(vec![None; weights.len()]),
-            Tasks::ByPartition { .. } => None,
+            Tasks::ByPartition { .. } | Tasks::ByPartitionPlus(_) => None,
         });
         Self {
             stages: stages.collect(),
