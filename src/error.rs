@@ -20,6 +20,11 @@ pub enum RunError {
         /// That, with the task's input.
         message: String,
     },
+    /// The job succeeded, but what it wrote is not records of the type that `collect` was to give.
+    #[error(
+        "cannot collect the job's output: {0}; `collect` takes the type that the job passes to `Output::record`"
+    )]
+    Collect(String),
     /// The job was cancelled, and left nothing behind.
     #[error("the job was cancelled")]
     Cancelled,

@@ -57,5 +57,5 @@ pub use mr_job::{
 };
 pub use node::Network;
 pub use records::read_records;
-pub use run::{Run, Summary};
+pub use run::{Checkpoint, Collected, Run, Summary};
 pub use testing::test;

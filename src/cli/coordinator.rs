@@ -6,7 +6,7 @@ use mr_coordinator::{Coordinator, State};
 use mr_transport::Secret;
 
 use crate::error::RunError;
-use crate::node::{Network, Signals, blocking};
+use crate::node::{Network, Resources, Signals, blocking};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,6 +16,9 @@ pub(super) struct Args {
     /// A folder or s3:// URL for the journal. Of the coordinators that share one, one leads and the others stand by
     #[arg(long, value_name = "DIR|URL")]
     state: PathBuf,
+    /// Where the outputs of `-o -` and `collect` wait for their users [default: $TMPDIR, else /var/tmp]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
     /// What to listen with
     #[arg(long, value_enum, default_value_t)]
     transport: Network,
@@ -35,13 +38,17 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let listeners = vec![listener];
     #[cfg(feature = "web")]
     let (listeners, _server) = with_page(listeners, args.http.as_deref()).await?;
+    let resources = Resources {
+        dir: args.dir,
+        ..Resources::default()
+    };
     let stand = async {
         let state = blocking(move || State::open(&args.state)).await?;
         Coordinator {
             listeners,
             state: Some(state),
         }
-        .stand()
+        .stand(&resources.dir())
         .await
     };
     let ended = tokio::select! {

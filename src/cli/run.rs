@@ -132,7 +132,7 @@ pub(super) async fn attend(
     // A second Ctrl-C must not cut short the saving of a stopped job's outputs.
     let has_succeeded = ended.as_ref().is_ok_and(|job| job.outcome == Some(Ok(())));
     let summary = tokio::select! {
-        summary = started.finish(ended) => summary?,
+        finished = started.finish(ended) => finished?.summary,
         () = gave_up, if has_succeeded => return Err(RunError::Cancelled),
     };
     if !is_filter {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use mr_core::{AttemptState, Cause, JobError, JobId, Millis, Status, Task};
+use mr_job::engine::counter::BYTES_OUT;
 use mr_protocol::{Client, JobSpec};
 
 /// A task that has run this long beside idle slots is worth cutting up.
@@ -32,6 +33,13 @@ pub(super) fn explain(error: &JobError, spec: &JobSpec) -> String {
             }
             _ => error.to_string(),
         },
+        JobError::CounterLimit { counter, limit, .. } if counter == BYTES_OUT => {
+            format!(
+                "the job's records take more than {} MiB, which is too much for `collect`; write \
+                 them to a folder, or keep fewer with `top` or `take`",
+                limit >> 20
+            )
+        }
         JobError::CounterLimit { limit, .. } => {
             format!(
                 "more than {limit} rows are bad; raise `--skip-bad`, or leave it out to see the first"

@@ -10,7 +10,7 @@ use mr_transport::Transport;
 use tokio::sync::oneshot;
 
 use super::options::Options;
-use super::started::Started;
+use super::started::{Finished, Started};
 use super::summary::Summary;
 use crate::app::{self, App};
 use crate::error::{RunError, cannot};
@@ -31,7 +31,7 @@ use crate::node::{self, Network};
 #[derive(Clone)]
 #[must_use = "a run does nothing until it is run"]
 pub struct Run {
-    app: App,
+    pub(super) app: App,
     name: String,
     job_options: Result<Vec<u8>, String>,
     pub(crate) options: Options,
@@ -169,6 +169,10 @@ impl Run {
 
     /// Runs the job and waits for it.
     pub fn run(self) -> Result<Summary, RunError> {
+        Ok(self.run_to_end()?.summary)
+    }
+
+    pub(super) fn run_to_end(self) -> Result<Finished, RunError> {
         let (_keep, stop) = oneshot::channel();
         let thread = self.spawn(stop, |result| result)?;
         thread
@@ -180,7 +184,9 @@ impl Run {
     pub async fn run_async(self) -> Result<Summary, RunError> {
         let (_keep, stop) = oneshot::channel();
         let (done, result) = oneshot::channel();
-        self.spawn(stop, |result| drop(done.send(result)))?;
+        self.spawn(stop, |result| {
+            let _ = done.send(result.map(|finished| finished.summary));
+        })?;
         result.await.unwrap_or(Err(RunError::Cancelled))
     }
 
@@ -211,7 +217,7 @@ impl Run {
     fn spawn<T: Send + 'static>(
         self,
         mut stop: oneshot::Receiver<()>,
-        then: impl FnOnce(Result<Summary, RunError>) -> T + Send + 'static,
+        then: impl FnOnce(Result<Finished, RunError>) -> T + Send + 'static,
     ) -> Result<std::thread::JoinHandle<T>, RunError> {
         // A program that forgot this call would otherwise start its job again on every worker.
         self.app.work_if_asked();

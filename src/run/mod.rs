@@ -2,6 +2,8 @@
 
 mod advice;
 mod builder;
+mod checkpoint;
+mod collect;
 mod leftovers;
 mod options;
 mod plan;
@@ -14,6 +16,8 @@ mod started;
 mod summary;
 
 pub use builder::Run;
+pub use checkpoint::Checkpoint;
+pub use collect::Collected;
 pub(crate) use options::Options;
 pub(crate) use splits::input_set;
 pub(crate) use started::Started;

@@ -106,6 +106,9 @@ pub(crate) struct Options {
     /// Whether this process leaves once the job is submitted.
     #[arg(skip)]
     pub(crate) is_detached: bool,
+    /// Whether the program takes the output's records. The output is then `-`, and is not printed.
+    #[arg(skip)]
+    pub(crate) is_collected: bool,
 }
 
 impl Options {
@@ -128,8 +131,8 @@ impl Options {
                 "no task of this job runs here; give `--slots` and `--memory` to each `mr worker`".into(),
             ),
             (
-                self.is_to_stdout() && (self.state.is_some() || has_cluster),
-                "`-o -` goes with neither `--state` nor `--coordinator`; name an output folder".to_owned(),
+                self.is_to_stdout() && (self.state.is_some() || self.is_detached),
+                "`-o -` goes with neither `--state` nor `--detach`; name an output folder".to_owned(),
             ),
         ];
         rules

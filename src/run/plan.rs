@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use mr_coordinator::State;
-use mr_core::{JobId, JobPlan, Millis};
+use mr_core::{Counters, JobId, JobPlan, Millis};
 use mr_data::formats::likely_text_len;
 use mr_data::{Runner, Split};
 use mr_job::engine::counter;
@@ -15,7 +15,7 @@ use mr_store::{BlobId, Destination, InputFile, InputList, Lock};
 use mr_worker::Catalog;
 
 use super::options::Options;
-use super::{side_files, splits};
+use super::{collect, side_files, splits};
 use crate::app::{self, App, BuiltJob};
 use crate::error::RunError;
 use crate::node;
@@ -154,12 +154,11 @@ impl Draft {
     pub(super) fn into_planned(self, mut spec: JobSpec, options: &Options) -> Planned {
         let stages = self.runner.stages(&spec.splits, spec.reducers);
         spec.stages = stages.iter().map(|stage| stage.name.clone()).collect();
-        let skip_bad = spec.reading.skip_bad;
         let mut plan = JobPlan {
             retry_delay: RETRY_DELAY,
             backups: !options.no_backups,
             resumable: options.state.is_some(),
-            counter_limit: (skip_bad > 0).then(|| (counter::SKIPPED.to_owned(), skip_bad)),
+            counter_limits: counter_limits(options),
             spec: spec.encode(),
             ..JobPlan::of_stages(spec.id, &spec.code.name, stages)
         };
@@ -179,6 +178,17 @@ impl Draft {
             locks: Vec::new(),
         }
     }
+}
+
+fn counter_limits(options: &Options) -> Counters {
+    let mut limits = Counters::new();
+    if options.reading.skip_bad > 0 {
+        limits.insert(counter::SKIPPED.into(), options.reading.skip_bad);
+    }
+    if options.is_collected {
+        limits.insert(counter::BYTES_OUT.into(), collect::MAX_BYTES);
+    }
+    limits
 }
 
 /// How many tasks are expected to run at once.

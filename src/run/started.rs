@@ -5,9 +5,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mr_core::{JobError, JobStatus};
+use mr_core::{JobError, JobId, JobStatus};
 use mr_protocol::Error::Refused;
-use mr_protocol::{Client, JobSpec, Update};
+use mr_protocol::{Client, HeldOutput, JobSpec, Update};
 use mr_transport::Transport;
 
 use super::options::Options;
@@ -32,7 +32,16 @@ pub(crate) struct Started {
     options: Options,
     processes: Processes,
     spool: Spool,
+    /// The output's place, if a cluster's coordinator holds it for this process.
+    held: Option<HeldOutput>,
     _locks: Vec<mr_store::Lock>,
+}
+
+/// A job that has succeeded.
+pub(crate) struct Finished {
+    pub(crate) summary: Summary,
+    /// It has the output, if the user named no folder.
+    pub(super) spool: Spool,
 }
 
 impl Started {
@@ -50,11 +59,16 @@ impl Started {
             let processes = Processes::open(&options, transport).await?;
             let spool = Spool::fill(&mut options).await?;
             let names = spool.names();
-            let options = options.clone();
-            let draft = blocking(move || Draft::new(job, &options, &names)).await?;
-            Ok::<_, RunError>((processes, spool, draft))
+            let same_options = options.clone();
+            let draft = blocking(move || Draft::new(job, &same_options, &names)).await?;
+            let mut held = None;
+            if options.is_on_cluster() && options.is_to_stdout() {
+                let id = JobId(fastrand::u64(..));
+                held = Some(HeldOutput::reserve(&processes.client, id).await?);
+            }
+            Ok::<_, RunError>((processes, spool, draft, held))
         };
-        let (processes, spool, draft) = tokio::select! {
+        let (processes, spool, draft, held) = tokio::select! {
             drafted = drafting => drafted?,
             _ = &mut interrupted => return Err(RunError::Cancelled),
         };
@@ -65,13 +79,20 @@ impl Started {
             submission,
             state,
             locks,
-        } = blocking(move || resume::plan(draft, &same_options)).await?;
+        } = match &held {
+            Some(held) => {
+                let spec = draft.spec(held.job, held.destination.clone(), &options);
+                blocking(move || draft.into_planned(spec, &same_options)).await
+            }
+            None => blocking(move || resume::plan(draft, &same_options)).await?,
+        };
         let mut started = Self {
             client: processes.client.clone(),
             spec: spec.into(),
             options,
             processes,
             spool,
+            held,
             _locks: locks,
         };
         let submitted = async {
@@ -83,8 +104,12 @@ impl Started {
             }
         };
         if let Err(error) = submitted.await {
+            let is_staged_here = started.held.is_none();
+            if let Some(held) = started.held {
+                held.discard().await;
+            }
             started.processes.dismiss().await;
-            if started.options.state.is_none() {
+            if is_staged_here && started.options.state.is_none() {
                 blocking(move || leftovers::discard(&started.options, &started.spec)).await?;
             }
             return Err(error);
@@ -130,18 +155,26 @@ impl Started {
     pub(crate) async fn finish(
         self,
         ended: Result<JobStatus, RunError>,
-    ) -> Result<Summary, RunError> {
+    ) -> Result<Finished, RunError> {
         let Self {
             spec,
             options,
             processes,
-            spool,
+            mut spool,
+            held,
             _locks,
             ..
         } = self;
-        processes.dismiss().await;
-
         let has_succeeded = ended.as_ref().is_ok_and(|job| job.outcome == Some(Ok(())));
+        let mut fetched = Ok(());
+        match held {
+            Some(held) if has_succeeded => fetched = spool.fetch(held, &options).await,
+            Some(held) => held.discard().await,
+            None => {}
+        }
+        processes.dismiss().await;
+        fetched?;
+
         let has_work = ended.as_ref().map_or(true, leftovers::has_finished_tasks);
         let is_kept = options.state.is_some() && !has_succeeded && has_work;
         if !is_kept && !options.is_on_cluster() {
@@ -176,7 +209,8 @@ impl Started {
                 let output = spool
                     .deliver(spec.destination.location().to_owned())
                     .await?;
-                Ok(Summary::new(output, status))
+                let summary = Summary::new(output, status);
+                Ok(Finished { summary, spool })
             }
         }
     }

@@ -37,7 +37,7 @@ impl Stage {
         })
     }
 
-    fn status(&self, addresses: &str) -> Status {
+    pub fn status(&self, addresses: &str) -> Status {
         self.ask(addresses, async |client| client.status().await.unwrap())
     }
 

@@ -308,3 +308,16 @@ fn concurrent_jobs_from_s3_to_s3_outlive_the_leader_and_a_worker() {
     }
     standby.says("leading");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_user_and_a_worker_who_share_no_writable_folder_with_the_coordinator_print_an_output() {
+    const READ_ONLY: &str = "mount --bind -o ro \"$PWD\" \"$PWD\"";
+    over_both(|stage| {
+        let hosts = Hosts::new(stage, 3);
+        let _coordinator = hosts.mr(1, "", &format!("coordinator {LISTEN} --state state"));
+        let _worker = hosts.mr(2, OWN_DISK, WORKER);
+        let job = "run wc in -o - --reducers 3 --coordinator 10.77.0.1:7000";
+        stage.assert_is_answer(&hosts.mr(3, READ_ONLY, job).succeeds().stdout());
+    });
+}

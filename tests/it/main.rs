@@ -6,6 +6,7 @@ mod browser;
 mod chaos;
 mod cluster;
 mod command_line;
+mod delivery;
 mod examples;
 mod executors;
 mod faults;

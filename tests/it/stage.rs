@@ -180,8 +180,13 @@ impl Stage {
 
     #[track_caller]
     pub fn assert_answer_in(&self, folder: &str) {
+        self.assert_is_answer(&self.output(folder));
+    }
+
+    #[track_caller]
+    pub fn assert_is_answer(&self, output: &str) {
         assert_eq!(
-            sorted(&self.output(folder)),
+            sorted(output),
             words().map(|word| word + " 8\n").collect::<String>()
         );
     }

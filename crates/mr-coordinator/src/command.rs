@@ -29,6 +29,8 @@ pub(crate) enum Command {
         reply: Reply<Verdict>,
     },
     Cancel(JobId, Reply<Verdict>),
+    /// Fails a job, if it still runs, since nobody is left to take its output.
+    Abandon(JobId, Reply<WatchReply>),
     Status(Reply<Status>),
     Watch(JobId, Reply<WatchReply>),
     Job(JobId, Reply<Option<Arc<Job>>>),

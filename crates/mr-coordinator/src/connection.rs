@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mr_core::{Event, JobId, JobPlan};
-use mr_protocol::{Error, JobSpec, OrderCodec, Request, blocking};
+use mr_core::{Event, JobId, JobPlan, Rejection};
+use mr_protocol::{Claim, Error, JobSpec, OrderCodec, Request, blocking};
 use mr_transport::{Sender, Stream};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::command::{Command, Order, Reply, WorkerLink};
+use crate::command::{Command, Order, Reply, Verdict, WorkerLink};
+use crate::driver::explain;
+use crate::held::HeldOutputs;
 use crate::job::Job;
 use crate::relay;
 
@@ -22,6 +24,8 @@ pub(crate) struct Connection {
     pub(crate) driver: mpsc::Sender<Command>,
     /// Its number among this leader's connections.
     pub(crate) number: u64,
+    /// Where outputs are held for their users, if this coordinator takes many jobs.
+    pub(crate) held: Option<Arc<HeldOutputs>>,
 }
 
 impl Connection {
@@ -41,6 +45,7 @@ impl Connection {
                 Request::Work => return self.serve_worker().await,
                 Request::Submit { plan, blobs } => self.submit(plan, blobs).await?,
                 Request::Watch(job) => return self.watch(job).await,
+                Request::Hold(job) => return self.hold(job).await,
                 Request::Status => {
                     let status = self.ask(Command::Status).await?;
                     self.stream.sender.send(&Ok::<_, String>(status)).await?;
@@ -117,6 +122,42 @@ impl Connection {
             };
             let _ = tokio::time::timeout(UPDATE_INTERVAL, end.changed()).await;
         }
+    }
+
+    /// Holds a job's output until its user claims it or is lost.
+    async fn hold(&mut self, job: JobId) -> Result<(), Error> {
+        let made = match self.held.clone() {
+            Some(held) => blocking(move || held.add(job)).await,
+            None => Err(explain(Rejection::OneJobOnly)),
+        };
+        let (folder, destination) = match made {
+            Ok(made) => made,
+            Err(reason) => return self.conclude(Err(reason)).await,
+        };
+        let serve = async {
+            let stream = &mut self.stream;
+            stream.sender.send(&Ok::<_, String>(destination)).await?;
+            match stream.receiver.recv().await? {
+                Claim::Fetch => folder.send(stream).await,
+                Claim::Discard => Ok(()),
+            }
+        };
+        let served = serve.await;
+
+        // The job ends first, so that no task fails for want of the folder.
+        let abandoned = self.ask(|reply| Command::Abandon(job, reply)).await?;
+        if let Some(mut end) = abandoned.end {
+            let _ = end.changed().await;
+        }
+        blocking(move || drop(folder)).await;
+        served?;
+        self.conclude(Ok(())).await
+    }
+
+    /// Sends the stream's last answer.
+    async fn conclude(&mut self, verdict: Verdict) -> Result<(), Error> {
+        self.stream.sender.send(&verdict).await?;
+        Ok(self.stream.sender.close().await?)
     }
 
     /// Passes a worker's events to the driver and the driver's orders back, until either has gone.

@@ -8,6 +8,8 @@ use mr_core::Winner;
 use mr_protocol::{JobSpec, TaskResult};
 use mr_store::{BlobId, Blobs};
 
+use crate::held::HOLDER_LOST;
+
 /// The pauses between tries at a step on which a job's whole work hangs.
 const RETRY_PAUSES: [Duration; 5] = [
     Duration::from_millis(100),
@@ -42,6 +44,10 @@ impl Job {
     ) -> (Self, Result<(), String>) {
         let mut job = Self { spec, blobs: known };
         let loaded = with_retries(|| job.load_blobs(stored)).map_err(|error| error.to_string());
+        // An output that is to be joined was held by the leader that took the job.
+        if job.spec.writing.is_joined {
+            return (job, Err(HOLDER_LOST.into()));
+        }
         let visibility = loaded.and_then(|()| job.check());
         (job, visibility)
     }

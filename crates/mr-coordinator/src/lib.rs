@@ -8,9 +8,12 @@ mod command;
 mod connection;
 mod driver;
 mod error;
+mod held;
 mod job;
 mod journal;
 mod relay;
+
+use std::path::Path;
 
 use mr_protocol::blocking;
 use mr_transport::Listener;
@@ -20,6 +23,7 @@ pub use error::Error;
 pub use journal::{EarlierJob, State};
 
 use driver::{Driver, accept};
+use held::{HeldOutputs, RemoveOnDrop};
 
 /// A coordinator that is ready to run.
 pub struct Coordinator {
@@ -33,14 +37,17 @@ impl Coordinator {
     /// Takes one job, and tells the workers to exit when it has ended for good. It returns after
     /// `dismissal` has fired and they have left.
     pub async fn run_one(mut self, dismissal: CancellationToken) -> Result<(), Error> {
-        Driver::lead(&mut self.listeners, self.state, Some(dismissal)).await
+        Driver::lead(&mut self.listeners, self.state, Some(dismissal), None).await
     }
 
     /// Takes jobs without end. Of the coordinators that share a journal one leads, and the others
-    /// stand by until it stops writing there.
-    pub async fn stand(mut self) -> Result<(), Error> {
+    /// stand by until it stops writing there. Outputs that users will fetch wait in `dir`.
+    pub async fn stand(mut self, dir: &Path) -> Result<(), Error> {
+        let held = HeldOutputs::new(dir);
+        let _at_exit = RemoveOnDrop(held.clone());
+        held.sweep().await;
         let Some(mut state) = self.state else {
-            return Driver::lead(&mut self.listeners, None, None).await;
+            return Driver::lead(&mut self.listeners, None, None, Some(held)).await;
         };
         loop {
             let path = state.path().to_owned();
@@ -50,7 +57,9 @@ impl Coordinator {
                 () = turn_away => return Ok(()),
             };
             tracing::info!("leading");
-            match Driver::lead(&mut self.listeners, Some(elected), None).await {
+            // The last leader may have died on this machine.
+            held.sweep().await;
+            match Driver::lead(&mut self.listeners, Some(elected), None, Some(held.clone())).await {
                 Err(Error::Store(error @ mr_store::Error::Superseded { .. })) => {
                     tracing::warn!("{error}")
                 }

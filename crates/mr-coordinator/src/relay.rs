@@ -44,7 +44,14 @@ pub(crate) async fn read(
             .open(range.start, range.end)?
             .take(range.end.saturating_sub(range.start)))
     };
-    let mut reading: io::Result<_> = blocking(open).await;
+    send(stream, blocking(open).await).await
+}
+
+/// Sends all of a reader's bytes, or why it could not be opened or read to its limit.
+pub(crate) async fn send(
+    stream: &mut Stream,
+    mut reading: io::Result<io::Take<impl Read + Send + 'static>>,
+) -> Result<()> {
     while let Ok(mut reader) = reading {
         let chunk;
         (reading, chunk) = blocking(move || {

@@ -25,7 +25,7 @@ pub enum JobError {
         /// Why the last one did.
         cause: Cause,
     },
-    /// A counter passed [`JobPlan::counter_limit`](crate::JobPlan::counter_limit).
+    /// A counter passed its limit in [`JobPlan::counter_limits`](crate::JobPlan::counter_limits).
     #[error("the counter \"{counter}\" reached {total}, over its limit of {limit}")]
     CounterLimit {
         /// The counter's name.

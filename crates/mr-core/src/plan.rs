@@ -4,7 +4,7 @@ use alloc::{format, string::String, sync::Arc, vec, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JobId, Millis};
+use crate::{Counters, JobId, Millis};
 
 /// All that the scheduler knows of a job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,8 +24,8 @@ pub struct JobPlan {
     pub backups: bool,
     /// An attempt fails when it shows no sign of life for this long.
     pub task_timeout: Millis,
-    /// The job fails when the total of the counter with this name passes this number.
-    pub counter_limit: Option<(String, u64)>,
+    /// The job fails when the total of a counter that is named here passes its number.
+    pub counter_limits: Counters,
     /// Whether the job keeps its finished tasks when it fails or is cancelled. It then waits, as it
     /// does after a recovery, until it is submitted again or discarded.
     pub resumable: bool,
@@ -54,7 +54,7 @@ impl JobPlan {
             retry_delay: 0,
             backups: true,
             task_timeout: 600_000,
-            counter_limit: None,
+            counter_limits: Counters::new(),
             resumable: false,
             spec: Arc::default(),
         }

@@ -11,11 +11,11 @@ use tokio::time::{sleep, timeout};
 use crate::{Cluster, Error, Leader, Request, Submission, Update, greet};
 
 /// How long a user waits for a first sign of a leader, which is enough for one to restart.
-const FIRST_CONTACT: Duration = Duration::from_secs(10);
+pub(crate) const FIRST_CONTACT: Duration = Duration::from_secs(10);
 /// A leader that has heard of a job may be away for this long.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 /// A leader that does not reply for this long may have been replaced.
-const LONGEST_SILENCE: Duration = Duration::from_secs(3);
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 /// How many leaders in a row a request may be cut short by.
 const TRIES: u32 = 3;
 
@@ -116,14 +116,25 @@ impl Client {
     }
 
     /// The leader's next reply, unless it falls silent and another leads.
-    async fn reply<T: DeserializeOwned>(&self, leader: &mut Leader) -> Result<T, Error> {
+    pub(crate) async fn reply<T: DeserializeOwned>(&self, leader: &mut Leader) -> Result<T, Error> {
+        let reply = leader.stream.receiver.recv::<Result<T, String>>();
+        let reply = self.unless_replaced(leader.id, reply).await?;
+        reply.map_err(Error::Refused)
+    }
+
+    /// Waits for something from the leader with this id, unless it falls silent and another leads.
+    pub(crate) async fn unless_replaced<T>(
+        &self,
+        leader: u64,
+        receive: impl Future<Output = mr_transport::Result<T>>,
+    ) -> Result<T, Error> {
         let successor = async {
             sleep(LONGEST_SILENCE).await;
-            self.0.find_leader(Some(leader.id)).await
+            self.0.find_leader(Some(leader)).await
         };
         tokio::select! {
             biased;
-            reply = leader.stream.receiver.recv::<Result<T, String>>() => reply?.map_err(Error::Refused),
+            received = receive => Ok(received?),
             successor = successor => Err(Error::Replaced { successor: successor?.address }),
         }
     }

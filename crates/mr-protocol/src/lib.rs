@@ -7,6 +7,7 @@ mod client;
 mod cluster;
 mod error;
 mod greeting;
+mod held;
 mod messages;
 mod orders;
 mod spec;
@@ -16,7 +17,8 @@ pub use client::Client;
 pub use cluster::{Cluster, Leader};
 pub use error::{Error, Remote, failure_of};
 pub use greeting::{answer, greet};
-pub use messages::{Fetch, Request, Unserved, Update};
+pub use held::{FetchError, HeldOutput};
+pub use messages::{Claim, Fetch, Request, Unserved, Update};
 pub use orders::{Addresses, OrderCodec, PackedOrder};
 pub use spec::{Code, Executable, Fingerprint, JobSpec, Naming, SideFile, Submission, TaskResult};
 

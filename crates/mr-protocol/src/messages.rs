@@ -50,6 +50,20 @@ pub enum Request {
         /// Its name in the output.
         name: String,
     },
+    /// Makes a place on the coordinator's disk for the output of a job that is yet to be submitted.
+    /// The answer is its `Destination`, and the user's next and last message is a [`Claim`]. If the
+    /// stream ends first, so does the job, and its output is removed.
+    Hold(JobId),
+}
+
+/// What becomes of an output that a coordinator holds. Either way, the last answer is `()`, and
+/// comes once the output has been removed.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Claim {
+    /// The first answer is the names of its files. Each then comes as for [`Request::Read`].
+    Fetch,
+    /// Nobody wants it.
+    Discard,
 }
 
 /// How a watched job stands.

@@ -79,7 +79,7 @@ impl World<'_> {
             let outcome = &status.outcome;
             let has_succeeded = *outcome == Some(Ok(()));
             self.oracle.summary.succeeded += u64::from(has_succeeded);
-            if self.oracle.summary.faults > 0 || plan.counter_limit.is_some() {
+            if self.oracle.summary.faults > 0 || !plan.counter_limits.is_empty() {
                 continue;
             }
             let is_right = match *behaviour {

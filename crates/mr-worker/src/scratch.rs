@@ -9,21 +9,31 @@ use mr_data::Body;
 use mr_store::{ProcessFolder, SCRATCH_PREFIX};
 
 const PRIVATE: u32 = 0o700;
+const BY_UMASK: u32 = 0o777;
 const BODY_SUFFIX: &str = ".body";
 
-fn make_private(dir: &Path) -> io::Result<ProcessFolder> {
+fn make(dir: &Path, mode: u32) -> io::Result<ProcessFolder> {
     fs::create_dir_all(dir)?;
-    ProcessFolder::make(&dir.canonicalize()?, SCRATCH_PREFIX, PRIVATE)
+    ProcessFolder::make(&dir.canonicalize()?, SCRATCH_PREFIX, mode)
 }
 
-/// A private folder that is removed when it is dropped, or by the next worker if its process is
-/// killed.
+fn make_private(dir: &Path) -> io::Result<ProcessFolder> {
+    make(dir, PRIVATE)
+}
+
+/// A folder that is removed when it is dropped, or by the next worker if its process is killed.
+#[derive(Debug)]
 pub struct Folder(ProcessFolder);
 
 impl Folder {
-    /// Makes one in `dir`. It blocks.
+    /// Makes a private one in `dir`. It blocks.
     pub fn new(dir: &Path) -> io::Result<Self> {
         make_private(dir).map(Self)
+    }
+
+    /// Makes one in `dir` that is as open as the umask allows. It blocks.
+    pub fn shared(dir: &Path) -> io::Result<Self> {
+        make(dir, BY_UMASK).map(Self)
     }
 
     /// Where it is.

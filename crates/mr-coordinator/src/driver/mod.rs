@@ -23,9 +23,11 @@ use crate::clock::Clock;
 use crate::command::{Command, Reply, Verdict};
 use crate::connection::Connection;
 use crate::error::Error;
+use crate::held::{HeldOutputs, USER_LOST};
 use crate::job::Job;
 use crate::journal::{State, Write};
 use actions::Completion;
+pub(crate) use users::explain;
 use workers::WorkerLinks;
 
 /// How long the coordinator of one job waits for its workers to hear of the end.
@@ -65,11 +67,13 @@ impl RunningJob {
 }
 
 impl Driver {
-    /// The coordinator of one job has a `dismissal`, and leaves once that has fired.
+    /// The coordinator of one job has a `dismissal`, and leaves once that has fired. Any other
+    /// keeps outputs for their users in `held`.
     pub(crate) async fn lead(
         listeners: &mut [Listener],
         mut state: Option<State>,
         dismissal: Option<CancellationToken>,
+        held: Option<Arc<HeldOutputs>>,
     ) -> Result<(), Error> {
         let one_job = dismissal.is_some();
         let dismissal = dismissal.unwrap_or_default();
@@ -106,7 +110,7 @@ impl Driver {
                 biased;
                 stream = accept(listeners) => {
                     connection_count += 1;
-                    let connection = Connection { stream: stream?, driver: to_driver.clone(), number: connection_count };
+                    let connection = Connection { stream: stream?, driver: to_driver.clone(), number: connection_count, held: held.clone() };
                     connections.spawn(connection.serve(leader_id));
                 }
                 Some(_) = connections.join_next() => {}
@@ -202,6 +206,13 @@ impl Driver {
             Command::Cancel(job, reply) => {
                 let verdict = self.cancel(job);
                 self.confirm(verdict, reply);
+            }
+            Command::Abandon(job, reply) => {
+                if self.phase(job) == Some(Phase::Running) {
+                    let reason = USER_LOST.into();
+                    self.handle(Event::Abort { job, reason });
+                }
+                let _ = reply.send(self.watch(job));
             }
             Command::Status(reply) => drop(reply.send(self.scheduler.status())),
             Command::Watch(job, reply) => drop(reply.send(self.watch(job))),

@@ -72,7 +72,7 @@ impl Driver {
 }
 
 /// Adds what the user can do about it.
-fn explain(rejection: Rejection) -> String {
+pub(crate) fn explain(rejection: Rejection) -> String {
     match rejection {
         Rejection::UnknownJob(job) => {
             format!("the coordinator knows no job {job}; `mr status` lists those that it does")

@@ -360,20 +360,24 @@ impl Job {
         self.stages.iter().all(Stage::all_won)
     }
 
-    /// The error to end with, if a winner with these counters would pass the job's limit.
+    /// The error to end with, if a winner with these counters would pass one of the job's limits.
     pub fn counter_overrun(&self, task: Task, counters: &Counters) -> Option<JobError> {
-        let (counter, limit) = self.plan.counter_limit.as_ref()?;
-        let amount_in = |counters: &Counters| counters.get(counter).copied().unwrap_or(0);
-        let replaced = match &self.task(task)?.winner {
-            Some(winner) => amount_in(&self.counters.named(&winner.counters)),
-            None => 0,
-        };
-        let others = self.counters.total(counter).saturating_sub(replaced);
-        let total = others.saturating_add(amount_in(counters));
-        (total > *limit).then(|| JobError::CounterLimit {
-            counter: counter.clone(),
-            limit: *limit,
-            total,
-        })
+        for (counter, &limit) in &self.plan.counter_limits {
+            let amount_in = |counters: &Counters| counters.get(counter).copied().unwrap_or(0);
+            let replaced = match &self.task(task)?.winner {
+                Some(winner) => amount_in(&self.counters.named(&winner.counters)),
+                None => 0,
+            };
+            let others = self.counters.total(counter).saturating_sub(replaced);
+            let total = others.saturating_add(amount_in(counters));
+            if total > limit {
+                return Some(JobError::CounterLimit {
+                    counter: counter.clone(),
+                    limit,
+                    total,
+                });
+            }
+        }
+        None
     }
 }

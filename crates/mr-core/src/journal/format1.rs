@@ -221,7 +221,7 @@ impl Plan {
             max_attempts: self.max_attempts,
             backups: self.backups,
             task_timeout: self.task_timeout,
-            counter_limit: self.counter_limit,
+            counter_limits: self.counter_limit.into_iter().collect(),
             spec: self.spec.into(),
             ..JobPlan::of_stages(self.id, self.name, stages)
         };

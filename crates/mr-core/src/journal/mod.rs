@@ -155,7 +155,7 @@ impl SubmittedRecord {
             at,
             stages: plan.stages,
             options: options.map(|(name, value)| (name.into(), value)).into(),
-            counter_limits: plan.counter_limit.into_iter().collect(),
+            counter_limits: plan.counter_limits,
             spec: plan.spec,
         }
     }
@@ -172,7 +172,7 @@ impl SubmittedRecord {
             backups: flag(BACKUPS, defaults.backups),
             task_timeout: number(TASK_TIMEOUT, defaults.task_timeout),
             resumable: flag(RESUMABLE, defaults.resumable),
-            counter_limit: self.counter_limits.into_iter().next(),
+            counter_limits: self.counter_limits,
             spec: self.spec,
             ..defaults
         }

@@ -54,7 +54,7 @@ fn a_running_job_keeps_its_options_and_its_winners_and_goes_on() {
         max_attempts: 7,
         backups: false,
         task_timeout: 9_000,
-        counter_limit: Some(("bad".into(), 5)),
+        counter_limits: [("bad".into(), 5)].into(),
         spec: [4, 2].into(),
         ..JobPlan::of_stages(JOB, "old", stages)
     };

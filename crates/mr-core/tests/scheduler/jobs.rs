@@ -66,7 +66,7 @@ fn a_draining_worker_stays_until_its_outputs_are_not_needed() {
 fn passing_a_counters_limit_fails_the_job() {
     let mut cluster = Cluster::new(
         JobPlan {
-            counter_limit: Some(("tasks".into(), 1)),
+            counter_limits: [("other".into(), 0), ("tasks".into(), 1)].into(),
             ..plan(2, 0)
         },
         1,

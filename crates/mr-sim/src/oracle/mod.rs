@@ -220,7 +220,7 @@ impl Oracle {
             Err(JobError::Task { task, cause, .. }) => leader.blame.justifies(&plan, *task, cause),
             Err(JobError::Aborted(_)) => leader.facts(id).may_be_aborted(),
             Err(JobError::Publish(_)) => leader.facts(id).has_failed_to_publish,
-            Err(JobError::CounterLimit { .. }) => plan.counter_limit.is_some(),
+            Err(JobError::CounterLimit { .. }) => !plan.counter_limits.is_empty(),
         };
         ensure!(has_cause, "job {id} ended as {outcome:?} without cause");
         Ok(())
