@@ -77,7 +77,7 @@ fn links_lead_somewhere() {
                         .trim_start_matches(['#', ' '])
                         .to_lowercase()
                         .replace(' ', "-")
-                        .replace('`', "")
+                        .replace(['`', ','], "")
                 };
                 fs::read_to_string(&target)
                     .unwrap()
