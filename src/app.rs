@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use clap::{ArgMatches, Args, Command};
 use mr_data::Runner;
+use mr_flow::{Ending, Flow, Pipeline};
 use mr_job::Job;
 use mr_protocol::Code;
 use mr_worker::Catalog;
@@ -71,21 +72,8 @@ impl App {
 
     /// Adds a job.
     pub fn job(self, name: &str, job: impl Job) -> Self {
-        self.runner(name, job)
-    }
-
-    /// Adds a job of any number of stages. This is for libraries that offer other ways to write a
-    /// job than [`Job`], and build on the crate `mr-data`.
-    pub fn runner(self, name: &str, job: impl Runner + 'static) -> Self {
         let job: Arc<dyn Runner> = Arc::new(job);
-        self.add(NamedJob {
-            name: name.into(),
-            about: None,
-            examples: Vec::new(),
-            augment: |command| command,
-            encode: |_| Ok(Vec::new()),
-            build: Arc::new(move |_| Ok(job.clone())),
-        })
+        self.add_plain(name, move || Ok(job.clone()))
     }
 
     /// Adds a job that has options of its own. They become part of its command line, with their doc
@@ -99,6 +87,51 @@ impl App {
         O: Args + Serialize + DeserializeOwned,
         J: Job,
     {
+        self.add_with_options(name, move |options| Ok(Arc::new(build(options)?)))
+    }
+
+    /// Adds a flow. Every process of a run calls `build`, and must get the same flow from it.
+    pub fn flow(
+        self,
+        name: &str,
+        build: impl for<'a> Fn(Flow<'a>) -> Ending<'a> + Send + Sync + 'static,
+    ) -> Self {
+        self.add_plain(name, move || {
+            Ok(Arc::new(Pipeline::new(|flow| Ok(build(flow)))?))
+        })
+    }
+
+    /// Adds a flow that has options of its own, as [`job_with`](Self::job_with) does for a job.
+    pub fn flow_with<O: Args + Serialize + DeserializeOwned>(
+        self,
+        name: &str,
+        build: impl for<'a> Fn(Flow<'a>, O) -> mr_job::Result<Ending<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        self.add_with_options(name, move |options| {
+            Ok(Arc::new(Pipeline::new(|flow| build(flow, options))?))
+        })
+    }
+
+    fn add_plain(
+        self,
+        name: &str,
+        build: impl Fn() -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
+    ) -> Self {
+        self.add(NamedJob {
+            name: name.into(),
+            about: None,
+            examples: Vec::new(),
+            augment: |command| command,
+            encode: |_| Ok(Vec::new()),
+            build: Arc::new(move |_| build()),
+        })
+    }
+
+    fn add_with_options<O: Args + Serialize + DeserializeOwned>(
+        self,
+        name: &str,
+        build: impl Fn(O) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
+    ) -> Self {
         self.add(NamedJob {
             name: name.into(),
             about: None,
@@ -111,7 +144,7 @@ impl App {
                 )
             },
             build: Arc::new(move |options| match postcard::take_from_bytes(options) {
-                Ok((options, [])) => Ok(Arc::new(build(options)?)),
+                Ok((options, [])) => build(options),
                 _ => mr_job::bail!("its options are not a `{}`", std::any::type_name::<O>()),
             }),
         })

@@ -28,6 +28,7 @@
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/flows.md")]
 #[doc = include_str!("../docs/jobs.md")]
 #[doc = include_str!("../docs/tables.md")]
 mod manual {}
@@ -49,6 +50,8 @@ pub use error::RunError;
 #[cfg(feature = "parquet")]
 pub use mr_data::formats::arrow_array;
 pub use mr_data::formats::{Compression, OutputFormat, Quotes};
+pub use mr_derive::FlowKey;
+pub use mr_flow::{Data, Ending, Flow, FlowKey};
 pub use mr_job::{
     AsField, AsKey, BadRecord, Batch, Cell, Cells, Column, ColumnType, Combine, Context, Emit,
     Error, ExactNumbers, Fatal, Feed, Field, FieldKind, FileInfo, FileList, Groups, Input, Inputs,
@@ -58,4 +61,10 @@ pub use mr_job::{
 pub use node::Network;
 pub use records::read_records;
 pub use run::{Checkpoint, Collected, Run, Summary};
-pub use testing::test;
+pub use testing::{test, test_flow, test_flow_on};
+
+/// The types of flows that a program seldom has to name.
+pub mod flow {
+    pub use mr_data::formats::Needs;
+    pub use mr_flow::{Group, Item, KeyReader, Next, OwnedItem, Side, Steps, Unchanged};
+}

@@ -28,7 +28,7 @@ pub fn records(inputs: &InputSet, splitting: Splitting) -> Option<Vec<u8>> {
         can_decode_first: false,
     };
     let mut found = Vec::new();
-    for split in plan(inputs, splitting, slots).ok()? {
+    for split in plan(inputs, 0..inputs.files.len(), splitting, slots).ok()? {
         let mut reader = SplitReader::new(inputs, &split);
         while reader.next_file().ok()?.is_some() {
             while let Some(block) = reader.next_block().ok()? {

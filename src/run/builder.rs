@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mr_data::formats::{Compression, OutputFormat, Quotes};
+use mr_flow::{Ending, Flow};
 use mr_job::Job;
 use mr_transport::Transport;
 use tokio::sync::oneshot;
 
 use super::options::Options;
+use super::shaping;
 use super::started::{Finished, Started};
 use super::summary::Summary;
 use crate::app::{self, App};
@@ -76,6 +78,14 @@ impl Run {
         Self {
             is_bare: true,
             ..App::new().job(name, job).start(name)
+        }
+    }
+
+    /// A run of a flow in this process. For workers, a cluster or a journal, use [`App::flow`] and [`App::start`].
+    pub fn flow(build: impl for<'a> Fn(Flow<'a>) -> Ending<'a> + Send + Sync + 'static) -> Self {
+        Self {
+            is_bare: true,
+            ..App::new().flow("flow", build).start("flow")
         }
     }
 
@@ -194,15 +204,13 @@ impl Run {
     pub(crate) async fn launch(self, interrupted: impl Future) -> Result<Started, RunError> {
         let mut options = self.options;
         options.check()?;
-        options.writing.is_joined = options.is_to_stdout();
-        options.writing.check().map_err(RunError::Usage)?;
         if self.is_bare
             && (!options.is_local() || options.workers.is_some() || options.state.is_some())
         {
             let advice =
                 "for workers, a cluster or a journal, add the job to an `App` and call `start`";
             return Err(RunError::Usage(format!(
-                "`Run::new` runs a job in this process only; {advice}"
+                "`Run::new` and `Run::flow` run in this process only; {advice}"
             )));
         }
         let job_options = self.job_options.map_err(RunError::Usage)?;
@@ -210,6 +218,9 @@ impl Run {
             .app
             .build(&self.name, &job_options)
             .map_err(RunError::Usage)?;
+        shaping::fit(&mut options, &job.runner.shape())?;
+        options.writing.is_joined = options.is_to_stdout();
+        options.writing.check().map_err(RunError::Usage)?;
         Started::launch(self.app, job, options, self.transport, interrupted).await
     }
 

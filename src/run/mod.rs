@@ -9,6 +9,7 @@ mod options;
 mod plan;
 mod processes;
 mod resume;
+mod shaping;
 mod side_files;
 mod splits;
 mod spool;

@@ -16,7 +16,7 @@ use crate::size::parse_size;
 #[group(skip)]
 pub(crate) struct Options {
     /// Files, folders, quoted patterns, s3:// URLs, or - for standard input
-    #[arg(value_name = "INPUT", required_unless_present = "tagged")]
+    #[arg(value_name = "INPUT")]
     pub(crate) inputs: Vec<PathBuf>,
     /// The output folder, or - for standard output
     #[arg(short, long, value_name = "DIR", required = true)]
@@ -115,7 +115,6 @@ impl Options {
     pub(crate) fn check(&self) -> Result<(), RunError> {
         let (has_cluster, here) = (!self.coordinator.is_empty(), &self.resources);
         let rules = [
-            (self.inputs.is_empty() && self.tagged.is_empty(), "name at least one input".into()),
             (self.output.is_none(), "name the output".into()),
             (self.workers.is_some_and(|n| !(1..=1000).contains(&n)), "`--workers` must be from 1 to 1000".into()),
             (self.max_attempts == Some(0), "`--max-attempts` must be at least 1".into()),

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use mr_coordinator::State;
 use mr_core::{Counters, JobId, JobPlan, Millis};
-use mr_data::formats::likely_text_len;
-use mr_data::{Runner, Split};
+use mr_data::formats::{Feed, likely_text_len};
+use mr_data::{Runner, Shape, Splits};
 use mr_job::engine::counter;
 use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 use mr_store::{BlobId, Destination, InputFile, InputList, Lock};
@@ -40,7 +40,7 @@ pub(super) struct Draft {
     pub(super) inputs: InputList,
     pub(super) tags: Vec<String>,
     pub(super) side_files: Vec<SideFile>,
-    pub(super) splits: Arc<[Split]>,
+    pub(super) splits: Splits,
     pub(super) reducers: u32,
     blobs: Vec<Bytes>,
 }
@@ -89,11 +89,11 @@ impl Draft {
 
         let shape = runner.shape();
         let cores = cores(options);
-        let splits = splits::plan(&inputs, &shape.needs, options, cores)?.into();
+        let splits = splits::plan(&inputs, &tags, &shape.sources, options, cores)?;
         let reducers = options
             .reducers
             .or(shape.reducers)
-            .unwrap_or_else(|| default_reducers(&inputs, cores));
+            .unwrap_or_else(|| default_reducers(&inputs, &shape, cores));
         if reducers > MAX_REDUCERS {
             return Err(RunError::Usage(format!(
                 "`--reducers` must be at most {MAX_REDUCERS}"
@@ -118,11 +118,12 @@ impl Draft {
 
     /// The spec of this job with a staged output. Its stages are named when it is submitted.
     pub(super) fn spec(&self, id: JobId, destination: Destination, options: &Options) -> JobSpec {
-        let files = if self.reducers > 0 {
-            self.reducers as usize
-        } else {
-            self.splits.len()
-        };
+        let stages = self.runner.stages(&self.splits, self.reducers);
+        let files = stages
+            .iter()
+            .map(|stage| stage.file_numbers)
+            .max()
+            .unwrap_or(0);
         let (prefix, least_digits) = options.naming.unwrap_or(("mr-out-", 1));
         let origin = std::env::current_dir().ok().filter(|_| options.is_local());
         JobSpec {
@@ -132,9 +133,10 @@ impl Draft {
             inputs: self.inputs.clone(),
             tags: self.tags.clone(),
             reading: options.reading.clone(),
-            feed: Some(self.runner.shape().needs.feed),
+            feed: self.feed(),
             splits: self.splits.clone(),
             stages: Vec::new(),
+            stage_sources: Vec::new(),
             reducers: self.reducers,
 
             side_files: self.side_files.clone(),
@@ -150,10 +152,17 @@ impl Draft {
         }
     }
 
+    /// The form in which the job takes its first source.
+    pub(super) fn feed(&self) -> Option<Feed> {
+        Some(self.runner.shape().sources.first()?.needs.feed)
+    }
+
     /// Completes `spec` with its stages, and makes it a job for the scheduler.
     pub(super) fn into_planned(self, mut spec: JobSpec, options: &Options) -> Planned {
         let stages = self.runner.stages(&spec.splits, spec.reducers);
-        spec.stages = stages.iter().map(|stage| stage.name.clone()).collect();
+        spec.stages = stages.iter().map(|stage| stage.plan.name.clone()).collect();
+        spec.stage_sources = stages.iter().map(|stage| stage.source).collect();
+        let stages = stages.into_iter().map(|stage| stage.plan).collect();
         let mut plan = JobPlan {
             retry_delay: RETRY_DELAY,
             backups: !options.no_backups,
@@ -204,11 +213,13 @@ fn cores(options: &Options) -> u64 {
 }
 
 /// Enough for partitions of a good size, and the same number for each core.
-fn default_reducers(inputs: &InputList, cores: u64) -> u32 {
+fn default_reducers(inputs: &InputList, shape: &Shape, cores: u64) -> u32 {
     let text_len = |input: InputFile| likely_text_len(&input.name.to_string_lossy(), input.len);
     let total: u64 = inputs.iter().map(text_len).sum();
     let reducers = total.div_ceil(PARTITION_BYTES).next_multiple_of(cores);
+    let least = if shape.has_own_items { cores } else { 1 };
     reducers
         .min(total.div_ceil(LEAST_PARTITION_BYTES))
-        .clamp(1, MAX_DEFAULT_REDUCERS) as u32
+        .max(least)
+        .min(MAX_DEFAULT_REDUCERS) as u32
 }

@@ -181,7 +181,13 @@ fn difference_in_task(draft: &Draft, options: &Options, earlier: &JobSpec) -> Op
         options.whole_files || options.split_size.is_some() || options.split_lines.is_some();
     let shape = draft.runner.shape();
     let names_reducers = options.reducers.or(shape.reducers).is_some();
-    let stages = draft.runner.stages(&earlier.splits, earlier.reducers);
+    let has_same_stages = || {
+        let stages = draft.runner.stages(&earlier.splits, earlier.reducers);
+        stages
+            .iter()
+            .map(|stage| &stage.plan.name)
+            .eq(&earlier.stages)
+    };
     // The finished tasks have skipped no more rows than a higher limit allows.
     let same_reading = Reading {
         skip_bad: earlier.reading.skip_bad.max(options.reading.skip_bad),
@@ -197,10 +203,11 @@ fn difference_in_task(draft: &Draft, options: &Options, earlier: &JobSpec) -> Op
         return Some(format!("`--reducers {}`", earlier.reducers));
     } else if names_splits && draft.splits != earlier.splits {
         "another `--split-size`, `--split-lines` or `--whole-files`"
-    } else if earlier.feed.is_some_and(|feed| feed != shape.needs.feed)
-        || !stages.iter().map(|stage| &stage.name).eq(&earlier.stages)
+    } else if earlier.feed.is_some() && earlier.feed != draft.feed()
+        || earlier.splits.len() != shape.sources.len()
+        || !has_same_stages()
     {
-        "code that takes its input in another form"
+        "code that takes its input in another form, or has other stages"
     } else {
         return None;
     };

@@ -4,21 +4,23 @@ use std::io;
 use std::sync::Arc;
 
 use mr_data::formats::{
-    self, FileInfo, FileList, InputSet, Needs, Open, PlanError, Reading, Slots, Split, Splitting,
-    Stream,
+    self, FileInfo, FileList, InputSet, Needs, Open, PlanError, Reading, Slots, Splitting, Stream,
 };
+use mr_data::{InputSource, Splits};
 use mr_store::{InputFile, InputList};
 
 use super::options::Options;
 use crate::error::RunError;
 
+/// The splits of each source. `tags` has the tag of each path that `inputs` were listed from.
 pub(super) fn plan(
     inputs: &InputList,
-    needs: &Needs,
+    tags: &[String],
+    sources: &[InputSource],
     options: &Options,
     cores: u64,
-) -> Result<Vec<Split>, RunError> {
-    options.reading.check(needs).map_err(RunError::Usage)?;
+) -> Result<Splits, RunError> {
+    check_reading(&options.reading, sources)?;
     let splitting = if options.whole_files {
         Splitting::WholeFiles
     } else if let Some(lines) = options.split_lines {
@@ -32,14 +34,33 @@ pub(super) fn plan(
         count: cores,
         can_decode_first: true,
     };
-    let inputs = input_set(inputs, options.reading.clone(), needs.clone());
-    for warning in formats::absent_column_warnings(&inputs) {
-        tracing::warn!("{warning}");
+    let mut splits = Vec::new();
+    for source in sources {
+        let own_files = inputs
+            .iter()
+            .enumerate()
+            .filter(|(_, file)| source.reads(&tags[file.argument]));
+        let files: Vec<usize> = own_files.map(|(index, _)| index).collect();
+        let inputs = input_set(inputs, options.reading.clone(), source.needs.clone());
+        for warning in formats::absent_column_warnings(&inputs, &files) {
+            tracing::warn!("{warning}");
+        }
+        match formats::plan(&inputs, files.iter().copied(), splitting, slots) {
+            Ok(planned) => splits.push(planned),
+            Err(PlanError::Read(error)) => return Err(error.into()),
+            Err(refusal) => return Err(RunError::Usage(refusal.to_string())),
+        }
     }
-    formats::plan(&inputs, splitting, slots).map_err(|error| match error {
-        PlanError::Read(error) => error.into(),
-        refusal => RunError::Usage(refusal.to_string()),
-    })
+    Ok(splits.into())
+}
+
+/// The options of reading hold for every source, and must suit at least one.
+fn check_reading(reading: &Reading, sources: &[InputSource]) -> Result<(), RunError> {
+    let mut checks = sources.iter().map(|source| reading.check(&source.needs));
+    match checks.next() {
+        Some(Err(refusal)) if checks.all(|check| check.is_err()) => Err(RunError::Usage(refusal)),
+        _ => Ok(()),
+    }
 }
 
 /// Listed files, for this process to read.

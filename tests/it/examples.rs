@@ -37,42 +37,69 @@ fn visitors_and_their_join_with_users() {
     );
     run(
         &sandbox,
-        "join",
-        "run join --input users=users --input visits=visits -o out --reducers 3 --split-size 9",
+        "left_join",
+        "run left-join visits users -o out --reducers 3 --split-size 9",
     );
     assert_eq!(
         sorted(&sandbox.output("out")),
-        "a\tfirst\t/y\t3\na\tfirst\t/z\t5\nb\tother\t/x\t1\nb\tsecond\t/x\t1\n"
+        "a\tfirst\t/y\t3\na\tfirst\t/z\t5\nb\tother\t/x\t1\nb\tsecond\t/x\t1\nc\t\t/x\t9\n"
     );
 }
 
 #[test]
-fn clicks_in_time_order_by_site() {
+fn the_top_words_come_first() {
     let sandbox = Sandbox::new();
-    let clicks = [
-        ("shop", "v", 10, "/pay"),
-        ("news", "v", 5, "/"),
-        ("shop", "w", 1, "/"),
-        ("shop", "v", -2, "/"),
-        ("shop", "v", 9, "/cart"),
-    ];
-    let json = clicks.map(|(site, visitor, time, page)| {
-        format!(r#"{{"site":"{site}","visitor":"{visitor}","time":{time},"page":"{page}"}}"#)
-    });
-    sandbox.write("in", json.join("\n"));
-    run(&sandbox, "clicks", "run clicks in -o out --split-size 60");
-    assert_eq!(names(&sandbox.path("out")), ["_SUCCESS", "news", "shop"]);
+    let words = (1..=150).map(|count| format!("{} ", "w".repeat(count)).repeat(count) + "\n");
+    sandbox.write("in", words.collect::<String>());
+    run(
+        &sandbox,
+        "top_words",
+        "run top-words in -o out --split-size 64K --reducers 3",
+    );
+    let expected = (51..=150)
+        .rev()
+        .map(|count| format!("{}\t{count}\n", "w".repeat(count)));
+    assert_eq!(sandbox.output("out"), expected.collect::<String>());
+}
+
+#[test]
+fn tf_idf_favours_rare_words() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", "the cat\nthe cat");
+    sandbox.write("in/b", "the dog");
+    run(&sandbox, "tf_idf", "run tf-idf in -o out");
+    let rare = 2f64.ln();
     assert_eq!(
-        std::fs::read_to_string(sandbox.path("out/shop/mr-out-0")).unwrap(),
-        "v: / /cart /pay\nw: /\n"
+        sorted(&sandbox.output("out")),
+        format!(
+            "file,word,score\nin/a,cat,{}\nin/a,the,0.0\nin/b,dog,{rare}\nin/b,the,0.0\n",
+            2.0 * rare
+        )
     );
 }
 
 #[test]
-fn pagerank_converges_here_and_on_a_cluster() {
+fn sessions_end_after_half_an_hour_and_go_to_the_folder_of_their_day() {
     let sandbox = Sandbox::new();
-    sandbox.write("links", "0\t1\n0\t2\n1\t2\n2\t0\n3\t2\n");
-    run(&sandbox, "pagerank", "links here");
+    sandbox.write("in", "v\t1900\nw\t90000\nv\t100\nv\t3701\nv\t86500\n");
+    run(
+        &sandbox,
+        "sessions",
+        "run sessions in -o out --split-size 9",
+    );
+    assert_eq!(names(&sandbox.path("out")), ["_SUCCESS", "day=0", "day=1"]);
+    let day = |day| {
+        std::fs::read_to_string(sandbox.path(&format!("out/day={day}/mr-out-0.csv"))).unwrap()
+    };
+    assert_eq!(day(0), "user,start,clicks\nv,100,2\nv,3701,1\n");
+    assert_eq!(day(1), "user,start,clicks\nv,86500,1\nw,90000,1\n");
+}
+
+#[test]
+fn pagerank_nears_its_solution_here_and_on_a_cluster() {
+    let sandbox = Sandbox::new();
+    sandbox.write("links", "a\tb\na\tc\nb\tc\nc\ta\nd\tc\n");
+    run(&sandbox, "pagerank", "run pagerank links -o here");
     // The solution of the graph's four linear equations.
     let exact = [1.490, 0.783, 1.577];
     let output = sandbox.output("here");
@@ -90,12 +117,12 @@ fn pagerank_converges_here_and_on_a_cluster() {
     );
 
     let coordinator = sandbox.mr("coordinator --listen 127.0.0.1:0 --state state");
-    let _worker = sandbox.mr(&format!("worker --coordinator {}", coordinator.address()));
-    sandbox.write("chain", "0\t1\n1\t2\n");
+    let address = coordinator.address();
+    let _worker = sandbox.mr(&format!("worker --coordinator {address}"));
     run(
         &sandbox,
         "pagerank",
-        &format!("chain there {}", coordinator.address()),
+        &format!("run pagerank links -o there --coordinator {address}"),
     );
-    assert_eq!(sandbox.output("there"), "1\t277500000\n2\t385875000\n");
+    assert_eq!(sandbox.output("there"), output);
 }

@@ -10,6 +10,7 @@ mod delivery;
 mod examples;
 mod executors;
 mod faults;
+mod flows;
 #[cfg(feature = "hadoop")]
 mod hadoop;
 mod harness;

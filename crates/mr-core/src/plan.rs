@@ -134,7 +134,7 @@ pub enum EdgeKind {
         /// If set, a partition that is far larger than the others is spread over several tasks,
         /// which get at least this many bytes each. They read it from different outputs, and each
         /// gets the whole partition from any other edge. That suits a combiner, or one side of a
-        /// join. At most one edge of a stage may allow it.
+        /// join. If several edges allow it, the one with most of that partition is shared out.
         spread_above: Option<u64>,
     },
     /// All of every output, or every result if the stage has no partitions.
@@ -237,9 +237,7 @@ impl StagePlan {
             {
                 Err("shuffles stages with different numbers of partitions")
             }
-            _ if self.shuffles().filter_map(Edge::spread_above).count() > 1 => {
-                Err("may spread only one of its inputs")
-            }
+
             _ => Ok(()),
         }
     }

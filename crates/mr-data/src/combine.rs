@@ -5,9 +5,9 @@
 
 use std::num::NonZeroU64;
 
-use mr_job::{Job, Span};
-use postcard::ser_flavors::Size;
+use mr_job::Span;
 
+use crate::combiner::Combiner;
 use crate::key::{self, INLINE};
 use crate::memory::{Pages, prefetch};
 
@@ -69,8 +69,9 @@ impl Tag {
 
 type Slot<V> = Option<(Tag, V)>;
 
-pub(crate) struct Table<J: Job> {
-    slots: Pages<Slot<J::Value>>,
+pub(crate) struct Table<C: Combiner> {
+    combiner: C,
+    slots: Pages<Slot<C::Value>>,
     /// A hash shifted by this is a slot's index.
     shift: u32,
     seed: u64,
@@ -80,16 +81,17 @@ pub(crate) struct Table<J: Job> {
     owned: usize,
     memory: usize,
     /// The waiting pairs with short keys, and those with long ones.
-    batch: Vec<(Tag, J::Value)>,
-    long_batch: Vec<(Tag, J::Value)>,
+    batch: Vec<(Tag, C::Value)>,
+    long_batch: Vec<(Tag, C::Value)>,
     batch_keys: Vec<u8>,
 }
 
-impl<J: Job> Table<J> {
+impl<C: Combiner> Table<C> {
     /// Tables that feed each other need different seeds: in one table's order, keys would pile up
     /// at the start of the next.
-    pub(crate) fn new(memory: usize, seed: u64) -> Self {
+    pub(crate) fn new(combiner: C, memory: usize, seed: u64) -> Self {
         Self {
+            combiner,
             slots: Pages::filled(FIRST_SLOTS, || None),
             shift: 64 - FIRST_SLOTS.ilog2(),
             seed,
@@ -109,7 +111,7 @@ impl<J: Job> Table<J> {
 
     /// Queues a pair. If it returns true, [`settle`](Self::settle) must come before the next.
     #[inline(always)]
-    pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
+    pub(crate) fn push(&mut self, key: Span<'_, [u8]>, value: C::Value) -> bool {
         if key.len() <= INLINE {
             return self.push_inline(key::inline(key), value);
         }
@@ -119,29 +121,24 @@ impl<J: Job> Table<J> {
 
     /// The same, given the two words of a short key.
     #[inline(always)]
-    pub(crate) fn push_inline(&mut self, words: [u64; 2], value: J::Value) -> bool {
+    pub(crate) fn push_inline(&mut self, words: [u64; 2], value: C::Value) -> bool {
         self.count_heap(&value);
         self.batch.push((Tag::new(words), value));
         self.batch.len() == BATCH || self.owns_too_much()
     }
 
     #[inline(always)]
-    fn count_heap(&mut self, value: &J::Value) {
-        if let Some(heap_bytes) = J::HEAP_BYTES {
-            self.owned += heap_bytes(value);
-        } else if std::mem::needs_drop::<J::Value>() {
-            // A number that takes one byte in postcard may take eight in a `Vec` with room to grow.
-            self.owned += 16 * postcard::serialize_with_flavor(value, Size::default()).unwrap_or(0);
-        }
+    fn count_heap(&mut self, value: &C::Value) {
+        self.owned += self.combiner.heap_bytes(value);
     }
 
     #[inline(always)]
     fn owns_too_much(&self) -> bool {
-        std::mem::needs_drop::<J::Value>() && self.owned > self.memory
+        std::mem::needs_drop::<C::Value>() && self.owned > self.memory
     }
 
     #[inline(never)]
-    fn push_long(&mut self, key: Span<'_, [u8]>, value: J::Value) -> bool {
+    fn push_long(&mut self, key: Span<'_, [u8]>, value: C::Value) -> bool {
         let tag = Tag::store(key, xxhash_rust::xxh3::xxh3_64(&key), &mut self.batch_keys);
         self.long_batch.push((tag, value));
         self.is_long_batch_full()
@@ -163,14 +160,21 @@ impl<J: Job> Table<J> {
 
     #[inline(never)]
     fn settle_short(&mut self) -> usize {
-        let Some(combine) = J::COMBINE else { return 0 };
-        let (slots, shift, seed, pairs) =
-            (&mut *self.slots, self.shift, self.seed, self.batch.len());
+        let Self {
+            combiner,
+            shift,
+            seed,
+            ..
+        } = *self;
+        let slots = &mut *self.slots;
+        let pairs = self.batch.len();
         let mut homes = [0; AHEAD];
         for (home, (tag, _)) in homes.iter_mut().zip(&self.batch) {
             *home = fetch(slots, tag.short_hash(seed) >> shift);
         }
-        let (mut rest, mut turn, mut added) = (self.batch.drain(..), 0, 0);
+        let mut rest = self.batch.drain(..);
+        let mut turn = 0;
+        let mut added = 0;
         while let Some((tag, value)) = rest.next() {
             let home = homes[turn % AHEAD];
             if let Some((later, _)) = rest.as_slice().get(AHEAD - 1) {
@@ -180,8 +184,11 @@ impl<J: Job> Table<J> {
             match probe(slots, home, |held| {
                 (held.0 ^ tag.0) | (held.1.get() ^ tag.1.get()) == 0
             }) {
-                Some((_, total)) => combine(total, value),
-                empty => (*empty, added) = (Some((tag, value)), added + 1),
+                Some((_, total)) => combiner.combine(total, value),
+                empty => {
+                    *empty = Some((tag, value));
+                    added += 1;
+                }
             }
         }
         self.len += added;
@@ -190,8 +197,8 @@ impl<J: Job> Table<J> {
 
     #[inline(never)]
     fn settle_long(&mut self) -> usize {
-        let Some(combine) = J::COMBINE else { return 0 };
-        let (slots, pairs) = (&mut *self.slots, self.long_batch.len());
+        let slots = &mut *self.slots;
+        let pairs = self.long_batch.len();
         let mut homes = [0; LONG_BATCH];
         for (home, (tag, _)) in homes.iter_mut().zip(&self.long_batch) {
             *home = fetch(slots, tag.hash(self.seed) >> self.shift);
@@ -206,7 +213,7 @@ impl<J: Job> Table<J> {
             match probe(slots, home, |held| {
                 held.1 == tag.1 && *held.long_key(&self.long_keys) == *key
             }) {
-                Some((_, total)) => combine(total, value),
+                Some((_, total)) => self.combiner.combine(total, value),
                 empty => {
                     *empty = Some((Tag::store(key, tag.1.get(), &mut self.long_keys), value));
                     self.len += 1;
@@ -224,7 +231,7 @@ impl<J: Job> Table<J> {
     }
 
     fn fits(&self, more_slots: usize) -> bool {
-        let slots = (self.slots.len() + more_slots) * size_of::<Slot<J::Value>>();
+        let slots = (self.slots.len() + more_slots) * size_of::<Slot<C::Value>>();
         slots + 2 * self.long_keys.len() + self.owned <= self.memory
             && self.long_keys.len() < 1 << 30
     }
@@ -250,7 +257,7 @@ impl<J: Job> Table<J> {
 
     /// Hands over every pair, in no useful order, and leaves the table empty. It tells how many
     /// were still queued.
-    pub(crate) fn drain(&mut self, mut take: impl FnMut(Span<'_, [u8]>, J::Value)) -> usize {
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(Span<'_, [u8]>, C::Value)) -> usize {
         let pairs = self.settle_short() + self.settle_long();
         take_all(&mut self.slots, &self.long_keys, |(tag, value)| {
             let inline = [tag.0, tag.1.get()].map(u64::to_le_bytes);
@@ -261,7 +268,8 @@ impl<J: Job> Table<J> {
             take(key, value);
         });
         self.long_keys.clear();
-        (self.len, self.owned) = (0, 0);
+        self.len = 0;
+        self.owned = 0;
         pairs
     }
 }
@@ -317,32 +325,34 @@ fn take_all<V>(slots: &mut [Slot<V>], long_keys: &[u8], mut take: impl FnMut((Ta
 mod tests {
     use std::collections::BTreeMap;
 
-    use mr_job::{Emit, Input, Output, Result, Values};
     use proptest::{collection::vec, prelude::*};
 
     use super::*;
 
     /// Its combiner is not commutative, so it shows the order of the values too.
+    #[derive(Clone, Copy)]
     struct Concatenate;
 
-    impl Job for Concatenate {
-        type Key = [u8];
+    impl Combiner for Concatenate {
         type Value = Vec<usize>;
-        const COMBINE: Option<fn(&mut Vec<usize>, Vec<usize>)> = Some(|all, more| all.extend(more));
 
-        fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> Result<()> {
-            unreachable!()
+        fn combine(self, total: &mut Vec<usize>, value: Vec<usize>) {
+            total.extend(value);
         }
 
-        fn reduce(&self, _: &[u8], _: Values<'_, Self>, _: &mut Output) -> Result<()> {
-            unreachable!()
+        fn heap_bytes(self, value: &Vec<usize>) -> usize {
+            crate::estimate_heap_bytes(value)
+        }
+
+        fn is_deterministic(self) -> bool {
+            false
         }
     }
 
     #[test]
     fn consecutive_numbers_spread_as_well_as_any_keys() {
         for width in [4, 8] {
-            let mut table = Table::<Concatenate>::new(1 << 30, 1);
+            let mut table = Table::new(Concatenate, 1 << 30, 1);
             for number in 0..100_000u64 {
                 if table.push(number.to_be_bytes()[8 - width..].into(), Vec::new()) {
                     table.settle();
@@ -361,7 +371,7 @@ mod tests {
             keys in vec(prop_oneof![crate::key::tests::keys(), vec(any::<u8>(), 0..20)], 0..3000),
             memory in 0..600_000usize,
         ) {
-            let mut table = Table::<Concatenate>::new(memory, 1);
+            let mut table = Table::new(Concatenate, memory, 1);
             let (mut found, mut expected) = <(BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>)>::default();
             let mut take = |key: Span<'_, [u8]>, values| found.entry(key.to_vec()).or_default().extend(values);
             for (value, key) in keys.iter().enumerate() {

@@ -15,6 +15,11 @@ impl Task {
     }
 }
 
+/// Runs the code with which a job loads its side data.
+pub fn call_setup<T>(code: impl FnOnce() -> mr_job::Result<T>) -> Result<T, Error> {
+    guard(&Context::default(), code).map_err(|error| explain(error, "the job's setup"))
+}
+
 /// Runs job code. A fault of the engine outranks whatever that code made of it.
 pub(crate) fn guard<T>(
     context: &Context,
@@ -24,8 +29,11 @@ pub(crate) fn guard<T>(
         catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(&*panic)));
     match (context.take_fault(), context.check()) {
         (Some(fault), _) => Err(fault),
-        (None, Err(stopped)) => Err(stopped.into()),
-        (None, Ok(())) => result,
+        // The fault may have been taken and explained by a guard within this one.
+        (None, Err(stopped)) if !result.as_ref().is_err_and(|error| error.is::<Error>()) => {
+            Err(stopped.into())
+        }
+        (None, _) => result,
     }
 }
 

@@ -5,18 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mr_core::{Edge, PartitionSummary, StagePlan, Tasks};
-use mr_formats::{InputSet, Needs, SampleReader, SplitReader, find_damage};
-use mr_job::engine::{AttemptControl, Located};
-use mr_job::{Context, Inputs, Job, Partition};
+use mr_formats::Needs;
+use mr_job::engine::Grouping;
+use mr_job::{Groups, Job, Partition};
 
-use crate::job_code::{explain, guard, is_fatal};
-use crate::map::{Emitter, Pairs, Sample, Scatter, Unshuffled};
-use crate::read::{TaskSource, input_set};
+use crate::combiner::JobCombiner;
+use crate::job_code::{call_setup, explain, guard};
+use crate::map::{ByJob, Emitter, JobSample, Partitioned, Unshuffled, find_ranges};
+use crate::read::{DECODE_STAGE, plan_decoding, plan_reading};
 use crate::shuffle::Chunks;
-use crate::{Error, Runner, Shape, Split, Task, TaskOutput, decode_first};
+use crate::{
+    Error, InputSource, MERGE_BELOW, PlannedStage, Runner, Shape, Splits, Task, TaskOutput,
+};
 
-/// The name of the stage that decodes each large compressed file once, for many maps to share.
-const DECODE_STAGE: &str = "decode";
 /// The name of the stage that finds the ranges of a job that partitions by range.
 pub const SAMPLE_STAGE: &str = "sample";
 /// The name of the stage whose tasks each read one split.
@@ -24,46 +25,52 @@ pub const MAP_STAGE: &str = "map";
 /// The name of the stage whose tasks reduce the maps' partitions.
 pub const REDUCE_STAGE: &str = "reduce";
 
-/// Partitions share a task while they hold less than this. It is small enough to wait in the memory
-/// of any slot, and large enough to be worth asking every holder for.
-const MERGE_BELOW: u64 = 1 << 20;
+/// A job has one source, which is all of its files.
+const SOURCE: usize = 0;
 
 impl<J: Job> Runner for J {
     fn shape(&self) -> Shape {
         Shape {
-            needs: needs(self),
+            sources: vec![InputSource {
+                tag: None,
+                needs: needs(self),
+            }],
             must_shuffle: J::COMBINE.is_some() || matches!(J::PARTITION, Partition::Range),
             reducers: self.reducers(),
             version: self.version().map(str::to_owned),
+            ..Shape::default()
         }
     }
 
-    fn stages(&self, splits: &[Split], reducers: u32) -> Vec<StagePlan> {
-        let mut stages = Vec::new();
-        let weights = splits.iter().map(|split| split.size().max(1));
-        let mut maps = StagePlan::with_tasks(MAP_STAGE, Tasks::Listed(weights.collect()));
-        let decode_weights = decode_first::weights(splits);
-        if !decode_weights.is_empty() {
-            // Each map gets the partition with its index, which is empty unless its split is decoded.
-            let tasks = Tasks::ByPartitionPlus(decode_first::undecoded_bytes(splits));
-            maps = StagePlan::with_tasks(MAP_STAGE, tasks).reading(Edge::shuffle(0));
-            stages.push(
-                StagePlan::with_tasks(DECODE_STAGE, Tasks::Listed(decode_weights))
-                    .with_partitions(splits.len() as u32),
-            );
-        }
+    fn stages(&self, splits: &Splits, reducers: u32) -> Vec<PlannedStage> {
+        let splits = &splits[SOURCE];
+        let mut stages: Vec<PlannedStage> = Vec::new();
+        stages.extend(plan_decoding(splits).map(Into::into));
+        let decoding_stage = (!stages.is_empty()).then_some(0);
+        let mut maps = StagePlan::new(MAP_STAGE, 0).with_partitions(reducers);
         if matches!(J::PARTITION, Partition::Range) && reducers > 1 && !splits.is_empty() {
             maps = maps.reading(Edge::broadcast(stages.len() as u32));
-            stages.push(StagePlan::new(SAMPLE_STAGE, 1));
+            stages.push(StagePlan::new(SAMPLE_STAGE, 1).into());
         }
         let map_stage = stages.len() as u32;
-        stages.push(maps.with_partitions(reducers));
+        stages.push(PlannedStage {
+            plan: plan_reading(maps, splits, decoding_stage),
+            source: Some(SOURCE),
+            file_numbers: if reducers == 0 {
+                splits.len() as u32
+            } else {
+                0
+            },
+        });
         if reducers > 0 {
             let tasks = Tasks::ByPartition {
                 merge_below: MERGE_BELOW,
             };
-            stages
-                .push(StagePlan::with_tasks(REDUCE_STAGE, tasks).reading(Edge::shuffle(map_stage)));
+            stages.push(PlannedStage {
+                plan: StagePlan::with_tasks(REDUCE_STAGE, tasks).reading(Edge::shuffle(map_stage)),
+                source: None,
+                file_numbers: reducers,
+            });
         }
         stages
     }
@@ -73,8 +80,7 @@ impl<J: Job> Runner for J {
     }
 
     fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error> {
-        let loaded = guard(&Context::default(), || self.setup(files));
-        match loaded.map_err(|error| explain(error, "the job's setup"))? {
+        match call_setup(|| self.setup(files))? {
             Some(job) => Ok(Arc::new(job)),
             None => Ok(self),
         }
@@ -82,14 +88,9 @@ impl<J: Job> Runner for J {
 
     fn run(&self, task: &Task) -> Result<TaskOutput, Error> {
         match task.stage.as_str() {
-            DECODE_STAGE => {
-                decode_first::decode(task, &input_set(task, needs(self)))?;
-                Ok(TaskOutput::default())
-            }
-            SAMPLE_STAGE => Ok(TaskOutput {
-                result: run_sample(self, task)?,
-                ..TaskOutput::default()
-            }),
+            DECODE_STAGE => task.decode(SOURCE, &needs(self)),
+            SAMPLE_STAGE => run_sample(self, task),
+            MAP_STAGE if task.assignment.partitions == 0 => run_unshuffled_map(self, task),
             MAP_STAGE => run_map(self, task),
             _ => run_reduce(self, task),
         }
@@ -106,76 +107,49 @@ fn needs(job: &impl Job) -> Needs {
 }
 
 /// Maps a sample of all splits, and gives the ranges that each map task needs.
-fn run_sample<J: Job>(job: &J, task: &Task) -> Result<Vec<u8>, Error> {
-    let reducers = task.context.task().reducers;
-    let inputs = input_set(task, needs(job));
-    let source = TaskSource::new(
-        task,
-        &inputs,
-        SampleReader::new(&inputs, &task.splits, reducers),
-    );
-    let ranges = map(job, task, source, Sample::<J>::new(), |keys| {
-        keys.into_pairs().finish(reducers)
+fn run_sample<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {
+    let keys = task.read_sample(SOURCE, &needs(job), |inputs| {
+        let mut emitter = Emitter::new(&task.context, JobSample::<J>::new());
+        job.map_task(inputs, &mut emitter)?;
+        Ok(emitter.into_pairs().sample.into_keys())
     })?;
-    // The map tasks will read and count these records again.
-    task.context.clear_counts();
-    Ok(ranges)
-}
-
-fn run_map<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {
-    let split = &task.splits[task.assignment.task.index as usize];
-    if !split.is_decoded() {
-        return map_split(job, task, |inputs| SplitReader::new(inputs, split));
-    }
-    let mut chunks = task.upstream.fetch(0, task.partitions(0));
-    decode_first::with_text(&task.context, &mut *chunks, |text| {
-        map_split(job, task, |inputs| {
-            SplitReader::of_decoded(inputs, split, text)
-        })
+    Ok(TaskOutput {
+        result: find_ranges(keys, task.context.task().reducers)?,
+        ..TaskOutput::default()
     })
 }
 
-/// Maps what a reader gives. A task without partitions writes output.
-fn map_split<J: Job>(
-    job: &J,
-    task: &Task,
-    reader: impl FnOnce(&InputSet) -> SplitReader,
-) -> Result<TaskOutput, Error> {
-    let inputs = input_set(task, needs(job));
-    let source = TaskSource::new(task, &inputs, reader(&inputs));
-    if task.assignment.partitions == 0 {
-        let pairs = Unshuffled::new(job, task.output());
-        map(job, task, source, pairs, |emitter| {
-            emitter.into_pairs().finish()
-        })?;
-        return Ok(TaskOutput::default());
-    }
-    let mut ranges = Vec::new();
-    if let Some(sample) = task
-        .assignment
-        .inputs
-        .iter()
-        .position(|input| !input.results.is_empty())
-    {
-        ranges = task.upstream.results(sample)?.concat();
-    }
-    map(
-        job,
-        task,
-        source,
-        Scatter::new(task, job, &ranges)?,
-        Emitter::finish,
-    )
+fn run_unshuffled_map<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {
+    task.read_split(SOURCE, &needs(job), |inputs| {
+        let mut emitter = Emitter::new(&task.context, Unshuffled::new(job, task.output()));
+        job.map_task(inputs, &mut emitter)?;
+        emitter.into_pairs().finish()?;
+        Ok(TaskOutput::default())
+    })
+}
+
+fn run_map<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {
+    let edges = &task.assignment.inputs;
+    let ranges = match edges.iter().position(|input| !input.results.is_empty()) {
+        Some(sample) => task.upstream.results(sample)?.concat(),
+        None => Vec::new(),
+    };
+    let partitions = Partitioned::new(task, ByJob::new(job, &ranges)?, &ranges);
+    task.read_split(SOURCE, &needs(job), |inputs| {
+        let mut emitter = Emitter::new(&task.context, partitions);
+        job.map_task(inputs, &mut emitter)?;
+        Ok(emitter.finish()?)
+    })
 }
 
 fn run_reduce<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {
     let mut output = TaskOutput::default();
-    let mut reader = task.read_partitions(0)?;
+    let reader = task.read_partitions(0)?;
     for partition in task.partitions(0) {
         let part = task.for_partition(partition);
         output
             .read
-            .push(reduce_partition(job, &part, reader.take(partition))?);
+            .push(reduce_partition(job, &part, reader.open(partition))?);
     }
     Ok(output)
 }
@@ -185,49 +159,23 @@ fn reduce_partition<J: Job>(
     task: &Task,
     chunks: Box<dyn Chunks + '_>,
 ) -> Result<PartitionSummary, Error> {
-    let mut sorted = None;
+    let sorted = guard(&task.context, || {
+        Ok(task.combine_and_sort(chunks, JobCombiner::<J>::new())?)
+    });
+    let sorted = sorted.map_err(|error| explain(error, "the reducer"))?;
+    let mut groups = Groups::new(sorted.blocks, Grouping::ByKey, &task.context);
     let reduced = guard(&task.context, || {
-        let sorted = sorted.insert(task.sort::<J>(chunks)?);
         let mut output = task.output();
-        job.reduce_task(&mut sorted.groups, &mut output)?;
+        job.reduce_task(&mut groups, &mut output)?;
         Ok(output.finish()?)
     });
-    let key = sorted.as_ref().and_then(|sorted| sorted.groups.current());
-    let at = key.map_or("the reducer".into(), |key| format!("key {key}"));
+    let at = groups
+        .current()
+        .map_or("the reducer".into(), |key| format!("key {key}"));
     reduced.map_err(|error| explain(error, &at))?;
-    Ok(sorted.map(|sorted| sorted.summary()).unwrap_or_default())
-}
-
-fn map<'a, J: Job, P: Pairs, T>(
-    job: &J,
-    task: &'a Task,
-    mut reader: TaskSource<'_>,
-    pairs: P,
-    finish: impl FnOnce(Emitter<'a, J, P>) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let mapped = guard(&task.context, || {
-        let mut emitter = Emitter::new(&task.context, pairs);
-        job.map_task(
-            &mut Inputs::new(&mut reader, &task.context, job.feed()),
-            &mut emitter,
-        )?;
-        reader.finish()?;
-        Ok(finish(emitter)?)
-    });
-    mapped.map_err(|error| match error.downcast_ref::<Located>() {
-        Some(located) => {
-            if located.is_bad_record()
-                && let Some(damage) =
-                    find_damage(&input_set(task, needs(job)), located.place.file())
-            {
-                return damage.into();
-            }
-            let at = reader.describe(&located.place);
-            Error::Job {
-                message: format!("{at}: {located}\n  {}", located.excerpt),
-                fatal: located.is_bad_record() || is_fatal(&located.cause),
-            }
-        }
-        None => explain(error, &reader.name()),
+    let heaviest = groups.heaviest();
+    Ok(PartitionSummary {
+        bytes: sorted.bytes,
+        heaviest_key: heaviest.map(|(key, values)| format!("{key} with {values} values")),
     })
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use bytes::Bytes;
+use mr_core::Input;
 
 use crate::Error;
 
@@ -25,8 +26,9 @@ pub trait Chunks: Send {
 
 /// The earlier stages that a task reads. An edge is a position in its stage's inputs.
 pub trait Upstream: Send + Sync {
-    /// Starts to fetch these partitions along an edge.
-    fn fetch(&self, edge: usize, partitions: Range<u32>) -> Box<dyn Chunks + '_>;
+    /// Starts to fetch these partitions of these tasks' outputs along an edge.
+    fn fetch(&self, edge: usize, tasks: Range<u32>, partitions: Range<u32>)
+    -> Box<dyn Chunks + '_>;
 
     /// What each task gave as its result, along an edge from a stage without partitions.
     fn results(&self, edge: usize) -> Result<Vec<Vec<u8>>, Error>;
@@ -45,6 +47,7 @@ pub trait Downstream: Send + Sync {
 pub struct PartitionReader<'a> {
     upstream: &'a dyn Upstream,
     edge: usize,
+    tasks: Range<u32>,
     /// The chunks of each partition, if all were fetched at once.
     fetched: Option<BTreeMap<u32, VecDeque<Chunk>>>,
 }
@@ -55,20 +58,21 @@ impl<'a> PartitionReader<'a> {
     pub(crate) fn new(
         upstream: &'a dyn Upstream,
         edge: usize,
-        partitions: Range<u32>,
+        input: &Input,
         memory: usize,
     ) -> Result<Self, Error> {
         let mut reader = Self {
             upstream,
             edge,
+            tasks: input.tasks.clone(),
             fetched: None,
         };
-        if partitions.len() < 2 {
+        if input.partitions.len() < 2 {
             return Ok(reader);
         }
         let mut fetched: BTreeMap<u32, VecDeque<Chunk>> = BTreeMap::new();
         let mut bytes = 0;
-        let mut chunks = upstream.fetch(edge, partitions);
+        let mut chunks = upstream.fetch(edge, input.tasks.clone(), input.partitions.clone());
         while let Some(chunk) = chunks.next_chunk()? {
             bytes += chunk.records.len() + size_of::<Chunk>();
             if bytes > memory {
@@ -80,11 +84,13 @@ impl<'a> PartitionReader<'a> {
         Ok(reader)
     }
 
-    /// The chunks of one partition. Each partition can be taken once.
-    pub fn take(&mut self, partition: u32) -> Box<dyn Chunks + 'a> {
-        match &mut self.fetched {
-            Some(fetched) => Box::new(fetched.remove(&partition).unwrap_or_default()),
-            None => self.upstream.fetch(self.edge, partition..partition + 1),
+    /// The chunks of one partition.
+    pub fn open(&self, partition: u32) -> Box<dyn Chunks + 'a> {
+        match &self.fetched {
+            Some(fetched) => Box::new(fetched.get(&partition).cloned().unwrap_or_default()),
+            None => self
+                .upstream
+                .fetch(self.edge, self.tasks.clone(), partition..partition + 1),
         }
     }
 }
@@ -92,5 +98,18 @@ impl<'a> PartitionReader<'a> {
 impl Chunks for VecDeque<Chunk> {
     fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
         Ok(self.pop_front())
+    }
+}
+
+/// The chunks of one stream after those of another. Each starts when it is first read.
+impl Chunks for VecDeque<Box<dyn Chunks + '_>> {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
+        while let Some(first) = self.front_mut() {
+            if let Some(chunk) = first.next_chunk()? {
+                return Ok(Some(chunk));
+            }
+            self.pop_front();
+        }
+        Ok(None)
     }
 }

@@ -1,48 +1,16 @@
-//! What one attempt works with, and the trait of the code that it runs.
+//! What one attempt works with.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mr_core::{Assignment, PartitionSummary, StagePlan};
-use mr_formats::Needs;
+use mr_core::{Assignment, PartitionSummary};
 use mr_job::engine::{AttemptControl, Files};
-use mr_job::{Context, Output};
+use mr_job::{Context, Output, TaskInfo};
 
-use crate::shuffle::{Downstream, PartitionReader, Upstream};
-use crate::{Error, Open, Reading, Split};
-
-/// The code of a job of any number of stages, with its types erased: once a task, never once a
-/// record. Every [`Job`](mr_job::Job) is one.
-pub trait Runner: Send + Sync {
-    /// What planning must know.
-    fn shape(&self) -> Shape;
-
-    /// The stages of a run on these splits, whose shuffles have this many partitions.
-    fn stages(&self, splits: &[Split], partitions: u32) -> Vec<StagePlan>;
-
-    /// Named things outside the job's options that its result depends on.
-    fn fingerprints(&self) -> Vec<(String, Vec<u8>)>;
-
-    /// Lets the job load its side data, and gives the runner to use from then on.
-    fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error>;
-
-    /// Runs one attempt of one of its tasks.
-    fn run(&self, task: &Task) -> Result<TaskOutput, Error>;
-}
-
-/// What planning must know of a job.
-#[derive(Clone, Debug)]
-pub struct Shape {
-    /// What it wants of its input.
-    pub needs: Needs,
-    /// Whether its result is right only if it is shuffled, because it groups or sorts.
-    pub must_shuffle: bool,
-    /// The number of reducers that it asks for.
-    pub reducers: Option<u32>,
-    /// The version that it declares.
-    pub version: Option<String>,
-}
+use crate::shuffle::{Chunks, Downstream, PartitionReader, Upstream};
+use crate::{BodyPlace, BodyWriter, Error, Open, Pool, Reading, Splits};
 
 /// All that one attempt works with.
 #[derive(Clone)]
@@ -54,7 +22,7 @@ pub struct Task {
     /// The name of its stage.
     pub stage: String,
     /// The splits of the job's input.
-    pub splits: Arc<[Split]>,
+    pub splits: Splits,
     /// How the input is written.
     pub reading: Reading,
     /// The input files.
@@ -72,7 +40,23 @@ pub struct Task {
 /// Makes an attempt's output files.
 pub trait OutputFiles: Send + Sync {
     /// The files whose names have this number.
-    fn numbered(&self, number: u32) -> Arc<dyn Files>;
+    fn numbered(&self, number: FileNumber) -> Arc<dyn Files>;
+}
+
+/// What tells the files of one task from those of the others. Their names sort as this does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileNumber {
+    /// The number of its split or its partition.
+    pub number: u32,
+    /// It is 0 unless several tasks have that number, as the pieces of a spread partition do.
+    pub piece: u32,
+}
+
+impl FileNumber {
+    /// A number that no other task has.
+    pub fn whole(number: u32) -> Self {
+        Self { number, piece: 0 }
+    }
 }
 
 /// What an attempt has to tell, apart from its files and its partitions.
@@ -89,6 +73,9 @@ pub struct TaskOutput {
 /// The part of a task's memory in which small partitions may wait for their turn.
 const WAITING_PARTITIONS_SHARE: usize = 2;
 
+/// Numbers the scratch files of this process, whose tasks share a folder.
+static NEXT_SCRATCH_FILE: AtomicU64 = AtomicU64::new(0);
+
 impl Task {
     /// The partitions that the task reads along an edge.
     pub fn partitions(&self, edge: usize) -> Range<u32> {
@@ -98,24 +85,56 @@ impl Task {
     /// Starts to read the task's partitions along an edge.
     pub fn read_partitions(&self, edge: usize) -> Result<PartitionReader<'_>, Error> {
         let memory = self.context.task().memory / WAITING_PARTITIONS_SHARE;
-        PartitionReader::new(&*self.upstream, edge, self.partitions(edge), memory)
+        PartitionReader::new(&*self.upstream, edge, &self.assignment.inputs[edge], memory)
+    }
+
+    /// Starts to fetch all that the task reads along an edge.
+    pub fn fetch(&self, edge: usize) -> Box<dyn Chunks + '_> {
+        let input = &self.assignment.inputs[edge];
+        self.upstream
+            .fetch(edge, input.tasks.clone(), input.partitions.clone())
     }
 
     /// The part of this task that works on one partition. Job code takes the partition's number for
     /// its own, so it cannot tell that small partitions share a task.
     pub fn for_partition(&self, partition: u32) -> Self {
+        self.for_part(TaskInfo {
+            index: partition,
+            ..self.context.task().clone()
+        })
+    }
+
+    /// A part of this task that may use only this much memory.
+    pub fn with_memory(&self, memory: usize) -> Self {
+        self.for_part(TaskInfo {
+            memory,
+            ..self.context.task().clone()
+        })
+    }
+
+    fn for_part(&self, info: TaskInfo) -> Self {
         Self {
-            context: self.context.with_index(partition).into(),
+            context: self.context.for_part(info).into(),
             ..self.clone()
         }
     }
 
     /// Starts the task's output files.
     pub fn output(&self) -> Output {
-        Output::new(self.files(), self.context.clone())
+        self.output_numbered(FileNumber::whole(self.context.task().index))
     }
 
-    pub(crate) fn files(&self) -> Arc<dyn Files> {
-        self.outputs.numbered(self.context.task().index)
+    /// Starts output files that have another number than the task.
+    pub fn output_numbered(&self, number: FileNumber) -> Output {
+        Output::new(self.outputs.numbered(number), self.context.clone())
+    }
+
+    /// Starts a body on the scratch disk, for the task's own use.
+    pub(crate) fn scratch_body(&self) -> BodyWriter {
+        let number = NEXT_SCRATCH_FILE.fetch_add(1, Relaxed);
+        BodyWriter::new(&BodyPlace {
+            path: self.scratch.join(format!("{number}.run")),
+            pool: Pool::new(0),
+        })
     }
 }

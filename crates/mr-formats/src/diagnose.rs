@@ -36,15 +36,15 @@ pub fn find_damage(inputs: &InputSet, file: usize) -> Option<ReadError> {
 
 /// A warning for each column that the job names and no file seems to have. `--ragged` reads such a
 /// column as null, though its name is more likely a typing mistake.
-pub fn absent_column_warnings(inputs: &InputSet) -> Vec<String> {
-    let count = inputs.files.len();
+pub fn absent_column_warnings(inputs: &InputSet, files: &[usize]) -> Vec<String> {
+    let count = files.len();
     let is_table = matches!(inputs.needs.feed, Feed::Table { .. });
     if !inputs.reading.ragged || !is_table || count == 0 {
         return Vec::new();
     }
     // They are spread from the last file back, since new columns are in new files.
     let step = count.div_ceil(MAX_SEARCHED_FILES);
-    let files: Vec<usize> = (0..count).rev().step_by(step).collect();
+    let files: Vec<usize> = files.iter().copied().rev().step_by(step).collect();
     let mut warnings = Vec::new();
     for column in &inputs.needs.columns {
         let mut strict = inputs.clone();

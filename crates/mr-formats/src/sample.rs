@@ -42,7 +42,13 @@ struct Visit {
 impl SampleReader {
     /// The reader of a sample that is large enough for this many partitions.
     pub fn new(inputs: &InputSet, splits: &[Split], partitions: u32) -> Self {
-        let lens = inputs.files.lens();
+        // A file that no split names counts as empty, so no point falls into it.
+        let mut lens = vec![0; inputs.files.len()];
+        for piece in splits.iter().flat_map(|split| &split.0) {
+            for file in piece.files() {
+                lens[file as usize] = inputs.files.describe(file as usize).len;
+            }
+        }
         let total_bytes: u64 = lens.iter().sum();
         let count = (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
         let stride = (total_bytes / count).max(1);

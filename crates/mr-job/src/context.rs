@@ -238,8 +238,8 @@ pub trait AttemptControl {
     /// The context for one attempt of a task.
     fn new(task: TaskInfo) -> Self;
 
-    /// A context of the same attempt, for the part of its work that has this [index](TaskInfo::index).
-    fn with_index(&self, index: u32) -> Self;
+    /// A context of the same attempt, for a part of its work that has facts of its own.
+    fn for_part(&self, task: TaskInfo) -> Self;
 
     /// A number that is greater than at the last call if there was a sign of life in between.
     fn ticks(&self) -> u64;
@@ -274,12 +274,9 @@ impl AttemptControl for Context {
         }
     }
 
-    fn with_index(&self, index: u32) -> Self {
+    fn for_part(&self, task: TaskInfo) -> Self {
         Self {
-            task: TaskInfo {
-                index,
-                ..self.task.clone()
-            },
+            task,
             files_read: FrozenVec::new(),
             attempt: self.attempt.clone(),
         }

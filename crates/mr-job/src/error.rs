@@ -59,7 +59,8 @@ impl Located {
     }
 }
 
-pub(crate) fn is_bad_record(error: &anyhow::Error) -> bool {
+/// Whether an error of job code says that its input is at fault.
+pub fn is_bad_record(error: &Error) -> bool {
     error.chain().any(|cause| {
         cause.is::<BadRecord>()
             || cause.is::<ParseIntError>()

@@ -5,24 +5,10 @@ use std::marker::PhantomData;
 use mr_formats::ReadCheck;
 use serde::Deserialize;
 
-use crate::context::{Stopped, counter};
-use crate::record::{Record, decode_value, undecodable};
+use crate::context::counter;
+use crate::cursor::{Blocks, Cursor, Grouping};
+use crate::record::{decode_value, undecodable};
 use crate::{Context, Job, Key, Result};
-
-/// Records in key order, many at a time.
-pub trait Blocks: Send {
-    /// Replaces `block` with the next records. It is left empty at the end.
-    fn fill(&mut self, block: &mut Vec<u8>) -> Result<(), Stopped>;
-}
-
-/// Which records make a group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grouping {
-    /// Neighbours that share a key.
-    ByKey,
-    /// Each record alone, as in a job without reducers.
-    OneByOne,
-}
 
 /// The keys of one reduce task.
 pub struct Groups<'a, J: Job> {
@@ -38,18 +24,6 @@ pub struct Groups<'a, J: Job> {
     /// The key that had the most values so far, and their number.
     heaviest_key: Vec<u8>,
     most_values: u64,
-}
-
-#[derive(Default)]
-struct Cursor {
-    block: Vec<u8>,
-    at: usize,
-    /// How many values of the current group were passed.
-    taken: u64,
-    /// Whether the current group may have more.
-    open: bool,
-    /// Whether each record is a group of its own.
-    one_by_one: bool,
 }
 
 /// The values of one key, read as they are needed: there may be more than fit in memory.
@@ -69,10 +43,7 @@ impl<'a, J: Job> Groups<'a, J> {
         Self {
             blocks,
             context,
-            cursor: Cursor {
-                one_by_one: grouping == Grouping::OneByOne,
-                ..Cursor::default()
-            },
+            cursor: Cursor::new(grouping),
             forms: ReadCheck::default(),
             key: Vec::new(),
             decoded: Default::default(),
@@ -104,8 +75,7 @@ impl<'a, J: Job> Groups<'a, J> {
             first.key.append_to(bytes);
             let key = J::Key::decode(bytes, decoded).ok_or_else(undecodable::<J::Key>)?;
             let group = group_of::<J>(bytes);
-            cursor.taken = 0;
-            cursor.open = true;
+            cursor.start_group();
             self.is_in_key = true;
             context.tick();
             context.check()?;
@@ -120,11 +90,11 @@ impl<'a, J: Job> Groups<'a, J> {
                     job: PhantomData,
                 },
             )?;
-            while cursor.take::<J>(&mut **blocks, group).is_some() {}
+            while cursor.take(&mut **blocks, group, group_of::<J>).is_some() {}
             keys += 1;
-            if cursor.taken > self.most_values {
+            if cursor.taken() > self.most_values {
                 self.heaviest_key.clone_from(bytes);
-                self.most_values = cursor.taken;
+                self.most_values = cursor.taken();
             }
         }
         self.is_in_key = false;
@@ -160,50 +130,13 @@ pub fn group_of<J: Job>(key: &[u8]) -> &[u8] {
     J::GROUP_BY.map_or(key, |fields| J::Key::leading(key, fields))
 }
 
-impl Cursor {
-    #[inline(always)]
-    fn peek(&mut self, blocks: &mut dyn Blocks) -> Option<Record<'_>> {
-        if self.at == self.block.len() {
-            self.at = 0;
-            blocks
-                .fill(&mut self.block)
-                .inspect_err(|_| self.block.clear())
-                .ok()?;
-        }
-        Record::parse(&self.block[self.at..])
-    }
-
-    /// Passes the next record if it belongs to `group`.
-    #[inline(always)]
-    fn take<J: Job>(&mut self, blocks: &mut dyn Blocks, group: &[u8]) -> Option<Record<'_>> {
-        if !self.open {
-            return None;
-        }
-        let first = self.taken == 0;
-        self.open = self
-            .peek(blocks)
-            .is_some_and(|next| first || same(group_of::<J>(&next.key), group));
-        let record = Record::parse(&self.block[self.at..]).filter(|_| self.open)?;
-        self.at += record.bytes.len();
-        self.taken += 1;
-        self.open = !self.one_by_one;
-        Some(record)
-    }
-}
-
-/// Neighbours in sorted order share their starts, so their ends tell them apart soonest.
-#[inline(always)]
-fn same(a: &[u8], b: &[u8]) -> bool {
-    (a.len() == b.len()) & (a.last_chunk::<4>() == b.last_chunk::<4>()) && a == b
-}
-
 impl<J: Job> Values<'_, J> {
     /// The next value in a form that borrows from the engine, such as a `&str` for a `String`.
     /// A `V` of another shape is converted, slowly, or else fails the job.
     #[inline]
     pub fn next_ref<'v, V: Deserialize<'v>>(&'v mut self) -> Option<V> {
         keep_alive(self.context)?;
-        let record = self.cursor.take::<J>(self.blocks, self.group)?;
+        let record = self.cursor.take(self.blocks, self.group, group_of::<J>)?;
         let value = if self.forms.is_proven::<V>() {
             decode_value(record.value)
         } else {
@@ -219,7 +152,7 @@ impl<J: Job> Values<'_, J> {
         buffer: &'v mut <J::Key as Key>::Buffer,
     ) -> Option<(&'v J::Key, J::Value)> {
         keep_alive(self.context)?;
-        let record = self.cursor.take::<J>(self.blocks, self.group)?;
+        let record = self.cursor.take(self.blocks, self.group, group_of::<J>)?;
         let key = J::Key::decode(record.key.get(), buffer).ok_or_else(undecodable::<J::Key>);
         let pair = key.and_then(|key| Ok((key, decode_value(record.value)?)));
         pair.map_err(|error| self.context.fail(error)).ok()
@@ -232,7 +165,7 @@ impl<J: Job> Iterator for Values<'_, J> {
     #[inline(always)]
     fn next(&mut self) -> Option<J::Value> {
         keep_alive(self.context)?;
-        let record = self.cursor.take::<J>(self.blocks, self.group)?;
+        let record = self.cursor.take(self.blocks, self.group, group_of::<J>)?;
         decode_value(record.value)
             .map_err(|error| self.context.fail(error))
             .ok()

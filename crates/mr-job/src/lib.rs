@@ -22,6 +22,7 @@
 //! ```
 
 mod context;
+mod cursor;
 mod error;
 mod groups;
 mod input;
@@ -47,9 +48,10 @@ pub mod engine {
     pub use mr_formats::{Files, Sink};
 
     pub use crate::context::{AttemptControl, Stopped, counter};
-    pub use crate::error::{Located, Place, Skipped};
-    pub use crate::groups::{Blocks, Grouping, group_of};
+    pub use crate::cursor::{Blocks, Cursor, Grouping};
+    pub use crate::error::{Located, Place, Skipped, is_bad_record};
+    pub use crate::groups::group_of;
     pub use crate::input::Source;
     pub use crate::output::Unwritten;
-    pub use crate::record::{Record, Records, decode_value};
+    pub use crate::record::{Record, Records, decode_value, undecodable};
 }

@@ -45,6 +45,19 @@ impl<'a> Record<'a> {
             bytes: whole,
         })
     }
+
+    /// The records of a chunk. They end early if it is damaged, which its checksum rules out.
+    #[inline(always)]
+    pub fn all(mut chunk: &'a [u8]) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let record = Self::parse(chunk)?;
+                chunk = &chunk[record.bytes.len()..];
+                Some(record)
+            },
+        )
+    }
 }
 
 /// Records that are being written.
@@ -94,6 +107,19 @@ impl Records {
     #[inline(never)]
     fn push_any<V: Serialize + ?Sized>(&mut self, key: &[u8], value: &V) -> postcard::Result<()> {
         let value_len = postcard::serialize_with_flavor(value, Size::default())?;
+        postcard::to_slice(value, self.start_record(key, value_len)?)?;
+        Ok(())
+    }
+
+    /// Appends a pair whose value is encoded already.
+    pub fn push_encoded(&mut self, key: &[u8], value: &[u8]) -> postcard::Result<()> {
+        self.start_record(key, value.len())?.copy_from_slice(value);
+        Ok(())
+    }
+
+    /// Appends a record's header and its key, and gives the room for its value.
+    #[inline]
+    fn start_record(&mut self, key: &[u8], value_len: usize) -> postcard::Result<&mut [u8]> {
         let longer = key.len().max(value_len);
         if longer > i32::MAX as usize {
             return Err(postcard::Error::SerializeBufferFull);
@@ -114,9 +140,8 @@ impl Records {
         let (front, rest) = self.bytes[self.len..end].split_at_mut(header.len());
         front.copy_from_slice(header);
         rest[..key.len()].copy_from_slice(key);
-        postcard::to_slice(value, &mut rest[key.len()..])?;
         self.len = end;
-        Ok(())
+        Ok(&mut rest[key.len()..])
     }
 
     /// The records.
@@ -150,8 +175,9 @@ pub fn decode_value<'a, V: Deserialize<'a>>(bytes: &'a [u8]) -> Result<V, crate:
     }
 }
 
+/// The error for a key or a value that does not decode.
 #[cold]
-pub(crate) fn undecodable<V: ?Sized>() -> crate::Fatal {
+pub fn undecodable<V: ?Sized>() -> crate::Fatal {
     crate::Fatal(format!(
         "a `{}` does not decode as it was encoded; postcard cannot read serde's `flatten`, `untagged`, \
          `tag` or `skip_serializing_if`",

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use mr_core::{JobId, JobPlan, Task};
 use mr_data::formats::{Feed, READER_MEMORY, Writing, reader_memory};
-use mr_data::{Compression, MAP_STAGE, Reading, Split};
+use mr_data::{Compression, Reading, Splits};
 use mr_store::{BlobId, Destination, InputList, Part};
 use serde::{Deserialize, Serialize};
 
@@ -28,12 +28,14 @@ pub struct JobSpec {
     pub tags: Vec<String>,
     /// How the files are written.
     pub reading: Reading,
-    /// The form of input that the splits were cut for. Version 0.1.0 did not record it.
+    /// The form of input that the first splits were cut for. Version 0.1.0 did not record it.
     pub feed: Option<Feed>,
-    /// The input of each map task.
-    pub splits: Arc<[Split]>,
+    /// The input of each task that reads files.
+    pub splits: Splits,
     /// The names of its stages.
     pub stages: Vec<String>,
+    /// For each stage whose tasks read splits, the position of those in `splits`.
+    pub stage_sources: Vec<Option<usize>>,
     /// The number of reducers.
     pub reducers: u32,
     /// Scripts and side data.
@@ -183,13 +185,9 @@ impl JobSpec {
             .chain(executable)
     }
 
-    /// The input of a task in a few words, if it is a map.
+    /// The input of a task in a few words, if it reads files.
     pub fn describe_input(&self, task: Task) -> Option<String> {
-        let stage = self.stages.get(task.stage as usize)?;
-        (stage == MAP_STAGE).then(|| self.describe_split(task.index))
-    }
-
-    fn describe_split(&self, map: u32) -> String {
+        let source = (*self.stage_sources.get(task.stage as usize)?)?;
         let file = |index| {
             let file = self
                 .inputs
@@ -197,9 +195,11 @@ impl JobSpec {
                 .expect("a split names only the job's files");
             (file.name.display().to_string(), file.len)
         };
-        match self.splits.get(map as usize) {
-            Some(split) => split.describe(file),
-            None => "no input".into(),
-        }
+        Some(
+            self.splits
+                .get(source)?
+                .get(task.index as usize)?
+                .describe(file),
+        )
     }
 }

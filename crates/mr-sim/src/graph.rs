@@ -67,7 +67,7 @@ fn random_stage(earlier: &[StagePlan], rng: &mut Rng) -> StagePlan {
         let stage = rng.usize(..earlier.len()).max(rng.usize(..earlier.len())) as u32;
         let edge = if earlier[stage as usize].partitions == 0 || one_in(5, rng) {
             Edge::broadcast(stage)
-        } else if one_in(2, rng) && !inputs.iter().any(work::may_spread) {
+        } else if one_in(2, rng) {
             Edge::spread(stage, rng.u64(..8_000))
         } else {
             Edge::shuffle(stage)

@@ -1,7 +1,7 @@
 //! What the model's tasks compute: just enough that a wrong read shows in every later result.
 //!
 //! Each task makes one number, its *total*, which stands for every partition of its output. A task
-//! is linear in the input that may be spread, as a join is in one side, and in no other. So the sum
+//! is linear in each input that may be spread, as a join is in its sides, and in no other. So the sum
 //! of a stage's totals does not depend on how its partitions were merged or spread.
 
 use std::num::Wrapping;
@@ -94,7 +94,7 @@ pub fn unit(plan: &JobPlan, stage: u32, index: u32, sums: &[Number]) -> Number {
     let mut factor = Wrapping(1);
     for (edge, &sum) in plan.stages[stage as usize].inputs.iter().zip(sums) {
         if may_spread(edge) {
-            factor = sum;
+            factor *= sum;
         } else {
             mixed = hash([mixed, sum.0]);
         }

@@ -157,7 +157,8 @@ mod tests {
             let plain = Regex::builder().syntax(syntax).build(&pattern).unwrap();
             let expected: String = text.lines().filter(|line| plain.is_match(line) != invert_match).flat_map(|line| [line, "\n"]).collect();
             let job = Grep::new(GrepOptions { pattern, ignore_case, fixed_strings: false, invert_match }).unwrap();
-            prop_assert_eq!(mr_data::run_in_memory(job, text.as_bytes()).unwrap(), expected);
+            let run = mr_data::InMemoryRun::new(vec![mr_data::InMemoryFile::new("", text.as_bytes())]);
+            prop_assert_eq!(run.run(&job).unwrap(), expected);
         }
     }
 }

@@ -17,7 +17,7 @@ impl Driver {
             visibility?;
         }
         if known.is_none_or(|known| known.is_waiting) {
-            let maps = job.spec.splits.len();
+            let maps: usize = job.spec.splits.iter().map(Vec::len).sum();
             let reducers = job.spec.reducers;
             tracing::info!(job = %id, maps, reducers, "submitted {:?}", plan.name);
             // The files are stored first, so that no journal names one that it lacks.

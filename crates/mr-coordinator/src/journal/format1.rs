@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use mr_core::journal::format1 as entries;
 use mr_core::{Entry, JobId};
-use mr_data::SAMPLE_STAGE;
+use mr_data::{MAP_STAGE, SAMPLE_STAGE};
 use mr_protocol::{JobSpec, TaskResult};
 use mr_store::{BlobId, Destination};
 use serde::Deserialize;
@@ -165,7 +165,11 @@ impl Spec {
                 ..mr_data::Reading::default()
             },
             feed: None,
-            splits: self.splits.into_iter().map(split).collect(),
+            splits: [self.splits.into_iter().map(split).collect()].into(),
+            stage_sources: stages
+                .iter()
+                .map(|stage| (stage == MAP_STAGE).then_some(0))
+                .collect(),
             stages,
             reducers: self.reducers,
             side_files: self.side_files.into_iter().map(SideFile::migrate).collect(),

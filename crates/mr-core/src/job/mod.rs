@@ -341,8 +341,10 @@ impl Job {
             };
             if let Some(portion) = portion.as_ref().filter(|_| edge.is_shuffle()) {
                 input.partitions = portion.partitions.clone();
-                if let (Some(tasks), Some(_)) = (&portion.spread_over, edge.spread_above()) {
-                    input.tasks = tasks.clone();
+                if let Some(piece) = &portion.spread_over
+                    && piece.edge == inputs.len()
+                {
+                    input.tasks = piece.tasks.clone();
                 }
             }
             inputs.push(input);

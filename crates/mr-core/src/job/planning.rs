@@ -7,7 +7,10 @@
 use alloc::vec::Vec;
 
 use super::{locality::Vote, stage::Stage};
-use crate::{StagePlan, Tasks, WorkerId, journal::Portion};
+use crate::{
+    StagePlan, Tasks, WorkerId,
+    journal::{Portion, SpreadPiece},
+};
 
 /// What a partition weighs beyond its bytes, since even an empty one takes time.
 const PARTITION_OVERHEAD: u64 = 64;
@@ -71,7 +74,12 @@ fn spread(
     weight: u64,
     mean: u64,
 ) -> Option<Vec<Portion>> {
-    let edge = plan.shuffles().find(|edge| edge.spread_above().is_some())?;
+    let (position, edge) = plan
+        .inputs
+        .iter()
+        .enumerate()
+        .filter(|(_, edge)| edge.spread_above().is_some())
+        .max_by_key(|(_, edge)| stages[edge.stage as usize].sizes.bytes(partition))?;
     let input = &stages[edge.stage as usize];
     let bytes = input.sizes.bytes(partition);
     // Each piece reads the other inputs whole, so it should have at least as much of this one.
@@ -85,7 +93,10 @@ fn spread(
     let boundary = |piece: u64| (outputs * piece / pieces) as u32;
     let portions = (0..pieces).map(|piece| Portion {
         partitions: partition..partition + 1,
-        spread_over: Some(boundary(piece)..boundary(piece + 1)),
+        spread_over: Some(SpreadPiece {
+            edge: position,
+            tasks: boundary(piece)..boundary(piece + 1),
+        }),
         weight: copied + bytes / pieces,
     });
     Some(portions.collect())

@@ -72,10 +72,19 @@ pub struct SubmittedRecord {
 pub struct Portion {
     /// Its partitions.
     pub partitions: Range<u32>,
-    /// If its one partition is spread, the tasks of the spread input whose outputs it reads.
-    pub spread_over: Option<Range<u32>>,
+    /// Its piece of its one partition, if that is spread.
+    pub spread_over: Option<SpreadPiece>,
     /// An estimate of its bytes.
     pub weight: u64,
+}
+
+/// What one task reads of a partition that is spread over several.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpreadPiece {
+    /// The position among its stage's inputs of the one that is shared out.
+    pub edge: usize,
+    /// The tasks of that input whose outputs it reads.
+    pub tasks: Range<u32>,
 }
 
 /// A task's winner, as it is stored.

@@ -90,15 +90,6 @@ fn a_wrong_graph_is_refused_with_its_stage_and_its_fault() {
             ],
             "stage 2 (b) shuffles stages with different numbers of partitions",
         ),
-        (
-            vec![
-                source(2),
-                reader()
-                    .reading(Edge::spread(0, 1))
-                    .reading(Edge::spread(0, 1)),
-            ],
-            "stage 1 (b) may spread only one of its inputs",
-        ),
     ] {
         let mut cluster = Cluster::recover(Vec::new());
         assert_rejected(

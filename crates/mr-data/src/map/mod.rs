@@ -1,8 +1,10 @@
 //! The emitting side of a task: pairs pass through the combiner, if it pays, to where they are kept.
 
 mod digest;
+mod least;
 mod pairs;
 mod partition;
+mod ranges;
 mod route;
 mod sample;
 mod scatter;
@@ -10,15 +12,22 @@ mod unshuffled;
 
 use mr_formats::WriteCheck;
 use mr_job::engine::decode_value;
-use mr_job::{AsKey, Context, Emit, Job};
+use mr_job::{AsKey, Context, Emit, Job, Span};
 use serde::Serialize;
 
+pub use least::Least;
 pub(crate) use pairs::Pairs;
-pub(crate) use sample::Sample;
-pub(crate) use scatter::Scatter;
+pub use partition::partition_by_hash;
+pub(crate) use partition::{ByJob, Partitioned};
+pub use ranges::Ranges;
+pub(crate) use sample::JobSample;
+pub use sample::{Sample, SampledKey, find_ranges};
+pub use scatter::Scatter;
 pub(crate) use unshuffled::Unshuffled;
 
+use crate::combiner::{Combiner, JobCombiner};
 use crate::{Error, Task, TaskOutput};
+use partition::{ByHash, Partitioner};
 use route::Route;
 
 /// The [`Emit`] that every task gets.
@@ -26,7 +35,7 @@ pub(crate) struct Emitter<'a, J: Job, P> {
     /// Room to encode a key in.
     key: Vec<u8>,
     forms: WriteCheck,
-    route: Route<'a, J, P>,
+    route: Route<'a, JobCombiner<J>, P>,
 }
 
 impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
@@ -34,7 +43,7 @@ impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
         Self {
             key: Vec::new(),
             forms: WriteCheck::default(),
-            route: Route::new(context, pairs),
+            route: Route::new(context, JobCombiner::new(), pairs),
         }
     }
 
@@ -49,14 +58,9 @@ impl<'a, J: Job, P: Pairs> Emitter<'a, J, P> {
     }
 }
 
-impl<J: Job> Emitter<'_, J, Scatter<'_, J>> {
+impl<J: Job> Emitter<'_, J, Partitioned<'_, ByJob<'_, J>>> {
     pub(crate) fn finish(self) -> Result<TaskOutput, Error> {
-        let digest = self.route.digest();
-        self.into_pairs().finish()?;
-        Ok(TaskOutput {
-            digest,
-            ..TaskOutput::default()
-        })
+        finish_partitions(self.route)
     }
 }
 
@@ -78,7 +82,7 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
                 return;
             }
         }
-        if Route::<J, P>::COMBINES {
+        if Route::<JobCombiner<J>, P>::COMBINES {
             self.key.clear();
             let encoded = postcard::to_io(value, &mut self.key).map_err(Error::from);
             let owned = encoded.and_then(|bytes| Ok(decode_value(bytes)?));
@@ -96,25 +100,35 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
     }
 }
 
-/// Makes a task's partitions of the pairs that are emitted to it, as `J` combines and partitions them.
-pub struct ShuffleWriter<'a, J: Job>(Emitter<'a, J, Scatter<'a, J>>);
+/// Makes a task's partitions of pairs that are combined on their way, and shared out by their hashes.
+pub struct CombiningScatter<'a, C: Combiner>(Route<'a, C, Partitioned<'a, ByHash>>);
 
-impl<'a, J: Job> ShuffleWriter<'a, J> {
+impl<'a, C: Combiner> CombiningScatter<'a, C> {
     /// Starts the partitions of a task whose stage has some.
-    pub fn new(task: &'a Task, job: &'a J) -> Result<Self, Error> {
-        Ok(Self(Emitter::new(
-            &task.context,
-            Scatter::new(task, job, &[])?,
-        )))
+    pub fn new(task: &'a Task, combiner: C) -> Self {
+        let partitions = Partitioned::new(task, ByHash, &[]);
+        Self(Route::new(&task.context, combiner, partitions))
     }
 
-    /// Where to emit the pairs.
-    pub fn emitter(&mut self) -> &mut (impl Emit<J> + use<'a, J>) {
-        &mut self.0
+    /// Takes a pair. If that fails, the attempt is stopped with the cause.
+    #[inline(always)]
+    pub fn push(&mut self, key: Span<'_, [u8]>, value: C::Value) {
+        self.0.push(key, value);
     }
 
     /// Hands over what is left.
     pub fn finish(self) -> Result<TaskOutput, Error> {
-        self.0.finish()
+        finish_partitions(self.0)
     }
+}
+
+fn finish_partitions<C: Combiner, P: Partitioner>(
+    route: Route<'_, C, Partitioned<'_, P>>,
+) -> Result<TaskOutput, Error> {
+    let digest = route.digest();
+    route.finish().scatter.finish()?;
+    Ok(TaskOutput {
+        digest,
+        ..TaskOutput::default()
+    })
 }

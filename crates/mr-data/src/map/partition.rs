@@ -1,49 +1,65 @@
 //! Which partition a key goes to.
 
 use mr_job::{Fatal, Job, Key, Partition, Span};
+use serde::Serialize;
 
-use crate::{Error, key};
+use super::digest::EmittedDigest;
+use super::pairs::Pairs;
+use super::ranges::Ranges;
+use super::scatter::Scatter;
+use crate::{Error, Task, key};
 
-pub(crate) struct Partitioner<'a, J: Job> {
+/// The partition that a key's hash picks, which is the same on every machine.
+#[inline(always)]
+pub fn partition_by_hash(key: Span<'_, [u8]>, partitions: u32) -> usize {
+    (((key::stable_hash(key) >> 32) * u64::from(partitions)) >> 32) as usize
+}
+
+pub(crate) trait Partitioner {
+    fn partition(&mut self, key: Span<'_, [u8]>, partitions: u32) -> Result<usize, Error>;
+}
+
+pub(crate) struct ByHash;
+
+impl Partitioner for ByHash {
+    #[inline(always)]
+    fn partition(&mut self, key: Span<'_, [u8]>, partitions: u32) -> Result<usize, Error> {
+        Ok(partition_by_hash(key, partitions))
+    }
+}
+
+/// Partitions as [`Job::PARTITION`] says.
+pub(crate) struct ByJob<'a, J: Job> {
     job: &'a J,
-    partitions: u32,
     ranges: Ranges,
     decoded: <J::Key as Key>::Buffer,
 }
 
-impl<'a, J: Job> Partitioner<'a, J> {
-    /// `sample` is the result of the job's sample task, if it has one.
-    pub(crate) fn new(job: &'a J, partitions: u32, sample: &[u8]) -> Result<Self, Error> {
-        let bounds = if sample.is_empty() {
-            Vec::new()
-        } else {
-            postcard::from_bytes(sample).or(Err(Error::Damaged))?
-        };
+impl<'a, J: Job> ByJob<'a, J> {
+    /// `ranges` is the result of the job's sample task, if it has one.
+    pub(crate) fn new(job: &'a J, ranges: &[u8]) -> Result<Self, Error> {
         Ok(Self {
             job,
-            partitions,
-            ranges: Ranges::new(bounds),
+            ranges: Ranges::decode(ranges)?,
             decoded: Default::default(),
         })
     }
+}
 
+impl<J: Job> Partitioner for ByJob<'_, J> {
     #[inline(always)]
-    pub(crate) fn partition(&mut self, key: Span<'_, [u8]>) -> Result<usize, Error> {
+    fn partition(&mut self, key: Span<'_, [u8]>, partitions: u32) -> Result<usize, Error> {
         Ok(match J::PARTITION {
-            Partition::Hash => {
-                (((key::stable_hash(group::<J>(key)) >> 32) * u64::from(self.partitions)) >> 32)
-                    as usize
-            }
+            Partition::Hash => partition_by_hash(group::<J>(key), partitions),
             Partition::Range => self.ranges.find(group::<J>(key)),
             Partition::By(partition) => {
                 let Some(key) = J::Key::decode(key.get(), &mut self.decoded) else {
                     return Err(Error::Damaged);
                 };
-                match partition(self.job, key, self.partitions) {
-                    chosen if chosen < self.partitions => chosen as usize,
+                match partition(self.job, key, partitions) {
+                    chosen if chosen < partitions => chosen as usize,
                     chosen => Err(Fatal(format!(
-                        "the job chose partition {chosen} of {}",
-                        self.partitions
+                        "the job chose partition {chosen} of {partitions}"
                     )))?,
                 }
             }
@@ -60,64 +76,37 @@ pub(super) fn group<J: Job>(key: Span<'_, [u8]>) -> Span<'_, [u8]> {
     }
 }
 
-/// Sorted bounds, each the first key of a partition after the first.
-struct Ranges {
-    bounds: Vec<Vec<u8>>,
-    /// What all bounds start with.
-    shared: Vec<u8>,
-    /// Each bound's prefix from there on.
-    prefixes: Vec<u64>,
+/// Puts each pair into the partition that its key picks.
+pub(crate) struct Partitioned<'a, P> {
+    pub(super) scatter: Scatter<'a>,
+    partitioner: P,
+    partitions: u32,
+    first_digest: EmittedDigest,
 }
 
-impl Ranges {
-    fn new(bounds: Vec<Vec<u8>>) -> Self {
-        let shared = bounds
-            .first()
-            .zip(bounds.last())
-            .map_or(&[][..], |(a, z)| &a[..key::shared_len(a, z)]);
-        let prefixes = bounds
-            .iter()
-            .map(|bound| key::prefix(bound[..].into(), shared.len()))
-            .collect();
+impl<'a, P: Partitioner> Partitioned<'a, P> {
+    /// `ranges` is what the partitioner was made from, if anything.
+    pub(crate) fn new(task: &'a Task, partitioner: P, ranges: &[u8]) -> Self {
+        let partitions = task.assignment.partitions;
         Self {
-            shared: shared.to_vec(),
-            prefixes,
-            bounds,
+            scatter: Scatter::new(task),
+            partitioner,
+            partitions,
+            first_digest: EmittedDigest::new(partitions, ranges),
         }
-    }
-
-    /// How many bounds are at most `key`.
-    #[inline(always)]
-    fn find(&self, key: Span<'_, [u8]>) -> usize {
-        if !self.shared.is_empty() && !key.starts_with(&self.shared) {
-            return if *key < *self.shared {
-                0
-            } else {
-                self.bounds.len()
-            };
-        }
-        let prefix = key::prefix(key, self.shared.len());
-        let below = self.prefixes.partition_point(|&bound| bound < prefix);
-        if self.prefixes.get(below) != Some(&prefix) {
-            return below;
-        }
-        below + self.bounds[below..].partition_point(|bound| **bound <= *key)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::{collection::vec, prelude::*};
+impl<P: Partitioner> Pairs for Partitioned<'_, P> {
+    const COMBINES: bool = true;
 
-    use super::*;
-    use crate::key::tests::keys;
+    fn first_digest(&self) -> EmittedDigest {
+        self.first_digest
+    }
 
-    proptest! {
-        #[test]
-        fn ranges_agree_with_counting(mut bounds in vec(keys(), 0..6), key in keys()) {
-            bounds.sort();
-            let expected = bounds.iter().filter(|bound| **bound <= key).count();
-            prop_assert_eq!(Ranges::new(bounds).find(key[..].into()), expected);
-        }
+    #[inline(always)]
+    fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> Result<(), Error> {
+        let partition = self.partitioner.partition(key, self.partitions)?;
+        self.scatter.push(partition, key, value)
     }
 }

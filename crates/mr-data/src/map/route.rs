@@ -1,12 +1,13 @@
 //! Sends pairs through the combiner's table while that pays, and around it while it does not.
 
 use mr_job::engine::counter;
-use mr_job::{Context, Job, Span};
+use mr_job::{Context, Span};
 use serde::Serialize;
 
 use super::digest::EmittedDigest;
 use super::pairs::Pairs;
 use crate::combine::Table;
+use crate::combiner::Combiner;
 use crate::key;
 
 /// The table may take one in this many of the task's bytes.
@@ -22,10 +23,11 @@ const MOST_KEYS: f64 = 2e6;
 /// After a table has not paid, this many pairs for each of its keys go around it.
 const BYPASS_FACTOR: usize = 128;
 
-pub(super) struct Route<'a, J: Job, P> {
+pub(super) struct Route<'a, C: Combiner, P> {
     pub(super) context: &'a Context,
+    combiner: C,
     pairs: P,
-    table: Option<Table<J>>,
+    table: Option<Table<C>>,
     digest: EmittedDigest,
     /// How many pairs are still to go around the table.
     bypass: usize,
@@ -40,14 +42,15 @@ struct Trial {
     keys_before: usize,
 }
 
-impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
-    pub(super) const COMBINES: bool = P::COMBINES && J::COMBINE.is_some();
+impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
+    pub(super) const COMBINES: bool = P::COMBINES && C::IS_ACTIVE;
 
-    pub(super) fn new(context: &'a Context, pairs: P) -> Self {
+    pub(super) fn new(context: &'a Context, combiner: C, pairs: P) -> Self {
         let memory = context.task().memory / MEMORY_SHARE;
         Self {
             context,
-            table: Self::COMBINES.then(|| Table::new(memory, TABLE_SEED)),
+            combiner,
+            table: Self::COMBINES.then(|| Table::new(combiner, memory, TABLE_SEED)),
             digest: pairs.first_digest(),
             pairs,
             bypass: 0,
@@ -57,13 +60,13 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, key: Span<'_, [u8]>, value: J::Value) {
+    pub(super) fn push(&mut self, key: Span<'_, [u8]>, value: C::Value) {
         if !Self::COMBINES {
             self.pass(key, &value);
         } else if key.len() <= key::INLINE {
             // The digest and the table share the work of loading a short key.
             let words = key::inline(key);
-            if !J::IS_DETERMINISTIC {
+            if !self.combiner.is_deterministic() {
                 self.digest.add(words, &value);
             }
             self.combine(
@@ -73,7 +76,7 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
                 |table, value| table.push_inline(words, value),
             );
         } else {
-            if !J::IS_DETERMINISTIC {
+            if !self.combiner.is_deterministic() {
                 self.digest.add_long(key, &value);
             }
             self.combine(
@@ -90,8 +93,8 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
     fn combine(
         &mut self,
         key: Span<'_, [u8]>,
-        value: J::Value,
-        push: impl FnOnce(&mut Table<J>, J::Value) -> bool,
+        value: C::Value,
+        push: impl FnOnce(&mut Table<C>, C::Value) -> bool,
     ) {
         match &mut self.table {
             Some(table) if self.bypass == 0 => {
@@ -163,25 +166,28 @@ impl<'a, J: Job, P: Pairs> Route<'a, J, P> {
 
 #[cfg(test)]
 mod tests {
+    use mr_job::TaskInfo;
     use mr_job::engine::AttemptControl;
-    use mr_job::{Emit, Input, Output, TaskInfo, Values};
 
     use super::*;
     use crate::Error;
 
+    #[derive(Clone, Copy)]
     struct Sum;
 
-    impl Job for Sum {
-        type Key = [u8];
+    impl Combiner for Sum {
         type Value = u64;
-        const COMBINE: Option<fn(&mut u64, u64)> = Some(|sum, number| *sum += number);
 
-        fn map(&self, _: Input<'_>, _: &mut impl Emit<Self>) -> mr_job::Result<()> {
-            Ok(())
+        fn combine(self, total: &mut u64, value: u64) {
+            *total += value;
         }
 
-        fn reduce(&self, _: &[u8], _: Values<'_, Self>, _: &mut Output) -> mr_job::Result<()> {
-            Ok(())
+        fn heap_bytes(self, value: &u64) -> usize {
+            crate::estimate_heap_bytes(value)
+        }
+
+        fn is_deterministic(self) -> bool {
+            false
         }
     }
 
@@ -203,7 +209,7 @@ mod tests {
             memory,
             ..TaskInfo::default()
         });
-        let mut route = Route::<Sum, _>::new(&context, Count(0));
+        let mut route = Route::new(&context, Sum, Count(0));
         for number in 0..60_000u64 {
             let key = format!("{:1$}", number % 20_000, number as usize % 20_000 % 30);
             route.push(key.as_bytes().into(), number);

@@ -10,53 +10,110 @@ use crate::Error;
 
 /// Keys that share more than this fall into one range.
 const LONGEST: usize = 1024;
-const MEMORY: usize = 8 << 20;
+/// What keeping a key costs beside its bytes.
+const KEY_OVERHEAD: usize = 32;
 
-pub(crate) struct Sample<J> {
-    keys: Vec<Box<[u8]>>,
+/// Keys from all over a stream of them, in bounded memory.
+pub struct Sample {
+    keys: Vec<SampledKey>,
     bytes: usize,
+    memory: usize,
     /// One key in this many is kept.
     stride: u64,
-    seen: u64,
-    job: PhantomData<J>,
+    /// How many keys have come since the last that was kept.
+    passed: u64,
 }
 
-impl<J: Job> Sample<J> {
-    pub(crate) fn new() -> Self {
+/// A key that stands for some of its neighbours in a stream.
+pub struct SampledKey {
+    /// Its start.
+    pub key: Box<[u8]>,
+    /// How many keys it stands for.
+    pub weight: u64,
+}
+
+impl Sample {
+    /// The memory for all of the samples that one set of ranges is found from.
+    pub const MEMORY: usize = 8 << 20;
+
+    /// A sample that holds about `memory` bytes at most.
+    pub fn new(memory: usize) -> Self {
         Self {
             keys: Vec::new(),
             bytes: 0,
+            memory: memory.max(2 * (LONGEST + KEY_OVERHEAD)),
             stride: 1,
-            seen: 0,
-            job: PhantomData,
+            passed: 0,
         }
     }
 
-    /// The encoded bounds, for [`Partitioner`](super::Partitioner).
-    pub(crate) fn finish(mut self, reducers: u32) -> Result<Vec<u8>, Error> {
-        self.keys.sort_unstable();
-        let bound = |partition: usize| {
-            self.keys
-                .get(partition * self.keys.len() / reducers as usize)
-        };
-        Ok(postcard::to_stdvec(
-            &(1..reducers as usize).filter_map(bound).collect::<Vec<_>>(),
-        )?)
+    /// Shows it the next key.
+    #[inline]
+    pub fn add(&mut self, key: Span<'_, [u8]>) {
+        self.passed += 1;
+        if self.passed >= self.stride {
+            self.keep(key.take(LONGEST).get());
+        }
+    }
+
+    fn keep(&mut self, key: &[u8]) {
+        self.keys.push(SampledKey {
+            key: key.into(),
+            weight: std::mem::take(&mut self.passed),
+        });
+        self.bytes += key.len() + KEY_OVERHEAD;
+        if self.bytes > self.memory {
+            self.keys = self.keys.drain(..).step_by(2).collect();
+            self.bytes /= 2;
+            self.stride *= 2;
+            for kept in &mut self.keys {
+                kept.weight = self.stride;
+            }
+        }
+    }
+
+    /// The keys that it has kept.
+    pub fn into_keys(self) -> Vec<SampledKey> {
+        self.keys
     }
 }
 
-impl<J: Job> Pairs for Sample<J> {
+/// The bounds that cut the keys of some samples into even [`Ranges`](super::Ranges), encoded.
+pub fn find_ranges(mut keys: Vec<SampledKey>, partitions: u32) -> Result<Vec<u8>, Error> {
+    keys.sort_by(|a, b| a.key.cmp(&b.key));
+    let total: u64 = keys.iter().map(|sampled| sampled.weight).sum();
+    let mut bounds: Vec<&[u8]> = Vec::new();
+    let mut weight_so_far = 0;
+    for sampled in &keys {
+        weight_so_far += sampled.weight;
+        for next in bounds.len() as u64 + 1..partitions.into() {
+            if next * total / u64::from(partitions) >= weight_so_far {
+                break;
+            }
+            bounds.push(&sampled.key);
+        }
+    }
+    Ok(postcard::to_stdvec(&bounds)?)
+}
+
+/// The sample of a job's keys.
+pub(crate) struct JobSample<J> {
+    pub(crate) sample: Sample,
+    job: PhantomData<J>,
+}
+
+impl<J> JobSample<J> {
+    pub(crate) fn new() -> Self {
+        Self {
+            sample: Sample::new(Sample::MEMORY),
+            job: PhantomData,
+        }
+    }
+}
+
+impl<J: Job> Pairs for JobSample<J> {
     fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, _: &V) -> Result<(), Error> {
-        self.seen += 1;
-        if self.seen.is_multiple_of(self.stride) {
-            let key = super::partition::group::<J>(key).take(LONGEST);
-            self.keys.push(key.get().into());
-            self.bytes += key.len() + 32;
-        }
-        if self.bytes > MEMORY {
-            self.keys = self.keys.drain(..).step_by(2).collect();
-            (self.bytes, self.stride) = (self.bytes / 2, self.stride * 2);
-        }
+        self.sample.add(super::partition::group::<J>(key));
         Ok(())
     }
 }

@@ -1,12 +1,9 @@
 //! Gathers each partition's pairs in a small buffer, and hands full buffers on as chunks.
 
+use mr_job::Span;
 use mr_job::engine::{Records, counter};
-use mr_job::{Job, Span};
 use serde::Serialize;
 
-use super::digest::EmittedDigest;
-use super::pairs::Pairs;
-use super::partition::Partitioner;
 use crate::{Error, Task};
 
 /// All buffers together should fit in the processor's cache.
@@ -18,32 +15,60 @@ const LARGE_CHUNK: usize = 256 << 10;
 const MEMORY_SHARE: usize = 4;
 const LEAST_CHUNK: usize = 1024;
 
-pub(crate) struct Scatter<'a, J: Job> {
+/// Makes the partitions of a task whose stage has some.
+pub struct Scatter<'a> {
     task: &'a Task,
-    partitioner: Partitioner<'a, J>,
     buffers: Vec<Records>,
     chunk_bytes: usize,
     bytes_shuffled: u64,
-    first_digest: EmittedDigest,
 }
 
-impl<'a, J: Job> Scatter<'a, J> {
-    /// `ranges` is the result of the job's sample, if it has one.
-    pub(crate) fn new(task: &'a Task, job: &'a J, ranges: &[u8]) -> Result<Self, Error> {
-        let partitions = task.assignment.partitions;
-        let buffers = partitions as usize;
+impl<'a> Scatter<'a> {
+    /// Starts with every partition empty.
+    pub fn new(task: &'a Task) -> Self {
+        let buffers = task.assignment.partitions as usize;
         let chunk_bytes = (CACHE_BYTES / buffers)
             .clamp(SMALL_CHUNK, LARGE_CHUNK)
             .min(task.context.task().memory / MEMORY_SHARE / buffers)
             .max(LEAST_CHUNK);
-        Ok(Self {
+        Self {
             task,
-            partitioner: Partitioner::new(job, partitions, ranges)?,
             buffers: vec![Records::default(); buffers],
             chunk_bytes,
             bytes_shuffled: 0,
-            first_digest: EmittedDigest::new(partitions, ranges),
-        })
+        }
+    }
+
+    /// Adds a pair to a partition.
+    #[inline(always)]
+    pub fn push<V: Serialize + ?Sized>(
+        &mut self,
+        partition: usize,
+        key: Span<'_, [u8]>,
+        value: &V,
+    ) -> Result<(), Error> {
+        let buffer = &mut self.buffers[partition];
+        buffer.push(key, value)?;
+        if buffer.size() < self.chunk_bytes {
+            return Ok(());
+        }
+        self.flush(partition)
+    }
+
+    /// Adds a pair whose value is encoded already.
+    #[inline]
+    pub fn push_encoded(
+        &mut self,
+        partition: usize,
+        key: &[u8],
+        value: &[u8],
+    ) -> Result<(), Error> {
+        let buffer = &mut self.buffers[partition];
+        buffer.push_encoded(key, value)?;
+        if buffer.size() < self.chunk_bytes {
+            return Ok(());
+        }
+        self.flush(partition)
     }
 
     #[inline(never)]
@@ -63,7 +88,8 @@ impl<'a, J: Job> Scatter<'a, J> {
         written
     }
 
-    pub(crate) fn finish(mut self) -> Result<(), Error> {
+    /// Hands over what is left.
+    pub fn finish(mut self) -> Result<(), Error> {
         for partition in 0..self.buffers.len() {
             if self.buffers[partition].size() > 0 {
                 self.flush(partition)?;
@@ -73,24 +99,5 @@ impl<'a, J: Job> Scatter<'a, J> {
             .context
             .count(counter::BYTES_SHUFFLED, self.bytes_shuffled);
         Ok(())
-    }
-}
-
-impl<J: Job> Pairs for Scatter<'_, J> {
-    const COMBINES: bool = true;
-
-    fn first_digest(&self) -> EmittedDigest {
-        self.first_digest
-    }
-
-    #[inline(always)]
-    fn push<V: Serialize + ?Sized>(&mut self, key: Span<'_, [u8]>, value: &V) -> Result<(), Error> {
-        let partition = self.partitioner.partition(key)?;
-        let buffer = &mut self.buffers[partition];
-        buffer.push(key, value)?;
-        if buffer.size() < self.chunk_bytes {
-            return Ok(());
-        }
-        self.flush(partition)
     }
 }

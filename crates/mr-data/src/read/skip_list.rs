@@ -5,19 +5,27 @@ use std::io::{self, BufWriter, Write};
 use mr_formats::{InputSet, LineNumbers, Sink};
 use mr_job::engine::AttemptControl;
 
-use crate::Task;
+use crate::{FileNumber, Task};
 
 /// Writes a line for each skipped record: where it is, why it is bad, and the record.
 pub(super) struct SkipList<'a> {
     task: &'a Task,
+    number: FileNumber,
     pub(super) numbers: LineNumbers,
     file: Option<BufWriter<Box<dyn Sink>>>,
 }
 
 impl<'a> SkipList<'a> {
     pub(super) fn new(task: &'a Task, inputs: &InputSet) -> Self {
+        // Several stages may read input, and their tasks have the same indexes.
+        let stage = task.assignment.task.stage;
+        let is_only_reader = task.stage == crate::MAP_STAGE;
         Self {
             task,
+            number: FileNumber {
+                number: task.context.task().index,
+                piece: if is_only_reader { 0 } else { stage },
+            },
             numbers: LineNumbers::new(inputs),
             file: None,
         }
@@ -28,7 +36,9 @@ impl<'a> SkipList<'a> {
         for record in self.task.context.take_skipped() {
             let file = match &mut self.file {
                 Some(file) => file,
-                none => none.insert(BufWriter::new(self.task.files().create("_skipped")?)),
+                none => none.insert(BufWriter::new(
+                    self.task.outputs.numbered(self.number).create("_skipped")?,
+                )),
             };
             let place = record.place.describe(&mut self.numbers);
             writeln!(file, "{place}\t{}\t{}", record.cause, record.excerpt)?;

@@ -8,7 +8,7 @@ use mr_job::Context;
 
 use crate::Task;
 
-pub(crate) fn input_set(task: &Task, needs: Needs) -> InputSet {
+pub(super) fn input_set(task: &Task, needs: &Needs) -> InputSet {
     InputSet {
         store: Arc::new(Watched {
             inner: task.inputs.clone(),
@@ -16,7 +16,7 @@ pub(crate) fn input_set(task: &Task, needs: Needs) -> InputSet {
         }),
         files: task.context.task().files.clone(),
         reading: task.reading.clone(),
-        needs,
+        needs: needs.clone(),
     }
 }
 

@@ -9,74 +9,86 @@ mod sort;
 mod sorted;
 
 use bytes::Bytes;
-use mr_core::PartitionSummary;
-use mr_job::engine::{Blocks, Grouping, Record, Records, Stopped, decode_value};
-use mr_job::{Context, Groups, Job};
+use mr_job::Context;
+use mr_job::engine::{Blocks, Record, Records, Stopped, decode_value};
 
+pub(crate) use runs::Runs;
 pub(crate) use sorted::BLOCK;
 
 use crate::combine::Table;
 use crate::shuffle::Chunks;
-use crate::{Error, Task};
-use runs::Runs;
+use crate::{Combiner, Error, Task};
 use sorted::Sorted;
 
 const TABLE_SEED: u64 = 0xbe54_66cf_34e9_0c6d;
 
-/// One partition's keys in order, each with its values.
-pub struct SortedPartition<'a, J: Job> {
-    /// The keys.
-    pub groups: Groups<'a, J>,
-    bytes: u64,
-}
-
-impl<J: Job> SortedPartition<'_, J> {
-    /// Its size, and the heaviest of the keys that have been read.
-    pub fn summary(&self) -> PartitionSummary {
-        let heaviest = self.groups.heaviest();
-        PartitionSummary {
-            bytes: self.bytes,
-            heaviest_key: heaviest.map(|(key, values)| format!("{key} with {values} values")),
-        }
-    }
+/// One partition's records in the order of their keys.
+pub struct SortedPartition<'a> {
+    /// The records.
+    pub blocks: Box<dyn Blocks + 'a>,
+    /// The bytes that were fetched for it.
+    pub bytes: u64,
 }
 
 impl Task {
-    /// Takes all of `chunks`, which hold the pairs of `J`, and combines and sorts them.
-    pub fn sort<J: Job>(
+    /// Takes all of `chunks`, and sorts their records.
+    pub fn sort(&self, chunks: Box<dyn Chunks + '_>) -> Result<SortedPartition<'_>, Error> {
+        let mut runs = Runs::new(self, self.context.task().memory);
+        let bytes = self.for_each_chunk(chunks, |chunk| runs.add(chunk))?;
+        self.finish_sorting(runs, bytes)
+    }
+
+    /// The same, but it folds a key's values first. It may still leave several for one key.
+    pub fn combine_and_sort<C: Combiner>(
+        &self,
+        chunks: Box<dyn Chunks + '_>,
+        combiner: C,
+    ) -> Result<SortedPartition<'_>, Error> {
+        if !C::IS_ACTIVE {
+            return self.sort(chunks);
+        }
+        // The table and the sorter have half of the memory each.
+        let memory = self.context.task().memory / 2;
+        let mut runs = Runs::new(self, memory);
+        let mut table = Table::new(combiner, memory, TABLE_SEED);
+        let bytes = self.for_each_chunk(chunks, |chunk| combine(&chunk, &mut table, &mut runs))?;
+        drain(&mut table, &mut runs)?;
+        drop(table);
+        self.finish_sorting(runs, bytes)
+    }
+
+    /// Calls `visit` with each chunk's records while the attempt is wanted, and tells their bytes.
+    pub fn for_each_chunk<E: From<Error>>(
         &self,
         mut chunks: Box<dyn Chunks + '_>,
-    ) -> Result<SortedPartition<'_, J>, Error> {
-        // A combiner's table and the sorter have half of the memory each.
-        let users = if J::COMBINE.is_some() { 2 } else { 1 };
-        let memory = self.context.task().memory / users;
-        let mut runs = Runs::new(self, memory);
-        let mut table = J::COMBINE.map(|_| Table::<J>::new(memory, TABLE_SEED));
+        mut visit: impl FnMut(Bytes) -> Result<(), E>,
+    ) -> Result<u64, E> {
         let mut bytes = 0;
         while let Some(chunk) = chunks.next_chunk()? {
-            self.context.check()?;
+            self.context.check().map_err(Error::from)?;
             self.context.tick();
             bytes += chunk.records.len() as u64;
-            match &mut table {
-                Some(table) => combine(&chunk.records, table, &mut runs)?,
-                None => runs.add(chunk.records)?,
-            }
+            visit(chunk.records)?;
         }
-        if let Some(mut table) = table {
-            drain(&mut table, &mut runs)?;
-        }
-        let blocks = WatchedBlocks {
+        Ok(bytes)
+    }
+
+    pub(crate) fn finish_sorting(
+        &self,
+        runs: Runs<'_>,
+        bytes: u64,
+    ) -> Result<SortedPartition<'_>, Error> {
+        let blocks = Box::new(WatchedBlocks {
             sorted: runs.finish()?,
             context: &self.context,
-        };
-        let groups = Groups::new(Box::new(blocks), Grouping::ByKey, &self.context);
-        Ok(SortedPartition { groups, bytes })
+        });
+        Ok(SortedPartition { blocks, bytes })
     }
 }
 
-fn combine<J: Job>(
+fn combine<C: Combiner>(
     mut chunk: &[u8],
-    table: &mut Table<J>,
+    table: &mut Table<C>,
     runs: &mut Runs<'_>,
 ) -> Result<(), Error> {
     while !chunk.is_empty() {
@@ -97,7 +109,7 @@ fn combine<J: Job>(
 }
 
 /// Empties the table into the sorter.
-fn drain<J: Job>(table: &mut Table<J>, runs: &mut Runs<'_>) -> Result<(), Error> {
+fn drain<C: Combiner>(table: &mut Table<C>, runs: &mut Runs<'_>) -> Result<(), Error> {
     let mut chunk = Records::default();
     let mut result = Ok(());
     table.drain(|key, value| {

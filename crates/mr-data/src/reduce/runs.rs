@@ -1,23 +1,18 @@
 //! Sorts what fits in memory, and spills a run whenever that is full.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use bytes::Bytes;
 use mr_job::engine::counter;
 
 use super::merge::Merge;
 use super::sort::Sorter;
 use super::sorted::{BLOCK, Sorted};
-use crate::{Body, BodyPlace, BodyWriter, Error, Pool, Task};
+use crate::{Body, Error, Task};
 
 /// Each run in a merge takes about this much memory, and an open file.
 const MEMORY_PER_OPEN_RUN: usize = 4 * BLOCK;
 const MAX_OPEN_RUNS: usize = 128;
 
-/// Numbers the runs of this process, whose tasks share a scratch folder.
-static NEXT_RUN: AtomicU64 = AtomicU64::new(0);
-
-pub(super) struct Runs<'a> {
+pub(crate) struct Runs<'a> {
     pub(super) task: &'a Task,
     memory: usize,
     sorter: Sorter,
@@ -25,7 +20,7 @@ pub(super) struct Runs<'a> {
 }
 
 impl<'a> Runs<'a> {
-    pub(super) fn new(task: &'a Task, memory: usize) -> Self {
+    pub(crate) fn new(task: &'a Task, memory: usize) -> Self {
         Self {
             task,
             memory,
@@ -34,7 +29,7 @@ impl<'a> Runs<'a> {
         }
     }
 
-    pub(super) fn add(&mut self, chunk: Bytes) -> Result<(), Error> {
+    pub(crate) fn add(&mut self, chunk: Bytes) -> Result<(), Error> {
         if !self.sorter.has_room(&chunk) {
             self.spill()?;
         }
@@ -76,13 +71,7 @@ impl<'a> Runs<'a> {
     fn write(&self, records: &mut dyn Sorted) -> Result<Body, Error> {
         let context = &self.task.context;
         context.count(counter::RUNS, 1);
-        let mut run = BodyWriter::new(&BodyPlace {
-            path: self
-                .task
-                .scratch
-                .join(format!("{}.run", NEXT_RUN.fetch_add(1, Relaxed))),
-            pool: Pool::new(0),
-        });
+        let mut run = self.task.scratch_body();
         let mut block = Vec::new();
         loop {
             context.check()?;

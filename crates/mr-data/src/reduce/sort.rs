@@ -74,9 +74,8 @@ impl Stretches {
 impl Sorter {
     pub(super) fn new(memory: usize) -> Self {
         let entries = Pages::zeroed(memory / size_of::<Entry>());
-        let (stretches, ties) = Default::default();
         Self {
-            stretches,
+            stretches: Stretches::default(),
             entries,
             len: 0,
             bytes: 0,
@@ -84,7 +83,7 @@ impl Sorter {
             next: 0,
             fetched: 0,
             settled: 0,
-            ties,
+            ties: Vec::new(),
         }
     }
 
@@ -103,17 +102,17 @@ impl Sorter {
             self.entries = larger;
         }
         while !chunk.is_empty() {
-            let (entries, stretch) = (
-                &mut self.entries[self.len..],
-                self.stretches.0.len() * STRETCH,
-            );
-            let (mut offset, mut count) = (0, 0);
+            let entries = &mut self.entries[self.len..];
+            let stretch = self.stretches.0.len() * STRETCH;
+            let mut offset = 0;
+            let mut count = 0;
             while offset < chunk.len().min(STRETCH) {
                 let Some(record) = Record::parse(&chunk[offset..]) else {
                     return Err(Error::Damaged);
                 };
                 entries[count] = entry(record.key, (stretch + offset) as Entry);
-                (offset, count) = (offset + record.bytes.len(), count + 1);
+                offset += record.bytes.len();
+                count += 1;
             }
             self.len += count;
             self.bytes += offset + size_of::<Bytes>();
@@ -128,20 +127,20 @@ impl Sorter {
 
     /// Puts at least one more entry in its final order, and stops soon after `AHEAD` more.
     fn settle(&mut self) {
-        let (entries, start) = (&mut self.entries[..self.len], self.settled);
+        let entries = &mut self.entries[..self.len];
+        let start = self.settled;
         let lines = (self.bytes / self.len / 64 + 2).min(4);
         while self.settled < entries.len().min(start + AHEAD) {
-            let (at, (end, depth)) = (
-                self.settled,
-                self.ties.last().copied().unwrap_or((entries.len(), 0)),
-            );
+            let at = self.settled;
+            let (end, depth) = self.ties.last().copied().unwrap_or((entries.len(), 0));
             let tied = entries[at..end]
                 .iter()
                 .take_while(|&&entry| are_tied(entries[at], entry))
                 .count();
             let until = at + tied.min(AHEAD) + AHEAD;
-            (self.fetched.max(at)..until)
-                .for_each(|index| self.stretches.prefetch(entries.get(index), lines));
+            for index in self.fetched.max(at)..until {
+                self.stretches.prefetch(entries.get(index), lines);
+            }
             self.fetched = self.fetched.max(until);
             if tied < 2 {
                 self.settled += 1;
@@ -181,7 +180,8 @@ fn deepen(tie: &mut [Entry], stretches: &Stretches, mut depth: usize) -> Option<
     for index in 0..tie.len() {
         stretches.prefetch(tie.get(index + AHEAD), 2);
         let rest = stretches.key(tie[index]).skip(depth);
-        (tie[index], longest) = (entry(rest, tie[index]), longest.max(rest.len()));
+        tie[index] = entry(rest, tie[index]);
+        longest = longest.max(rest.len());
     }
     tie.sort_unstable();
     (longest > WIDTH).then_some(depth)
@@ -192,7 +192,8 @@ fn skip_shared(tie: &[Entry], stretches: &Stretches, mut depth: usize) -> Option
     loop {
         let part = |entry| stretches.key(entry).skip(depth).take(PASS).get();
         let model = part(tie[0]);
-        let (mut shared, mut are_equal) = (model.len(), true);
+        let mut shared = model.len();
+        let mut are_equal = true;
         for index in 1..tie.len() {
             stretches.prefetch(tie.get(index + AHEAD), 3);
             let key = part(tie[index]);
@@ -220,10 +221,8 @@ impl Sorted for Sorter {
                 // The records of a long tie have left the cache again.
                 self.stretches
                     .prefetch(entries.get(self.next + 2 * AHEAD), 3);
-                let ((stretch, offset), record) = (
-                    self.stretches.place(entries[self.next]),
-                    self.stretches.record(entries[self.next]),
-                );
+                let (stretch, offset) = self.stretches.place(entries[self.next]);
+                let record = self.stretches.record(entries[self.next]);
                 Span::new(&stretch[offset..], record.bytes.len()).append_to(block);
                 self.next += 1;
             }

@@ -54,6 +54,11 @@ impl Piece {
         self.end - self.start
     }
 
+    /// The indexes of the files that it is of.
+    pub(crate) fn files(&self) -> std::ops::Range<u32> {
+        self.file..self.file + self.file_count()
+    }
+
     pub(super) fn file_count(&self) -> u32 {
         match self.kind {
             PieceKind::WholeFiles(count) => count,

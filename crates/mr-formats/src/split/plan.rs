@@ -69,15 +69,19 @@ pub enum PlanError {
     Read(#[from] ReadError),
 }
 
-/// Cuts the input into splits. Only [`Splitting::Lines`] reads more than the start of a few files.
+/// Cuts some of the files into splits. Only [`Splitting::Lines`] reads more than the start of a few.
 pub fn plan(
     inputs: &InputSet,
+    files: impl Iterator<Item = usize> + Clone,
     splitting: Splitting,
     slots: Slots,
 ) -> Result<Vec<Split>, PlanError> {
     let lens = inputs.files.lens();
-    let total_bytes: u64 = lens.iter().sum();
-    let total_cost: u64 = lens.iter().map(|&len| len.max(OPENING_BYTES)).sum();
+    let total_bytes: u64 = files.clone().map(|file| lens[file]).sum();
+    let total_cost: u64 = files
+        .clone()
+        .map(|file| lens[file].max(OPENING_BYTES))
+        .sum();
     let mut planner = Planner {
         inputs,
         slots,
@@ -89,8 +93,8 @@ pub fn plan(
     let default_size = (planner.slot_share / SPLITS_PER_SLOT * 9 / 8)
         .clamp(MIN_DEFAULT_BYTES, MAX_DEFAULT_BYTES)
         .max(total_cost / (MAX_SPLITS as u64 / 4));
-    for (index, len) in lens.into_iter().enumerate() {
-        let whole = Piece::whole(index, len);
+    for file in files {
+        let whole = Piece::whole(file, lens[file]);
         match splitting {
             Splitting::Auto => planner.by_size(whole, default_size, false)?,
             Splitting::Size(size) => planner.by_size(whole, size, true)?,
@@ -244,7 +248,7 @@ impl Planner<'_> {
     fn pack(&mut self, whole: Piece, size: u64) -> Result<(), PlanError> {
         let cost = whole.end.max(OPENING_BYTES);
         match self.splits.last_mut() {
-            Some(Split(pieces)) if cost <= self.room => {
+            Some(Split(pieces)) if cost <= self.room && pieces[0].files().end == whole.file => {
                 pieces[0].kind = PieceKind::WholeFiles(pieces[0].file_count() + 1);
                 pieces[0].end += whole.end;
                 self.room -= cost;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::{Deref, Index, Range};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// A word, line or field, which acts as a `&str` or `&[u8]`.
 ///
 /// It knows the text that follows it, so the engine can load a short key in one fixed-size read.
@@ -161,6 +163,20 @@ impl<T: ?Sized + Index<Range<usize>, Output = T> + PartialEq> PartialEq<&T> for 
 impl<T: ?Sized + Index<Range<usize>, Output = T> + fmt::Debug> fmt::Debug for Span<'_, T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.get().fmt(formatter)
+    }
+}
+
+impl Serialize for Span<'_, str> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.get())
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Span<'a, str> {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&str>::deserialize(deserializer).map(|text| Self::new(text, text.len()))
     }
 }
 

@@ -28,7 +28,7 @@ pub fn splits(inputs: &InputSet, splitting: Splitting) -> Vec<Split> {
         count: 4,
         can_decode_first: true,
     };
-    plan(inputs, splitting, slots).unwrap()
+    plan(inputs, 0..inputs.files.len(), splitting, slots).unwrap()
 }
 
 /// The reader of each split, as an engine would make it.

@@ -3,6 +3,10 @@
 use crate::Span;
 
 /// A key or a part of one: an integer, a float, `bool`, `String`, `Vec<u8>`, or a tuple of these.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the key of a `Job`",
+    note = "a key is `str`, `[u8]`, a number, `bool`, `String`, `Vec<u8>`, or a tuple of up to four of the sized ones"
+)]
 pub trait Field: Default + Send + 'static {
     /// Decodes the field that `bytes` start with into `self`, and moves past it.
     fn read(&mut self, bytes: &mut &[u8]) -> Option<()>;

@@ -8,6 +8,10 @@ use mr_formats::{ColumnType, RowBuilder};
 use crate::Span;
 
 /// A value that [`Output::row`](crate::Output::row) can write: text, bytes or a number.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written as a cell of a line",
+    note = "a cell is text, bytes, a number, `bool` or an `Option` of one; format any other value with `format!`"
+)]
 pub trait Cell {
     /// Appends the value as text.
     fn write(&self, out: &mut Vec<u8>);
@@ -19,6 +23,11 @@ pub trait Cell {
 }
 
 /// One [`Cell`], or a tuple of up to six.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written as a line",
+    note = "a line is text, a number, or a flat tuple of up to six of those",
+    note = "for a struct or a nested value, derive `Serialize` and use `write_csv`, `write_json` or `Output::serialize`"
+)]
 pub trait Cells {
     /// Appends the cells with `separator` between them.
     fn write(&self, separator: u8, out: &mut Vec<u8>);
@@ -100,6 +109,7 @@ fn add_cell(cell: &impl Cell, row: &mut RowBuilder) {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Cell> Cells for T {
     #[inline(always)]
     fn write(&self, _: u8, out: &mut Vec<u8>) {

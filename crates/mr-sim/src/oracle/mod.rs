@@ -254,21 +254,29 @@ impl Oracle {
     /// pieces of a spread partition share one input, and each reads the others whole.
     fn check_coverage(&self, job: &OpenJob, stage: u32) -> Checked {
         let edges = &job.plan.stages[stage as usize].inputs;
-        let spread = edges.iter().position(work::may_spread);
-        let Some(shared) = spread.or_else(|| edges.iter().position(work::is_shuffle)) else {
+        let Some(first) = edges.iter().position(work::is_shuffle) else {
             return Ok(());
         };
-        let input = edges[shared].stage;
-        let reads: Vec<&Read> = job
-            .wins(stage)
-            .map(|win| &self.reads[&win.attempt][shared])
-            .collect();
-        for task in 0..job.tasks(input).len() as u32 {
-            for partition in 0..job.plan.stages[input as usize].partitions {
-                let covers = |read: &&&Read| {
-                    read.tasks.contains(&task) && read.partitions.contains(&partition)
-                };
-                let times = reads.iter().filter(covers).count();
+        let outputs = |edge: usize| job.tasks(edges[edge].stage).len();
+        for partition in 0..job.plan.stages[edges[first].stage as usize].partitions {
+            let readers: Vec<_> = job
+                .wins(stage)
+                .map(|win| &self.reads[&win.attempt])
+                .filter(|reads| reads[first].partitions.contains(&partition))
+                .collect();
+            let is_partly_read = |&edge: &usize| {
+                work::may_spread(&edges[edge])
+                    && readers
+                        .iter()
+                        .any(|reads| reads[edge].tasks.len() < outputs(edge))
+            };
+            let shared = (0..edges.len()).find(is_partly_read).unwrap_or(first);
+            for task in 0..outputs(shared) as u32 {
+                let covers = |read: &Read| read.tasks.contains(&task);
+                let times = readers
+                    .iter()
+                    .filter(|reads| covers(&reads[shared]))
+                    .count();
                 ensure!(
                     times == 1,
                     "stage {stage} read partition {partition} of task {task} {times} times"

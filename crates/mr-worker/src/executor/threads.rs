@@ -192,8 +192,14 @@ struct EarlierStages {
 }
 
 impl Upstream for EarlierStages {
-    fn fetch(&self, edge: usize, partitions: Range<u32>) -> Box<dyn Chunks + '_> {
+    fn fetch(
+        &self,
+        edge: usize,
+        tasks: Range<u32>,
+        partitions: Range<u32>,
+    ) -> Box<dyn Chunks + '_> {
         let input = Input {
+            tasks,
             partitions,
             ..self.attempt.assignment.inputs[edge].clone()
         };

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use mr_core::AttemptId;
-use mr_data::OutputFiles;
 use mr_data::formats::{Compression, Writing};
+use mr_data::{FileNumber, OutputFiles};
 use mr_job::engine::{Files, Sink};
 use mr_protocol::JobSpec;
 use mr_store::{Part, PartWriter};
@@ -13,6 +13,9 @@ use parking_lot::Mutex;
 
 use super::relay::{self, Relay};
 use super::sight::Sight;
+
+/// A piece is numbered by a task of an earlier stage, and no stage has more tasks than these digits count.
+const PIECE_DIGITS: usize = 7;
 
 #[derive(Clone)]
 pub(crate) struct Outputs {
@@ -52,7 +55,7 @@ impl Outputs {
 }
 
 impl OutputFiles for Outputs {
-    fn numbered(&self, number: u32) -> Arc<dyn Files> {
+    fn numbered(&self, number: FileNumber) -> Arc<dyn Files> {
         Arc::new(NumberedFiles {
             outputs: self.clone(),
             number,
@@ -62,7 +65,7 @@ impl OutputFiles for Outputs {
 
 struct NumberedFiles {
     outputs: Outputs,
-    number: u32,
+    number: FileNumber,
 }
 
 impl Files for NumberedFiles {
@@ -77,11 +80,15 @@ impl Files for NumberedFiles {
             extension.clear();
             compression = None;
         }
+        let piece = match self.number.piece {
+            0 => String::new(),
+            piece => format!("_{piece:0PIECE_DIGITS$}"),
+        };
         let name = format!(
-            "{folder}{}{}{:0digits$}{}",
+            "{folder}{}{}{:0digits$}{piece}{}",
             if folder.is_empty() { "" } else { "/" },
             naming.prefix,
-            self.number,
+            self.number.number,
             extension,
             digits = naming.digits,
         );

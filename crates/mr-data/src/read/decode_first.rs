@@ -3,10 +3,15 @@
 use std::io::{self, Read};
 
 use bytes::{Buf, Bytes};
-use mr_formats::{InputSet, Split, Stream, pipe, spread};
+use mr_core::{StagePlan, Tasks};
+use mr_formats::{Needs, Split, Stream, pipe, spread};
 use mr_job::Context;
 
-use crate::{Chunks, Error, Task};
+use super::store::input_set;
+use crate::{Chunks, Error, Task, TaskOutput};
+
+/// The name of this stage.
+pub(crate) const DECODE_STAGE: &str = "decode";
 
 /// The files that need a task of this stage.
 fn files_to_decode(splits: &[Split]) -> Vec<u32> {
@@ -16,8 +21,18 @@ fn files_to_decode(splits: &[Split]) -> Vec<u32> {
     files
 }
 
+/// The stage that must come before the one that reads these splits, if any of them is decoded.
+pub fn plan_decoding(splits: &[Split]) -> Option<StagePlan> {
+    let weights = weights(splits);
+    if weights.is_empty() {
+        return None;
+    }
+    let stage = StagePlan::with_tasks(DECODE_STAGE, Tasks::Listed(weights));
+    Some(stage.with_partitions(splits.len() as u32))
+}
+
 /// The weight of each task of this stage: the stored bytes of its file.
-pub(crate) fn weights(splits: &[Split]) -> Vec<u64> {
+fn weights(splits: &[Split]) -> Vec<u64> {
     let decoded: Vec<_> = splits.iter().filter(|split| split.is_decoded()).collect();
     let by_file = decoded.chunk_by(|a, b| a.0[0].file == b.0[0].file);
     by_file
@@ -25,25 +40,33 @@ pub(crate) fn weights(splits: &[Split]) -> Vec<u64> {
         .collect()
 }
 
-/// For each split, the bytes that its map task reads from files and not from this stage.
-pub(crate) fn undecoded_bytes(splits: &[Split]) -> Vec<u64> {
+/// For each split, the bytes that its task reads from files and not from this stage.
+pub(super) fn undecoded_bytes(splits: &[Split]) -> Vec<u64> {
     let bytes = |split: &Split| if split.is_decoded() { 0 } else { split.size() };
     splits.iter().map(bytes).collect()
 }
 
-/// Writes the text of each split of the task's file to the partition that has the split's index.
-pub(crate) fn decode(task: &Task, inputs: &InputSet) -> Result<(), Error> {
-    let file = files_to_decode(&task.splits)[task.assignment.task.index as usize];
-    let written = spread(inputs, &task.splits, file, |split, text, stored_bytes| {
-        task.context.advance(stored_bytes);
-        task.downstream.append(split as u32, text)
-    });
-    task.context.check()?;
-    written
+impl Task {
+    /// Writes the text of each split of the task's file to the partition that has the split's index.
+    pub fn decode(&self, source: usize, needs: &Needs) -> Result<TaskOutput, Error> {
+        let splits = &self.splits[source];
+        let file = files_to_decode(splits)[self.assignment.task.index as usize];
+        let written = spread(
+            &input_set(self, needs),
+            splits,
+            file,
+            |split, text, stored_bytes| {
+                self.context.advance(stored_bytes);
+                self.downstream.append(split as u32, text)
+            },
+        );
+        self.context.check()?;
+        written.map(|()| TaskOutput::default())
+    }
 }
 
 /// Calls `read` with a partition's chunks as one stream.
-pub(crate) fn with_text<T>(
+pub(super) fn with_text<T>(
     context: &Context,
     chunks: &mut dyn Chunks,
     read: impl FnOnce(Stream) -> T,

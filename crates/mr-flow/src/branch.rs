@@ -1,0 +1,112 @@
+//! Where a data set's items come from. Each branch becomes one stage when the set is shuffled or written.
+
+use std::sync::Arc;
+
+use mr_core::Edge;
+use mr_job::Result;
+
+use crate::work::Unit;
+
+/// Calls a function with each item of a unit.
+pub(crate) type Produce<'a, T> =
+    dyn Fn(&Unit<'_>, &mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send + Sync + 'a;
+
+/// Some of a data set's items. A union has a branch for each of its sets, and a join has one for each
+/// way in which it may be done.
+pub(crate) struct Branch<'a, T> {
+    pub(crate) plan: BranchPlan,
+    pub(crate) produce: Arc<Produce<'a, T>>,
+}
+
+/// All of a branch that does not depend on the type of its items.
+#[derive(Clone, Debug)]
+pub(crate) struct BranchPlan {
+    /// The name of its stage.
+    pub(crate) name: String,
+    pub(crate) head: Head,
+    /// The stages that it reads, by their positions in the flow.
+    pub(crate) edges: Vec<Edge>,
+    /// It has items only if all of these hold.
+    pub(crate) conditions: Vec<Condition>,
+    /// Its place among the sets of a union. Branches that exclude each other may share one.
+    pub(crate) lane: u32,
+}
+
+/// What a branch's units are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Head {
+    /// The splits of a source.
+    Splits { source: usize },
+    /// One sample of a source, if there are ranges to find.
+    Sample { source: usize },
+    /// Equal parts of a list of this many items.
+    Items { len: usize },
+    /// The partitions of the stages that it shuffles.
+    Partitions,
+    /// A single task.
+    Alone,
+}
+
+/// A condition on the result of a stage that has measured the right side of a join.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Condition {
+    /// The edge from that stage.
+    pub(crate) edge: usize,
+    pub(crate) is_small: bool,
+}
+
+impl BranchPlan {
+    pub(crate) fn new(name: &str, head: Head, edges: impl IntoIterator<Item = Edge>) -> Self {
+        Self {
+            name: name.into(),
+            head,
+            edges: edges.into_iter().collect(),
+            conditions: Vec::new(),
+            lane: 0,
+        }
+    }
+
+    /// The plan of a branch that reads its own partitions of these stages.
+    pub(crate) fn shuffling(name: &str, stages: &[u32]) -> Self {
+        Self::new(
+            name,
+            Head::Partitions,
+            stages.iter().copied().map(Edge::shuffle),
+        )
+    }
+
+    /// Adds broadcast edges from these stages, and gives their positions.
+    pub(crate) fn add_broadcasts(&mut self, stages: &[u32]) -> std::ops::Range<usize> {
+        let start = self.edges.len();
+        self.edges
+            .extend(stages.iter().copied().map(Edge::broadcast));
+        start..self.edges.len()
+    }
+
+    /// Makes the branch depend on what a stage has found out about the size of a join's right side.
+    pub(crate) fn add_condition(&mut self, measuring_stage: u32, is_small: bool) {
+        let edge = self.add_broadcasts(&[measuring_stage]).start;
+        self.conditions.push(Condition { edge, is_small });
+    }
+}
+
+impl<'a, T> Branch<'a, T> {
+    pub(crate) fn new(
+        plan: BranchPlan,
+        produce: impl Fn(&Unit<'_>, &mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send + Sync + 'a,
+    ) -> Self {
+        Self {
+            plan,
+            produce: Arc::new(produce),
+        }
+    }
+}
+
+impl<T> Clone for Branch<'_, T> {
+    fn clone(&self) -> Self {
+        Self {
+            plan: self.plan.clone(),
+            produce: self.produce.clone(),
+        }
+    }
+}

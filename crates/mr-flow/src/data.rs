@@ -1,0 +1,275 @@
+//! A data set, and the operators that look at one item at a time.
+
+use std::cell::OnceCell;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use mr_data::{Task, TaskOutput};
+use mr_job::engine::is_bad_record;
+use mr_job::{Fatal, Result};
+
+use crate::branch::{Branch, BranchPlan, Produce};
+use crate::flow::{Flow, Makes};
+use crate::steps::{FlatMap, Next, Process, Step, Steps, Then, Unchanged};
+use crate::work::{Items, Unit};
+
+/// A lazy set of items of the type `T`, in order. `S` is its steps since the last shuffle.
+///
+/// A clone is cheap, and runs those steps again wherever it is used. [`cache`](Self::cache) avoids that.
+#[must_use = "a data set is computed only if the flow's ending needs it"]
+pub struct Data<'a, T, S: Steps<'a, Out = T> = Unchanged<T>> {
+    pub(crate) flow: Flow<'a>,
+    pub(crate) branches: Vec<Branch<'a, S::In>>,
+    steps: Arc<S>,
+    /// The stages that share this set out for joins. Its clones use the same.
+    pub(crate) join_stages: Rc<OnceCell<Vec<u32>>>,
+}
+
+impl<'a, T, S: Steps<'a, Out = T>> Clone for Data<'a, T, S> {
+    fn clone(&self) -> Self {
+        Self {
+            flow: self.flow.clone(),
+            branches: self.branches.clone(),
+            steps: self.steps.clone(),
+            join_stages: self.join_stages.clone(),
+        }
+    }
+}
+
+impl<'a, T: 'a> Data<'a, T> {
+    pub(crate) fn of_branches(flow: &Flow<'a>, branches: Vec<Branch<'a, T>>) -> Self {
+        Self {
+            flow: flow.clone(),
+            branches,
+            steps: Arc::new(Unchanged(PhantomData)),
+            join_stages: Rc::default(),
+        }
+    }
+
+    /// A set of one branch.
+    pub(crate) fn new(
+        flow: &Flow<'a>,
+        plan: BranchPlan,
+        produce: impl Fn(&Unit<'_>, &mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send + Sync + 'a,
+    ) -> Self {
+        Self::of_branches(flow, vec![Branch::new(plan, produce)])
+    }
+}
+
+impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
+    /// Replaces each item.
+    pub fn map<U: 'a>(
+        self,
+        map: impl Fn(T) -> U + Send + Sync + 'static,
+    ) -> Data<'a, U, impl Steps<'a, Out = U>> {
+        self.try_flat_map(
+            #[inline(always)]
+            move |item| Ok([map(item)]),
+        )
+    }
+
+    /// Keeps the items for which `keep` is true.
+    pub fn filter(
+        self,
+        keep: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> Data<'a, T, impl Steps<'a, Out = T>> {
+        self.try_flat_map(
+            #[inline(always)]
+            move |item| Ok(keep(&item).then_some(item)),
+        )
+    }
+
+    /// Replaces each item with any number of others, such as those of an iterator or an `Option`.
+    pub fn flat_map<I: IntoIterator<Item: 'a>>(
+        self,
+        map: impl Fn(T) -> I + Send + Sync + 'static,
+    ) -> Data<'a, I::Item, impl Steps<'a, Out = I::Item>> {
+        self.try_flat_map(
+            #[inline(always)]
+            move |item| Ok(map(item)),
+        )
+    }
+
+    /// Like [`map`](Self::map), for a function that may fail. Its errors are treated as a `Job`'s are.
+    pub fn try_map<U: 'a>(
+        self,
+        map: impl Fn(T) -> Result<U> + Send + Sync + 'static,
+    ) -> Data<'a, U, impl Steps<'a, Out = U>> {
+        self.try_flat_map(
+            #[inline(always)]
+            move |item| Ok([map(item)?]),
+        )
+    }
+
+    /// Like [`flat_map`](Self::flat_map), for a function that may fail.
+    pub fn try_flat_map<I: IntoIterator<Item: 'a>>(
+        self,
+        map: impl Fn(T) -> Result<I> + Send + Sync + 'static,
+    ) -> Data<'a, I::Item, impl Steps<'a, Out = I::Item>> {
+        self.then(FlatMap(map))
+    }
+
+    /// The most general step: `process` may emit any number of items, count, and fail.
+    pub fn process<U: 'a>(
+        self,
+        process: impl Fn(T, &mut Next<'_, U>) -> Result<()> + Send + Sync + 'static,
+    ) -> Data<'a, U, impl Steps<'a, Out = U>> {
+        self.then(Process(process))
+    }
+
+    /// Adds one to a counter of the job for each item that passes.
+    pub fn count_as(self, counter: &str) -> Data<'a, T> {
+        let counter = counter.to_owned();
+        self.wrap(move |unit, produce, next| {
+            let mut count = 0;
+            let produced = produce(unit, &mut |item| {
+                count += 1;
+                next(item)
+            });
+            if !unit.is_sample {
+                unit.task.context.count(&counter, count);
+            }
+            produced
+        })
+    }
+
+    /// Replaces up to `size` items at a time with any number of others. They wait for their batch, so
+    /// they cannot borrow.
+    pub fn map_batches<I: IntoIterator<Item: 'a>>(
+        self,
+        size: usize,
+        map: impl Fn(Vec<T>) -> Result<I> + Send + Sync + 'static,
+    ) -> Data<'a, I::Item>
+    where
+        T: 'static,
+    {
+        self.wrap(move |unit, produce, next| {
+            let mut run = |batch: Vec<T>| {
+                let mapped =
+                    map(batch).and_then(|items| items.into_iter().try_for_each(&mut *next));
+                mapped.map_err(fault_of_batch)
+            };
+            let mut batch = Vec::new();
+            produce(unit, &mut |item| {
+                batch.push(item);
+                if batch.len() < size {
+                    return Ok(());
+                }
+                run(std::mem::take(&mut batch))
+            })?;
+            if batch.is_empty() { Ok(()) } else { run(batch) }
+        })
+    }
+
+    /// The items of this set, and then those of another.
+    pub fn union(self, other: Data<'a, T, impl Steps<'a, Out = T>>) -> Data<'a, T> {
+        let first_lane = self.lanes();
+        let mut union = self.boxed();
+        for mut branch in other.boxed().branches {
+            branch.plan.lane += first_lane;
+            union.branches.push(branch);
+        }
+        Data::of_branches(&union.flow, union.branches)
+    }
+
+    /// The same set, without its steps in its type. That lets a loop assign it to the variable that it
+    /// came from, or a function return it. It costs one indirect call for each item.
+    pub fn boxed(self) -> Data<'a, T> {
+        let steps = self.steps;
+        let fuse = |branch: Branch<'a, S::In>| {
+            let steps = steps.clone();
+            Branch::new(branch.plan, move |unit, next| {
+                let context = &*unit.task.context;
+                (branch.produce)(unit, &mut |item| steps.apply(item, context, &mut *next))
+            })
+        };
+        Data {
+            join_stages: self.join_stages,
+            ..Data::of_branches(&self.flow, self.branches.into_iter().map(fuse).collect())
+        }
+    }
+
+    /// Names the stage that these items are made in, for the progress display and for errors.
+    pub fn named(mut self, name: &str) -> Self {
+        for branch in &mut self.branches {
+            branch.plan.name = name.into();
+        }
+        self
+    }
+
+    /// Adds a step.
+    pub(crate) fn then<U: 'a, L: Step<T, U>>(self, last: L) -> Data<'a, U, Then<S, L, U>> {
+        Data {
+            flow: self.flow,
+            branches: self.branches,
+            steps: Arc::new(Then {
+                earlier: self.steps,
+                last,
+                out: PhantomData,
+            }),
+            join_stages: Rc::default(),
+        }
+    }
+
+    /// Adds a step that has a state for each unit. It gets the unit, what makes that unit's items, and
+    /// the steps after it.
+    fn wrap<U: 'a>(
+        self,
+        step: impl Fn(&Unit<'_>, &Produce<'a, T>, &mut dyn FnMut(U) -> Result<()>) -> Result<()>
+        + Send
+        + Sync
+        + 'a,
+    ) -> Data<'a, U> {
+        let step = Arc::new(step);
+        let earlier = self.boxed();
+        let wrap = |branch: Branch<'a, T>| {
+            let step = step.clone();
+            Branch::new(branch.plan, move |unit, next| {
+                step(unit, &*branch.produce, next)
+            })
+        };
+        Data::of_branches(
+            &earlier.flow,
+            earlier.branches.into_iter().map(wrap).collect(),
+        )
+    }
+
+    /// How many sets this one is the union of.
+    pub(crate) fn lanes(&self) -> u32 {
+        let lanes = self.branches.iter().map(|branch| branch.plan.lane + 1);
+        lanes.max().unwrap_or(0)
+    }
+
+    /// Makes a stage of each branch, whose tasks end in `finish`, and gives their positions.
+    pub(crate) fn into_stages(
+        self,
+        makes: Makes,
+        finish: impl Fn(&Task, Items<'_, '_, 'a, S>) -> Result<TaskOutput> + Send + Sync + 'a,
+    ) -> Vec<u32> {
+        let finish = Arc::new(finish);
+        let mut stages = Vec::new();
+        for Branch { plan, produce } in self.branches {
+            let finish = finish.clone();
+            let steps = self.steps.clone();
+            stages.push(self.flow.add_stage(plan, makes, move |work| {
+                let items = Items {
+                    work,
+                    produce: &*produce,
+                    steps: &*steps,
+                };
+                finish(work.task, items)
+            }));
+        }
+        stages
+    }
+}
+
+/// An error in a batch is not that of the line which happened to fill it. If it passed for that,
+/// `--skip-bad` would drop the whole batch and list one line.
+fn fault_of_batch(error: mr_job::Error) -> mr_job::Error {
+    if !is_bad_record(&error) {
+        return error;
+    }
+    Fatal(format!("in the batch that ends here: {error:#}")).into()
+}

@@ -1,0 +1,259 @@
+//! Brings the values of each key together.
+
+use std::marker::PhantomData;
+
+use mr_data::{Scatter, SortedPartition, TaskOutput, partition_by_hash};
+use mr_job::engine::{Blocks, Cursor, Stopped, counter, decode_value, undecodable};
+use mr_job::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::branch::BranchPlan;
+use crate::data::Data;
+use crate::flow::Makes;
+use crate::item::Item;
+use crate::key::{Arena, FlowKey, KeyBuffer, KeyReader, describe};
+use crate::lend::Lend;
+use crate::steps::Steps;
+use crate::work::{Enough, Unit};
+
+impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
+    /// Gives each key with its values, which are in the order of this set and may exceed memory.
+    /// Where a fold will do, [`reduce_by_key`](Self::reduce_by_key) is much quicker.
+    pub fn group_by_key(self) -> Data<'a, (K, Group<'a, V>)>
+    where
+        K: FlowKey<'a>,
+        V: Item<'a>,
+    {
+        let flow = self.flow.clone();
+        let stages = self.share_out_by_hash();
+        let edges = 0..stages.len();
+        Data::new(
+            &flow,
+            BranchPlan::shuffling("group_by_key", &stages),
+            move |unit, next| {
+                let sorted = unit.task.sort(unit.chunks(edges.clone())?)?;
+                for_each_group(unit, sorted, GroupKey::Whole, |key, group| {
+                    next((key, group))
+                })
+            },
+        )
+    }
+
+    /// Like [`group_by_key`](Self::group_by_key), with each key's values sorted by what `order_by` gives.
+    pub fn group_by_key_ordered<O: FlowKey<'a>>(
+        self,
+        order_by: impl Fn(&V) -> O + Send + Sync + 'static,
+    ) -> Data<'a, (K, Group<'a, V>)>
+    where
+        K: FlowKey<'a>,
+        V: Item<'a>,
+    {
+        let flow = self.flow.clone();
+        let stages = self.into_stages(Makes::Partitions, move |task, items| {
+            let mut scatter = Scatter::new(task);
+            let mut bytes = Vec::new();
+            items.for_each(|(key, value)| {
+                bytes.clear();
+                key.write(&mut bytes);
+                let partition = partition_by_hash(bytes[..].into(), task.assignment.partitions);
+                order_by(&value).write(&mut bytes);
+                Ok(scatter.push(partition, bytes[..].into(), &value)?)
+            })?;
+            scatter.finish()?;
+            Ok(TaskOutput::default())
+        });
+        let edges = 0..stages.len();
+        Data::new(
+            &flow,
+            BranchPlan::shuffling("group_by_key", &stages),
+            move |unit, next| {
+                let sorted = unit.task.sort(unit.chunks(edges.clone())?)?;
+                for_each_group(unit, sorted, GroupKey::Leading, |key, group| {
+                    next((key, group))
+                })
+            },
+        )
+    }
+
+    /// Makes the stages that put each pair into the partition which its key's hash picks.
+    pub(super) fn share_out_by_hash(self) -> Vec<u32>
+    where
+        K: FlowKey<'a>,
+        V: Item<'a>,
+    {
+        self.into_stages(Makes::Partitions, |task, items| {
+            let mut scatter = Scatter::new(task);
+            let mut buffer = KeyBuffer::default();
+            let partitions = task.assignment.partitions;
+            items.for_each(
+                #[inline(always)]
+                |(key, value)| {
+                    let key = buffer.encode(&key);
+                    Ok(scatter.push(partition_by_hash(key, partitions), key, &value)?)
+                },
+            )?;
+            scatter.finish()?;
+            Ok(TaskOutput::default())
+        })
+    }
+}
+
+/// The values of one key, which are read as they are needed.
+///
+/// It is an iterator if the values own their data, as `String` does. Values that borrow, as `&str`
+/// does, must all be in memory at once, so for those call [`into_vec`](Self::into_vec).
+pub struct Group<'a, V> {
+    cursor: &'a mut Cursor,
+    blocks: &'a mut dyn Blocks,
+    context: &'a Context,
+    arena: &'a Arena,
+    /// The part of a key that the group shares, and how many bytes of a key are compared with it.
+    key: &'a [u8],
+    compared_len: usize,
+    values: PhantomData<fn() -> V>,
+}
+
+impl<'a, V> Group<'a, V> {
+    /// All of the values that are left.
+    pub fn into_vec(mut self) -> Vec<V>
+    where
+        V: Deserialize<'a>,
+    {
+        let mut bytes = Vec::new();
+        let mut ends = Vec::new();
+        while let Some(value) = self.next_encoded() {
+            bytes.extend_from_slice(value);
+            ends.push(bytes.len());
+        }
+        let bytes = self.arena.keep(bytes);
+        let mut start = 0;
+        let decode = |end| {
+            decode_or_fail(
+                &bytes[std::mem::replace(&mut start, end)..end],
+                self.context,
+            )
+        };
+        ends.into_iter().map_while(decode).collect()
+    }
+
+    /// Each value is a sign of life. They end early once the attempt is stopped, since whatever it
+    /// makes is then thrown away.
+    #[inline(always)]
+    fn next_encoded(&mut self) -> Option<&[u8]> {
+        self.context.tick();
+        self.context.check().ok()?;
+        let len = self.compared_len;
+        let record = self
+            .cursor
+            .take(self.blocks, self.key, |key| &key[..len.min(key.len())])?;
+        Some(record.value)
+    }
+}
+
+impl<V: DeserializeOwned> Iterator for Group<'_, V> {
+    type Item = V;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<V> {
+        let context = self.context;
+        decode_or_fail(self.next_encoded()?, context)
+    }
+}
+
+#[inline(always)]
+fn decode_or_fail<'v, V: Deserialize<'v>>(bytes: &'v [u8], context: &Context) -> Option<V> {
+    decode_value(bytes)
+        .map_err(|error| context.fail(error))
+        .ok()
+}
+
+/// Which part of a record's key is that of its group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum GroupKey {
+    Whole,
+    /// The rest only orders the group's values.
+    Leading,
+}
+
+impl GroupKey {
+    #[inline(always)]
+    fn read<'a, K: FlowKey<'a>>(self, reader: &mut KeyReader<'a>) -> Option<K> {
+        match self {
+            Self::Whole => K::decode(reader),
+            Self::Leading => K::read(reader),
+        }
+    }
+}
+
+/// Lends each key of a partition to `visit`, with its values. An error names its key.
+#[inline(always)]
+pub(super) fn for_each_group<'a, K: FlowKey<'a>, V>(
+    unit: &Unit<'_>,
+    mut sorted: SortedPartition<'_>,
+    group_key: GroupKey,
+    mut visit: impl FnMut(K, Group<'a, V>) -> Result<()>,
+) -> Result<()> {
+    let context = &*unit.task.context;
+    let describe = |bytes: &[u8]| describe(bytes, |reader| group_key.read::<K>(reader));
+    let blocks = &mut *sorted.blocks;
+    let mut cursor = Cursor::default();
+    let mut arena = Arena::default();
+    let mut bytes = Vec::new();
+    let mut keys = 0;
+    let mut heaviest_key = Vec::new();
+    let mut most_values = 1;
+    while let Some(first) = cursor.peek(blocks) {
+        bytes.clear();
+        first.key.append_to(&mut bytes);
+        arena.clear();
+        cursor.start_group();
+        let visited = arena.with_reader(&bytes, |mut reader| {
+            let key = group_key.read(&mut reader).ok_or_else(undecodable::<K>)?;
+            let (shared, compared_len) = match group_key {
+                GroupKey::Whole => (&bytes[..], usize::MAX),
+                GroupKey::Leading => {
+                    let len = bytes.len() - reader.rest().len();
+                    (&bytes[..len], len)
+                }
+            };
+            let mut group = Group {
+                cursor: &mut cursor,
+                blocks: &mut *blocks,
+                context,
+                arena: &arena,
+                key: shared,
+                compared_len,
+                values: PhantomData,
+            };
+            let lent = Group {
+                cursor: &mut *group.cursor,
+                blocks: &mut *group.blocks,
+                ..group
+            };
+            lent.lend(|lent| visit(key, lent))?;
+            while group.next_encoded().is_some() {}
+            Ok(())
+        });
+        match visited {
+            Ok(()) => context.check()?,
+            Err(error) if error.is::<Enough>() || error.is::<Stopped>() => return Err(error),
+            Err(error) => return Err(error.context(format!("key {}", describe(&bytes)))),
+        }
+        keys += 1;
+        if cursor.taken() > most_values {
+            most_values = cursor.taken();
+            heaviest_key.clone_from(&bytes);
+        }
+    }
+    context.count(counter::KEYS, keys);
+    let mut summary = unit.summary.borrow_mut();
+    summary.bytes = sorted.bytes;
+    if most_values > 1 {
+        summary.heaviest_key = Some(format!(
+            "{} with {most_values} values",
+            describe(&heaviest_key)
+        ));
+    }
+    Ok(context.check()?)
+}

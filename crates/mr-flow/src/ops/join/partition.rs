@@ -1,0 +1,143 @@
+//! Joins one partition of two sides, or one piece of a partition that is spread. Nothing is decoded here.
+
+use std::ops::Range;
+
+use mr_data::{Chunks, Error, Wanted};
+use mr_job::Result;
+
+use super::How;
+use crate::work::{Unit, chain, spread_edge};
+
+/// The edges along which each side comes. Only one of a side's has records.
+pub(super) struct Sides {
+    pub(super) left: Range<usize>,
+    pub(super) right: Range<usize>,
+}
+
+/// A match, or a value that has none.
+pub(super) struct Joined<'j> {
+    pub(super) key: &'j [u8],
+    pub(super) left: Option<&'j [u8]>,
+    pub(super) right: Option<&'j [u8]>,
+}
+
+/// One side of a partition.
+#[derive(Clone, Copy)]
+struct Side<'s> {
+    edges: &'s Range<usize>,
+    is_left: bool,
+    /// Whether the join gives its values that have no match.
+    gives_lone: bool,
+}
+
+impl Side<'_> {
+    #[inline(always)]
+    fn joined<'j>(self, key: &'j [u8], own: &'j [u8], other: Option<&'j [u8]>) -> Joined<'j> {
+        if self.is_left {
+            Joined {
+                key,
+                left: Some(own),
+                right: other,
+            }
+        } else {
+            Joined {
+                key,
+                left: other,
+                right: Some(own),
+            }
+        }
+    }
+}
+
+/// One side is streamed past a table of the other. That is the side which is spread, or else the
+/// larger. Then the values of the table's side that have no match are found, if they are wanted.
+#[inline(always)]
+pub(super) fn join_partition(
+    unit: &Unit<'_>,
+    sides: &Sides,
+    how: How,
+    mut visit: impl FnMut(Joined<'_>) -> Result<()>,
+) -> Result<()> {
+    let task = &unit.task;
+    let left = Side {
+        edges: &sides.left,
+        is_left: true,
+        gives_lone: how.gives_lone_left(),
+    };
+    let right = Side {
+        edges: &sides.right,
+        is_left: false,
+        gives_lone: how == How::Full,
+    };
+    let spread = spread_edge(task);
+    let streams_left = match spread {
+        Some(edge) => sides.left.contains(&edge),
+        None => {
+            matches!(how, How::Semi | How::Anti) || !is_smaller(unit, &sides.left, &sides.right)?
+        }
+    };
+    let (streamed, looked_into) = if streams_left {
+        (left, right)
+    } else {
+        (right, left)
+    };
+
+    let stream = || unit.chunks(streamed.edges.clone());
+    let table = || unit.chunks(looked_into.edges.clone());
+    let bytes = task.look_up(&stream, &table, Wanted::All, |record, matches| {
+        let mut is_lone = true;
+        while let Some(other) = matches.next_value() {
+            is_lone = false;
+            visit(streamed.joined(&record.key, record.value, Some(other)))?;
+        }
+        if is_lone && streamed.gives_lone {
+            visit(streamed.joined(&record.key, record.value, None))?;
+        }
+        Ok::<_, mr_job::Error>(())
+    })?;
+    unit.summary.borrow_mut().bytes = bytes;
+
+    // Every piece has the whole table, so the first alone looks for what no piece has matched.
+    let is_first_piece = spread.is_none_or(|edge| task.assignment.inputs[edge].tasks.start == 0);
+    if looked_into.gives_lone && is_first_piece {
+        let all_pieces = || Ok(whole_partition(unit, streamed.edges));
+        task.look_up(&table, &all_pieces, Wanted::Any, |record, matches| {
+            if matches.next_value().is_some() {
+                return Ok(());
+            }
+            visit(looked_into.joined(&record.key, record.value, None))
+        })?;
+    }
+    Ok(())
+}
+
+/// The unit's partition of every output along some edges, whichever piece the task has.
+fn whole_partition<'u>(unit: &'u Unit<'_>, edges: &Range<usize>) -> Box<dyn Chunks + 'u> {
+    let task = &unit.task;
+    chain(edges.clone().map(|edge| {
+        let outputs = task.assignment.inputs[edge].sources.len() as u32;
+        task.upstream
+            .fetch(edge, 0..outputs, unit.index..unit.index + 1)
+    }))
+}
+
+/// Whether one side has fewer bytes than another. It reads about as much of each as the smaller has.
+fn is_smaller(unit: &Unit<'_>, one: &Range<usize>, other: &Range<usize>) -> Result<bool, Error> {
+    let mut one = unit.chunks(one.clone())?;
+    let mut other = unit.chunks(other.clone())?;
+    let mut lead: i64 = 0;
+    loop {
+        unit.task.context.tick();
+        if lead < 0 {
+            match one.next_chunk()? {
+                Some(chunk) => lead += chunk.records.len() as i64,
+                None => return Ok(true),
+            }
+        } else {
+            match other.next_chunk()? {
+                Some(chunk) => lead -= chunk.records.len() as i64,
+                None => return Ok(false),
+            }
+        }
+    }
+}

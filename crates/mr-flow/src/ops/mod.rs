@@ -1,0 +1,14 @@
+//! The operators that end a stage.
+
+mod broadcast;
+mod cache;
+mod group;
+mod join;
+mod reduce;
+mod select;
+mod sort;
+mod write;
+
+pub use group::Group;
+pub(crate) use join::is_small;
+pub use write::Ending;

@@ -1,0 +1,123 @@
+//! Operators that leave few items. Each task cuts its own share down, and one task finishes.
+
+use std::cmp::Reverse;
+
+use mr_data::{Least, Scatter, TaskOutput};
+use mr_job::Result;
+use mr_job::engine::decode_value;
+
+use super::sort::for_each_sorted;
+use crate::branch::BranchPlan;
+use crate::data::Data;
+use crate::flow::Makes;
+use crate::item::{Item, with_item};
+use crate::key::{FlowKey, KeyBuffer, NO_KEY};
+use crate::steps::Steps;
+use crate::work::{Enough, unless_enough};
+
+impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
+    /// The `count` items with the greatest keys, the greatest first. Of equals, the earlier wins.
+    pub fn top<K: FlowKey<'a>>(
+        self,
+        count: usize,
+        key: impl Fn(&T) -> K + Send + Sync + 'static,
+    ) -> Data<'a, T>
+    where
+        T: Item<'a>,
+    {
+        let flow = self.flow.clone();
+        let stages = self.into_stages(Makes::OnePartition, move |task, items| {
+            let mut least = Least::new(task, count);
+            let mut buffer = KeyBuffer::default();
+            items.for_each(|item| Ok(least.push(buffer.encode(&Reverse(key(&item))), &item)?))?;
+            least.finish()?;
+            Ok(TaskOutput::default())
+        });
+        let edges = 0..stages.len();
+        Data::new(
+            &flow,
+            BranchPlan::shuffling("top", &stages),
+            move |unit, next| {
+                let mut next = at_most(count, next);
+                unless_enough(for_each_sorted(unit, edges.clone(), |record| {
+                    with_item(record.value, &mut next)
+                }))
+            },
+        )
+    }
+
+    /// The first `count` items. Each task stops when it has that many.
+    pub fn take(self, count: usize) -> Data<'a, T>
+    where
+        T: Item<'a>,
+    {
+        let flow = self.flow.clone();
+        let stages = self.into_stages(Makes::OnePartition, move |task, items| {
+            let mut scatter = Scatter::new(task);
+            items.for_each(at_most(count, |item| {
+                Ok(scatter.push(0, NO_KEY.into(), &item)?)
+            }))?;
+            scatter.finish()?;
+            Ok(TaskOutput::default())
+        });
+        let edges = 0..stages.len();
+        Data::new(
+            &flow,
+            BranchPlan::shuffling("take", &stages),
+            move |unit, next| {
+                let mut next = at_most(count, next);
+                unless_enough(
+                    unit.for_each_record(edges.clone(), |record| {
+                        with_item(record.value, &mut next)
+                    }),
+                )
+            },
+        )
+    }
+
+    /// One item: the number of items in this set.
+    pub fn count(self) -> Data<'a, u64> {
+        let flow = self.flow.clone();
+        let stages = self.into_stages(Makes::OnePartition, |task, items| {
+            let mut count: u64 = 0;
+            items.for_each(|_| {
+                count += 1;
+                Ok(())
+            })?;
+            let mut scatter = Scatter::new(task);
+            scatter.push(0, NO_KEY.into(), &count)?;
+            scatter.finish()?;
+            Ok(TaskOutput::default())
+        });
+        let edges = 0..stages.len();
+        Data::new(
+            &flow,
+            BranchPlan::shuffling("count", &stages),
+            move |unit, next| {
+                let mut total = 0;
+                unit.for_each_record(edges.clone(), |record| {
+                    total += decode_value::<u64>(record.value)?;
+                    Ok(())
+                })?;
+                next(total)
+            },
+        )
+    }
+}
+
+/// Passes `count` items on, and returns [`Enough`] with the last. A later step may still hold some of
+/// them, so that error must not reach it.
+fn at_most<T>(count: usize, mut next: impl FnMut(T) -> Result<()>) -> impl FnMut(T) -> Result<()> {
+    let mut left = count;
+    move |item| {
+        if left > 0 {
+            next(item)?;
+            left -= 1;
+        }
+        if left == 0 {
+            Err(Enough.into())
+        } else {
+            Ok(())
+        }
+    }
+}

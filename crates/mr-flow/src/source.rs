@@ -1,0 +1,197 @@
+//! Where a flow's items come from.
+
+use std::ops::Range;
+
+use mr_data::InputSource;
+use mr_data::formats::Needs;
+use mr_job::{Context, Feed, Input, Inputs, Result, Row};
+use serde::Deserialize;
+
+use crate::branch::{BranchPlan, Head};
+use crate::data::Data;
+use crate::flow::Flow;
+use crate::lend::{Lend, Shared};
+use crate::row_type::RowType;
+use crate::steps::{Step, Steps};
+use crate::work::unless_enough;
+
+/// A list has this many tasks for each partition, so that slow items keep every slot busy to the end.
+const LIST_TASKS_PER_PARTITION: u32 = 8;
+
+impl<'a> Flow<'a> {
+    /// Each line of the input, without its line end.
+    pub fn lines(&self) -> Data<'a, &'a str, impl Steps<'a, Out = &'a str> + use<'a>> {
+        self.read(Feed::Lines.into()).try_map(|line| line.text())
+    }
+
+    /// The input in pieces of many whole lines. That is quicker than [`lines`](Self::lines) for a
+    /// flow that looks for words or patterns.
+    pub fn text(&self) -> Data<'a, &'a str, impl Steps<'a, Out = &'a str> + use<'a>> {
+        self.read(Feed::Blocks.into()).try_map(|lines| lines.text())
+    }
+
+    /// The same pieces, each after the name of its file.
+    pub fn text_by_file(
+        &self,
+    ) -> Data<'a, (&'a str, &'a str), impl Steps<'a, Out = (&'a str, &'a str)> + use<'a>> {
+        self.read(Feed::Blocks.into())
+            .try_map(|lines| Ok((&lines.file().name[..], lines.text()?)))
+    }
+
+    /// Each line of JSON Lines as a serde type.
+    pub fn json<T: Deserialize<'a> + 'a>(
+        &self,
+    ) -> Data<'a, T, impl Steps<'a, Out = T> + use<'a, T>> {
+        self.read(Feed::JsonLines.into())
+            .try_map(|line| line.json())
+    }
+
+    /// Each row of CSV, TSV or Parquet as a serde type.
+    ///
+    /// The fields of a struct name columns of the header, and no other column is read from Parquet. A
+    /// tuple takes the columns in order, from files that have no header.
+    pub fn table<T: Deserialize<'a> + 'a>(
+        &self,
+    ) -> Data<'a, T, impl Steps<'a, Out = T> + use<'a, T>> {
+        let row_type = RowType::of::<T>();
+        let needs = Needs {
+            columns: row_type.columns,
+            ..Feed::Table {
+                header: row_type.has_names,
+            }
+            .into()
+        };
+        self.read(needs)
+            .rows(|_| Ok(()))
+            .try_map(|(row, ())| row.parse())
+    }
+
+    /// Each record that an earlier run wrote with [`write_records`](Data::write_records).
+    pub fn records<T: Deserialize<'a> + 'a>(
+        &self,
+    ) -> Data<'a, T, impl Steps<'a, Out = T> + use<'a, T>> {
+        self.read(Feed::Records.into()).then(EachRecord)
+    }
+
+    /// The name of each file, with its bytes as they are stored.
+    pub fn files(
+        &self,
+    ) -> Data<'a, (&'a str, &'a [u8]), impl Steps<'a, Out = (&'a str, &'a [u8])> + use<'a>> {
+        self.read(Feed::RawFiles.into())
+            .map(|file| (&file.file().name[..], file.bytes()))
+    }
+
+    /// The input in the pieces that a `Job` with these needs would get. A piece also has its file's
+    /// name, and the [batch](Input::batch) of a block of Parquet.
+    pub fn read(&self, needs: Needs) -> Data<'a, Input<'a>> {
+        let source = self.add_source(needs.clone());
+        let name = format!("read {}", self.tag);
+        let plan = BranchPlan::new(name.trim_end(), Head::Splits { source }, []);
+        Data::new(self, plan, move |unit, next| {
+            let read = |inputs: &mut Inputs<'_>| {
+                unless_enough(inputs.for_each(|input| input.lend(&mut *next)))
+            };
+            if unit.is_sample {
+                Ok(unit.task.read_sample(source, &needs, read)?)
+            } else {
+                Ok(unit.task.read_split(source, &needs, read)?)
+            }
+        })
+    }
+
+    /// The items of a list, which must be the same in every process.
+    pub fn from_items<T: Clone + Send + Sync + 'static>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Data<'a, T> {
+        let items: Vec<T> = items.into_iter().collect();
+        let plan = BranchPlan::new("items", Head::Items { len: items.len() }, []);
+        Data::new(self, plan, move |unit, next| {
+            for item in &items[part_of_list(items.len(), unit.index, unit.count)] {
+                unit.task.context.check()?;
+                next(item.clone())?;
+                unit.task.context.advance(1);
+            }
+            Ok(())
+        })
+    }
+
+    fn add_source(&self, needs: Needs) -> usize {
+        let source = InputSource {
+            tag: Some(self.tag.clone()),
+            needs,
+        };
+        let sources = &mut self.graph.borrow_mut().sources;
+        sources
+            .iter()
+            .position(|known| *known == source)
+            .unwrap_or_else(|| {
+                sources.push(source);
+                sources.len() - 1
+            })
+    }
+}
+
+impl<'a, S: Steps<'a, Out = Input<'a>>> Data<'a, Input<'a>, S> {
+    /// Each row of the pieces of a table, with what `prepare` has made of its piece, such as the
+    /// indexes of some columns. An error of a later step is tied to its row.
+    pub fn rows<P: 'static>(
+        self,
+        prepare: impl Fn(Input<'a>) -> Result<P> + Send + Sync + 'static,
+    ) -> Data<'a, (&'a Row<'a>, &'a P), impl Steps<'a, Out = (&'a Row<'a>, &'a P)>> {
+        self.then(EachRow(prepare))
+    }
+}
+
+struct EachRow<F>(F);
+
+impl<'a, P: 'static, F> Step<Input<'a>, (&'a Row<'a>, &'a P)> for EachRow<F>
+where
+    F: Fn(Input<'a>) -> Result<P> + Send + Sync + 'static,
+{
+    #[inline(always)]
+    fn apply(
+        &self,
+        input: Input<'a>,
+        _: &Context,
+        mut next: impl FnMut((&'a Row<'a>, &'a P)) -> Result<()>,
+    ) -> Result<()> {
+        Shared(&self.0(input)?).lend(|Shared(prepared)| {
+            input.rows(
+                #[inline(always)]
+                |row| {
+                    (&*row).lend(
+                        #[inline(always)]
+                        |row| next((row, prepared)),
+                    )
+                },
+            )
+        })
+    }
+}
+
+struct EachRecord;
+
+impl<'a, T: Deserialize<'a>> Step<Input<'a>, T> for EachRecord {
+    #[inline(always)]
+    fn apply(
+        &self,
+        input: Input<'a>,
+        _: &Context,
+        next: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        input.records(next)
+    }
+}
+
+/// How many tasks share a list.
+pub(crate) fn count_parts(len: usize, partitions: u32) -> u32 {
+    let most = partitions.max(1) * LIST_TASKS_PER_PARTITION;
+    len.min(most as usize) as u32
+}
+
+/// The indexes in one of a list's parts.
+pub(crate) fn part_of_list(len: usize, part: u32, parts: u32) -> Range<usize> {
+    let boundary = |part: u32| len * part as usize / parts as usize;
+    boundary(part)..boundary(part + 1)
+}

@@ -1,0 +1,186 @@
+//! What a task of a flow works on. Its work is in *units*: splits, partitions or parts of a list.
+//! How units share tasks depends on the cluster, so nothing that a flow writes may depend on that.
+
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use mr_core::PartitionSummary;
+use mr_data::{Chunks, Error, FileNumber, PartitionReader, Task};
+use mr_job::Result;
+use mr_job::engine::{Located, Record};
+
+use crate::branch::{BranchPlan, Head, Produce};
+use crate::steps::Steps;
+
+/// One task's units.
+pub(crate) struct Work<'w> {
+    pub(crate) task: &'w Task,
+    pub(crate) plan: &'w BranchPlan,
+    /// How many units the whole stage has.
+    pub(crate) unit_count: u32,
+    /// How many the largest stage of the flow has.
+    pub(crate) most_units: u32,
+    pub(crate) readers: Vec<OnceCell<PartitionReader<'w>>>,
+    /// What was found in the partitions so far.
+    pub(crate) summaries: RefCell<Vec<PartitionSummary>>,
+    /// What the units so far have made for later ones too.
+    pub(crate) kept: RefCell<Vec<Arc<dyn Any>>>,
+}
+
+/// One split, partition or part of a list.
+pub(crate) struct Unit<'u> {
+    /// The task, with the unit's index as its own.
+    pub(crate) task: Task,
+    pub(crate) index: u32,
+    /// How many units its stage has.
+    pub(crate) count: u32,
+    pub(crate) is_sample: bool,
+    pub(crate) summary: RefCell<PartitionSummary>,
+    kept: &'u RefCell<Vec<Arc<dyn Any>>>,
+    open: &'u dyn Fn(usize) -> Result<Box<dyn Chunks + 'u>, Error>,
+}
+
+/// The edge along which a task reads only a piece of its partition, if there is one.
+pub(crate) fn spread_edge(task: &Task) -> Option<usize> {
+    let mut inputs = task.assignment.inputs.iter();
+    inputs.position(|input| input.tasks.len() < input.sources.len())
+}
+
+/// The chunks of several streams, one after another.
+pub(crate) fn chain<'c>(
+    streams: impl IntoIterator<Item = Box<dyn Chunks + 'c>>,
+) -> Box<dyn Chunks + 'c> {
+    Box::new(streams.into_iter().collect::<VecDeque<_>>())
+}
+
+impl<'w> Work<'w> {
+    /// The indexes of the task's units.
+    pub(crate) fn units(&self) -> Range<u32> {
+        let index = self.task.assignment.task.index;
+        match self.plan.head {
+            Head::Partitions => self.task.partitions(0),
+            _ => index..index + 1,
+        }
+    }
+
+    /// The number of a unit's output files.
+    pub(crate) fn file_number(&self, unit: u32) -> FileNumber {
+        let inputs = &self.task.assignment.inputs;
+        FileNumber {
+            number: self.plan.lane * self.most_units + unit,
+            piece: spread_edge(self.task).map_or(0, |edge| inputs[edge].tasks.start),
+        }
+    }
+
+    /// Runs `code` on one unit, until it returns [`Enough`].
+    pub(crate) fn with_unit(
+        &self,
+        index: u32,
+        code: impl FnOnce(&Unit<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let open = |edge: usize| {
+            if self.readers[edge].get().is_none() {
+                let _ = self.readers[edge].set(self.task.read_partitions(edge)?);
+            }
+            let reader = self.readers[edge].get().expect("it was just set");
+            Ok(reader.open(index) as Box<dyn Chunks + '_>)
+        };
+        let unit = Unit {
+            task: self.task.for_partition(index),
+            index,
+            count: self.unit_count,
+            is_sample: matches!(self.plan.head, Head::Sample { .. }),
+            summary: RefCell::default(),
+            kept: &self.kept,
+            open: &open,
+        };
+        let result = code(&unit);
+        if self.plan.head == Head::Partitions {
+            self.summaries.borrow_mut().push(unit.summary.take());
+        }
+        unless_enough(result)
+    }
+}
+
+impl<'u> Unit<'u> {
+    /// Keeps a value alive until the task ends.
+    pub(crate) fn keep_for_task(&self, value: Arc<dyn Any>) {
+        self.kept.borrow_mut().push(value);
+    }
+
+    /// The unit's partition along some edges, one after another.
+    pub(crate) fn chunks(
+        &self,
+        edges: impl IntoIterator<Item = usize>,
+    ) -> Result<Box<dyn Chunks + 'u>, Error> {
+        let streams: Result<Vec<_>, _> = edges.into_iter().map(self.open).collect();
+        Ok(chain(streams?))
+    }
+
+    /// Calls `visit` with the records of that partition as they come.
+    #[inline(always)]
+    pub(crate) fn for_each_record(
+        &self,
+        edges: Range<usize>,
+        visit: impl FnMut(Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let bytes = self.task.for_each_record(self.chunks(edges)?, visit)?;
+        self.summary.borrow_mut().bytes = bytes;
+        Ok(())
+    }
+}
+
+/// The items that reach the end of a stage in one task.
+pub(crate) struct Items<'i, 'w, 'a, S: Steps<'a>> {
+    pub(crate) work: &'i Work<'w>,
+    pub(crate) produce: &'i Produce<'a, S::In>,
+    pub(crate) steps: &'i S,
+}
+
+impl<'a, S: Steps<'a>> Items<'_, '_, 'a, S> {
+    /// Calls `visit` with the items of every unit.
+    #[inline(always)]
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(S::Out) -> Result<()>) -> Result<()> {
+        for unit in self.work.units() {
+            self.for_each_in(unit, &mut visit)?;
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` with the items of one unit, until it returns [`Enough`].
+    #[inline(always)]
+    pub(crate) fn for_each_in(
+        &self,
+        unit: u32,
+        mut visit: impl FnMut(S::Out) -> Result<()>,
+    ) -> Result<()> {
+        self.work.with_unit(unit, |unit| {
+            let context = &*unit.task.context;
+            (self.produce)(unit, &mut |item| {
+                self.steps.apply(item, context, &mut visit)
+            })
+        })
+    }
+}
+
+/// Ends a unit early, and is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("no more items are needed")]
+pub(crate) struct Enough;
+
+fn is_enough(error: &mr_job::Error) -> bool {
+    let cause = error
+        .downcast_ref::<Located>()
+        .map_or(error, |located| &located.cause);
+    cause.is::<Enough>()
+}
+
+pub(crate) fn unless_enough(result: Result<()>) -> Result<()> {
+    match result {
+        Err(error) if is_enough(&error) => Ok(()),
+        result => result,
+    }
+}

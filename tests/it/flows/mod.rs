@@ -1,0 +1,6 @@
+//! Flows, in memory and as real runs.
+
+mod joins;
+mod mistakes;
+mod operators;
+mod random;
