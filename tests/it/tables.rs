@@ -438,6 +438,8 @@ fn a_blank_row_is_a_row_of_nulls_to_a_job_that_takes_those() {
     );
     let required = Parsed::<(String, u8)>(false, Default::default());
     assert_eq!(mr::test(required, text).unwrap(), "(\"a\", 1)\n");
+    let texts = Parsed::<(String, String)>(false, Default::default());
+    assert_eq!(mr::test(texts, "a,\n,\n").unwrap(), "(\"a\", \"\")\n");
 }
 
 #[test]

@@ -85,7 +85,7 @@ enum Found<'a> {
 }
 
 /// Puts into `slot` what a name such as `agent.os` stands for, if it is this member or within it.
-#[inline]
+#[inline(always)]
 fn find_in_member<'a>(name: &str, key: &str, value: &'a str, slot: &mut Found<'a>) {
     let Some((start, rest)) = name.split_at_checked(key.len()) else {
         return;
@@ -103,6 +103,7 @@ fn find_in_member<'a>(name: &str, key: &str, value: &'a str, slot: &mut Found<'a
     }
 }
 
+#[inline(never)]
 fn find_in_object<'a>(name: &str, object: &'a str, slot: &mut Found<'a>) {
     // The line's parser has found the object well formed.
     let _ = for_each_member(object, |key, value| find_in_member(name, key, value, slot));

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 pub(crate) use encoder::JsonEncoder;
 pub(crate) use keys::for_each_member;
-pub(crate) use table::{JsonTable, is_document, is_json_lines};
+pub(crate) use table::{JsonTable, NOT_JSON_LINES, is_document, is_indented, is_json_lines};
 pub(crate) use write::{write_json_field, write_json_key, write_json_name, write_json_string};
 #[cfg(feature = "parquet")]
 pub(crate) use {keys::unquote, write::ObjectWriter};

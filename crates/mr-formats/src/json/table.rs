@@ -16,6 +16,9 @@ use crate::source::{OpenedFile, StoredFile, plain_name};
 use crate::table::{Batch, MissingColumn, find_named_column};
 use crate::text::BOM;
 
+pub(crate) const NOT_JSON_LINES: &str = "it is not JSON Lines, which has one object on each line; \
+    convert an array with `jq -c '.[]'`, and indented objects with `jq -c .`";
+
 /// The columns are learned from this much text, and from up to the most while one is missing.
 const HEAD_BYTES: usize = 16 << 10;
 const MAX_HEAD_BYTES: usize = 4 << 20;
@@ -57,10 +60,7 @@ impl Format for JsonTable {
         let mut text = Text::open(file, request.reading)?;
         // Some lines of a document may be objects, which `--skip-bad` would take for all of its rows.
         if is_document(text.peek(HEAD_BYTES)?) {
-            return Err(invalid(
-                "it is not JSON Lines, which has one object on each line; convert an array with \
-                 `jq -c '.[]'`, and indented objects with `jq -c .`",
-            ));
+            return Err(invalid(NOT_JSON_LINES));
         }
         let keys = if request.needs.columns.is_empty() {
             Keys::new(&keys_in(text.peek(HEAD_BYTES)?, 0), true)
@@ -80,9 +80,18 @@ impl Format for JsonTable {
 
 /// Whether a text starts as an array or an indented object does.
 pub(crate) fn is_document(head: &[u8]) -> bool {
+    first_line(head).starts_with(b"[") || is_indented(head)
+}
+
+/// Whether a text starts with an array or an object that is spread over several lines.
+pub(crate) fn is_indented(head: &[u8]) -> bool {
+    matches!(first_line(head), b"[" | b"{")
+}
+
+fn first_line(head: &[u8]) -> &[u8] {
     let text = head.strip_prefix(BOM).unwrap_or(head).trim_ascii_start();
-    let first_line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    matches!(first_line.trim_ascii_end(), [b'[', ..] | [b'{'])
+    let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    line.trim_ascii_end()
 }
 
 /// The keys that the job's columns stand for, as the file spells them.

@@ -3,10 +3,12 @@
 use std::io;
 
 use super::line_ends::LineEnds;
-use super::text::{Text, text_cuts};
+use super::text::{FIRST_LINE_BYTES, Text, text_cuts};
 use crate::block::Block;
+use crate::error::invalid;
 use crate::feed::Feed;
 use crate::format::{Cuts, Format, Purpose, Reader, Request};
+use crate::json::{NOT_JSON_LINES, is_indented};
 use crate::options::Reading;
 use crate::source::{OpenedFile, StoredFile};
 
@@ -19,6 +21,9 @@ impl Format for PlainLines {
 
     fn open(&self, file: OpenedFile, request: &Request<'_>) -> io::Result<Option<Box<dyn Reader>>> {
         let mut text = Text::open(file, request.reading)?;
+        if request.needs.feed == Feed::JsonLines && is_indented(text.peek(FIRST_LINE_BYTES)?) {
+            return Err(invalid(NOT_JSON_LINES));
+        }
         if !text.enter(request, &LineEnds)? {
             return Ok(None);
         }

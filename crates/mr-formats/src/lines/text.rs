@@ -20,7 +20,7 @@ use crate::text::choose_encoding;
 /// If this much of a file has `\r` and no `\n`, its lines end in `\r`.
 const LINE_END_EVIDENCE_BYTES: usize = 64 << 10;
 /// Most first lines are shorter than this.
-const FIRST_LINE_BYTES: usize = 4096;
+pub(super) const FIRST_LINE_BYTES: usize = 4096;
 
 pub(crate) struct Text {
     buffer: Buffer,

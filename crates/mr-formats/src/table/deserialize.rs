@@ -88,6 +88,8 @@ impl<'de> Fields<'de> {
         self.next += 1;
         match self.row.kind(self.next - 1) {
             FieldKind::Null => Err(Error::Field(IS_NULL.into())),
+            // An empty field may stand for empty text, but not in a row that has nothing else.
+            FieldKind::Untyped if self.row.is_blank() => Err(Error::Field(IS_NULL.into())),
             kind => Ok(kind == FieldKind::Untyped),
         }
     }
@@ -270,6 +272,9 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.row.kind(self.next) {
+            FieldKind::Untyped if self.is_within_row && self.row.is_blank() => {
+                return self.deserialize_ignored_any(visitor);
+            }
             _ if self.is_delimited() => {}
             _ if !self.is_within_row => return self.deserialize_map(visitor),
             FieldKind::Null => return self.deserialize_ignored_any(visitor),

@@ -99,3 +99,11 @@ fn small_files_are_packed_into_one_piece_for_each_split() {
         5_000_000
     );
 }
+
+#[test]
+fn a_job_that_reads_json_lines_takes_arrays_and_refuses_an_indented_document() {
+    let read_json = |text| read(&one_file("in.json", text, Feed::JsonLines), Splitting::Auto);
+    assert_eq!(read_json("[1]\n[2]\n").unwrap(), ["[1]", "[2]"]);
+    let error = read_json("[\n{},\n{}\n]\n").unwrap_err();
+    assert!(error.contains("not JSON Lines"), "{error}");
+}

@@ -7,7 +7,7 @@ use mr_formats::{
     BlockSource, Column, ColumnType, Content, Feed, FieldKind, Files, InputSet, OutputFormat, Row,
     Sink, Splitting, TableWriter, Writing,
 };
-use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
+use proptest::{collection::vec, option, prelude::*};
 use serde::Deserialize;
 
 use crate::files::{one_file, readers};
@@ -108,7 +108,7 @@ fn any_rows() -> impl Strategy<Value = Vec<Values>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(1000) })]
+    #![proptest_config(ProptestConfig::with_cases(1000))]
 
     #[test]
     fn any_values_read_back_at_any_split_size(
