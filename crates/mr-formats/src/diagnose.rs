@@ -13,7 +13,7 @@ use crate::source::{Access, Meter, OpenedFile};
 use crate::split::Piece;
 use crate::table::MissingColumn;
 
-/// A failure is put off while this much text is decoded at most, which takes about a second.
+/// A failure is put off while this much text is decoded at most.
 const MAX_CHECKED_BYTES: u64 = 256 << 20;
 /// This many files at most are searched for a column.
 const MAX_SEARCHED_FILES: usize = 64;

@@ -134,7 +134,8 @@ impl SplitReader {
             return Ok(None);
         };
         let next = reader.next_block(limit);
-        let Some(mut block) = next.map_err(|error| explain(&self.inputs, &self.entry, error))?
+        let Some(mut block) =
+            next.map_err(|error| explain(&self.inputs, &self.entry, self.purpose, error))?
         else {
             return Ok(None);
         };
@@ -242,7 +243,7 @@ impl BlockSource for SplitReader {
     fn next_file(&mut self) -> Result<Option<Entry>, ReadError> {
         match self.advance() {
             Ok(has_file) => Ok(has_file.then(|| self.entry.clone())),
-            Err(error) => Err(explain(&self.inputs, &self.entry, error)),
+            Err(error) => Err(explain(&self.inputs, &self.entry, self.purpose, error)),
         }
     }
 
@@ -251,14 +252,17 @@ impl BlockSource for SplitReader {
     }
 }
 
-fn explain(inputs: &InputSet, entry: &Entry, error: io::Error) -> ReadError {
+fn explain(inputs: &InputSet, entry: &Entry, purpose: Purpose, error: io::Error) -> ReadError {
     let source = unmark(error);
     let mut name = entry.info.name.clone();
     if let Some(fault) = source
         .get_ref()
         .and_then(|cause| cause.downcast_ref::<Malformed>())
     {
-        if let Some(damage) = find_damage(inputs, entry.file) {
+        // A sample passes over faults, and may meet one at each of its points.
+        if purpose != Purpose::Sample
+            && let Some(damage) = find_damage(inputs, entry.file)
+        {
             return damage;
         }
         let line =

@@ -4,5 +4,7 @@ mod lines;
 mod names;
 mod reader;
 
-pub(crate) use names::{FolderColumn, append_folder_name, folder_columns};
+#[cfg(feature = "parquet")]
+pub(crate) use names::folder_columns;
+pub(crate) use names::{FolderColumn, append_folder_name};
 pub(crate) use reader::WithFolderColumns;
