@@ -280,7 +280,8 @@ async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
                     spec: spec.encode(),
                 };
                 let order = OrderCodec::default().pack(prepare, &Default::default());
-                stream.sender.send(&order).await.unwrap();
+                order.feed_to(&mut stream.sender).await.unwrap();
+                stream.sender.flush().await.unwrap();
                 sessions.push(stream);
             }
             Ok(Request::Blob(..)) => deliveries += 1,

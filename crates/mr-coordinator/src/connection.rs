@@ -89,7 +89,8 @@ impl Connection {
         self.ask(|reply| Command::Job(job, reply)).await
     }
 
-    async fn submit(&mut self, plan: JobPlan, blob_count: usize) -> Result<(), Error> {
+    async fn submit(&mut self, mut plan: JobPlan, blob_count: usize) -> Result<(), Error> {
+        plan.spec = self.stream.receiver.recv_bytes().await?;
         let mut blobs = Vec::new();
         for _ in 0..blob_count {
             blobs.push(self.stream.receiver.recv_bytes().await?);
@@ -210,9 +211,8 @@ async fn send_orders(
 ) -> Result<(), Error> {
     let mut codec = OrderCodec::default();
     while let Some(order) = orders.recv().await {
-        sender
-            .feed(&codec.pack(order.action, &order.addresses))
-            .await?;
+        let packed = codec.pack(order.action, &order.addresses);
+        packed.feed_to(sender).await?;
         if orders.is_empty() {
             sender.flush().await?;
         }

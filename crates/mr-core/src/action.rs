@@ -1,7 +1,8 @@
 //! The scheduler's output.
 
-use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
@@ -30,7 +31,8 @@ pub enum Action {
         /// The job.
         job: OpenJob,
         /// The job's [`spec`](crate::JobPlan::spec).
-        spec: Arc<[u8]>,
+        #[serde(with = "crate::shared_bytes")]
+        spec: Bytes,
     },
     /// Have a worker run an attempt. This uses up one of its requests.
     Assign {

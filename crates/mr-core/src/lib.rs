@@ -90,6 +90,7 @@ mod notice;
 mod plan;
 mod recent;
 mod scheduler;
+mod shared_bytes;
 mod status;
 mod worker;
 

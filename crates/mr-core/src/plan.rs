@@ -1,7 +1,8 @@
 //! A job as its submitter describes it: a graph of stages, and how hard to try.
 
-use alloc::{format, string::String, sync::Arc, vec, vec::Vec};
+use alloc::{format, string::String, vec, vec::Vec};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Counters, JobId, Millis};
@@ -30,7 +31,8 @@ pub struct JobPlan {
     /// does after a recovery, until it is submitted again or discarded.
     pub resumable: bool,
     /// The driver's own description of the job, which each worker is given to prepare with.
-    pub spec: Arc<[u8]>,
+    #[serde(with = "crate::shared_bytes")]
+    pub spec: Bytes,
 }
 
 impl JobPlan {
@@ -56,7 +58,7 @@ impl JobPlan {
             task_timeout: 600_000,
             counter_limits: Counters::new(),
             resumable: false,
-            spec: Arc::default(),
+            spec: Bytes::new(),
         }
     }
 

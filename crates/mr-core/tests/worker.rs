@@ -27,7 +27,7 @@ impl Driver {
         driver.receive(Action::Prepare {
             worker: ID,
             job,
-            spec: [].into(),
+            spec: Vec::new().into(),
         });
         driver
     }
@@ -162,7 +162,7 @@ fn it_brings_its_outputs_and_its_prepared_jobs_to_the_next_scheduler() {
     let actions = driver.receive(Action::Prepare {
         worker: ID,
         job,
-        spec: [].into(),
+        spec: Vec::new().into(),
     });
     assert!(matches!(
         actions[..],

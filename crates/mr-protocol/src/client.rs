@@ -54,11 +54,14 @@ impl Client {
 
     /// Starts a job, and returns once that is durable. Submitting it again does no harm.
     pub async fn submit(&self, job: &Submission) -> Result<(), Error> {
+        let mut plan = job.plan.clone();
+        let mut payloads = vec![std::mem::take(&mut plan.spec)];
+        payloads.extend_from_slice(&job.blobs);
         let request = Request::Submit {
-            plan: job.plan.clone(),
+            plan,
             blobs: job.blobs.len(),
         };
-        self.ask(&request, &job.blobs, LONGEST_OUTAGE).await
+        self.ask(&request, &payloads, LONGEST_OUTAGE).await
     }
 
     /// Waits for a job to end, and calls `progress` a few times a second until then.
@@ -96,14 +99,14 @@ impl Client {
     async fn ask<T: DeserializeOwned>(
         &self,
         request: &Request,
-        blobs: &[Bytes],
+        payloads: &[Bytes],
         outage: Duration,
     ) -> Result<T, Error> {
         let mut patience = FIRST_CONTACT;
         for _ in 0..TRIES {
             let mut leader = self.0.find_leader_within(patience).await?;
             let answer = async {
-                send(&mut leader, request, blobs).await?;
+                send(&mut leader, request, payloads).await?;
                 self.reply(&mut leader).await
             };
             match answer.await {
@@ -140,10 +143,10 @@ impl Client {
     }
 }
 
-async fn send(leader: &mut Leader, request: &Request, blobs: &[Bytes]) -> Result<(), Error> {
+async fn send(leader: &mut Leader, request: &Request, payloads: &[Bytes]) -> Result<(), Error> {
     leader.stream.sender.send(request).await?;
-    for blob in blobs {
-        leader.stream.sender.send_bytes(blob.clone()).await?;
+    for payload in payloads {
+        leader.stream.sender.send_bytes(payload.clone()).await?;
     }
     Ok(())
 }

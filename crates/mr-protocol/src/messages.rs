@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 pub enum Request {
     /// From here on the stream carries a worker's `mr_core::Event`s, and
     /// [`PackedOrder`](crate::PackedOrder)s for it. The first event is its `Join`, whose name is the
-    /// address at which other workers can fetch from it.
+    /// address at which other workers can fetch from it. A job's spec follows its `Prepare` as a payload.
     Work,
-    /// Starts a job. Its side files follow, one payload each. The answer is `()`.
+    /// Starts a job. Its encoded [`JobSpec`](crate::JobSpec) follows, and then its side files, one
+    /// payload each. The answer is `()`.
     Submit {
-        /// The job, with a [`JobSpec`](crate::JobSpec) as its `spec`.
+        /// The job, without its `spec`.
         plan: JobPlan,
-        /// How many payloads follow.
+        /// How many side files follow.
         blobs: usize,
     },
     /// The answers are [`Update`]s, until one shows that the job has ended.

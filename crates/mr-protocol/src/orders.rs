@@ -7,7 +7,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use mr_core::{Action, Input, JobId, Source, WorkerId};
+use mr_transport::Sender;
 use serde::{Deserialize, Serialize};
 
 /// Where each worker serves its outputs.
@@ -21,6 +23,27 @@ pub struct PackedOrder {
     changes: Vec<Change>,
     /// The workers' addresses, if the action needs them and they have changed.
     addresses: Option<Addresses>,
+}
+
+impl PackedOrder {
+    /// Queues the order. A job's spec may be large, so it follows as a payload of its own, which
+    /// is not copied for each worker.
+    pub async fn feed_to(mut self, sender: &mut Sender) -> mr_transport::Result<()> {
+        let spec = self.spec_mut().map(std::mem::take);
+        sender.feed(&self).await?;
+        if let Some(spec) = spec {
+            sender.feed_bytes(spec).await?;
+        }
+        Ok(())
+    }
+
+    /// Where the job's spec belongs, if this order has one.
+    pub fn spec_mut(&mut self) -> Option<&mut Bytes> {
+        match &mut self.action {
+            Action::Prepare { spec, .. } => Some(spec),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::stored;
 
-/// A planned job.
+/// A planned job. Only [`decode`](Self::decode) reads all of it back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobSpec {
     /// Its id.
@@ -23,6 +23,7 @@ pub struct JobSpec {
     /// What else its result depends on, if it can be resumed.
     pub fingerprints: Vec<Fingerprint>,
     /// The input files.
+    #[serde(skip_deserializing)]
     pub inputs: InputList,
     /// The tag of each path that the files were listed from.
     pub tags: Vec<String>,
@@ -151,13 +152,23 @@ impl TaskResult {
 
 impl JobSpec {
     /// The spec as a plan holds it.
-    pub fn encode(&self) -> Arc<[u8]> {
+    pub fn encode(&self) -> Bytes {
         stored::encode(self).into()
     }
 
-    /// The spec of a plan, unless a newer version wrote it.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        stored::decode(bytes)
+    /// The spec of a plan, unless a newer version wrote it. The list of input files is most of a
+    /// large spec, so it stays in `bytes` and is not copied.
+    pub fn decode(bytes: &Bytes) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct OnlyInputs<'a> {
+            inputs: &'a [u8],
+        }
+
+        let OnlyInputs { inputs } = stored::decode(bytes)?;
+        Some(Self {
+            inputs: InputList::from_bytes(bytes.slice_ref(inputs))?,
+            ..stored::decode(bytes)?
+        })
     }
 
     /// The bytes that the readers and writers of one task take.

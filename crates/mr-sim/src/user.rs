@@ -30,7 +30,7 @@ impl World<'_> {
         let mut plan = self.scenario.jobs[number].0.clone();
         // The second resumption comes with another spec, for which workers must prepare afresh.
         if user.stops > 1 {
-            plan.spec = [user.stops].into();
+            plan.spec = vec![user.stops].into();
         }
         self.tell_leader(0, Event::Submit(plan));
     }

@@ -10,7 +10,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{InputFile, Version};
 
@@ -23,7 +24,7 @@ pub struct InputList(Arc<Packed>);
 #[derive(Default)]
 struct Packed {
     /// A [`PackedFile`] for each file, in postcard.
-    bytes: Vec<u8>,
+    bytes: Bytes,
     /// Where in `bytes` each block starts.
     block_starts: Vec<usize>,
     len: usize,
@@ -94,6 +95,25 @@ impl LastPaths {
 }
 
 impl InputList {
+    /// The list that was serialized as these bytes, unless they are damaged. It shares them.
+    pub fn from_bytes(bytes: Bytes) -> Option<Self> {
+        let mut unpacker = Unpacker::new(&bytes);
+        let mut block_starts = Vec::new();
+        let mut len: usize = 0;
+        while !unpacker.unread.is_empty() {
+            if len.is_multiple_of(FILES_PER_BLOCK) {
+                block_starts.push(bytes.len() - unpacker.unread.len());
+            }
+            unpacker.advance()?;
+            len += 1;
+        }
+        Some(Self(Arc::new(Packed {
+            bytes,
+            block_starts,
+            len,
+        })))
+    }
+
     /// The number of files.
     pub fn len(&self) -> usize {
         self.0.len
@@ -156,18 +176,20 @@ impl<'a> Unpacker<'a> {
 /// Makes an [`InputList`] one file at a time.
 #[derive(Default)]
 pub(crate) struct Packer {
-    packed: Packed,
+    bytes: Vec<u8>,
+    block_starts: Vec<usize>,
+    len: usize,
     last: LastPaths,
 }
 
 impl Packer {
     pub(crate) fn len(&self) -> usize {
-        self.packed.len
+        self.len
     }
 
     pub(crate) fn push(&mut self, file: &InputFile) {
-        if self.packed.len.is_multiple_of(FILES_PER_BLOCK) {
-            self.packed.block_starts.push(self.packed.bytes.len());
+        if self.len.is_multiple_of(FILES_PER_BLOCK) {
+            self.block_starts.push(self.bytes.len());
             self.last = LastPaths::default();
         }
         let name = file.name.as_os_str().as_bytes();
@@ -184,13 +206,17 @@ impl Packer {
             version: file.version,
         };
         self.last.advance(&packed);
-        postcard::to_io(&packed, &mut self.packed.bytes).expect("a vector accepts any bytes");
-        self.packed.len += 1;
+        postcard::to_io(&packed, &mut self.bytes).expect("a vector accepts any bytes");
+        self.len += 1;
     }
 
     pub(crate) fn finish(mut self) -> InputList {
-        self.packed.bytes.shrink_to_fit();
-        InputList(Arc::new(self.packed))
+        self.bytes.shrink_to_fit();
+        InputList(Arc::new(Packed {
+            bytes: self.bytes.into(),
+            block_starts: self.block_starts,
+            len: self.len,
+        }))
     }
 }
 
@@ -221,28 +247,5 @@ impl fmt::Debug for InputList {
 impl Serialize for InputList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bytes(&self.0.bytes)
-    }
-}
-
-impl<'de> Deserialize<'de> for InputList {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes: Vec<u8> = serde_bytes::deserialize(deserializer)?;
-        let mut unpacker = Unpacker::new(&bytes);
-        let mut block_starts = Vec::new();
-        let mut len: usize = 0;
-        while !unpacker.unread.is_empty() {
-            if len.is_multiple_of(FILES_PER_BLOCK) {
-                block_starts.push(bytes.len() - unpacker.unread.len());
-            }
-            if unpacker.advance().is_none() {
-                return Err(de::Error::custom("the list of input files is damaged"));
-            }
-            len += 1;
-        }
-        Ok(Self(Arc::new(Packed {
-            bytes,
-            block_starts,
-            len,
-        })))
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Child {
 }
 
 pub(crate) fn sorted(mut children: Vec<Child>) -> Children {
-    children.sort_by(|a, b| a.name.cmp(&b.name));
+    children.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Arc::new(children)
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use mr_protocol::{Executable, JobSpec, SideFile};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -63,10 +64,10 @@ impl WorkerServices {
     /// Gets ready for a job, unless `stop` fires first. It blocks.
     pub(crate) fn prepare(
         &self,
-        spec: &[u8],
+        encoded_spec: &Bytes,
         stop: CancellationToken,
     ) -> Result<PreparedJob, Unprepared> {
-        let spec = JobSpec::decode(spec)
+        let spec = JobSpec::decode(encoded_spec)
             .ok_or(Unprepared::Refused("its description is malformed".into()))?;
         let spec = Arc::new(spec);
         let code = match (
@@ -111,7 +112,7 @@ impl WorkerServices {
                 deliver(&relay, &program, folder.path()).map_err(unwritten)?;
                 let starting = ProcessExecutor::start(Launcher {
                     program: folder.path().join(PROGRAM),
-                    spec: spec.clone(),
+                    encoded_spec: encoded_spec.clone(),
                     files,
                     dialer: self.dialer.clone(),
                     outputs: self.outputs.clone(),

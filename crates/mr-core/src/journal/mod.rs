@@ -5,9 +5,10 @@
 
 pub mod format1;
 
-use alloc::{collections::BTreeMap, string::String, sync::Arc, vec::Vec};
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use core::ops::Range;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -64,7 +65,8 @@ pub struct SubmittedRecord {
     /// The limit of each counter that has one.
     pub counter_limits: Counters,
     /// The driver's description of it.
-    pub spec: Arc<[u8]>,
+    #[serde(with = "crate::shared_bytes")]
+    pub spec: Bytes,
 }
 
 /// The part of its stage's shuffled input that one task reads.

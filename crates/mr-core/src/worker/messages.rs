@@ -1,6 +1,8 @@
 //! A worker's input and output.
 
-use alloc::{string::String, sync::Arc, vec::Vec};
+use alloc::{string::String, vec::Vec};
+
+use bytes::Bytes;
 
 use crate::{
     Action, Assignment, AttemptId, Event, JobId, Millis, Offer, Outcome, Progress, WorkerId,
@@ -107,7 +109,7 @@ pub enum WorkerAction {
         /// The job.
         job: JobId,
         /// The job's [`spec`](crate::JobPlan::spec).
-        spec: Arc<[u8]>,
+        spec: Bytes,
     },
     /// Drop what was prepared for a job, or stop preparing without an answer.
     Unload {

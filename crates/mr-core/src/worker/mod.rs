@@ -7,9 +7,10 @@ mod work;
 
 use alloc::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::Arc,
     vec::Vec,
 };
+
+use bytes::Bytes;
 
 pub use messages::{Exit, WorkerAction, WorkerConfig, WorkerEvent};
 
@@ -56,7 +57,7 @@ enum LinkState {
 /// A job that the worker has been asked to prepare for. It outlasts any one scheduler.
 #[derive(Debug)]
 struct KnownJob {
-    spec: Arc<[u8]>,
+    spec: Bytes,
     readiness: Readiness,
 }
 

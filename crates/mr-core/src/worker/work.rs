@@ -1,6 +1,8 @@
 //! A worker's jobs, attempts and outputs.
 
-use alloc::{collections::BTreeSet, string::String, sync::Arc, vec::Vec};
+use alloc::{collections::BTreeSet, string::String, vec::Vec};
+
+use bytes::Bytes;
 
 use super::{Exit, KnownJob, OwnAttempt, Readiness, Worker, WorkerAction, limits};
 use crate::{
@@ -51,7 +53,7 @@ impl Worker {
         }
     }
 
-    pub(super) fn prepare(&mut self, open: OpenJob, spec: Arc<[u8]>) {
+    pub(super) fn prepare(&mut self, open: OpenJob, spec: Bytes) {
         self.note_open(open);
         let job = open.id;
         // A resumed job may come with another spec, and is then prepared afresh.

@@ -55,7 +55,7 @@ fn a_running_job_keeps_its_options_and_its_winners_and_goes_on() {
         backups: false,
         task_timeout: 9_000,
         counter_limits: [("bad".into(), 5)].into(),
-        spec: [4, 2].into(),
+        spec: vec![4, 2].into(),
         ..JobPlan::of_stages(JOB, "old", stages)
     };
     assert!(cluster.scheduler.plans().eq([&expected]));

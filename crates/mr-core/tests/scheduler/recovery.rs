@@ -8,7 +8,7 @@ use crate::cluster::*;
 fn finished_tasks_are_not_redone_from_a_journal_or_its_snapshot() {
     let mut first = Cluster::new(
         JobPlan {
-            spec: [4, 2].into(),
+            spec: vec![4, 2].into(),
             ..plan(2, 2)
         },
         1,

@@ -211,7 +211,8 @@ proptest! {
     #[test]
     fn a_list_gives_back_its_files(files in prop::collection::vec(any_file(), 0..50)) {
         let packed: InputList = files.iter().cloned().collect();
-        let sent: InputList = postcard::from_bytes(&postcard::to_stdvec(&packed).unwrap()).unwrap();
+        let bytes: Vec<u8> = postcard::from_bytes(&postcard::to_stdvec(&packed).unwrap()).unwrap();
+        let sent = InputList::from_bytes(bytes.into()).unwrap();
         // Paths that differ only in their slashes are equal, but they print differently.
         prop_assert_eq!(format!("{sent:?}"), format!("{files:?}"));
         prop_assert_eq!(sent.len(), files.len());

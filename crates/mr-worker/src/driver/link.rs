@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mr_core::{Action, Event};
-use mr_protocol::{Addresses, Leader, OrderCodec, Request};
+use mr_protocol::{Addresses, Leader, OrderCodec, PackedOrder, Request};
 use mr_transport::{Receiver, Sender};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -17,6 +17,8 @@ pub(super) struct LeaderLink {
     pub(super) address: String,
     receiver: Receiver,
     codec: OrderCodec,
+    /// An order that has arrived, while the spec that follows it has not.
+    incomplete: Option<PackedOrder>,
     /// Events wait here, so that a leader that is frozen cannot hold the driver up.
     events: mpsc::UnboundedSender<Event>,
     sending: AbortOnDropHandle<mr_transport::Result<()>>,
@@ -31,6 +33,7 @@ impl LeaderLink {
             address: leader.address,
             receiver,
             codec: OrderCodec::default(),
+            incomplete: None,
             events,
             sending: AbortOnDropHandle::new(tokio::spawn(send_events(sender, queue))),
         }
@@ -43,7 +46,14 @@ impl LeaderLink {
 
     /// The leader's next action. It is cancel-safe.
     pub(super) async fn receive(&mut self) -> mr_transport::Result<Action> {
-        let order = self.receiver.recv().await?;
+        let order = match &mut self.incomplete {
+            Some(order) => order,
+            None => self.incomplete.insert(self.receiver.recv().await?),
+        };
+        if let Some(spec) = order.spec_mut() {
+            *spec = self.receiver.recv_bytes().await?;
+        }
+        let order = self.incomplete.take().expect("it has just been filled");
         Ok(self.codec.unpack(order))
     }
 

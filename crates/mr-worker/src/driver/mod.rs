@@ -8,6 +8,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use mr_core::{
     Action, Assignment, AttemptId, Exit, JobId, Millis, Offer, WorkerAction, WorkerConfig,
     WorkerEvent, WorkerId,
@@ -230,7 +231,7 @@ impl Driver {
         None
     }
 
-    fn prepare(&mut self, job: JobId, spec: Arc<[u8]>) {
+    fn prepare(&mut self, job: JobId, spec: Bytes) {
         let stop = CancellationToken::new();
         self.preparing.insert(job, stop.clone().drop_guard());
         let services = self.services.clone();

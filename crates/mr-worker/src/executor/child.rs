@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use mr_core::Action;
 use mr_data::Downstream;
-use mr_protocol::{Error, OrderCodec, blocking};
+use mr_protocol::{Error, JobSpec, OrderCodec, blocking};
 use mr_transport::{Sender, Stream, async_trait};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
@@ -36,11 +36,13 @@ pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
     let mut first = switchboard.accept().await.map_err(unreachable)?;
     mr_protocol::answer(&mut first, 0).await?;
     let Load {
-        spec,
+        encoded_spec,
         files,
         scratch,
     } = first.receiver.recv().await?;
 
+    let spec = JobSpec::decode(&encoded_spec.into())
+        .ok_or(Error::Refused("a job's description is malformed".into()))?;
     let code = spec.code.clone();
     let loaded = tokio::select! {
         loaded = blocking(move || load(&*catalog, &code)) => loaded,
@@ -54,7 +56,7 @@ pub async fn execute(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
         local: None,
     };
     let executor = Arc::new(ThreadExecutor::new(
-        spec,
+        spec.into(),
         runner,
         files,
         holders,

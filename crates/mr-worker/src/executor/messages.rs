@@ -8,10 +8,9 @@
 //! `Result<(), String>`, and from then on talks to that peer.
 
 use std::ffi::OsString;
-use std::sync::Arc;
 
 use mr_core::Progress;
-use mr_protocol::{JobSpec, PackedOrder};
+use mr_protocol::PackedOrder;
 use serde::{Deserialize, Serialize};
 
 use super::threads::JobFiles;
@@ -24,7 +23,7 @@ pub(super) const ARGUMENTS: [&str; 2] = ["mr", "execute"];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Load {
-    pub(super) spec: Arc<JobSpec>,
+    pub(super) encoded_spec: Vec<u8>,
     pub(super) files: JobFiles,
     /// A folder for sorted runs, which the worker removes however the process ends.
     pub(super) scratch: OsString,

@@ -11,9 +11,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use mr_core::{Action, FailureKind};
 use mr_data::Downstream;
-use mr_protocol::{Addresses, Error, JobSpec, OrderCodec};
+use mr_protocol::{Addresses, Error, OrderCodec};
 use mr_transport::{Receiver, Stream};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -45,7 +46,7 @@ const BUSY_FILE_TRIES: u32 = 20;
 /// All that it takes to start a job's program.
 pub(crate) struct Launcher {
     pub(crate) program: PathBuf,
-    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) encoded_spec: Bytes,
     pub(crate) files: JobFiles,
     pub(crate) dialer: Arc<Dialer>,
     pub(crate) outputs: Arc<HeldOutputs>,
@@ -167,7 +168,7 @@ impl Launcher {
             .await
             .map_err(|error| format!("cannot start the job's program: {error}"))?;
         let load = Load {
-            spec: self.spec.clone(),
+            encoded_spec: self.encoded_spec.to_vec(),
             files: self.files.clone(),
             scratch: process.scratch.path().into(),
         };
