@@ -11,6 +11,8 @@ use crate::error::RunError;
 use crate::node::{Network, Resources};
 use crate::size::parse_size;
 
+const MAX_WORKERS: usize = 1000;
+
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
 #[group(skip)]
@@ -113,31 +115,49 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn check(&self) -> Result<(), RunError> {
-        let (has_cluster, here) = (!self.coordinator.is_empty(), &self.resources);
-        let rules = [
-            (self.output.is_none(), "name the output".into()),
-            (self.workers.is_some_and(|n| !(1..=1000).contains(&n)), "`--workers` must be from 1 to 1000".into()),
-            (self.max_attempts == Some(0), "`--max-attempts` must be at least 1".into()),
-            (self.split_size == Some(0), "`--split-size` must be at least 1".into()),
-            (self.task_timeout.is_some_and(|time| time.as_secs() == 0), "`--task-timeout` must be at least 1s".into()),
-            (self.split_lines == Some(0), "`--split-lines` must be at least 1".into()),
-            (
-                has_cluster && (self.workers.is_some() || self.listen.is_some() || self.state.is_some()),
-                "a cluster has its own workers and state, so `--coordinator` takes no `--workers`, `--listen` or `--state`".into(),
-            ),
-            (
-                !self.has_local_workers() && (here.slots.is_some() || here.memory.is_some()),
-                "no task of this job runs here; give `--slots` and `--memory` to each `mr worker`".into(),
-            ),
-            (
-                self.is_to_stdout() && (self.state.is_some() || self.is_detached),
-                "`-o -` goes with neither `--state` nor `--detach`; name an output folder".to_owned(),
-            ),
-        ];
-        rules
-            .into_iter()
-            .find(|(is_broken, _)| *is_broken)
-            .map_or(Ok(()), |(_, rule)| Err(RunError::Usage(rule)))
+        let refuse = |rule: &str| Err(RunError::Usage(rule.into()));
+        if self.output.is_none() {
+            return refuse("name the output");
+        }
+        if self
+            .workers
+            .is_some_and(|count| !(1..=MAX_WORKERS).contains(&count))
+        {
+            return refuse(&format!("`--workers` must be from 1 to {MAX_WORKERS}"));
+        }
+        if self.max_attempts == Some(0) {
+            return refuse("`--max-attempts` must be at least 1");
+        }
+        if self.split_size == Some(0) {
+            return refuse("`--split-size` must be at least 1");
+        }
+        if self.split_lines == Some(0) {
+            return refuse("`--split-lines` must be at least 1");
+        }
+        if self.task_timeout.is_some_and(|time| time.as_secs() == 0) {
+            return refuse("`--task-timeout` must be at least 1s");
+        }
+
+        let coordinates_here =
+            self.workers.is_some() || self.listen.is_some() || self.state.is_some();
+        if self.is_on_cluster() && coordinates_here {
+            return refuse(
+                "a cluster has its own workers and state, so `--coordinator` takes no \
+                 `--workers`, `--listen` or `--state`",
+            );
+        }
+        let sizes_workers = self.resources.slots.is_some() || self.resources.memory.is_some();
+        if sizes_workers && !self.has_local_workers() {
+            return refuse(
+                "no task of this job runs here; give `--slots` and `--memory` to each `mr worker`",
+            );
+        }
+        if self.is_to_stdout() && (self.state.is_some() || self.is_detached) {
+            return refuse(
+                "`-o -` goes with neither `--state` nor `--detach`; name an output folder",
+            );
+        }
+        Ok(())
     }
 
     /// Whether every task runs on this machine.

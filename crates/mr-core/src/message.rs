@@ -222,17 +222,14 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The cause, for a person.
     pub message: String,
-    /// The end of the task's standard error.
-    pub stderr: Option<String>,
 }
 
 impl Failure {
-    /// A failure with no standard error.
+    /// A failure of this kind.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self {
             kind,
             message: message.into(),
-            stderr: None,
         }
     }
 }

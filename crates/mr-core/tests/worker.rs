@@ -225,21 +225,15 @@ fn it_runs_no_attempt_twice_and_none_beyond_its_slots() {
 }
 
 #[test]
-fn a_failure_keeps_the_start_of_its_message_and_the_end_of_its_standard_error() {
+fn a_failure_keeps_the_start_of_its_message() {
     let mut driver = Driver::ready(false, false);
     driver.assign(1);
-    let text = format!("first{}last!", "é".repeat(1 << 20));
-    let failure = Failure {
-        stderr: Some(text.clone()),
-        ..Failure::new(FailureKind::Retryable, text)
-    };
+    let text = format!("first{}", "é".repeat(1 << 20));
+    let failure = Failure::new(FailureKind::Retryable, text);
     let actions = driver.finish(1, Outcome::Failed(failure));
-    let Failure {
-        message, stderr, ..
-    } = reported_failure(&actions);
-    let stderr = stderr.as_ref().unwrap();
-    assert!(message.starts_with("first") && stderr.ends_with("last!"));
-    assert!(message.len().max(stderr.len()) <= 16 << 10);
+    let message = &reported_failure(&actions).message;
+    assert!(message.starts_with("first"));
+    assert!(message.len() <= 16 << 10);
 }
 
 #[test]

@@ -41,6 +41,7 @@
 // Plain values.
 mod destination;
 mod error;
+pub mod format1;
 mod input;
 mod input_list;
 mod lock;
@@ -67,7 +68,7 @@ pub use destination::Destination;
 pub use error::{Error, RecordError, Result};
 pub use input::{InputFile, Version};
 pub use input_list::InputList;
-pub use journal::{BlobId, Blobs, Entry, Journal, Record};
+pub use journal::{BlobId, Blobs, Journal, Record, RecordData};
 pub use listing::list;
 pub use lock::Lock;
 pub use part::Part;

@@ -2,7 +2,7 @@
 //!
 //! Its JSON is an interface. Ids are strings, since JavaScript's numbers cannot hold them.
 
-use mr_core::{Cause, FailedAttempt, JobId, Millis, Status, Task, WorkerState, WorkerStatus};
+use mr_core::{FailedAttempt, JobId, Millis, Status, Task, WorkerState, WorkerStatus};
 use serde::Serialize;
 
 use crate::job::JobView;
@@ -111,12 +111,6 @@ impl FailureView {
             Some(worker) => worker.name.clone(),
             None => failed.worker.to_string(),
         };
-        let mut message = failed.cause.to_string();
-        if let Cause::Reported(failure) = &failed.cause
-            && let Some(stderr) = &failure.stderr
-        {
-            message = format!("{message}\n{stderr}");
-        }
         Self {
             job: failed.job.to_string(),
             task: timeline::task_name(status, failed.job, failed.task),
@@ -125,7 +119,7 @@ impl FailureView {
             worker_name,
             at: failed.at,
             input,
-            message,
+            message: failed.cause.to_string(),
         }
     }
 

@@ -12,7 +12,8 @@ use mr_core::journal::format1 as entries;
 use mr_core::{Entry, JobId};
 use mr_data::{MAP_STAGE, SAMPLE_STAGE};
 use mr_protocol::{JobSpec, TaskResult};
-use mr_store::{BlobId, Destination};
+use mr_store::BlobId;
+use mr_store::format1::{Destination, Part};
 use serde::Deserialize;
 
 const FORMAT: u8 = 1;
@@ -54,7 +55,8 @@ pub(super) fn migrate(old: Vec<entries::Entry>) -> Option<Vec<Entry>> {
                 if stage == SAMPLE_STAGE {
                     result.data = std::mem::take(&mut record.result);
                 } else {
-                    result.parts = postcard::from_bytes(&record.result).ok()?;
+                    let parts: Vec<Part> = postcard::from_bytes(&record.result).ok()?;
+                    result.parts = parts.into_iter().map(Part::migrate).collect();
                 }
                 record.result = result.encode();
             }
@@ -175,7 +177,7 @@ impl Spec {
             side_files: self.side_files.into_iter().map(SideFile::migrate).collect(),
             origin: self.origin,
             scratch: None,
-            destination: self.destination,
+            destination: self.destination.migrate(),
             naming: self.naming.migrate(),
             writing: Default::default(),
         }

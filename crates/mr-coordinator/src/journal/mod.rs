@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use mr_core::journal::SubmittedRecord;
 use mr_core::{Config, Entry, JobId, JobStatus, Scheduler};
 use mr_protocol::JobSpec;
-use mr_store::Journal;
+use mr_store::{Journal, RecordData};
 
 pub(crate) use writer::{Write, Written};
 
@@ -143,17 +143,17 @@ impl State {
         entries
     }
 
-    fn replay(&mut self, stored: Vec<mr_store::Entry>) -> Result<(), Error> {
+    fn replay(&mut self, stored: Vec<RecordData>) -> Result<(), Error> {
         let newer = || Error::Newer(self.path.clone());
         let mut has_read_old = false;
         let mut new_entries = Vec::new();
         for record in stored {
-            if let mr_store::Entry::Snapshot(_) = record {
+            if let RecordData::Snapshot(_) = record {
                 self.entries.clear();
                 self.old_entries.clear();
                 new_entries.clear();
             }
-            let (mr_store::Entry::Snapshot(bytes) | mr_store::Entry::Batch(bytes)) = record;
+            let (RecordData::Snapshot(bytes) | RecordData::Batch(bytes)) = record;
             let reserved = if let Some(batch) = format1::Batch::decode(&bytes) {
                 has_read_old = true;
                 self.old_entries.extend(batch.entries);

@@ -297,8 +297,10 @@ impl Cause {
                     FailureKind::Fatal => crate::FailureKind::Fatal,
                     FailureKind::Worker => crate::FailureKind::Worker,
                 },
-                message: failure.message,
-                stderr: failure.stderr,
+                message: match failure.stderr {
+                    Some(stderr) => alloc::format!("{}\n{stderr}", failure.message),
+                    None => failure.message,
+                },
             }),
             Self::WorkerLost => crate::Cause::WorkerLost,
             Self::NoProgress(timeout) => crate::Cause::NoProgress(timeout),

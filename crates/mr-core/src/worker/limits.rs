@@ -32,15 +32,9 @@ pub fn outcome(outcome: Outcome) -> Outcome {
         Outcome::Failed(failure) => Outcome::Failed(Failure {
             kind: failure.kind,
             message: message(failure.message),
-            stderr: failure.stderr.map(end_of),
         }),
         outcome => outcome,
     }
-}
-
-/// A program's last words are the ones that say why it failed.
-fn end_of(mut stderr: String) -> String {
-    stderr.split_off(stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_MESSAGE_BYTES)))
 }
 
 fn truncate(mut text: String, bytes: usize) -> String {

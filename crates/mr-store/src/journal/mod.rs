@@ -15,8 +15,8 @@ use std::path::Path;
 pub use blobs::{BlobId, Blobs};
 use folder::JournalFolder;
 pub(crate) use names::{is_in, is_own_name};
-pub use record::{Entry, Record};
 use record::{Kind, RecordId};
+pub use record::{Record, RecordData};
 use retry::with_retries;
 
 use crate::process_folder::nonce;
@@ -28,14 +28,14 @@ use crate::{Error, Lock, RecordError, Result};
 /// by appending, after which the old leader's appends fail.
 ///
 /// ```
-/// use mr_store::{Entry, Error, Journal};
+/// use mr_store::{RecordData, Error, Journal};
 ///
 /// let state = tempfile::tempdir()?;
 /// let (mut leader, _) = Journal::open(&state)?;
 /// let (mut standby, _) = Journal::open(&state)?;
 ///
 /// leader.append(b"a job")?;
-/// assert_eq!(standby.read_new()?, [Entry::Batch(b"a job".to_vec())]);
+/// assert_eq!(standby.read_new()?, [RecordData::Batch(b"a job".to_vec())]);
 ///
 /// standby.append(b"I lead now")?;
 /// assert!(matches!(leader.append(b"a task"), Err(Error::Superseded { .. })));
@@ -61,11 +61,11 @@ impl Journal {
         folder.store.lock(&folder.path)
     }
 
-    /// Opens or starts the journal at `path`, and gives its entries from the last snapshot on.
+    /// Opens or starts the journal at `path`, and gives the data of its records from the last snapshot on.
     ///
     /// A torn last record is ignored. Damage or a gap before it is an error, and so is a store that
     /// does not honour conditional writes.
-    pub fn open(path: impl AsRef<Path>) -> Result<(Self, Vec<Entry>)> {
+    pub fn open(path: impl AsRef<Path>) -> Result<(Self, Vec<RecordData>)> {
         let folder = JournalFolder::make(path.as_ref())?;
         folder.check_conditional_writes()?;
         let mut journal = Self {
@@ -75,15 +75,15 @@ impl Journal {
             head: 0,
             is_leader_idle: false,
         };
-        let entries = journal.read_new()?;
-        Ok((journal, entries))
+        let found = journal.read_new()?;
+        Ok((journal, found))
     }
 
-    /// The entries that others have appended since this journal last read or wrote. Only the first
-    /// can be a snapshot. With nothing new, it costs one listing.
+    /// The data that others have appended since this journal last read or wrote. Only the first
+    /// record can be a snapshot. With nothing new, it costs one listing.
     ///
     /// A leader must not call this: its next append would succeed, though another had taken over.
-    pub fn read_new(&mut self) -> Result<Vec<Entry>> {
+    pub fn read_new(&mut self) -> Result<Vec<RecordData>> {
         let mut head = self.find_head()?;
         while head != self.head {
             match self.read_up_to(head) {
@@ -112,7 +112,7 @@ impl Journal {
         self.write(Kind::Batch, batch)
     }
 
-    /// Appends a record without an entry, which says that the leader lives but has nothing to do.
+    /// Appends a record without data, which says that the leader lives but has nothing to do.
     pub fn append_idle(&mut self) -> Result<()> {
         self.write(Kind::Batch, &[])
     }
@@ -132,7 +132,7 @@ impl Journal {
         self.folder.path.is_absolute()
     }
 
-    /// Appends a snapshot that replaces all earlier entries, and deletes those. It fails as
+    /// Appends a snapshot that replaces all earlier records, and deletes those. It fails as
     /// [`append`](Self::append) does.
     pub fn compact(&mut self, snapshot: &[u8]) -> Result<()> {
         self.write(Kind::Snapshot, snapshot)?;
@@ -162,18 +162,18 @@ impl Journal {
         Ok(newer.last().copied().unwrap_or(self.head))
     }
 
-    fn read_up_to(&mut self, head: u64) -> Result<Vec<Entry>> {
+    fn read_up_to(&mut self, head: u64) -> Result<Vec<RecordData>> {
         let Some(mut record) = self.read_last_intact(head)? else {
             self.head = head;
             return Ok(Vec::new());
         };
         let last = record.id;
-        let is_leader_idle = record.entry.as_ref().is_some_and(is_idle);
-        let mut entries = Vec::new();
+        let is_leader_idle = record.data.as_ref().is_some_and(is_idle);
+        let mut found = Vec::new();
         loop {
-            let Record { parent, entry, .. } = record;
-            let is_first = !matches!(entry, Some(Entry::Batch(_))) || parent == self.last;
-            entries.extend(entry.filter(|entry| !is_idle(entry)));
+            let Record { parent, data, .. } = record;
+            let is_first = !matches!(data, Some(RecordData::Batch(_))) || parent == self.last;
+            found.extend(data.filter(|data| !is_idle(data)));
             if is_first {
                 break;
             }
@@ -182,11 +182,11 @@ impl Journal {
                 return Err(self.folder.unusable(parent.number, RecordError::Damaged));
             }
         }
-        entries.reverse();
+        found.reverse();
         self.last = last;
         self.head = head;
         self.is_leader_idle = is_leader_idle;
-        Ok(entries)
+        Ok(found)
     }
 
     /// The record `head` or, if that is torn, the one before it, unless that has been read already.
@@ -238,8 +238,8 @@ impl Journal {
     }
 }
 
-fn is_idle(entry: &Entry) -> bool {
-    matches!(entry, Entry::Batch(bytes) if bytes.is_empty())
+fn is_idle(data: &RecordData) -> bool {
+    matches!(data, RecordData::Batch(bytes) if bytes.is_empty())
 }
 
 fn problem_of(read: &Result<Record>) -> Option<RecordError> {

@@ -11,10 +11,10 @@ const CHECKSUM: Range<usize> = 8..16;
 
 /// What the journal stores for its caller.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
-    /// A batch that follows the entries before it.
+pub enum RecordData {
+    /// A batch that follows the records before it.
     Batch(Vec<u8>),
-    /// A snapshot that replaces the entries before it.
+    /// A snapshot that replaces the records before it.
     Snapshot(Vec<u8>),
 }
 
@@ -34,7 +34,7 @@ pub enum Entry {
 pub struct Record {
     pub(super) id: RecordId,
     pub(super) parent: RecordId,
-    pub(super) entry: Option<Entry>,
+    pub(super) data: Option<RecordData>,
 }
 
 /// Names one record exactly: another writer's record of the same number has another checksum.
@@ -71,9 +71,9 @@ impl Record {
             number: field()?,
             checksum: field()?,
         };
-        let entry = match take(&mut bytes)? {
-            [0] => Some(Entry::Batch(bytes.to_vec())),
-            [1] => Some(Entry::Snapshot(bytes.to_vec())),
+        let data = match take(&mut bytes)? {
+            [0] => Some(RecordData::Batch(bytes.to_vec())),
+            [1] => Some(RecordData::Snapshot(bytes.to_vec())),
             [2] => None,
             _ => return Err(RecordError::Damaged),
         };
@@ -86,7 +86,7 @@ impl Record {
                 checksum: stated,
             },
             parent,
-            entry,
+            data,
         })
     }
 
@@ -96,8 +96,8 @@ impl Record {
     }
 
     /// What it stores, unless it marks the end of a journal.
-    pub fn entry(&self) -> Option<&Entry> {
-        self.entry.as_ref()
+    pub fn data(&self) -> Option<&RecordData> {
+        self.data.as_ref()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use mr_store::{Entry, Error, Journal, Record, RecordError};
+use mr_store::{Error, Journal, Record, RecordData, RecordError};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -16,12 +16,12 @@ on_both_stores!(
     removal_touches_nothing_else,
 );
 
-fn open(place: &Place) -> (Journal, Vec<Entry>) {
+fn open(place: &Place) -> (Journal, Vec<RecordData>) {
     Journal::open(&place.root).unwrap()
 }
 
-fn batch(text: &str) -> Entry {
-    Entry::Batch(text.into())
+fn batch(text: &str) -> RecordData {
+    RecordData::Batch(text.into())
 }
 
 fn record(number: u64) -> String {
@@ -48,7 +48,7 @@ fn a_leader_that_wakes_after_compaction_is_superseded(place: &Place) {
     assert_fails!(frozen.compact(b"stale"), Error::Superseded { .. });
     // As if it had died between writing and noticing.
     place.write(&record(2), "stale");
-    let expected = [Entry::Snapshot("all".into()), batch("b")];
+    let expected = [RecordData::Snapshot("all".into()), batch("b")];
     assert_eq!(standby.read_new().unwrap(), expected);
     assert_eq!(standby.read_new().unwrap(), []);
     assert_eq!(open(place).1, expected);
@@ -145,7 +145,7 @@ fn no_cut_or_flipped_bit_goes_unnoticed() {
     journal_of(&place, &["payload"]);
     let bytes = place.read(&record(1));
     assert_eq!(
-        Record::decode(&bytes).unwrap().entry(),
+        Record::decode(&bytes).unwrap().data(),
         Some(&batch("payload"))
     );
     for bit in 0..bytes.len() * 8 {
@@ -175,7 +175,7 @@ fn its_files_are_private_in_a_folder_that_is_not() {
 }
 
 #[test]
-fn an_idle_record_is_a_sign_of_life_and_no_entry() {
+fn an_idle_record_is_a_sign_of_life_and_no_data() {
     let place = Place::local();
     let mut leader = journal_of(&place, &["a"]);
     let mut standby = open(&place).0;
@@ -189,11 +189,11 @@ fn an_idle_record_is_a_sign_of_life_and_no_entry() {
     assert_eq!(open(&place).1, [batch("a"), batch("b")]);
 }
 
-fn apply(log: &mut Vec<Entry>, entry: Entry) {
-    if matches!(entry, Entry::Snapshot(_)) {
+fn apply(log: &mut Vec<RecordData>, data: RecordData) {
+    if matches!(data, RecordData::Snapshot(_)) {
         log.clear();
     }
-    log.push(entry);
+    log.push(data);
 }
 
 proptest! {
@@ -207,12 +207,12 @@ proptest! {
         for (index, (writer, action)) in steps.into_iter().enumerate() {
             let (journal, seen) = &mut writers[writer];
             let bytes = vec![index as u8];
-            let (written, entry) = match action {
-                0 => (journal.append(&bytes), Entry::Batch(bytes)),
-                1 => (journal.compact(&bytes), Entry::Snapshot(bytes)),
+            let (written, data) = match action {
+                0 => (journal.append(&bytes), RecordData::Batch(bytes)),
+                1 => (journal.compact(&bytes), RecordData::Snapshot(bytes)),
                 _ => {
-                    for entry in journal.read_new().unwrap() {
-                        apply(seen, entry);
+                    for data in journal.read_new().unwrap() {
+                        apply(seen, data);
                     }
                     prop_assert_eq!(&*seen, &log);
                     continue;
@@ -220,8 +220,8 @@ proptest! {
             };
             prop_assert_eq!(written.is_ok(), *seen == log);
             if written.is_ok() {
-                apply(&mut log, entry.clone());
-                apply(seen, entry);
+                apply(&mut log, data.clone());
+                apply(seen, data);
             }
         }
         prop_assert_eq!(open(&place).1, log);
