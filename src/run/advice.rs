@@ -13,6 +13,15 @@ const SLOW_BYTES_PER_SECOND: u64 = 1 << 20;
 
 /// Why a job failed, for a person.
 pub(super) fn explain(error: &JobError, spec: &JobSpec) -> String {
+    let mut message = describe(error, spec);
+    // Any call of a task or of its script may run into this limit, and only its words come back.
+    if message.contains("Too many open files") && !message.contains("ulimit -n") {
+        message += "\nRaise `ulimit -n`, or pass fewer `--slots`.";
+    }
+    message
+}
+
+fn describe(error: &JobError, spec: &JobSpec) -> String {
     match error {
         JobError::Task {
             cause: Cause::Reported(failure),

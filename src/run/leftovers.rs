@@ -48,8 +48,16 @@ pub(super) fn has_finished_tasks(job: &JobStatus) -> bool {
     !job.counters.is_empty() || job.stages.iter().any(|stage| stage.tasks.completed > 0)
 }
 
+/// Removes what a job no longer needs once its output is there, and what earlier jobs staged for
+/// that output before the user deleted their journals. It blocks.
+pub(super) fn tidy_after_success(options: &Options, job: &JobSpec) -> Result<(), RunError> {
+    remove(options, job.id)?;
+    job.destination.remove_orphans();
+    Ok(())
+}
+
 /// Removes the journal, if there is one, and the scratch files of workers that are gone. It blocks.
-pub(super) fn remove(options: &Options, job: JobId) -> Result<(), RunError> {
+fn remove(options: &Options, job: JobId) -> Result<(), RunError> {
     if let Some(state) = &options.state {
         State::remove(state)?;
     }

@@ -34,23 +34,25 @@ pub(super) fn plan(draft: Draft, options: &Options) -> Result<Planned, RunError>
             "{path} holds the journal of a cluster; pass another `--state`, or `--coordinator`"
         )));
     }
-    let mut resumed = None;
-    if let Some(earlier) = state.last_job() {
-        resumed = resume(&draft, options, &earlier)?;
-        if resumed.is_none() {
-            // The user should not lose the old job's work to a new one that cannot even start.
-            check_output(&draft, options)?;
-            leftovers::discard(options, &earlier.spec)?;
-            state = State::open(path)?;
-        }
-    }
+    let earlier = state.last_job();
+    let resumed = match &earlier {
+        Some(earlier) => resume(&draft, options, earlier)?,
+        None => None,
+    };
     let mut spec = match resumed {
         Some(spec) => spec,
         None => {
+            // A job that cannot even start should neither cost the old one's work nor leave a journal.
+            check_output(&draft, options)?;
+            if let Some(earlier) = earlier {
+                leftovers::discard(options, &earlier.spec)?;
+                state = State::open(path)?;
+            }
             let id = state.reserve_id()?;
             draft.spec(id, prepare_output(&draft, options, id)?, options)
         }
     };
+    spec.destination.note_journal(path)?;
     spec.fingerprints = fingerprints(&draft, spec.id);
     if options.has_local_workers() {
         let scratch = std::path::absolute(leftovers::scratch_dir(options, spec.id));

@@ -51,7 +51,12 @@ impl Spool {
         let pipes: Vec<_> = paths.filter(|path| is_pipe(path)).collect();
         if pipes.is_empty() && !stages_output {
             return Ok(spool);
-        } else if options.is_detached || options.state.is_some() {
+        } else if options.state.is_some() {
+            return Err(RunError::Usage(
+                "a job cannot be resumed from a pipe; save it to a file, or leave out `--state`"
+                    .into(),
+            ));
+        } else if options.is_detached {
             return Err(RunError::Usage(
                 "a job that outlives this process cannot read a pipe; save it to a file".into(),
             ));

@@ -180,7 +180,7 @@ impl Started {
         if !is_kept && !options.is_on_cluster() {
             let spec = spec.clone();
             let tidied = if has_succeeded {
-                blocking(move || leftovers::remove(&options, spec.id)).await
+                blocking(move || leftovers::tidy_after_success(&options, &spec)).await
             } else {
                 blocking(move || leftovers::discard(&options, &spec)).await
             };

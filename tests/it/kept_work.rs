@@ -271,3 +271,54 @@ fn the_outputs_of_maps_follow_a_job_to_another_scratch_folder() {
         stage.assert_tidy();
     }
 }
+
+#[test]
+fn staged_output_is_kept_as_long_as_its_journal_and_no_longer() {
+    let stagings = |outage: &Outage| {
+        let all = names(&outage.0.path(""));
+        all.iter()
+            .filter(|name| name.starts_with(".mr-staging-"))
+            .count()
+    };
+    let outage = Outage::survived();
+    outage.0.job("wc in");
+    assert_eq!(stagings(&outage), 1);
+
+    fs::remove_dir_all(outage.0.path("state")).unwrap();
+    outage.run(Outage::MAPPER, "--overwrite").succeeds();
+    assert_eq!(stagings(&outage), 0);
+}
+
+#[test]
+fn staged_output_follows_a_journal_that_was_moved() {
+    let outage = Outage::new();
+    let fails = || {
+        outage
+            .run(Outage::MAPPER, "--max-attempts 1")
+            .fails(1, &["unavailable"])
+    };
+    fails();
+    fs::rename(outage.0.path("state"), outage.0.path("moved")).unwrap();
+    std::os::unix::fs::symlink("moved", outage.0.path("state")).unwrap();
+    fails();
+    fs::remove_file(outage.0.path("state")).unwrap();
+    outage.0.job("wc in");
+
+    outage.end();
+    fs::rename(outage.0.path("moved"), outage.0.path("state")).unwrap();
+    outage.run(Outage::MAPPER, "--overwrite").succeeds();
+    assert_eq!(outage.calls(), "abccc");
+}
+
+#[test]
+fn a_run_that_is_refused_leaves_no_journal() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n");
+    sandbox.mr("run wc in -o out --state state").succeeds();
+    let mut again = sandbox.mr("run wc in -o out --state state");
+    again.fails(1, &["--overwrite"]);
+    assert_eq!(names(&sandbox.path("state")), [""; 0]);
+
+    let mut piped = sandbox.mr("run wc - -o other --state state");
+    piped.fails(2, &["pipe", "`--state`"]);
+}

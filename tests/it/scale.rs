@@ -71,6 +71,23 @@ fn running_out_of_open_files_is_not_taken_for_damage() {
 }
 
 #[test]
+fn a_script_that_cannot_start_for_lack_of_open_files_names_the_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n");
+    let mut failures = 0;
+    for limit in 16..=30 {
+        let job = "run stream in -o out --overwrite --mapper cat --reducer cat --max-attempts 1";
+        let script = format!("ulimit -n {limit}; exec {MR} {job}");
+        let mut run = sandbox.spawn(sandbox.command("sh", "-c").arg(script));
+        if run.wait() != Some(0) {
+            failures += 1;
+            assert!(run.stderr().contains("`ulimit -n`"), "with {limit} files");
+        }
+    }
+    assert!(failures > 0);
+}
+
+#[test]
 fn a_slow_map_beside_idle_slots_suggests_splitting_by_lines() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a\nb\n");

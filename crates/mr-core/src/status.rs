@@ -27,8 +27,8 @@ pub struct Status {
     pub failures: Vec<FailedAttempt>,
 }
 
-/// One job. Of a job that ended before a recovery, weights, retries, backups and partitions are not
-/// kept.
+/// One job. Of a job that ended before a recovery, weights and partitions are not kept. A job
+/// that was running goes on from the retries and backups that it had when a task last finished.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobStatus {
     /// Its id.

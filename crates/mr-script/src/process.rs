@@ -39,6 +39,10 @@ pub(crate) struct Process<'a> {
     /// The script's end of its input, which tells how much it has not read even after `stdin` is closed.
     unread: PipeReader,
     unread_bytes: u64,
+    /// What has been written since `unread_bytes` was measured.
+    added_bytes: u64,
+    /// What the script read last. That may only wait in its own buffer, until it comes back for more.
+    held_by_script: u64,
     stdout: Option<PipeReader>,
     stderr: Option<PipeReader>,
     /// How long a fast script takes for half of a full pipe.
@@ -79,6 +83,8 @@ impl<'a> Process<'a> {
             stdin: Some(stdin),
             unread,
             unread_bytes: 0,
+            added_bytes: 0,
+            held_by_script: 0,
             stdout: Some(stdout),
             stderr: Some(stderr),
             // A fast script takes about a nanosecond for a byte.
@@ -96,7 +102,10 @@ impl<'a> Process<'a> {
     pub(crate) fn write(&mut self, mut bytes: &[u8], drain: &mut Drain<'_>) -> Result<()> {
         while let Some(stdin) = &mut self.stdin {
             match stdin.write(bytes) {
-                Ok(written) => bytes = &bytes[written..],
+                Ok(written) => {
+                    bytes = &bytes[written..];
+                    self.added_bytes += written as u64;
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.poll()?,
                 Err(error) => return Err(error.into()),
             }
@@ -171,13 +180,18 @@ impl<'a> Process<'a> {
         }
     }
 
-    /// Tells the engine how much input waits in the pipe, and that the script is alive if it has
-    /// read some or has used the processor.
+    /// Tells the engine how much input still waits for the script's work, and that the script is
+    /// alive if it has read some or has used the processor.
     fn watch_activity(&mut self) -> io::Result<()> {
         let unread_bytes = ioctl_fionread(&self.unread)?;
-        if unread_bytes != self.unread_bytes {
+        let added_bytes = std::mem::take(&mut self.added_bytes);
+        let taken_bytes = (self.unread_bytes + added_bytes).saturating_sub(unread_bytes);
+        if taken_bytes > 0 {
+            self.held_by_script = taken_bytes;
+        }
+        if taken_bytes > 0 || added_bytes > 0 {
             self.unread_bytes = unread_bytes;
-            self.set_backlog(unread_bytes);
+            self.set_backlog(unread_bytes + self.held_by_script);
             self.note_activity();
         } else if self.last_checked.elapsed() >= ACTIVITY_INTERVAL {
             let processor_time = self.group.processor_time();
@@ -291,19 +305,53 @@ mod tests {
     use super::*;
     use crate::group::gated_shell;
 
-    #[test]
-    fn input_that_waits_in_the_pipe_is_no_progress() {
+    /// The progress of a mapper of 1,000 bytes, after each line that it prints. Before each, it
+    /// waits for a line from the named pipe `$0`.
+    fn progress_at_each_line(script: &str, lines: usize) -> Vec<u64> {
+        let folder = tempfile::tempdir().unwrap();
+        let gate = folder.path().join("gate");
+        assert!(
+            Command::new("mkfifo")
+                .arg(&gate)
+                .status()
+                .unwrap()
+                .success()
+        );
         let context = Context::default();
         let watchdog = Watchdog::start().unwrap();
-        let shell = gated_shell("read -r line; echo; exec sleep 600", "sh");
+        let shell = gated_shell(script, gate.to_str().unwrap());
         let mut process = Process::start(Role::Mapper, shell, &watchdog, &context).unwrap();
-        let lines = "123456789\n".repeat(100);
-        process.write(lines.as_bytes(), &mut |_| Ok(())).unwrap();
-        context.advance(lines.len() as u64);
-        while process.read(&mut |_| Ok(())).unwrap() == 0 {
-            process.poll().unwrap();
+        let input = "123456789
+"
+        .repeat(100);
+        process.write(input.as_bytes(), &mut |_| Ok(())).unwrap();
+        context.advance(input.len() as u64);
+
+        let mut progress = Vec::new();
+        for _ in 0..lines {
+            std::fs::write(
+                &gate, "
+",
+            )
+            .unwrap();
+            while process.read(&mut |_| Ok(())).unwrap() == 0 {
+                process.poll().unwrap();
+            }
+            process.watch_activity().unwrap();
+            progress.push(context.progress());
         }
-        process.watch_activity().unwrap();
-        assert_eq!(context.progress(), 10);
+        progress
+    }
+
+    #[test]
+    fn input_that_waits_in_the_pipe_is_no_progress() {
+        let script = r#"exec 3<> "$0"; while read -r go <&3; do read -r line; echo; done"#;
+        assert_eq!(progress_at_each_line(script, 3), [0, 10, 20]);
+    }
+
+    #[test]
+    fn input_that_waits_in_the_scripts_buffer_is_no_progress() {
+        let script = r#"read -r go < "$0"; head -c 1000 > /dev/null; echo; exec sleep 600"#;
+        assert_eq!(progress_at_each_line(script, 1), [0]);
     }
 }

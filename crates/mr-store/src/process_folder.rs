@@ -26,7 +26,7 @@ const LOCK_FILE: &str = "owner.lock";
 
 /// This machine, as 16 hexadecimal digits. Clones of one image may share their name or their id,
 /// but seldom both.
-static MACHINE: LazyLock<String> = LazyLock::new(|| {
+pub(crate) static MACHINE: LazyLock<String> = LazyLock::new(|| {
     let mut identity = fs::read("/etc/machine-id").unwrap_or_default();
     identity.extend_from_slice(rustix::system::uname().nodename().to_bytes());
     format!("{:016x}", xxh3_64(&identity))

@@ -28,7 +28,7 @@ pub use task::{DeathCount, Location, Need, Suspicion, TaskAttempt, TaskState};
 
 use crate::{
     Assignment, AttemptId, Counters, Input, JobError, JobPlan, Millis, Task, Tasks, WorkerId,
-    journal::{CompletedRecord, Portion},
+    journal::{CompletedRecord, ExtraAttempts, Portion},
 };
 use admissions::Admissions;
 use counters::CounterTotals;
@@ -71,8 +71,7 @@ pub struct Job {
     /// How many of its attempts are running.
     pub running: usize,
     pub last_assigned: Option<AttemptId>,
-    pub retries: u64,
-    pub backups: u64,
+    pub extra_attempts: ExtraAttempts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,8 +151,7 @@ impl Job {
             copies: Copies::default(),
             running: 0,
             last_assigned: None,
-            retries: 0,
-            backups: 0,
+            extra_attempts: ExtraAttempts::default(),
         };
         job.work_out_demand();
         job

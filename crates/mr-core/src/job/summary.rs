@@ -26,8 +26,8 @@ impl Job {
             workers: self.admissions.len() as u32,
             started: self.started,
             ended: None,
-            retries: self.retries,
-            backups: self.backups,
+            retries: self.extra_attempts.retries,
+            backups: self.extra_attempts.backups,
             counters: self.counters.totals(),
             outcome: None,
             is_waiting,
@@ -124,6 +124,7 @@ impl Job {
             stages: stages.collect(),
             counters: self.counters.totals(),
             outcome: end.outcome.clone(),
+            extra_attempts: self.extra_attempts,
         })
     }
 
@@ -154,6 +155,7 @@ impl Job {
                     result: winner.result.to_vec(),
                     counters: self.counters.named(&winner.counters),
                     read: winner.read.to_vec(),
+                    extra_attempts: self.extra_attempts,
                 }));
             }
             if !stage.sizes.is_empty() {
@@ -193,8 +195,8 @@ impl EndedRecord {
             workers: 0,
             started: self.started,
             ended: Some(self.ended),
-            retries: 0,
-            backups: 0,
+            retries: self.extra_attempts.retries,
+            backups: self.extra_attempts.backups,
             counters: self.counters.clone(),
             outcome: Some(self.outcome.clone()),
             is_waiting: false,

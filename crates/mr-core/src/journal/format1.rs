@@ -144,6 +144,7 @@ pub fn migrate(journal: impl IntoIterator<Item = Entry>) -> Vec<super::Entry> {
                     sizes: Sizes::default(),
                     result: output.result,
                     counters: output.counters,
+                    extra_attempts: super::ExtraAttempts::default(),
                     read: output
                         .partition
                         .map(Partition::migrate)
@@ -173,6 +174,7 @@ pub fn migrate(journal: impl IntoIterator<Item = Entry>) -> Vec<super::Entry> {
                     stages,
                     counters,
                     outcome: outcome.map_err(JobError::migrate),
+                    extra_attempts: super::ExtraAttempts::default(),
                 }));
             }
         }

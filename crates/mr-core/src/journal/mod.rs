@@ -108,6 +108,18 @@ pub struct CompletedRecord {
     pub counters: Counters,
     /// The partitions that it read.
     pub read: Vec<PartitionSummary>,
+    /// Those of its whole job so far.
+    #[serde(default)]
+    pub extra_attempts: ExtraAttempts,
+}
+
+/// How many attempts a job has started beyond one for each task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ExtraAttempts {
+    /// Those at tasks that had been tried before, backups aside.
+    pub retries: u64,
+    /// Those beside a slow or silent one.
+    pub backups: u64,
 }
 
 /// What is kept of a job after its end.
@@ -127,6 +139,9 @@ pub struct EndedRecord {
     pub counters: Counters,
     /// How it ended.
     pub outcome: Result<(), JobError>,
+    /// Its retries and backups.
+    #[serde(default)]
+    pub extra_attempts: ExtraAttempts,
 }
 
 /// What is kept of a stage after its job's end.

@@ -135,6 +135,7 @@ impl Scheduler {
             result: output.result,
             counters: output.counters,
             read: output.read,
+            extra_attempts: self.jobs[&attempt.job].extra_attempts,
         };
         let job = self.job(attempt.job);
         let partitions = job.partitions(attempt.task.stage);

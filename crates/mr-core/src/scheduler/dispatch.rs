@@ -102,8 +102,8 @@ impl Scheduler {
         job.stage_mut(task.stage).locality.forget(task.index);
         job.running += 1;
         job.last_assigned = Some(attempt);
-        job.backups += u64::from(is_backup);
-        job.retries += u64::from(is_retry);
+        job.extra_attempts.backups += u64::from(is_backup);
+        job.extra_attempts.retries += u64::from(is_retry);
         job.update_demand();
         let assignment = job.assignment(task, attempt);
 

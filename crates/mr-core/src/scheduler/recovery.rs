@@ -77,6 +77,7 @@ impl Scheduler {
             return;
         }
         job.set_winner(record);
+        job.extra_attempts = record.extra_attempts;
         job.update(record.task, |state| {
             state.was_tried = true;
             if state.location == Location::Nowhere {

@@ -113,7 +113,7 @@ fn an_ended_job_keeps_its_history() {
 fn each_failure_keeps_its_cause() {
     for (entry, error) in [
         (CANCELLED, "the job was cancelled"),
-        (TASK_FAILED, "reduce 1 failed on attempt 4: boom"),
+        (TASK_FAILED, "reduce 1 failed on attempt 4: boom\noh"),
         (
             WORKER_LOST,
             "sample 0 failed on attempt 4: its worker was lost while running it",

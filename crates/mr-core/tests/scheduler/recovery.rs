@@ -90,3 +90,17 @@ fn publishing_and_the_end_each_wait_for_the_journal() {
     assert!(cluster.story.contains("ended"));
     assert_eq!(cluster.error(), "could not publish the output: it exists");
 }
+
+#[test]
+fn retries_are_still_counted_after_a_recovery() {
+    let mut first = Cluster::new(plan(2, 0), 1);
+    first.kill(1);
+    first.join(2, 1, &[]);
+    first.finish(2);
+    let mut journals = vec![first.journal.clone(), first.scheduler.snapshot()];
+    assert_eq!(first.finish_all().retries, 1);
+    journals.extend([first.journal.clone(), first.scheduler.snapshot()]);
+    for journal in journals {
+        assert_eq!(Cluster::recover(journal).job().retries, 1);
+    }
+}

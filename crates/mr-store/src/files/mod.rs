@@ -6,6 +6,7 @@ mod crash_tests;
 mod folders;
 mod inputs;
 mod objects;
+mod orphans;
 mod outputs;
 mod publish;
 mod reader;

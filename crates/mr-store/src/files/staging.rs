@@ -3,6 +3,7 @@
 //! ```text
 //! .mr-staging-OUTPUT-JOB/     or a `ProcessFolder`, for a job that cannot be resumed
 //!     ticket                  proves that a process sees this folder
+//!     journal-on-MACHINE      a link to the folder of the job's journal
 //!     attempt-N-NAME          a part
 //!     new/                    becomes the output
 //!     new/_SUCCESS            is there from the start, and has the access that parts must have
@@ -33,7 +34,7 @@ pub(super) fn path_for_job(output: &Path, job: u64) -> PathBuf {
 }
 
 /// The output's name is hashed, since it may already be as long as a name can be.
-fn prefix(output: &Path) -> String {
+pub(super) fn prefix(output: &Path) -> String {
     let name = output.file_name().unwrap_or_default().as_encoded_bytes();
     format!(".mr-staging-{:.8}-", blake3::hash(name).to_hex().as_str())
 }
