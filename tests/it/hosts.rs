@@ -160,6 +160,18 @@ fn a_worker_that_joined_over_loopback_is_reached_from_other_machines() {
 /// One worker is cut off from the other, or from everyone.
 #[test]
 #[ignore = "needs root"]
+fn a_loopback_that_takes_only_small_packets_carries_a_shuffle() {
+    let stage = Stage::new("quic");
+    let text: String = (0..400_000).map(|number| format!("{number}\n")).collect();
+    stage.write("numbers", &text);
+    let hosts = Hosts::new(&stage, 1);
+    let job = "run sort numbers -o out --workers 4 --split-size 256K";
+    hosts.mr(1, "ip link set lo mtu 1500", job).succeeds();
+    assert_eq!(stage.output("out"), crate::harness::sorted(&text));
+}
+
+#[test]
+#[ignore = "needs root"]
 fn partitions_leave_the_answer_unchanged() {
     let from_everyone = [(2, "iif eth"), (1, "ip saddr 10.77.0.2")];
     for (cuts, notice) in [

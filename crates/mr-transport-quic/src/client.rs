@@ -101,8 +101,9 @@ impl Client {
             &self.ipv6
         };
         let endpoint = endpoint.get_or_try_init(bind).await?;
+        let config = self.settings.for_peer(peer).client.clone();
         let connecting = endpoint
-            .connect(peer, Identity::SERVER_NAME)
+            .connect_with(config, peer, Identity::SERVER_NAME)
             .map_err(io::Error::other)?;
         self.connections
             .add(connecting.await.map_err(handshake_error)?)

@@ -84,7 +84,12 @@ impl Transport for QuicTransport {
             .map_err(failed)?;
         let bound = endpoint.local_addr().map_err(failed)?;
         Ok(Listener::spawn(bound.to_string(), |queue| {
-            server::serve(endpoint, self.state().connections.clone(), queue)
+            server::serve(
+                endpoint,
+                self.settings.clone(),
+                self.state().connections.clone(),
+                queue,
+            )
         }))
     }
 

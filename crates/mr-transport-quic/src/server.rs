@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use mr_transport::Stream;
 use mr_transport::net::{self, Handshakes};
-use quinn::{Endpoint, Incoming};
+use quinn::{Endpoint, Incoming, ServerConfig};
 use tokio::sync::mpsc;
 
 use crate::connection::Connection;
 use crate::open_connections::OpenConnections;
+use crate::settings::Settings;
 use crate::stream;
 
 pub(crate) async fn serve(
     endpoint: Endpoint,
+    settings: Settings,
     connections: Arc<OpenConnections>,
     queue: mpsc::Sender<Stream>,
 ) {
@@ -24,18 +26,23 @@ pub(crate) async fn serve(
         .await
     {
         let peer = net::canonical(incoming.remote_address());
+        let config = settings.for_peer(peer).server.clone();
         handshakes
-            .start(peer, admit(incoming, connections.clone(), queue.clone()))
+            .start(
+                peer,
+                admit(incoming, config, connections.clone(), queue.clone()),
+            )
             .await;
     }
 }
 
 async fn admit(
     incoming: Incoming,
+    config: Arc<ServerConfig>,
     connections: Arc<OpenConnections>,
     queue: mpsc::Sender<Stream>,
 ) -> io::Result<()> {
-    let connection = connections.add(incoming.await?)?;
+    let connection = connections.add(incoming.accept_with(config)?.await?)?;
     tokio::spawn(accept_streams(connection, queue));
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! How quinn and its sockets are tuned.
 
 use std::io;
-use std::net::UdpSocket;
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
-use mr_transport::{Identity, Secret};
+use mr_transport::{Identity, Secret, net};
+use quinn::congestion::CubicConfig;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn::{
     AckFrequencyConfig, ClientConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig,
@@ -16,6 +17,9 @@ use ring::hmac;
 
 /// quinn gives the kernel ten packets at once, and together they must fit one UDP datagram.
 const MAX_PACKET: u16 = 6550;
+
+/// What a connection over loopback may send before it hears anything: ten packets, as elsewhere.
+const LOOPBACK_INITIAL_WINDOW: u64 = 10 * MAX_PACKET as u64;
 
 /// What a stream may hold unread. A connection has no limit of its own, as that would let a few
 /// stalled streams stop all the others.
@@ -51,15 +55,21 @@ const MAX_ACK_DELAY: Duration = Duration::from_millis(1);
 #[derive(Clone)]
 pub(crate) struct Settings {
     secret: Secret,
-    client: ClientConfig,
-    server: ServerConfig,
+    network: Configs,
+    loopback: Configs,
 }
 
-impl Settings {
-    pub(crate) fn new(secret: &Secret) -> Self {
+/// The settings of both sides for one kind of path.
+#[derive(Clone)]
+pub(crate) struct Configs {
+    pub(crate) client: ClientConfig,
+    pub(crate) server: Arc<ServerConfig>,
+}
+
+impl Configs {
+    fn new(identity: Identity, transport: TransportConfig) -> Self {
         const SUITE: &str = "an identity offers the cipher suite that QUIC starts with";
-        let identity = Identity::new(secret);
-        let transport = Arc::new(transport());
+        let transport = Arc::new(transport);
         let mut client = ClientConfig::new(Arc::new(
             QuicClientConfig::try_from(identity.client).expect(SUITE),
         ));
@@ -72,9 +82,27 @@ impl Settings {
             .max_incoming(MAX_PENDING_HANDSHAKES)
             .incoming_buffer_size_total(PENDING_HANDSHAKE_BYTES);
         Self {
-            secret: secret.clone(),
             client,
-            server,
+            server: Arc::new(server),
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn new(secret: &Secret) -> Self {
+        let identity = Identity::new(secret);
+        Self {
+            secret: secret.clone(),
+            network: Configs::new(identity.clone(), transport()),
+            loopback: Configs::new(identity, loopback_transport()),
+        }
+    }
+
+    pub(crate) fn for_peer(&self, peer: SocketAddr) -> &Configs {
+        if net::canonical(peer).ip().is_loopback() {
+            &self.loopback
+        } else {
+            &self.network
         }
     }
 
@@ -96,10 +124,10 @@ impl Settings {
             .max_udp_payload_size(MAX_PACKET)
             .map_err(io::Error::other)?;
 
-        let server = side.is_server().then(|| self.server.clone());
-        let mut endpoint = Endpoint::new(config, server, socket, Arc::new(TokioRuntime))?;
-        endpoint.set_default_client_config(self.client.clone());
-        Ok(endpoint)
+        let server = side
+            .is_server()
+            .then(|| ServerConfig::clone(&self.network.server));
+        Endpoint::new(config, server, socket, Arc::new(TokioRuntime))
     }
 }
 
@@ -125,5 +153,18 @@ fn transport() -> TransportConfig {
         .initial_rtt(INITIAL_ROUND_TRIP)
         .mtu_discovery_config(Some(discovery))
         .ack_frequency_config(Some(acks));
+    config
+}
+
+/// Loopback carries the largest packets, and searching for their size would cost a new connection
+/// more than its handshake. Where they are lost all the same, quinn falls back and searches.
+fn loopback_transport() -> TransportConfig {
+    let mut congestion = CubicConfig::default();
+    congestion.initial_window(LOOPBACK_INITIAL_WINDOW);
+
+    let mut config = transport();
+    config
+        .initial_mtu(MAX_PACKET)
+        .congestion_controller_factory(Arc::new(congestion));
     config
 }

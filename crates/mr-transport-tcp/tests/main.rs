@@ -37,6 +37,22 @@ async fn clients_without_the_secret_are_refused() {
     assert_next_stream_is_ours(&transport, &mut listener).await;
 }
 
+/// The library's own first choice makes a handshake several times as costly.
+#[tokio::test]
+async fn keys_are_exchanged_on_the_fastest_curve() {
+    let secret = Secret::random();
+    let listener = TcpTransport::new(&secret)
+        .listen("127.0.0.1:0")
+        .await
+        .unwrap();
+    let tcp = TcpStream::connect(listener.address()).await.unwrap();
+    let name = Identity::SERVER_NAME.try_into().unwrap();
+    let connector = TlsConnector::from(Identity::new(&secret).client);
+    let tls = connector.connect(name, tcp).await.unwrap();
+    let group = tls.get_ref().1.negotiated_key_exchange_group().unwrap();
+    assert_eq!(group.name(), tokio_rustls::rustls::NamedGroup::X25519);
+}
+
 #[tokio::test]
 async fn garbage_and_silence_do_not_hold_up_others() {
     let transport = TcpTransport::new(&Secret::random());

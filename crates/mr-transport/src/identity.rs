@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustls::client::Resumption;
 use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::cipher_suite;
+use rustls::crypto::ring::{cipher_suite, kx_group};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::server::WebPkiClientVerifier;
 use rustls::version::TLS13;
@@ -53,6 +53,8 @@ impl Identity {
         let roots = Arc::new(roots);
         // AES-128 is the fastest of the suites, and QUIC needs it for its first packets anyway.
         let cipher_suites = vec![cipher_suite::TLS13_AES_128_GCM_SHA256];
+        // The default is P-384, which would take most of the time of a handshake.
+        let kx_groups = vec![kx_group::X25519];
         #[allow(
             deprecated,
             reason = "only because ring has no post-quantum key exchange"
@@ -60,6 +62,7 @@ impl Identity {
         let ring = rustls::crypto::ring::default_provider();
         let provider = Arc::new(CryptoProvider {
             cipher_suites,
+            kx_groups,
             ..ring
         });
 
