@@ -168,3 +168,14 @@ fn help_and_completions_use_the_programs_own_name() {
         );
     }
 }
+
+#[test]
+fn a_log_in_json_ends_with_the_whole_summary() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\nb\n");
+    let mut command = sandbox.command(MR, "run stream in -o out --log-format json --mapper");
+    let mut run = sandbox.spawn(command.arg("cat; echo reporter:counter:rows,odd,7 >&2"));
+    let log = run.succeeds().stderr();
+    let summary: Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
+    assert_eq!(summary["counters"]["rows,odd"], 7, "{summary}");
+}

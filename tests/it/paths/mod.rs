@@ -7,7 +7,7 @@ mod s3;
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::sync::Arc;
 
 use mr_transport::Secret;
@@ -30,6 +30,84 @@ fn a_folder_without_files_says_so() {
     let log = sandbox.mr("run grep word in -o -").succeeds().stderr();
     assert!(log.contains("input in holds no file to read"));
     assert_eq!(log.matches("warning").count(), 1);
+}
+
+#[test]
+fn a_wildcard_skips_the_leftovers_that_its_folder_does() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/p", "word");
+    sandbox.write("in/_temporary/0/p", "word");
+    assert_eq!(sandbox.job("wc in/*"), "word 1\n");
+}
+
+#[test]
+fn a_partition_whose_name_starts_with_an_underscore_is_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/_day=1/p", "word");
+    assert_eq!(sandbox.job("wc in"), "word 1\n");
+}
+
+#[test]
+fn a_journal_is_private_in_a_folder_that_is_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "word");
+    let job = "run stream in -o out --mapper cat --env TOKEN=x --state st --listen 127.0.0.1:0";
+    let run = mr_after(&sandbox, "umask 022 && mkdir st", job);
+    run.says("waiting for workers");
+    let files = names(&sandbox.path("st"));
+    let records: Vec<_> = files
+        .iter()
+        .filter(|name| name.starts_with("journal-"))
+        .collect();
+    assert!(!records.is_empty());
+    for name in records {
+        let record = sandbox.path("st").join(name).metadata().unwrap();
+        assert_eq!(record.mode() & 0o777, 0o600, "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn output_that_is_replaced_keeps_its_group() {
+    const OTHER_GROUP: u32 = 4321;
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "word");
+    sandbox.job("wc in");
+    std::os::unix::fs::chown(sandbox.path("out"), None, Some(OTHER_GROUP)).unwrap();
+    sandbox.job("wc in");
+    assert_eq!(sandbox.path("out").metadata().unwrap().gid(), OTHER_GROUP);
+}
+
+/// Where each machine keeps its locks to itself, a live worker elsewhere looks like a dead one.
+#[test]
+#[ignore = "needs root"]
+fn the_scratch_of_another_machine_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "word");
+    sandbox.write("../secret", "s".repeat(32));
+    let script = format!(
+        "hostname elsewhere && exec {MR} worker --coordinator {}",
+        spare_address()
+    );
+    let worker = sandbox.spawn(sandbox.command("unshare", "--uts sh -c").arg(script));
+    worker.says("waiting for a coordinator");
+    drop(worker);
+    let theirs = names(&sandbox.scratch());
+    assert_eq!(theirs.len(), 1);
+    sandbox.job("wc in");
+    assert_eq!(names(&sandbox.scratch()), theirs);
+}
+
+#[test]
+fn a_worker_advertises_the_port_that_it_is_told_to() {
+    let sandbox = Sandbox::new();
+    let coordinator = sandbox.mr("coordinator --listen 127.0.0.1:0 --state st");
+    let worker = sandbox.mr(&format!(
+        "worker --coordinator {} --listen 127.0.0.1:0 --advertise 127.0.0.2:7102",
+        coordinator.address()
+    ));
+    let joined = worker.says(" as ");
+    assert!(joined.starts_with("127.0.0.2:7102"), "{joined}");
 }
 
 #[test]
