@@ -1,6 +1,7 @@
 //! With `--state`, only success or the user's word discards finished tasks.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
@@ -124,14 +125,15 @@ fn options_that_cannot_change_the_result_apply_to_the_resumed_job() {
 #[test]
 fn retries_wait_out_a_passing_outage() {
     let outage = Outage::new();
+    let start = Instant::now();
     let mut run = outage.run(Outage::MAPPER, "--max-attempts 9");
-    until("three failures", || {
-        outage.calls().starts_with("abccc").then_some(())
+    until("a fourth attempt", || {
+        outage.calls().starts_with("abcccc").then_some(())
     });
+    // These are the three pauses. A busy machine can only add to them.
+    assert!(start.elapsed() >= Duration::from_millis(250 + 500 + 1000));
     outage.end();
     run.succeeds();
-    // Without pauses, the other six attempts would be gone by now.
-    assert!(outage.calls().len() < "ab".len() + 9);
 }
 
 #[test]

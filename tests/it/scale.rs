@@ -55,15 +55,13 @@ fn running_out_of_open_files_is_not_taken_for_damage() {
     sandbox.write("in", random_lines(40_000));
     let mut failures = 0;
     for limit in 12..=24 {
-        let job = "run sort in -o out --overwrite --memory 1M --reducers 4 --max-attempts 1";
+        let job = "run sort in -o out --overwrite --memory 1M --reducers 16 --split-size 200K \
+                   --max-attempts 1";
         let script = format!("ulimit -n {limit}; exec {MR} {job}");
         let mut run = sandbox.spawn(sandbox.command("sh", "-c").arg(script));
         if run.wait() != Some(0) {
             failures += 1;
-            assert!(
-                run.stderr().contains("Too many open files"),
-                "with {limit} files"
-            );
+            assert!(run.stderr().contains("`ulimit -n`"), "with {limit} files");
         }
         assert!(!run.stderr().contains("damaged"), "with {limit} files");
     }
