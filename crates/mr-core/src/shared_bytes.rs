@@ -1,12 +1,12 @@
-//! Serializes [`Bytes`] as a list of bytes, which is how journals hold a job's spec.
+//! Serializes [`Bytes`] in one piece. A list of numbers is read too, as some journals hold that.
 
 use alloc::vec::Vec;
 
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serializer};
 
 pub fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
-    bytes[..].serialize(serializer)
+    serializer.serialize_bytes(bytes)
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
