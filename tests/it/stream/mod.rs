@@ -406,7 +406,7 @@ fn no_task_starts_or_ends_within_the_quotes_of_csv() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "1,\"a\nb\nc\"\n".repeat(3000));
     let first_and_last = "awk 'NR == 1 { first = $0 } END { print first, $0 }'";
-    let output = run(&sandbox, &[first_and_last], "in.csv --split-size 5000");
+    let output = run(&sandbox, &[first_and_last], "in.csv --split-size 5003");
     assert!(output.lines().count() >= 3, "{output}");
     assert!(output.lines().all(|ends| ends == "1,\"a c\""), "{output}");
 }
