@@ -2,7 +2,6 @@
 //! field must have a default.
 
 use std::ffi::OsString;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use mr_core::{JobId, JobPlan, Task};
