@@ -404,7 +404,8 @@ fn a_crash_anywhere_in_a_pipeline_fails_the_attempt() {
 #[test]
 fn no_task_starts_or_ends_within_the_quotes_of_csv() {
     let sandbox = Sandbox::new();
-    sandbox.write("in.csv", "1,\"a\nb\nc\"\n".repeat(3000));
+    // With this many rows, equal shares of the bytes end within rows.
+    sandbox.write("in.csv", "1,\"a\nb\nc\"\n".repeat(3001));
     let first_and_last = "awk 'NR == 1 { first = $0 } END { print first, $0 }'";
     let output = run(&sandbox, &[first_and_last], "in.csv --split-size 5003");
     assert!(output.lines().count() >= 3, "{output}");
