@@ -65,7 +65,12 @@ JOB_OPTIONS = {
     "grep": [PATTERN],
     "stream": ["--mapper", MAPPER, "--reducer", REDUCER],
 }
-EXAMPLES = ["visitors", "join", "pagerank"]
+# The jobs that an example has, each with that program and its own name for the job.
+EXAMPLES = {
+    "visitors": ("visitors", "visitors"),
+    "join": ("left_join", "left-join"),
+    "pagerank": ("pagerank", "pagerank"),
+}
 MR_MODES = {
     "mr": [],
     "mr-tcp": ["--workers", "2", "--transport", "tcp"],
@@ -108,12 +113,13 @@ def command(engine: str, job: str, data: Path, out: Path, args: argparse.Namespa
     paths = [str(data), str(out)]
     extra = str(generate(args.work / "data", "users", args.mb / 10, args.seed)) if job == "join" else PATTERN
     if engine in MR_MODES:
-        program = str(Path(args.mr).parent / "examples" / job) if job in EXAMPLES else args.mr
-        if job == "pagerank":
-            return [program, *paths]
+        program, name = args.mr, job
+        if job in EXAMPLES:
+            example, name = EXAMPLES[job]
+            program = str(Path(args.mr).parent / "examples" / example)
         inputs = [f"--input=users={extra}", f"--input=visits={data}"] if job == "join" else [str(data)]
         options = [*MR_MODES[engine], *shlex.split(args.mr_flags)]
-        return [program, "run", job, *JOB_OPTIONS.get(job, []), *inputs, "-o", str(out), *options]
+        return [program, "run", name, *JOB_OPTIONS.get(job, []), *inputs, "-o", str(out), *options]
     if engine in FRAMEWORKS:
         return [*jvm(args.work), engine, job, *paths, PATTERN]
     if engine in DATAFRAMES:
@@ -152,8 +158,7 @@ def measure(argv: list[str], out: Path) -> tuple[float, float]:
 def compare(name: str, args: argparse.Namespace) -> list[dict[str, object]]:
     job = JOBS[name]
     data = generate(args.work / "data", job.dataset, args.mb * job.share, args.seed)
-    modes = ["mr"] if job.kind == "pagerank" else MR_MODES
-    engines = [*job.peers, *(modes if args.mr else [])]
+    engines = [*job.peers, *(MR_MODES if args.mr else [])]
     runs: dict[str, list[tuple[float, float]]] = {e: [] for e in engines if not args.only or e in args.only}
     out, answers = args.work / "out", {}
     for path in data.iterdir():

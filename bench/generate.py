@@ -104,12 +104,19 @@ def users(rng: np.random.Generator, size: int) -> Chunks:
         yield "".join(f"{address(start + n)}\tuser{name}\n" for n, name in enumerate(names)).encode()
 
 
+def json_visits(rng: np.random.Generator, size: int) -> Chunks:
+    """The visits as JSON Lines."""
+    for chunk in visits(rng, size // 2):
+        rows = (tuple(line.split(b"\t")) for line in chunk.splitlines())
+        yield b"".join(b'{"address":"%b","page":"%b","cents":%b}\n' % row for row in rows)
+
+
 def links(rng: np.random.Generator, size: int) -> Chunks:
-    """Tab-separated `from, to`: about fifteen links a page, and many to the pages with low numbers."""
-    pages, count = size // 200 + 1, min(100_000, size // 400 + 1)
+    """Tab-separated names of pages, `from, to`: about fifteen links a page, and many to the pages with low numbers."""
+    pages, count = size // 350 + 1, min(100_000, size // 400 + 1)
     while True:
         sources, targets = rng.integers(pages, size=count), (pages * rng.random(count) ** 3).astype(int)
-        yield "".join(f"{a}\t{b}\n" for a, b in zip(sources.tolist(), targets.tolist())).encode()
+        yield "".join(f"page/{a}\tpage/{b}\n" for a, b in zip(sources.tolist(), targets.tolist())).encode()
 
 
 def prose(_: np.random.Generator, size: int) -> Chunks:
@@ -129,6 +136,7 @@ DATASETS: dict[str, Callable[[np.random.Generator, int], Chunks]] = {
     "duplicates": duplicates,
     "ordered": ordered,
     "visits": visits,
+    "json-visits": json_visits,
     "few-keys": partial(visits, keys=200),
     "one-key": partial(visits, keys=1),
     "long-keys": partial(visits, key="customers/europe-west/by-address/{}/purchases"),

@@ -72,6 +72,12 @@ impl App {
 
     /// Adds a job.
     pub fn job(self, name: &str, job: impl Job) -> Self {
+        self.runner(name, job)
+    }
+
+    /// Adds a job of any number of stages. This is for libraries that offer other ways to write a
+    /// job, and build on the crate `mr-data`.
+    pub fn runner(self, name: &str, job: impl Runner + 'static) -> Self {
         let job: Arc<dyn Runner> = Arc::new(job);
         self.add_plain(name, move || Ok(job.clone()))
     }

@@ -19,23 +19,14 @@ def rank_pages(links: str) -> None:
 
     duckdb.sql(f"create table links as select * from {links}")
     duckdb.sql("create table degrees as select source, count(*) degree from links group by source")
-    duckdb.sql("create table ranks (page integer, rank bigint)")
-    otherwise, unsettled = 10**9, True
-    while unsettled:
+    duckdb.sql("create table ranks as select source page, 1000000000::bigint rank from degrees")
+    for _ in range(10):
         duckdb.sql(
-            "create table next as select target page, (150000000 + sum(share) * 85 // 100)::bigint rank"
-            f" from links join (select source, coalesce(rank, {otherwise}) // degree as share"
+            "create or replace table ranks as"
+            " select target page, (150000000 + sum(share) * 85 // 100)::bigint rank"
+            " from links join (select source, coalesce(rank, 150000000) // degree as share"
             " from degrees left join ranks on page = source) using (source) group by target"
         )
-        unsettled = (
-            duckdb.execute(
-                "select count(*) > 0 from next left join ranks using (page)"
-                f" where abs(next.rank - coalesce(ranks.rank, {otherwise})) > next.rank // 100"
-            ).fetchall()[0][0]
-            or otherwise == 10**9
-        )
-        duckdb.sql("drop table ranks; alter table next rename to ranks")
-        otherwise = 150000000
 
 
 def run_duckdb(job: str, folder: Path, out: Path, extra: str) -> None:
@@ -56,7 +47,7 @@ def run_duckdb(job: str, folder: Path, out: Path, extra: str) -> None:
         "index": "select word, count(*), string_agg(filename, ',' order by filename) from (select distinct"
         rf" unnest(regexp_extract_all(line, '\p{{L}}+')) word, filename from {lines}) group by word",
         "visitors": VISITORS.format(visits),
-        "join": f"select address, name, page, cents from {visits} v join {users} u using (address)",
+        "join": f"select address, name, page, cents from {visits} v left join {users} u using (address)",
         "pagerank": "select * from ranks",
         "sort": f"select line from {lines} order by line",
         "grep": f"select line from {lines} where regexp_matches(line, '{extra}')",
@@ -64,7 +55,7 @@ def run_duckdb(job: str, folder: Path, out: Path, extra: str) -> None:
     duckdb.sql("set enable_progress_bar=false")
     duckdb.sql(f"set preserve_insertion_order={job == 'sort'}")
     if job == "pagerank":
-        rank_pages(table("source: 'integer', target: 'integer'"))
+        rank_pages(table("source: 'text', target: 'text'"))
     duckdb.sql(f"copy ({query}) to '{out}/part' (format csv, {plain.replace('=', ' ')})")
 
 

@@ -4,3 +4,5 @@ mod joins;
 mod mistakes;
 mod operators;
 mod random;
+#[cfg(feature = "parquet")]
+mod tpch;

@@ -1,10 +1,23 @@
 //! The flows that tests run in several processes.
 
+mod mortal;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod random;
+mod tpch;
 
 use mr::{Ending, Flow, Result};
+use mr_flow::Pipeline;
 use serde::{Deserialize, Serialize};
+
+use mortal::Mortal;
+
+type Build = fn(Flow<'_>) -> Ending<'_>;
+
+const QUESTIONS: [(&str, Build); 3] = [
+    ("q1", tpch::pricing_summary),
+    ("q3", tpch::shipping_priority),
+    ("q18", tpch::large_volume_customers),
+];
 
 #[derive(clap::Args, Serialize, Deserialize)]
 struct Seed {
@@ -17,5 +30,19 @@ fn random(flow: Flow<'_>, Seed { seed }: Seed) -> Result<Ending<'_>> {
 }
 
 fn main() -> std::process::ExitCode {
-    mr::App::new().flow_with("random", random).run()
+    let mut app = mr::App::new().flow_with("random", random);
+    for (name, build) in QUESTIONS {
+        let job = Pipeline::new(|flow| Ok(build(flow))).expect("these flows cannot fail");
+        app = match std::env::var_os("GRAVES") {
+            Some(graves) => app.runner(
+                name,
+                Mortal {
+                    job,
+                    graves: graves.into(),
+                },
+            ),
+            None => app.runner(name, job),
+        };
+    }
+    app.run()
 }
