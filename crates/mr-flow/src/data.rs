@@ -11,7 +11,7 @@ use mr_job::{Fatal, Result};
 
 use crate::branch::{Branch, BranchPlan, Produce};
 use crate::flow::{Flow, Makes};
-use crate::steps::{FlatMap, Next, Process, Step, Steps, Then, Unchanged};
+use crate::steps::{FilterMap, FlatMap, Next, Process, Step, Steps, Then, Unchanged};
 use crate::work::{Items, Unit};
 
 /// A lazy set of items of the type `T`, in order. `S` is its steps since the last shuffle.
@@ -63,10 +63,10 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         self,
         map: impl Fn(T) -> U + Send + Sync + 'static,
     ) -> Data<'a, U, impl Steps<'a, Out = U>> {
-        self.try_flat_map(
+        self.then(FilterMap(
             #[inline(always)]
-            move |item| Ok([map(item)]),
-        )
+            move |item| Ok(Some(map(item))),
+        ))
     }
 
     /// Keeps the items for which `keep` is true.
@@ -74,10 +74,10 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         self,
         keep: impl Fn(&T) -> bool + Send + Sync + 'static,
     ) -> Data<'a, T, impl Steps<'a, Out = T>> {
-        self.try_flat_map(
+        self.then(FilterMap(
             #[inline(always)]
             move |item| Ok(keep(&item).then_some(item)),
-        )
+        ))
     }
 
     /// Replaces each item with any number of others, such as those of an iterator or an `Option`.
@@ -96,10 +96,10 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         self,
         map: impl Fn(T) -> Result<U> + Send + Sync + 'static,
     ) -> Data<'a, U, impl Steps<'a, Out = U>> {
-        self.try_flat_map(
+        self.then(FilterMap(
             #[inline(always)]
-            move |item| Ok([map(item)?]),
-        )
+            move |item| map(item).map(Some),
+        ))
     }
 
     /// Like [`flat_map`](Self::flat_map), for a function that may fail.

@@ -74,11 +74,10 @@ impl<'a> Flow<'a> {
     }
 
     /// The name of each file, with its bytes as they are stored.
-    pub fn files(
-        &self,
-    ) -> Data<'a, (&'a str, &'a [u8]), impl Steps<'a, Out = (&'a str, &'a [u8])> + use<'a>> {
+    pub fn files(&self) -> Data<'a, (&'a str, &'a [u8])> {
         self.read(Feed::RawFiles.into())
             .map(|file| (&file.file().name[..], file.bytes()))
+            .boxed()
     }
 
     /// The input in the pieces that a `Job` with these needs would get. A piece also has its file's

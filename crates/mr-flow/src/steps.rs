@@ -67,6 +67,23 @@ impl<'a, S: Steps<'a>, L: Step<S::Out, U>, U: 'a> Steps<'a> for Then<S, L, U> {
     }
 }
 
+/// A function that gives one item or none, or fails. [`FlatMap`] could do the same, but the compiler
+/// keeps its loop, and hoists the rare paths of later steps out of that.
+pub(crate) struct FilterMap<F>(pub(crate) F);
+
+impl<T, U, F> Step<T, U> for FilterMap<F>
+where
+    F: Fn(T) -> Result<Option<U>> + Send + Sync + 'static,
+{
+    #[inline(always)]
+    fn apply(&self, item: T, _: &Context, mut next: impl FnMut(U) -> Result<()>) -> Result<()> {
+        match self.0(item)? {
+            Some(item) => next(item),
+            None => Ok(()),
+        }
+    }
+}
+
 /// A function that gives any number of items, or fails.
 pub(crate) struct FlatMap<F>(pub(crate) F);
 

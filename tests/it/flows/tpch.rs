@@ -37,7 +37,10 @@ fn three_questions_in_little_memory_and_with_a_worker_killed_in_each_stage() {
             assert_eq!(sandbox.output("out"), expected, "{arguments}");
         }
         let killers = names(&sandbox.path(&graves));
-let has_killed = |stage: usize| killers.contains(&stage.to_string());
-assert!(killers.len() >= 5 && (0..killers.len()).all(has_killed), "{question}: {killers:?}");
+        let has_killed = |stage: usize| killers.contains(&stage.to_string());
+        assert!(
+            killers.len() >= 5 && (0..killers.len()).all(has_killed),
+            "{question}: {killers:?}"
+        );
     }
 }
