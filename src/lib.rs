@@ -51,7 +51,7 @@ pub use error::RunError;
 pub use mr_data::formats::arrow_array;
 pub use mr_data::formats::{Compression, OutputFormat, Quotes};
 pub use mr_derive::FlowKey;
-pub use mr_flow::{Data, Ending, Flow, FlowKey, Steps};
+pub use mr_flow::{Data, Ending, Flow, FlowKey, Pace, Steps};
 pub use mr_job::{
     AsField, AsKey, BadRecord, Batch, Cell, Cells, Column, ColumnType, Combine, Context, Emit,
     Error, ExactNumbers, Fatal, Feed, Field, FieldKind, FileInfo, FileList, Groups, Input, Inputs,

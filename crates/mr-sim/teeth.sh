@@ -70,6 +70,17 @@ sabotage "a changed digest that voids nothing" job/mod.rs \
     "valid winners"
 
 sabotage "a spread join that misses rows" job/mod.rs \
-    '(&portion.spread_over, edge.spread_above())' \
-    '(&portion.spread_over, edge.spread_above().or(Some(0)))' \
+    '&& piece.edge == inputs.len()' '' \
     "differs from a sequential run"
+
+sabotage "outputs in the order of their tasks" job/stage.rs \
+    '(stretch.planned, stretch.items.start)' 'index' \
+    "its items\\|other winners\\|valid winners"
+
+sabotage "a rerun that stops early" job/mod.rs \
+    'may_stop: self' 'may_stop: true || self' \
+    "may stop early only until it has a winner"
+
+sabotage "a snapshot without its cuts" job/summary.rs \
+    'in stage.cuts() {' 'in stage.cuts().iter().filter(|_| stage.all_won()) {' \
+    "journal\\|snapshot"

@@ -165,7 +165,7 @@ impl Draft {
         let stages = stages.into_iter().map(|stage| stage.plan).collect();
         let mut plan = JobPlan {
             retry_delay: RETRY_DELAY,
-            backups: !options.no_backups,
+            backups: !options.no_backups && !self.runner.shape().refuses_backups,
             resumable: options.state.is_some(),
             counter_limits: counter_limits(options),
             spec: spec.encode(),

@@ -69,6 +69,7 @@
 //! | A worker keeps failing, or cannot be reached by its peers | The job sets it aside, unless it is the last |
 //! | A fetch fails | The output is remade, and the reader is not charged |
 //! | A rerun has another digest | Every stage that reads it, directly or not, starts over |
+//! | An attempt stops early, and reports a [`Rest`] | Its task keeps what it did, and new tasks share the rest |
 //! | An event comes out of order | It is answered with [`Action::Rejected`] |
 //!
 //! The examples hold a driver of three stages on plain threads (`threads`) and a unit test with
@@ -92,6 +93,7 @@ mod recent;
 mod scheduler;
 mod shared_bytes;
 mod status;
+mod stretch;
 mod worker;
 
 pub use action::{Action, OpenJob, Rejection};
@@ -108,7 +110,8 @@ pub use notice::Notice;
 pub use plan::{Edge, EdgeKind, JobPlan, StagePlan, Tasks};
 pub use scheduler::Scheduler;
 pub use status::{
-    AttemptState, AttemptStatus, FailedAttempt, JobStatus, Phase, StageStatus, Status, TaskCounts,
-    WorkerState, WorkerStatus,
+    AttemptState, AttemptStatus, FailedAttempt, ItemCounts, JobStatus, Phase, StageStatus, Status,
+    TaskCounts, WorkerState, WorkerStatus,
 };
+pub use stretch::{Rest, Stretch};
 pub use worker::{Exit, Worker, WorkerAction, WorkerConfig, WorkerEvent};

@@ -5,7 +5,7 @@ use core::{cmp::Reverse, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptId, JobId, Task, WorkerId};
+use crate::{AttemptId, JobId, Rest, Stretch, Task, WorkerId};
 
 /// Named totals.
 pub type Counters = BTreeMap<String, u64>;
@@ -19,6 +19,10 @@ pub struct Assignment {
     pub task: Task,
     /// The attempt, which its heartbeats and its report must name.
     pub attempt: AttemptId,
+    /// The items that it is to do.
+    pub stretch: Stretch,
+    /// Whether it may stop early and report a [`Rest`]. One that remakes an output may not.
+    pub may_stop: bool,
     /// What it reads: one input for each edge of its stage.
     pub inputs: Vec<Input>,
     /// How many partitions its own output has. With none, it leaves nothing on its worker.
@@ -39,13 +43,13 @@ impl Assignment {
 
 /// What an attempt reads of one earlier stage.
 ///
-/// The two lists are shared by all of the assignments that read that stage, until one of its
+/// The lists are in the order of the stage's items. They are shared by all of the assignments that read that stage, until one of its
 /// outputs moves. So a driver need send them to each worker only once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Input {
     /// The earlier stage.
     pub stage: u32,
-    /// The tasks whose outputs it reads: all of them, unless its partition is spread.
+    /// The positions of the outputs that it reads: all of them, unless its partition is spread.
     pub tasks: Range<u32>,
     /// The partitions that it reads of each.
     pub partitions: Range<u32>,
@@ -53,13 +57,17 @@ pub struct Input {
     pub sources: Arc<[Source]>,
     /// The result of each of the stage's tasks, if it has none.
     pub results: Arc<[Vec<u8>]>,
+    /// The index of the task at each position. It is empty if those are the same, as they are until
+    /// a task is cut.
+    pub order: Arc<[u32]>,
 }
 
 impl Input {
-    /// The outputs to fetch, in the order of their tasks.
+    /// The outputs to fetch, in the order of their items.
     pub fn outputs(&self) -> impl Iterator<Item = (Task, Source)> {
-        self.tasks.clone().filter_map(|index| {
-            let source = self.sources.get(index as usize)?;
+        self.tasks.clone().filter_map(|position| {
+            let source = self.sources.get(position as usize)?;
+            let index = *self.order.get(position as usize).unwrap_or(&position);
             Some((Task::new(self.stage, index), *source))
         })
     }
@@ -163,6 +171,8 @@ pub struct Output {
     pub counters: Counters,
     /// The partitions that it read by shuffle, in order, for display.
     pub read: Vec<PartitionSummary>,
+    /// The items that it has left for other tasks, if it stopped early.
+    pub rest: Option<Rest>,
 }
 
 /// The attempt whose result counts for a task.

@@ -83,8 +83,19 @@ pub struct StageStatus {
     pub weight_done: u64,
     /// The weight of all its tasks.
     pub weight_total: u64,
+    /// The items of its tasks that were cut for being slow.
+    pub items: ItemCounts,
     /// Each partition that it reads by shuffle, where a winner has reported it.
     pub partitions: Vec<Option<PartitionSummary>>,
+}
+
+/// How many items have been counted, and how many of those are done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ItemCounts {
+    /// Those of completed tasks.
+    pub done: u64,
+    /// All that are known so far.
+    pub total: u64,
 }
 
 /// How far a job has come.

@@ -56,6 +56,8 @@ impl Driver {
 
     fn assign(&mut self, attempt: u64) -> Vec<WorkerAction> {
         let assignment = Assignment {
+            stretch: mr_core::Stretch::whole(0),
+            may_stop: true,
             job: JOB,
             task: Task::new(0, 0),
             attempt: AttemptId(attempt),

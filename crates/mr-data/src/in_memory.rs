@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use mr_core::{Assignment, AttemptId, EdgeKind, Input, JobId, Source, StagePlan, Tasks, WorkerId};
+use mr_core::{
+    Assignment, AttemptId, EdgeKind, Input, JobId, Source, StagePlan, Stretch, Tasks, WorkerId,
+};
 use mr_formats::{HEADER_FOLDER, InMemory, InputSet, Slots, Splitting, Writing};
 use mr_job::engine::{AttemptControl, Files, Sink};
 use mr_job::{Context, FileInfo, FileList, TaskInfo};
@@ -124,7 +126,10 @@ impl InMemoryRun {
                 .map(|edge| made[edge.stage as usize].clone())
                 .collect();
             let mut outputs = Vec::new();
-            for index in 0..count_tasks(&stage, &upstream) {
+            let planned = 0..count_tasks(&stage, &upstream);
+            let mut waiting: Vec<Stretch> = planned.rev().map(Stretch::whole).collect();
+            while let Some(stretch) = waiting.pop() {
+                let index = stretch.planned;
                 let info = TaskInfo {
                     index,
                     reducers: partitions,
@@ -135,8 +140,7 @@ impl InMemoryRun {
                 let chunks = Arc::new(Mutex::new(Vec::new()));
                 let output = job.run(&Task {
                     context: Arc::new(Context::new(info)),
-                    assignment: assign(mr_core::Task::new(position, index), &stage, &upstream)
-                        .into(),
+                    assignment: assign(position, stretch.clone(), &stage, &upstream).into(),
                     stage: stage.name.clone(),
                     splits: splits.clone(),
                     reading: crate::Reading::default(),
@@ -146,6 +150,9 @@ impl InMemoryRun {
                     downstream: chunks.clone(),
                     scratch: self.scratch.clone(),
                 })?;
+                if let Some(rest) = output.rest {
+                    waiting.extend(rest.stretches(&stretch).into_iter().rev());
+                }
                 outputs.push(MadeByTask {
                     chunks: std::mem::take(&mut lock(&chunks)),
                     result: output.result,
@@ -182,7 +189,13 @@ fn count_tasks(stage: &StagePlan, upstream: &[Arc<MadeByStage>]) -> u32 {
     shuffle.map_or(0, |edge| upstream[edge].partitions)
 }
 
-fn assign(task: mr_core::Task, stage: &StagePlan, upstream: &[Arc<MadeByStage>]) -> Assignment {
+fn assign(
+    position: u32,
+    stretch: Stretch,
+    stage: &StagePlan,
+    upstream: &[Arc<MadeByStage>],
+) -> Assignment {
+    let task = mr_core::Task::new(position, stretch.planned);
     let nowhere = Source {
         worker: WorkerId(0),
         attempt: AttemptId(0),
@@ -195,6 +208,7 @@ fn assign(task: mr_core::Task, stage: &StagePlan, upstream: &[Arc<MadeByStage>])
             partitions: task.index..task.index + 1,
             sources: Arc::default(),
             results: Arc::default(),
+            order: Arc::default(),
         };
         if edge.kind == EdgeKind::Broadcast {
             input.partitions = 0..made.partitions;
@@ -214,6 +228,8 @@ fn assign(task: mr_core::Task, stage: &StagePlan, upstream: &[Arc<MadeByStage>])
         job: JobId(0),
         task,
         attempt: AttemptId(0),
+        stretch,
+        may_stop: true,
         inputs,
         partitions: stage.partitions,
     }

@@ -43,6 +43,8 @@ pub struct Shape {
     pub has_own_items: bool,
     /// Whether its result is right only if it is shuffled, because it groups or sorts.
     pub must_shuffle: bool,
+    /// Whether its stragglers get no backups, because a second call of its code may be costly.
+    pub refuses_backups: bool,
     /// The number of reducers that it asks for.
     pub reducers: Option<u32>,
     /// How its output is written unless the user says otherwise.

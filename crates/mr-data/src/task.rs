@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mr_core::{Assignment, PartitionSummary};
+use mr_core::{Assignment, PartitionSummary, Rest};
 use mr_job::engine::{AttemptControl, Files};
 use mr_job::{Context, Output, TaskInfo};
 
@@ -50,12 +50,18 @@ pub struct FileNumber {
     pub number: u32,
     /// It is 0 unless several tasks have that number, as the pieces of a spread partition do.
     pub piece: u32,
+    /// The position of the task's first item there. It is 0 unless a slow task was cut.
+    pub item: u64,
 }
 
 impl FileNumber {
     /// A number that no other task has.
     pub fn whole(number: u32) -> Self {
-        Self { number, piece: 0 }
+        Self {
+            number,
+            piece: 0,
+            item: 0,
+        }
     }
 }
 
@@ -68,6 +74,8 @@ pub struct TaskOutput {
     pub result: Vec<u8>,
     /// The partitions that it read by shuffle.
     pub read: Vec<PartitionSummary>,
+    /// The items that it leaves to other tasks, if its assignment lets it stop early.
+    pub rest: Option<Rest>,
 }
 
 /// The part of a task's memory in which small partitions may wait for their turn.

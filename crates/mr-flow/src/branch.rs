@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mr_core::Edge;
+use mr_data::TaskOutput;
 use mr_job::Result;
 
 use crate::work::Unit;
@@ -30,6 +31,19 @@ pub(crate) struct BranchPlan {
     pub(crate) conditions: Vec<Condition>,
     /// Its place among the sets of a union. Branches that exclude each other may share one.
     pub(crate) lane: u32,
+    pub(crate) gives: Gives,
+}
+
+/// What a branch's items are to the gate, which each [root item](crate::stretch) passes once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Gives {
+    /// Root items, which have yet to pass it.
+    Roots,
+    /// Blocks of rows. Their bounds may differ between attempts, so the task can be cut only if the
+    /// first step takes them apart.
+    Blocks,
+    /// Items that have nothing more to do with it.
+    Others,
 }
 
 /// What a branch's units are.
@@ -47,12 +61,22 @@ pub(crate) enum Head {
     Alone,
 }
 
-/// A condition on the result of a stage that has measured the right side of a join.
+/// A condition on the result of a stage that has measured the right side of a join, or the input of a sort.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Condition {
     /// The edge from that stage.
     pub(crate) edge: usize,
     pub(crate) is_small: bool,
+}
+
+impl Condition {
+    /// What a measuring task reports for a set that is small. Any other result stands for a large one.
+    pub(crate) fn small() -> TaskOutput {
+        TaskOutput {
+            result: vec![true.into()],
+            ..TaskOutput::default()
+        }
+    }
 }
 
 impl BranchPlan {
@@ -63,6 +87,7 @@ impl BranchPlan {
             edges: edges.into_iter().collect(),
             conditions: Vec::new(),
             lane: 0,
+            gives: Gives::Roots,
         }
     }
 
@@ -83,7 +108,7 @@ impl BranchPlan {
         start..self.edges.len()
     }
 
-    /// Makes the branch depend on what a stage has found out about the size of a join's right side.
+    /// Makes the branch depend on what a stage has found out about the size of a set.
     pub(crate) fn add_condition(&mut self, measuring_stage: u32, is_small: bool) {
         let edge = self.add_broadcasts(&[measuring_stage]).start;
         self.conditions.push(Condition { edge, is_small });

@@ -9,10 +9,10 @@ use mr_data::{Task, TaskOutput};
 use mr_job::engine::is_bad_record;
 use mr_job::{Fatal, Result};
 
-use crate::branch::{Branch, BranchPlan, Produce};
+use crate::branch::{Branch, BranchPlan, Gives, Produce};
 use crate::flow::{Flow, Makes};
 use crate::steps::{FilterMap, FlatMap, Next, Process, Step, Steps, Then, Unchanged};
-use crate::work::{Items, Unit};
+use crate::work::{Items, Unit, run_steps};
 
 /// A lazy set of items of the type `T`, in order. `S` is its steps since the last shuffle.
 ///
@@ -156,6 +156,7 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
                 if batch.len() < size {
                     return Ok(());
                 }
+                unit.task.context.gate().note_batch(size);
                 run(std::mem::take(&mut batch))
             })?;
             if batch.is_empty() { Ok(()) } else { run(batch) }
@@ -179,9 +180,13 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         let steps = self.steps;
         let fuse = |branch: Branch<'a, S::In>| {
             let steps = steps.clone();
-            Branch::new(branch.plan, move |unit, next| {
-                let context = &*unit.task.context;
-                (branch.produce)(unit, &mut |item| steps.apply(item, context, &mut *next))
+            let gives = branch.plan.gives;
+            let plan = BranchPlan {
+                gives: Gives::Others,
+                ..branch.plan
+            };
+            Branch::new(plan, move |unit, next| {
+                run_steps(unit, gives, &*branch.produce, &*steps, next)
             })
         };
         Data {

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use mr_data::{InputSource, TaskOutput};
 use mr_job::Result;
+use mr_job::engine::Pace;
 
 use crate::branch::BranchPlan;
 use crate::work::Work;
@@ -32,6 +33,8 @@ pub(crate) struct Graph<'a> {
     pub(crate) fingerprints: Vec<(String, Vec<u8>)>,
     pub(crate) version: Option<String>,
     pub(crate) is_deterministic: bool,
+    pub(crate) pace: Pace,
+    pub(crate) allows_backups: bool,
 }
 
 type Load = dyn Fn(&Path) -> Result<()> + Send + Sync;
@@ -117,6 +120,16 @@ impl<'a> Flow<'a> {
     /// added from now on.
     pub fn promise_determinism(&self) {
         self.graph.borrow_mut().is_deterministic = true;
+    }
+
+    /// Changes when the flow's tasks count as slow, and how they are then shared out.
+    pub fn set_pace(&self, pace: Pace) {
+        self.graph.borrow_mut().pace = pace;
+    }
+
+    /// Lets a task that straggles get a backup, which calls the flow's functions on its items again.
+    pub fn allow_backups(&self) {
+        self.graph.borrow_mut().allows_backups = true;
     }
 
     /// Adds a stage, and gives its position.

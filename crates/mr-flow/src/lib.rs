@@ -27,12 +27,14 @@ mod pipeline;
 mod row_type;
 mod source;
 mod steps;
+mod stretch;
 mod work;
 
 pub use data::Data;
 pub use flow::{Flow, Side};
 pub use item::{Item, OwnedItem};
 pub use key::{FlowKey, KeyReader};
+pub use mr_job::engine::Pace;
 pub use ops::{Ending, Group};
 pub use pipeline::Pipeline;
 pub use steps::{Next, Steps, Unchanged};

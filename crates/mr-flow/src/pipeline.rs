@@ -176,6 +176,7 @@ impl Runner for Pipeline {
             sources: self.graph.sources.clone(),
             has_own_items,
             must_shuffle,
+            refuses_backups: !self.graph.allows_backups,
             reducers: None,
             writing: self.writing.clone(),
             version: self.graph.version.clone(),
@@ -229,9 +230,22 @@ impl Runner for Pipeline {
             readers: stage.branch.edges.iter().map(|_| OnceCell::new()).collect(),
             summaries: RefCell::default(),
             kept: RefCell::default(),
+            rest: OnceCell::new(),
         };
+        let pace = task.assignment.may_stop.then_some(self.graph.pace);
+        task.context.gate().set_pace(pace);
         let mut output = task.call(|| (stage.run)(&work))?;
         output.read = work.summaries.take();
+        if !matches!(stage.branch.head, Head::Sample { .. }) {
+            output.rest = work.rest.into_inner();
+        }
+
+        // A digest that was promised, and not computed, does not tell where an attempt stopped.
+        let end = match &output.rest {
+            Some(rest) => rest.items.start,
+            None => task.assignment.stretch.items.end,
+        };
+        output.digest = output.digest.map(|digest| digest ^ !end);
         Ok(output)
     }
 }

@@ -7,16 +7,19 @@ use mr_data::formats::Needs;
 use mr_job::{Context, Feed, Input, Inputs, Result, Row};
 use serde::Deserialize;
 
-use crate::branch::{BranchPlan, Head};
+use crate::branch::{BranchPlan, Gives, Head};
 use crate::data::Data;
 use crate::flow::Flow;
 use crate::lend::{Lend, Shared};
 use crate::row_type::RowType;
 use crate::steps::{Step, Steps};
+use crate::stretch::{admit, is_taken};
 use crate::work::unless_enough;
 
 /// A list has this many tasks for each partition, so that slow items keep every slot busy to the end.
 const LIST_TASKS_PER_PARTITION: u32 = 8;
+/// A whole file is not slow for being large: this many of its bytes may take as long as one item.
+const FILE_BYTES_PER_ITEM: f64 = 10_000.0;
 
 impl<'a> Flow<'a> {
     /// Each line of the input, without its line end.
@@ -85,10 +88,24 @@ impl<'a> Flow<'a> {
     pub fn read(&self, needs: Needs) -> Data<'a, Input<'a>> {
         let source = self.add_source(needs.clone());
         let name = format!("read {}", self.tag);
-        let plan = BranchPlan::new(name.trim_end(), Head::Splits { source }, []);
+        let mut plan = BranchPlan::new(name.trim_end(), Head::Splits { source }, []);
+        plan.gives = match needs.feed {
+            Feed::Lines | Feed::JsonLines | Feed::Files | Feed::RawFiles => Gives::Roots,
+            Feed::Table { .. } | Feed::Records => Gives::Blocks,
+            Feed::Blocks | Feed::Piped { .. } => Gives::Others,
+        };
         Data::new(self, plan, move |unit, next| {
             let read = |inputs: &mut Inputs<'_>| {
-                unless_enough(inputs.for_each(|input| input.lend(&mut *next)))
+                let gate = inputs.context().gate();
+                unless_enough(match needs.feed {
+                    Feed::Blocks => for_each_text(inputs, next),
+                    Feed::Files | Feed::RawFiles => inputs.for_each(|input| {
+                        let result = input.lend(&mut *next);
+                        gate.allow(input.file().len as f64 / FILE_BYTES_PER_ITEM);
+                        result
+                    }),
+                    _ => inputs.for_each(|input| input.lend(&mut *next)),
+                })
             };
             if unit.is_sample {
                 Ok(unit.task.read_sample(source, &needs, read)?)
@@ -138,11 +155,42 @@ impl<'a, S: Steps<'a, Out = Input<'a>>> Data<'a, Input<'a>, S> {
         self,
         prepare: impl Fn(Input<'a>) -> Result<P> + Send + Sync + 'static,
     ) -> Data<'a, (&'a Row<'a>, &'a P), impl Steps<'a, Out = (&'a Row<'a>, &'a P)>> {
-        self.then(EachRow(prepare))
+        let mut branches = self.branches.iter();
+        let are_roots = S::ARE_NONE && branches.all(|branch| branch.plan.gives == Gives::Blocks);
+        self.then(EachRow { prepare, are_roots })
     }
 }
 
-struct EachRow<F>(F);
+/// Calls `next` with the task's lines. A task that was cut is slow, so it takes them one at a time.
+fn for_each_text<'a>(
+    inputs: &mut Inputs<'_>,
+    next: &mut dyn FnMut(Input<'a>) -> Result<()>,
+) -> Result<()> {
+    let context = inputs.context();
+    let mut give = |lines: Input<'_>| {
+        if !is_taken(context.gate().admit_text(lines.bytes().len()))? {
+            return Ok(());
+        }
+        lines.lend(&mut *next)
+    };
+    if context.gate().has_whole_unit() {
+        return inputs.for_each(give);
+    }
+    inputs.for_each(|lines| {
+        for line in lines.each_line() {
+            context.tick();
+            context.check()?;
+            give(line)?;
+        }
+        Ok(())
+    })
+}
+
+struct EachRow<F> {
+    prepare: F,
+    /// Whether no step comes before it, so that its rows are the task's root items.
+    are_roots: bool,
+}
 
 impl<'a, P: 'static, F> Step<Input<'a>, (&'a Row<'a>, &'a P)> for EachRow<F>
 where
@@ -152,13 +200,16 @@ where
     fn apply(
         &self,
         input: Input<'a>,
-        _: &Context,
+        context: &Context,
         mut next: impl FnMut((&'a Row<'a>, &'a P)) -> Result<()>,
     ) -> Result<()> {
-        Shared(&self.0(input)?).lend(|Shared(prepared)| {
+        Shared(&(self.prepare)(input)?).lend(|Shared(prepared)| {
             input.rows(
                 #[inline(always)]
                 |row| {
+                    if self.are_roots && !admit(context)? {
+                        return Ok(());
+                    }
                     (&*row).lend(
                         #[inline(always)]
                         |row| next((row, prepared)),
@@ -176,10 +227,19 @@ impl<'a, T: Deserialize<'a>> Step<Input<'a>, T> for EachRecord {
     fn apply(
         &self,
         input: Input<'a>,
-        _: &Context,
-        next: impl FnMut(T) -> Result<()>,
+        context: &Context,
+        mut next: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        input.records(next)
+        input.records(
+            #[inline(always)]
+            |record| {
+                if admit(context)? {
+                    next(record)
+                } else {
+                    Ok(())
+                }
+            },
+        )
     }
 }
 

@@ -13,6 +13,10 @@ pub trait Steps<'a>: Send + Sync + 'a {
     /// What the last gives.
     type Out: 'a;
 
+    /// Whether there are none.
+    #[doc(hidden)]
+    const ARE_NONE: bool = false;
+
     /// Calls `next` with all that becomes of an item.
     fn apply(
         &self,
@@ -28,6 +32,8 @@ pub struct Unchanged<T>(pub(crate) PhantomData<fn(T) -> T>);
 impl<'a, T: 'a> Steps<'a> for Unchanged<T> {
     type In = T;
     type Out = T;
+
+    const ARE_NONE: bool = true;
 
     #[inline(always)]
     fn apply(&self, item: T, _: &Context, mut next: impl FnMut(T) -> Result<()>) -> Result<()> {

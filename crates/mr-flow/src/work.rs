@@ -7,13 +7,17 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use mr_core::PartitionSummary;
+use mr_core::{PartitionSummary, Rest};
 use mr_data::{Chunks, Error, FileNumber, PartitionReader, Task};
 use mr_job::Result;
-use mr_job::engine::{Located, Record};
+use mr_job::engine::{AttemptControl, Located, Record, counter};
 
-use crate::branch::{BranchPlan, Head, Produce};
+use crate::branch::{BranchPlan, Gives, Head, Produce};
 use crate::steps::Steps;
+use crate::stretch::{Positions, admit};
+
+/// What a root counts for all of a unit that it reads. The task that has the last items reads it all.
+const ROOT_COUNTERS: [&str; 3] = [counter::RECORDS_IN, counter::BYTES_IN, counter::KEYS];
 
 /// One task's units.
 pub(crate) struct Work<'w> {
@@ -28,6 +32,8 @@ pub(crate) struct Work<'w> {
     pub(crate) summaries: RefCell<Vec<PartitionSummary>>,
     /// What the units so far have made for later ones too.
     pub(crate) kept: RefCell<Vec<Arc<dyn Any>>>,
+    /// What it leaves to other tasks, once it has found its items slow.
+    pub(crate) rest: OnceCell<Rest>,
 }
 
 /// One split, partition or part of a list.
@@ -57,13 +63,31 @@ pub(crate) fn chain<'c>(
 }
 
 impl<'w> Work<'w> {
-    /// The indexes of the task's units.
-    pub(crate) fn units(&self) -> Range<u32> {
-        let index = self.task.assignment.task.index;
-        match self.plan.head {
-            Head::Partitions => self.task.partitions(0),
-            _ => index..index + 1,
+    fn positions(&self) -> Positions {
+        let stretch = &self.task.assignment.stretch;
+        Positions {
+            planned_units: match self.plan.head {
+                Head::Partitions => self.task.partitions(0),
+                _ => stretch.planned..stretch.planned + 1,
+            },
+            own: stretch.items.clone(),
         }
+    }
+
+    /// The indexes of the task's units. They end early if the task stops because they are slow.
+    pub(crate) fn units(&self) -> impl Iterator<Item = u32> {
+        let positions = self.positions();
+        positions.units().take_while(move |&unit| {
+            if self.rest.get().is_none() && self.task.context.gate().should_stop() {
+                let _ = self.rest.set(positions.rest_from(unit));
+            }
+            self.rest.get().is_none()
+        })
+    }
+
+    /// Keeps the task from stopping early, however slow its items are.
+    pub(crate) fn never_stop(&self) {
+        self.task.context.gate().set_pace(None);
     }
 
     /// The number of a unit's output files.
@@ -72,6 +96,7 @@ impl<'w> Work<'w> {
         FileNumber {
             number: self.plan.lane * self.most_units + unit,
             piece: spread_edge(self.task).map_or(0, |edge| inputs[edge].tasks.start),
+            item: self.positions().items_of(unit).start,
         }
     }
 
@@ -97,7 +122,20 @@ impl<'w> Work<'w> {
             kept: &self.kept,
             open: &open,
         };
+        let context = &self.task.context;
+        let positions = self.positions();
+        let items = positions.items_of(index);
+        let counted = ROOT_COUNTERS.map(|name| context.counter(name));
+        context.gate().begin_unit(items.clone());
         let result = code(&unit);
+        if let Some(left) = context.gate().end_unit() {
+            let _ = self.rest.set(positions.rest_within(index, &left));
+        }
+        if items.end < u64::MAX || self.rest.get().is_some() {
+            for (name, total) in ROOT_COUNTERS.into_iter().zip(counted) {
+                context.reset_counter(name, total);
+            }
+        }
         if self.plan.head == Head::Partitions {
             self.summaries.borrow_mut().push(unit.summary.take());
         }
@@ -158,12 +196,39 @@ impl<'a, S: Steps<'a>> Items<'_, '_, 'a, S> {
         mut visit: impl FnMut(S::Out) -> Result<()>,
     ) -> Result<()> {
         self.work.with_unit(unit, |unit| {
-            let context = &*unit.task.context;
-            (self.produce)(unit, &mut |item| {
-                self.steps.apply(item, context, &mut visit)
-            })
+            run_steps(
+                unit,
+                self.work.plan.gives,
+                self.produce,
+                self.steps,
+                &mut visit,
+            )
         })
     }
+}
+
+/// Calls `visit` with what some steps make of the task's items in a unit.
+#[inline(always)]
+pub(crate) fn run_steps<'a, S: Steps<'a>>(
+    unit: &Unit<'_>,
+    gives: Gives,
+    produce: &Produce<'a, S::In>,
+    steps: &S,
+    mut visit: impl FnMut(S::Out) -> Result<()>,
+) -> Result<()> {
+    let context = &*unit.task.context;
+    let are_roots = gives == Gives::Roots;
+    let produced = produce(unit, &mut |item| {
+        if are_roots && !admit(context)? {
+            return Ok(());
+        }
+        steps.apply(item, context, &mut visit)
+    });
+    // A later step that still holds items must not take the end of the stretch for a failure.
+    if context.gate().has_ended() {
+        return unless_enough(produced);
+    }
+    produced
 }
 
 /// Ends a unit early, and is no failure.

@@ -10,6 +10,7 @@ use elsa::sync::FrozenVec;
 use mr_formats::{FileInfo, FileList};
 
 use crate::error::{Located, Skipped};
+use crate::gate::Gate;
 use crate::{Error, Fatal, Result};
 
 const MAX_COUNTERS: usize = 1000;
@@ -88,6 +89,7 @@ struct AttemptState {
     ticks_seen: AtomicU64,
     stopped: AtomicBool,
     notes: Mutex<Notes>,
+    gate: Gate,
 }
 
 /// Bytes of input.
@@ -174,6 +176,13 @@ impl Context {
         Stopped
     }
 
+    /// What decides which items of a flow are this attempt's.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn gate(&self) -> &Gate {
+        &self.attempt.gate
+    }
+
     /// Starts a block that stands for these bytes of input, and that takes this many steps.
     pub(crate) fn start_block(&self, bytes: u64, steps: u64) {
         let mut progress = lock(&self.attempt.progress);
@@ -202,13 +211,11 @@ impl Context {
 
     /// Notes a bad record, or gives it back if the job may skip no more.
     pub(crate) fn skip(&self, record: Located) -> Result<()> {
-        let skipped = self
-            .notes()
-            .counters
-            .get(counter::SKIPPED)
-            .copied()
-            .unwrap_or(0);
-        if skipped >= self.task.skip_bad {
+        // The task that has the item before it answers for it.
+        if self.gate().is_passing() {
+            return Ok(());
+        }
+        if self.counter(counter::SKIPPED) >= self.task.skip_bad {
             return Err(record.into());
         }
         self.count(counter::SKIPPED, 1);
@@ -259,6 +266,12 @@ pub trait AttemptControl {
     /// The counters so far.
     fn counters(&self) -> BTreeMap<String, u64>;
 
+    /// One counter so far.
+    fn counter(&self, name: &str) -> u64;
+
+    /// Takes a counter back to an earlier total.
+    fn reset_counter(&self, name: &str, total: u64);
+
     /// Forgets what was counted and skipped, for a task whose work another will repeat.
     fn clear_counts(&self);
 
@@ -283,6 +296,7 @@ impl AttemptControl for Context {
     }
 
     fn ticks(&self) -> u64 {
+        self.gate().wake();
         let steps = self.attempt.steps_taken.load(Relaxed);
         let has_stepped = self.attempt.steps_seen.swap(steps, Relaxed) != steps;
         if self.attempt.has_ticked.swap(false, Relaxed) || has_stepped {
@@ -316,6 +330,14 @@ impl AttemptControl for Context {
 
     fn counters(&self) -> BTreeMap<String, u64> {
         self.notes().counters.clone()
+    }
+
+    fn counter(&self, name: &str) -> u64 {
+        self.notes().counters.get(name).copied().unwrap_or(0)
+    }
+
+    fn reset_counter(&self, name: &str, total: u64) {
+        self.uncount(name, self.counter(name).saturating_sub(total));
     }
 
     fn clear_counts(&self) {

@@ -24,6 +24,7 @@
 mod context;
 mod cursor;
 mod error;
+mod gate;
 mod groups;
 mod input;
 mod job;
@@ -50,6 +51,7 @@ pub mod engine {
     pub use crate::context::{AttemptControl, Stopped, counter};
     pub use crate::cursor::{Blocks, Cursor, Grouping};
     pub use crate::error::{Located, Place, Skipped, is_bad_record};
+    pub use crate::gate::{Gate, Left, Pace, Verdict};
     pub use crate::groups::group_of;
     pub use crate::input::Source;
     pub use crate::output::Unwritten;

@@ -65,6 +65,7 @@ pub struct OrderCodec {
 struct Lists {
     sources: Arc<[Source]>,
     results: Arc<[Vec<u8>]>,
+    order: Arc<[u32]>,
 }
 
 impl Lists {
@@ -72,12 +73,16 @@ impl Lists {
         Self {
             sources: input.sources.clone(),
             results: input.results.clone(),
+            order: input.order.clone(),
         }
     }
 
-    /// The outputs that have moved since `earlier`, unless the results have changed too.
+    /// The outputs that have moved since `earlier`, unless the results or the tasks have changed too.
     fn moves_since(&self, earlier: &Self) -> Option<Vec<(usize, Source)>> {
         if !Arc::ptr_eq(&self.results, &earlier.results) && self.results != earlier.results {
+            return None;
+        }
+        if !Arc::ptr_eq(&self.order, &earlier.order) && self.order != earlier.order {
             return None;
         }
         if Arc::ptr_eq(&self.sources, &earlier.sources) {
@@ -145,6 +150,7 @@ impl OrderCodec {
         };
         input.sources = Arc::default();
         input.results = Arc::default();
+        input.order = Arc::default();
         Change::Moved(moves)
     }
 
@@ -161,6 +167,7 @@ impl OrderCodec {
                 }
                 input.sources = lists.sources.clone();
                 input.results = lists.results.clone();
+                input.order = lists.order.clone();
             }
         }
     }
@@ -174,7 +181,7 @@ impl OrderCodec {
 
 #[cfg(test)]
 mod tests {
-    use mr_core::{Assignment, AttemptId, Task};
+    use mr_core::{Assignment, AttemptId, Stretch, Task};
     use proptest::{collection::vec, prelude::*};
 
     use super::*;
@@ -192,6 +199,7 @@ mod tests {
             stage,
             tasks: 0..1,
             partitions: 0..1,
+            order: (0..sources.len() as u32).rev().collect(),
             sources,
             results: results.into(),
         };
@@ -199,6 +207,8 @@ mod tests {
             job: JobId(1),
             task: Task::new(9, 0),
             attempt: AttemptId(2),
+            stretch: Stretch::whole(0),
+            may_stop: true,
             inputs: vec![input],
             partitions: 0,
         };
@@ -223,16 +233,16 @@ mod tests {
         };
         let many = sources((0..100_000).map(|task| task % 500));
         assert!(size(assign(0, many.clone(), Vec::new())) > 200_000);
-        assert!(size(assign(0, many.clone(), Vec::new())) < 30);
+        assert!(size(assign(0, many.clone(), Vec::new())) < 45);
 
         let mut moved = many.to_vec();
         moved[70_000].worker = WorkerId(7);
-        assert!(size(assign(0, moved.into(), Vec::new())) < 40);
+        assert!(size(assign(0, moved.into(), Vec::new())) < 55);
     }
 
     proptest! {
         #[test]
-        fn actions_arrive_as_they_were_sent(steps in vec((0..3u32, vec(0..2u64, 4), 0..2u8), 1..30)) {
+        fn actions_arrive_as_they_were_sent(steps in vec((0..3u32, vec(0..2u64, 3..5), 0..2u8), 1..30)) {
             let mut packer = OrderCodec::default();
             let mut unpacker = OrderCodec::default();
             for (stage, workers, result) in steps {

@@ -30,6 +30,8 @@ pub fn random_job(id: JobId, rng: &mut Rng) -> (JobPlan, Behaviour) {
     let behaviour = if has_tasks && one_in(12, rng) {
         plan.max_attempts = FEW_ATTEMPTS;
         Behaviour::Deadly(Task::new(stage as u32, 0))
+    } else if one_in(3, rng) {
+        Behaviour::Slow { varies: rng.bool() }
     } else if one_in(2, rng) {
         Behaviour::Varying
     } else {

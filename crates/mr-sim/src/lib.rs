@@ -26,6 +26,7 @@
 //!
 //! - What is published equals a sequential evaluation over one version of every output, every time.
 //! - The winners read each partition of each output once, however partitions were merged or spread.
+//! - Each item is done once however tasks were cut, and readers get outputs in the order of their items.
 //! - Counters cover each task once. Results and snapshots agree with the journal.
 //! - No attempt id is used twice, by any leader, and only a running attempt's report makes a winner.
 //! - Nothing is assigned, released, published or announced before what it relies on is durable.

@@ -71,6 +71,8 @@ pub struct Summary {
     pub merged: u64,
     /// The tasks that were planned with a piece of a partition.
     pub spread: u64,
+    /// The attempts that stopped early, and whose rest became new tasks.
+    pub cuts: u64,
 }
 
 impl AddAssign for Summary {
@@ -86,6 +88,7 @@ impl AddAssign for Summary {
         self.copies += other.copies;
         self.merged += other.merged;
         self.spread += other.spread;
+        self.cuts += other.cuts;
     }
 }
 

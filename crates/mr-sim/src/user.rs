@@ -72,7 +72,12 @@ impl World<'_> {
     /// Counts the successes. Without faults, a job fails if and only if one of its own tasks kills.
     pub fn check_outcomes(&mut self) -> Checked {
         let jobs = &self.scenario.jobs;
-        let is_harmless = |behaviour| matches!(behaviour, Behaviour::Steady | Behaviour::Varying);
+        let is_harmless = |behaviour| {
+            matches!(
+                behaviour,
+                Behaviour::Steady | Behaviour::Slow { .. } | Behaviour::Varying
+            )
+        };
         let is_peaceful = jobs.iter().all(|&(_, behaviour)| is_harmless(behaviour));
         for ((plan, behaviour), user) in jobs.iter().zip(&self.users) {
             let status = user.status.as_ref().expect("every job has ended");
@@ -86,7 +91,7 @@ impl World<'_> {
                 Behaviour::Deadly(killer) => {
                     matches!(outcome, Some(Err(JobError::Task { task, .. })) if *task == killer)
                 }
-                Behaviour::Steady | Behaviour::Varying => has_succeeded,
+                Behaviour::Steady | Behaviour::Slow { .. } | Behaviour::Varying => has_succeeded,
                 Behaviour::Crashing => true,
             };
             ensure!(

@@ -2,11 +2,12 @@
 //!
 //! Each task makes one number, its *total*, which stands for every partition of its output. A task
 //! is linear in each input that may be spread, as a join is in its sides, and in no other. So the sum
-//! of a stage's totals does not depend on how its partitions were merged or spread.
+//! of a stage's totals does not depend on how its partitions were merged or spread. Its items each
+//! make a share of that total, so neither does the sum depend on where tasks were cut.
 
 use std::num::Wrapping;
 
-use mr_core::{Assignment, Edge, EdgeKind, JobPlan, Output, PartitionSize, Sizes, Task};
+use mr_core::{Assignment, Edge, EdgeKind, JobPlan, Output, PartitionSize, Rest, Sizes, Task};
 
 /// How a job's tasks behave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,11 @@ pub enum Behaviour {
     Steady,
     /// A task's output depends on the attempt.
     Varying,
+    /// Attempts often stop early, and leave the rest of their items to new tasks.
+    Slow {
+        /// Whether a task's output also depends on the attempt.
+        varies: bool,
+    },
     /// This task kills every process that runs it, so the job must fail.
     Deadly(Task),
     /// The crash test of MIT's 6.5840 lab. Every task of the first stage, and the first four of each
@@ -31,6 +37,8 @@ pub const CHECKSUM: &str = "checksum";
 
 /// How many different outputs a task that varies can give. They are few, so that some reruns agree.
 const VARIANTS: u64 = 3;
+/// How many items each planned task has.
+const ITEMS: u64 = 6;
 const HOT_PARTITION_BYTES: u64 = 5_000;
 const MAX_PARTITION_BYTES: u64 = 100;
 
@@ -72,10 +80,21 @@ pub fn run(
                 total += unit(plan, task.stage, partition, sums);
             }
         }
-        None => total = unit(plan, task.stage, task.index, sums),
+        None => total = unit(plan, task.stage, assignment.stretch.planned, sums),
     }
+    let items = &assignment.stretch.items;
+    let mut rest = None;
+    if matches!(behaviour, Behaviour::Slow { .. }) && assignment.may_stop {
+        rest = stop_early(assignment);
+    }
+    let end = rest.as_ref().map_or(items.end, |rest| rest.items.start);
+    total *= share_before(end) - share_before(items.start);
+
     let mut whim = Wrapping(0);
-    if behaviour == Behaviour::Varying {
+    if matches!(
+        behaviour,
+        Behaviour::Varying | Behaviour::Slow { varies: true }
+    ) {
         whim += hash([task.stage.into(), task.index.into(), attempt.0 % VARIANTS]);
     }
     total += whim;
@@ -85,6 +104,36 @@ pub fn run(
         result: Made { total, whim }.encode(),
         counters: [(TASKS.into(), 1), (CHECKSUM.into(), checksum(total.0))].into(),
         read: Vec::new(),
+        rest,
+    }
+}
+
+/// What an attempt leaves. It depends on the attempt, so a backup stops elsewhere.
+fn stop_early(assignment: &Assignment) -> Option<Rest> {
+    let mut rng = fastrand::Rng::with_seed(hash([assignment.attempt.0]));
+    let items = &assignment.stretch.items;
+    let end = items.end.min(ITEMS);
+    let stop = items.start + rng.u64(1..2 * ITEMS);
+    if stop >= end {
+        return None;
+    }
+    let counted_end = rng.u64(stop + 1..=end);
+    Some(Rest {
+        done: stop - items.start,
+        items: stop..counted_end,
+        tasks: rng.u32(1..=2),
+        grain: rng.u64(1..=3),
+        item_size: 1,
+        uncounted: (counted_end..end).filter(|_| rng.bool()).collect(),
+    })
+}
+
+/// The share of a planned task's total that the items before a position make.
+fn share_before(position: u64) -> Number {
+    match position {
+        0 => Wrapping(0),
+        ITEMS.. => Wrapping(1),
+        _ => Wrapping(hash([position])),
     }
 }
 

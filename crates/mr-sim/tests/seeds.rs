@@ -40,6 +40,7 @@ fn random_scenarios_hold_every_invariant_and_reach_every_mechanism() {
         total.copies,
         total.merged,
         total.spread,
+        total.cuts,
     ];
     assert!(reached.iter().all(|&times| times > 300), "{total:?}");
 }

@@ -107,6 +107,10 @@ impl Progress {
     /// What is worth saying after the current stage's count of tasks.
     fn notes(&self, job: &JobStatus, current: usize, now: Millis) -> String {
         let mut notes = Vec::new();
+        let items = job.stages[current].items;
+        if items.total > 0 {
+            notes.push(format!("{}/{} slow items", items.done, items.total));
+        }
         match Activity::of(job) {
             Activity::Stage(_) if job.workers == 0 => notes.push("no workers".into()),
             Activity::Stage(_) => {

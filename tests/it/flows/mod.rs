@@ -4,5 +4,6 @@ mod joins;
 mod mistakes;
 mod operators;
 mod random;
+mod slow;
 #[cfg(feature = "parquet")]
 mod tpch;

@@ -91,6 +91,15 @@ fn in_memory_with_any_memory_splits_and_partitions() {
             run.run(&build()).unwrap() == output,
             "seed {seed} depends on the memory"
         );
+
+        let cut = Pipeline::new(|flow| {
+            flow.set_pace(plan::hasty_pace(seed));
+            Ok(case.plan.write(&flow))
+        });
+        assert!(
+            run.run(&cut.unwrap()).unwrap() == output,
+            "seed {seed} depends on where its tasks are cut"
+        );
         checked += 1;
     }
     assert!(checked > 200, "{checked}");
@@ -117,10 +126,11 @@ fn here_in_workers_and_on_a_cluster() {
         sandbox.write("a", &case.a);
         sandbox.write("b", &case.b);
         let arguments = format!(
-            "run random --seed {seed} a b -o out --overwrite --split-size {} --reducers {} {}",
+            "run random --seed {seed} a b -o out --overwrite --split-size {} --reducers {} {} {}",
             random.u32(500..8000),
             random.u32(1..12),
             modes[seed as usize % modes.len()],
+            if seed % 2 == 0 { "--cut" } else { "" },
         );
         sandbox
             .spawn(&mut sandbox.command(example("flows"), &arguments))

@@ -3,6 +3,7 @@
 mod mortal;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod random;
+mod slow;
 mod tpch;
 
 use mr::{Ending, Flow, Result};
@@ -23,14 +24,22 @@ const QUESTIONS: [(&str, Build); 3] = [
 struct Seed {
     #[arg(long)]
     seed: u64,
+    /// Cuts tasks as if every item were slow.
+    #[arg(long)]
+    cut: bool,
 }
 
-fn random(flow: Flow<'_>, Seed { seed }: Seed) -> Result<Ending<'_>> {
+fn random(flow: Flow<'_>, Seed { seed, cut }: Seed) -> Result<Ending<'_>> {
+    if cut {
+        flow.set_pace(random::hasty_pace(seed));
+    }
     Ok(random::Plan::of_seed(seed).write(&flow))
 }
 
 fn main() -> std::process::ExitCode {
-    let mut app = mr::App::new().flow_with("random", random);
+    let mut app = mr::App::new()
+        .flow_with("random", random)
+        .flow_with("slow", slow::slow);
     for (name, build) in QUESTIONS {
         let job = Pipeline::new(|flow| Ok(build(flow))).expect("these flows cannot fail");
         app = match std::env::var_os("GRAVES") {

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use fastrand::Rng;
-use mr::{Data, Ending, Flow};
+use mr::{Data, Ending, Flow, Pace};
 
 pub type Pair = (String, i64);
 type Pairs<'a> = Data<'a, (&'a str, i64)>;
@@ -318,6 +319,17 @@ impl Plan {
             }
         };
         (pairs.len() <= most).then_some(pairs)
+    }
+}
+
+/// A pace at which tasks stop after a few items, at points that differ from run to run.
+pub fn hasty_pace(seed: u64) -> Pace {
+    let mut random = Rng::with_seed(seed);
+    Pace {
+        slow_item: Duration::ZERO,
+        stop_after: Duration::from_micros(random.u64(..30)),
+        task: Duration::from_micros(random.u64(100..1000)),
+        most_overhead: f64::INFINITY,
     }
 }
 

@@ -321,10 +321,11 @@ impl Job {
 
     pub fn assignment(&mut self, task: Task, attempt: AttemptId) -> Assignment {
         let plan = &self.plan.stages[task.stage as usize];
+        let stretch = self.stage(task.stage).stretch(task.index);
         let portion = self
             .stage(task.stage)
             .portions
-            .get(task.index as usize)
+            .get(stretch.planned as usize)
             .cloned();
         let mut inputs = Vec::with_capacity(plan.inputs.len());
         for &edge in &plan.inputs {
@@ -334,15 +335,16 @@ impl Job {
                 stage: edge.stage,
                 tasks: 0..stage.len(),
                 partitions: 0..self.plan.stages[edge.stage as usize].partitions,
-                sources: outputs.sources,
-                results: outputs.results,
+                sources: outputs.sources.clone(),
+                results: outputs.results.clone(),
+                order: outputs.order.clone(),
             };
             if let Some(portion) = portion.as_ref().filter(|_| edge.is_shuffle()) {
                 input.partitions = portion.partitions.clone();
                 if let Some(piece) = &portion.spread_over
                     && piece.edge == inputs.len()
                 {
-                    input.tasks = piece.tasks.clone();
+                    input.tasks = stage.positions(&outputs, piece.tasks.clone());
                 }
             }
             inputs.push(input);
@@ -351,6 +353,8 @@ impl Job {
             job: self.plan.id,
             task,
             attempt,
+            stretch,
+            may_stop: self.stage(task.stage).task(task.index).winner.is_none(),
             inputs,
             partitions: plan.partitions,
         }

@@ -85,7 +85,7 @@ fn spread(
     // Each piece reads the other inputs whole, so it should have at least as much of this one.
     let copied = weight - bytes;
     let least_piece = edge.spread_above()?.max(mean).max(copied).max(1);
-    let outputs = u64::from(input.len());
+    let outputs = u64::from(input.planned_len());
     let pieces = (bytes / least_piece).min(outputs);
     if pieces < 2 {
         return None;

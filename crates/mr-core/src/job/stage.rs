@@ -1,7 +1,7 @@
 //! The tasks of one stage of one job, with every index over them kept true.
 
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
-use core::mem;
+use core::{mem, ops::Range};
 
 use super::{
     demand::{Demand, Standing},
@@ -11,7 +11,9 @@ use super::{
     stragglers::StragglerDetector,
     task::{Location, Need, TaskState},
 };
-use crate::{AttemptId, Source, TaskCounts, Winner, WorkerId, journal::Portion};
+use crate::{
+    AttemptId, ItemCounts, Rest, Source, Stretch, TaskCounts, Winner, WorkerId, journal::Portion,
+};
 
 #[derive(Debug, Default)]
 pub struct Stage {
@@ -28,7 +30,13 @@ pub struct Stage {
     /// as it does the task's failures, since a task whose output is always damaged keeps succeeding.
     pub damaged: BTreeMap<u32, Vec<AttemptId>>,
 
+    /// The planned tasks, and then those that cuts have added.
     tasks: Vec<TaskState>,
+    planned_len: u32,
+    /// The stretch of each task that was cut, or that a cut has added.
+    stretches: BTreeMap<u32, Stretch>,
+    /// Each cut so far, after the index of its task.
+    cuts: Vec<(u32, Rest)>,
     queue: Queue,
     /// The tasks whose outputs each worker holds. No list is empty.
     held: BTreeMap<WorkerId, Vec<u32>>,
@@ -38,6 +46,7 @@ pub struct Stage {
     won: u32,
     weight_done: u128,
     weight_total: u128,
+    items: ItemCounts,
     /// What the assignments of later stages share, until one of this stage's outputs moves.
     outputs: Option<StageOutputs>,
 }
@@ -47,6 +56,7 @@ pub struct Stage {
 pub struct StageOutputs {
     pub sources: Arc<[Source]>,
     pub results: Arc<[Vec<u8>]>,
+    pub order: Arc<[u32]>,
 }
 
 /// What one task adds to its stage's indexes.
@@ -84,7 +94,85 @@ impl Stage {
         self.tasks = weights.map(task).collect();
         self.queue = Queue::of_all(self.len());
         self.weight_total = self.tasks.iter().map(|task| u128::from(task.weight)).sum();
+        self.planned_len = self.len();
         self.is_planned = true;
+    }
+
+    /// Ends the stretch of a task that has no winner where `rest` starts, and adds tasks for the
+    /// other items. They share the task's weight, so that progress follows the items.
+    pub fn cut(&mut self, index: u32, rest: Rest) {
+        let mut kept = self.stretch(index);
+        let added = rest.stretches(&kept);
+        kept.items.end = rest.items.start;
+        self.stretches.insert(index, kept);
+        let kept_items = rest.shown(rest.done);
+        self.items.total += kept_items;
+        self.items.total -= mem::replace(&mut self.tasks[index as usize].items, kept_items);
+
+        let sizes = added.iter().map(|stretch| rest.size_of(stretch));
+        let mut size_left = sizes.sum::<u128>() + u128::from(rest.done);
+        for stretch in added {
+            let cut_task = &mut self.tasks[index as usize];
+            let size = rest.size_of(&stretch);
+            let weight = (u128::from(cut_task.weight) * size / size_left) as u64;
+            cut_task.weight -= weight;
+            size_left -= size;
+
+            let items = rest.shown(rest.counted_in(&stretch));
+            self.items.total += items;
+            self.stretches.insert(self.len(), stretch);
+            self.queue.change(self.len(), None, Some(Need::Attempt));
+            self.tasks.push(TaskState {
+                weight,
+                items,
+                ..TaskState::default()
+            });
+        }
+        self.cuts.push((index, rest));
+        self.outputs = None;
+    }
+
+    pub fn cuts(&self) -> &[(u32, Rest)] {
+        &self.cuts
+    }
+
+    pub fn stretch(&self, index: u32) -> Stretch {
+        let stretch = self.stretches.get(&index).cloned();
+        stretch.unwrap_or(Stretch::whole(index))
+    }
+
+    /// Whether a task has all items of a planned one.
+    pub fn is_whole(&self, index: u32) -> bool {
+        !self.stretches.contains_key(&index)
+    }
+
+    /// How many tasks it had before any was cut.
+    pub fn planned_len(&self) -> u32 {
+        self.planned_len
+    }
+
+    /// The indexes of its tasks, in the order of their items.
+    fn order(&self) -> Vec<u32> {
+        let mut order: Vec<u32> = (0..self.len()).collect();
+        if !self.cuts.is_empty() {
+            order.sort_by_cached_key(|&index| {
+                let stretch = self.stretch(index);
+                (stretch.planned, stretch.items.start)
+            });
+        }
+        order
+    }
+
+    /// Where the outputs for some planned tasks are among `outputs`.
+    pub fn positions(&self, outputs: &StageOutputs, planned: Range<u32>) -> Range<u32> {
+        if outputs.order.is_empty() {
+            return planned;
+        }
+        let position = |planned| {
+            let is_before = |&index: &u32| self.stretch(index).planned < planned;
+            outputs.order.partition_point(is_before) as u32
+        };
+        position(planned.start)..position(planned.end)
     }
 
     /// The only way to change a task, so that no index can fall out of step with it. Holders are
@@ -103,8 +191,10 @@ impl Stage {
         }
         if new.is_completed && !old.is_completed {
             self.weight_done += u128::from(task.weight);
+            self.items.done += task.items;
         } else if old.is_completed && !new.is_completed {
             self.weight_done -= u128::from(task.weight);
+            self.items.done -= task.items;
         }
         recount(&mut self.running, old.is_running, new.is_running);
         recount(&mut self.completed, old.is_completed, new.is_completed);
@@ -203,6 +293,10 @@ impl Stage {
         }
     }
 
+    pub fn items(&self) -> ItemCounts {
+        self.items
+    }
+
     pub fn weight_done(&self) -> u64 {
         self.weight_done.try_into().unwrap_or(u64::MAX)
     }
@@ -211,8 +305,10 @@ impl Stage {
         self.weight_total.try_into().unwrap_or(u64::MAX)
     }
 
+    /// Its winners, in the order of their items.
     pub fn winners(&self) -> impl Iterator<Item = Winner> {
-        let winners = self.tasks.iter().filter_map(|task| task.winner.as_ref());
+        let order = self.order().into_iter();
+        let winners = order.filter_map(|index| self.task(index).winner.as_ref());
         winners.map(|winner| Winner {
             attempt: winner.attempt,
             result: winner.result.to_vec(),
@@ -224,14 +320,23 @@ impl Stage {
         if let Some(outputs) = &self.outputs {
             return outputs.clone();
         }
-        let sources: Arc<[Source]> = self.tasks.iter().filter_map(TaskState::source).collect();
+        let mut order = self.order();
+        let sources = order.iter().filter_map(|&index| self.task(index).source());
+        let sources: Arc<[Source]> = sources.collect();
+        if self.cuts.is_empty() {
+            order.clear();
+        }
         let results = if sources.is_empty() {
             self.winners().map(|winner| winner.result).collect()
         } else {
             Arc::default()
         };
         self.outputs
-            .insert(StageOutputs { sources, results })
+            .insert(StageOutputs {
+                sources,
+                results,
+                order: order.into(),
+            })
             .clone()
     }
 }

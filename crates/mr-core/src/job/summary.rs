@@ -57,6 +57,7 @@ impl Job {
             tasks: stage.counts(),
             weight_done: stage.weight_done(),
             weight_total: stage.weight_total(),
+            items: stage.items(),
             partitions: self.partition_summaries(position),
         };
         if !stage.is_planned {
@@ -67,6 +68,7 @@ impl Job {
                 ..TaskCounts::default()
             };
             status.weight_done = status.weight_total;
+            status.items.done = status.items.total;
         }
         status
     }
@@ -142,6 +144,13 @@ impl Job {
                     job,
                     stage: position,
                     portions,
+                });
+            }
+            for (index, rest) in stage.cuts() {
+                entries.push(Entry::Cut {
+                    job,
+                    task: Task::new(position, *index),
+                    rest: rest.clone(),
                 });
             }
             for (index, task) in (0..).zip(stage.tasks()) {

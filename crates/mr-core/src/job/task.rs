@@ -12,6 +12,8 @@ const MAX_ATTEMPTS_AT_ONCE: usize = 3;
 #[derive(Debug, Default)]
 pub struct TaskState {
     pub weight: u64,
+    /// How many items it has, if a cut has counted them.
+    pub items: u64,
     pub winner: Option<Box<WinningAttempt>>,
     pub location: Location,
     pub attempts: Vec<TaskAttempt>,

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptId, Counters, Edge, JobError, JobId, JobPlan, Millis, PartitionSummary, Sizes,
+    AttemptId, Counters, Edge, JobError, JobId, JobPlan, Millis, PartitionSummary, Rest, Sizes,
     StagePlan, Task, Winner,
 };
 
@@ -47,6 +47,16 @@ pub enum Entry {
     },
     /// A job ended. This stands alone, so a snapshot drops the job's other entries.
     Ended(EndedRecord),
+    /// A task without a winner keeps only the items before `rest`, and tasks for the others are
+    /// added to its stage. Nothing takes that back.
+    Cut {
+        /// The job.
+        job: JobId,
+        /// The task.
+        task: Task,
+        /// What it has left.
+        rest: Rest,
+    },
 }
 
 /// A job's plan, as it is stored.
@@ -85,7 +95,7 @@ pub struct Portion {
 pub struct SpreadPiece {
     /// The position among its stage's inputs of the one that is shared out.
     pub edge: usize,
-    /// The tasks of that input whose outputs it reads.
+    /// The planned tasks of that input whose outputs it reads.
     pub tasks: Range<u32>,
 }
 

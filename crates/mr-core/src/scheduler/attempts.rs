@@ -4,8 +4,9 @@ use alloc::vec::Vec;
 
 use super::{Handled, Scheduler};
 use crate::{
-    Action, AttemptId, AttemptState, AttemptStatus, Cause, Entry, JobId, Notice, Offer, Outcome,
-    Output, Rejection, Report, Source, Task, WorkerId, journal::CompletedRecord,
+    Action, AttemptId, AttemptState, AttemptStatus, Cause, Entry, Failure, FailureKind, JobId,
+    Notice, Offer, Outcome, Output, Rejection, Report, Rest, Source, Task, WorkerId,
+    journal::CompletedRecord,
 };
 
 impl Scheduler {
@@ -17,6 +18,16 @@ impl Scheduler {
             return Err(Rejection::NotAttempted(report.attempt));
         }
         match report.outcome {
+            Outcome::Succeeded(Output {
+                rest: Some(rest), ..
+            }) if !self.may_cut(report.job, report.task, &rest) => {
+                let attempt = self.end_attempt(worker, report.attempt, AttemptState::Failed);
+                let message = "it stopped early, and left items that it may not leave";
+                self.blame(
+                    &attempt,
+                    Cause::Reported(Failure::new(FailureKind::Fatal, message)),
+                );
+            }
             Outcome::Succeeded(output) => {
                 let attempt = self.end_attempt(worker, report.attempt, AttemptState::Succeeded);
                 self.succeed(&attempt, output);
@@ -56,7 +67,7 @@ impl Scheduler {
         }
     }
 
-    fn succeed(&mut self, attempt: &AttemptStatus, output: Output) {
+    fn succeed(&mut self, attempt: &AttemptStatus, mut output: Output) {
         let &AttemptStatus {
             job: id,
             task,
@@ -82,6 +93,9 @@ impl Scheduler {
             if old_digest.is_some() {
                 self.give_up_old_data(id, task);
             }
+            if let Some(rest) = output.rest.take() {
+                self.cut(id, task, rest);
+            }
             self.set_winner(attempt, output);
         }
         if leaves_output {
@@ -89,6 +103,30 @@ impl Scheduler {
         } else {
             self.cancel_task(id, task);
         }
+    }
+
+    fn may_cut(&self, id: JobId, task: Task, rest: &Rest) -> bool {
+        let stage = self.jobs[&id].stage(task.stage);
+        stage.task(task.index).winner.is_none() && rest.fits(&stage.stretch(task.index))
+    }
+
+    /// Adds tasks for what an attempt has left, enough for the slots that its stage would leave idle.
+    ///
+    /// The cut is journalled before the winner. A journal that ended with the winner would lose the rest.
+    fn cut(&mut self, id: JobId, task: Task, mut rest: Rest) {
+        // The attempt's own slot has not asked for work yet.
+        let slots = u32::try_from(self.slots() + 1).unwrap_or(u32::MAX);
+        let stage = self.job(id).stage_mut(task.stage);
+        let counts = stage.counts();
+        // The task itself still counts as idle or running.
+        let other_tasks = (counts.idle + counts.running).saturating_sub(1);
+        rest.tasks = rest.tasks.max(slots.saturating_sub(other_tasks));
+        stage.cut(task.index, rest.clone());
+        self.persist(Entry::Cut {
+            job: id,
+            task,
+            rest,
+        });
     }
 
     /// Counts a success in favour of its task and its worker.

@@ -68,8 +68,7 @@ impl Scheduler {
             .filter(|&stage| job.can_plan(stage))
             .collect();
         for stage in ready {
-            let slots: u64 = self.workers.values().map(|worker| worker.slots()).sum();
-            let least_tasks = (TASKS_PER_SLOT * slots).max(self.config.least_tasks.into());
+            let least_tasks = (TASKS_PER_SLOT * self.slots()).max(self.config.least_tasks.into());
             let job = self.job(id);
             let portions = job.portions(stage, least_tasks);
             job.plan_stage(stage, portions.clone());
@@ -207,6 +206,10 @@ impl Scheduler {
                 self.dismiss(worker);
             }
         }
+    }
+
+    pub(super) fn slots(&self) -> u64 {
+        self.workers.values().map(|worker| worker.slots()).sum()
     }
 
     fn worker_ids(&self) -> Vec<WorkerId> {

@@ -56,6 +56,11 @@ impl Scheduler {
                 }
             }
             Entry::Completed(record) => self.replay_winner(&record),
+            Entry::Cut { job, task, rest } => {
+                if let Some(job) = self.jobs.get_mut(&job) {
+                    job.stage_mut(task.stage).cut(task.index, rest);
+                }
+            }
             Entry::Measured { job, stage, bytes } => {
                 if let Some(job) = self.jobs.get_mut(&job) {
                     job.stage_mut(stage).sizes = SizeEstimate::of(bytes);

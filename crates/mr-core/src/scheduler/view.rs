@@ -113,8 +113,10 @@ impl Scheduler {
     fn live_status(&self, job: &Job) -> JobStatus {
         let mut furthest = BTreeMap::new();
         for attempt in self.attempts().filter(|attempt| attempt.job == job.plan.id) {
-            let state = job.stage(attempt.task.stage).task(attempt.task.index);
-            if !state.is_completed() {
+            let stage = job.stage(attempt.task.stage);
+            let state = stage.task(attempt.task.index);
+            // The progress of a stretch includes the input that it has passed over.
+            if !state.is_completed() && stage.is_whole(attempt.task.index) {
                 let done = furthest.entry(attempt.task).or_insert(0);
                 *done = attempt.done.clamp(*done, state.weight);
             }

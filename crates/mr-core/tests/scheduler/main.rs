@@ -3,6 +3,7 @@
 mod admission;
 mod cluster;
 mod copies;
+mod cuts;
 mod failures;
 mod format1;
 mod jobs;

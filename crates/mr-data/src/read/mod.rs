@@ -43,7 +43,7 @@ impl Task {
         code: impl FnOnce(&mut Inputs<'_>) -> mr_job::Result<T>,
     ) -> Result<T, Error> {
         let inputs = input_set(self, needs);
-        let split = &self.splits[source][self.assignment.task.index as usize];
+        let split = &self.splits[source][self.assignment.stretch.planned as usize];
         if !split.is_decoded() {
             return self.read(&inputs, SplitReader::new(&inputs, split), code);
         }

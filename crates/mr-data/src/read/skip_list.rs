@@ -25,6 +25,7 @@ impl<'a> SkipList<'a> {
             number: FileNumber {
                 number: task.context.task().index,
                 piece: if is_only_reader { 0 } else { stage },
+                item: task.assignment.stretch.items.start,
             },
             numbers: LineNumbers::new(inputs),
             file: None,

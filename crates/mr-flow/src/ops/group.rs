@@ -17,6 +17,9 @@ use crate::lend::Lend;
 use crate::steps::Steps;
 use crate::work::{Enough, Unit};
 
+/// A group is not slow for being large: this many of its values may take as long as one item.
+const VALUES_PER_ITEM: u64 = 100;
+
 impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
     /// Gives each key with its values, which are in the order of this set and may exceed memory.
     /// Where a fold will do, [`reduce_by_key`](Self::reduce_by_key) is much quicker.
@@ -241,6 +244,11 @@ pub(super) fn for_each_group<'a, K: FlowKey<'a>, V>(
             Err(error) => return Err(error.context(format!("key {}", describe(&bytes)))),
         }
         keys += 1;
+        if cursor.taken() > VALUES_PER_ITEM {
+            context
+                .gate()
+                .allow((cursor.taken() / VALUES_PER_ITEM) as f64);
+        }
         if cursor.taken() > most_values {
             most_values = cursor.taken();
             heaviest_key.clone_from(&bytes);

@@ -54,6 +54,8 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         let flow = self.flow.clone();
         let stages = self.into_stages(Makes::OnePartition, move |task, items| {
             let mut scatter = Scatter::new(task);
+            // Each task that shared the rest would take `count` items of its own.
+            items.work.never_stop();
             items.for_each(at_most(count, |item| {
                 Ok(scatter.push(0, NO_KEY.into(), &item)?)
             }))?;

@@ -2,6 +2,10 @@
 //!
 //! The ranges come from a sample. Files can be sampled without reading them through. Any other set is
 //! first computed and sampled, and then shared out by a further stage that decodes nothing.
+//!
+//! A sample of files runs the steps on some items twice. So files take the second way too if they are
+//! small, where it costs little, or if the sample finds the steps slow. The plan has stages for both
+//! ways, and the tasks of the way that is not taken end at once.
 
 use std::ops::Range;
 
@@ -11,7 +15,7 @@ use mr_job::Result;
 use mr_job::engine::{Cursor, Record, decode_value};
 
 use super::cache::partition_in_order;
-use crate::branch::{BranchPlan, Head};
+use crate::branch::{BranchPlan, Condition, Head};
 use crate::data::Data;
 use crate::flow::Makes;
 use crate::item::{Item, with_item};
@@ -21,6 +25,8 @@ use crate::work::{Unit, chain};
 
 /// No unit's sample needs more than this.
 const MAX_UNIT_SAMPLE_BYTES: usize = 256 << 10;
+/// Files of up to this many bytes are not sampled.
+const SMALL_INPUT_BYTES: u64 = 16 << 20;
 
 impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
     /// The items in order, across the output files in name order.
@@ -78,24 +84,33 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
         {
             return self.share_out_files(source);
         }
-        self.hold_and_share_out()
+        self.hold_and_share_out(None)
     }
 
     fn share_out_files(mut self, source: usize) -> Vec<u32> {
         let mut sampled = self.clone().named(mr_data::SAMPLE_STAGE);
         sampled.branches[0].plan.head = Head::Sample { source };
-        let sample_stage = sampled.into_stages(Makes::Result, |task, items| {
+        let sample_stage = sampled.into_stages(Makes::Result, move |task, items| {
+            let bytes: u64 = task.splits[source].iter().map(|split| split.size()).sum();
+            if bytes <= SMALL_INPUT_BYTES {
+                return Ok(Condition::small());
+            }
             let mut sample = Sample::new(Sample::MEMORY);
             let mut buffer = KeyBuffer::default();
             items.for_each(|(key, _)| {
                 sample.add(buffer.encode(&key));
                 Ok(())
             })?;
+            if items.work.rest.get().is_some() {
+                return Ok(Condition::small());
+            }
             report_ranges(task, sample.into_keys())
-        });
+        })[0];
 
-        let edge = self.branches[0].plan.add_broadcasts(&sample_stage).start;
-        self.into_stages(Makes::Partitions, move |task, items| {
+        let held = self.clone().hold_and_share_out(Some(sample_stage));
+        let edge = self.branches[0].plan.edges.len();
+        self.branches[0].plan.add_condition(sample_stage, false);
+        let mut stages = self.into_stages(Makes::Partitions, move |task, items| {
             let ranges = Ranges::decode(&task.upstream.results(edge)?.concat())?;
             let mut scatter = Scatter::new(task);
             let mut buffer = KeyBuffer::default();
@@ -108,10 +123,16 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
             )?;
             scatter.finish()?;
             Ok(TaskOutput::default())
-        })
+        });
+        stages.extend(held);
+        stages
     }
 
-    fn hold_and_share_out(self) -> Vec<u32> {
+    /// If there is a stage that samples files, these stages have work only if it has declined to.
+    fn hold_and_share_out(mut self, file_sample: Option<u32>) -> Vec<u32> {
+        if let Some(stage) = file_sample {
+            self.branches[0].plan.add_condition(stage, true);
+        }
         let flow = self.flow.clone();
         let lanes = self.lanes();
         let held = self.into_stages(Makes::PartitionsAndSample, move |task, items| {

@@ -110,6 +110,13 @@ impl<'a> Input<'a> {
         )
     }
 
+    /// Each line of the piece as a piece of its own, with its line end.
+    #[doc(hidden)]
+    pub fn each_line(&self) -> impl Iterator<Item = Self> {
+        let lines = self.bytes.split_inclusive(|&byte| byte == b'\n');
+        lines.map(|line| Self::new(line, self.origin))
+    }
+
     /// The names of the table's columns, without their padding.
     pub fn header(&self) -> Option<&'a [String]> {
         let table = self

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use mr_core::{
-    AttemptId, Counters, Entry, JobError, JobId, JobPlan, Task, Tasks, Winner,
+    AttemptId, Counters, Entry, JobError, JobId, JobPlan, Rest, Stretch, Task, Tasks, Winner,
     journal::CompletedRecord,
 };
 
@@ -22,6 +22,8 @@ pub struct OpenJob {
     pub plan: Rc<JobPlan>,
     /// For each stage that is planned, the winner of each task that has one.
     pub stages: Vec<Option<Vec<Option<Win>>>>,
+    /// The stretch of each task that does not have all items of a planned one.
+    stretches: BTreeMap<Task, Stretch>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +72,7 @@ impl Ledger {
                 *tasks = Some(vec![None; portions.len()]);
             }
             Entry::Completed(record) => self.job_mut(record.job)?.complete(record)?,
+            Entry::Cut { job, task, rest } => self.job_mut(*job)?.cut(*task, rest)?,
             Entry::Measured { .. } => {}
             Entry::Ended(record) => {
                 self.open.remove(&record.job);
@@ -99,8 +102,50 @@ impl OpenJob {
         });
         Self {
             stages: stages.collect(),
+            stretches: BTreeMap::new(),
             plan: Rc::new(plan),
         }
+    }
+
+    fn cut(&mut self, task: Task, rest: &Rest) -> Checked {
+        ensure!(
+            self.win(task).is_none(),
+            "{task} was cut after it had a winner"
+        );
+        let Stretch { planned, items } = self.stretch(task);
+        let grains = (rest.items.end - rest.items.start).div_ceil(rest.grain);
+        let count = grains.min(rest.tasks.into());
+        let mut bounds = vec![items.start];
+        bounds.extend((0..count).map(|new| rest.items.start + grains * new / count * rest.grain));
+        bounds.extend(&rest.uncounted);
+        bounds.push(items.end);
+
+        let Some(tasks) = &mut self.stages[task.stage as usize] else {
+            return Err(format!("{task} was cut before its stage was planned"));
+        };
+        for (position, pair) in bounds.windows(2).enumerate() {
+            let mut owner = task;
+            if position > 0 {
+                owner.index = tasks.len() as u32;
+                tasks.push(None);
+            }
+            let items = pair[0]..pair[1];
+            self.stretches.insert(owner, Stretch { planned, items });
+        }
+        Ok(())
+    }
+
+    pub fn stretch(&self, task: Task) -> Stretch {
+        let stretch = self.stretches.get(&task).cloned();
+        stretch.unwrap_or(Stretch::whole(task.index))
+    }
+
+    /// A stage's tasks, in the order of their items.
+    pub fn in_order(&self, stage: u32) -> Vec<Task> {
+        let indexes = 0..self.tasks(stage).len() as u32;
+        let mut tasks: Vec<Task> = indexes.map(|index| Task::new(stage, index)).collect();
+        tasks.sort_by_key(|&task| (self.stretch(task).planned, self.stretch(task).items.start));
+        tasks
     }
 
     fn complete(&mut self, record: &CompletedRecord) -> Checked {
@@ -108,6 +153,10 @@ impl OpenJob {
         let Some(tasks) = &mut self.stages[task.stage as usize] else {
             return Err(format!("{task} won before its stage was planned"));
         };
+        ensure!(
+            (task.index as usize) < tasks.len(),
+            "{task} won, though the journal has no such task"
+        );
         let win = Win {
             attempt: record.attempt,
             digest: record.digest,
@@ -177,7 +226,8 @@ impl OpenJob {
     }
 
     pub fn winners(&self, stage: u32) -> impl Iterator<Item = Winner> {
-        self.wins(stage).map(|win| Winner {
+        let tasks = self.in_order(stage).into_iter();
+        tasks.filter_map(|task| self.win(task)).map(|win| Winner {
             attempt: win.attempt,
             result: win.made.encode(),
         })
@@ -212,7 +262,12 @@ impl OpenJob {
                 .collect();
             let units = match plan.inputs.iter().find(|edge| work::is_shuffle(edge)) {
                 Some(edge) => self.plan.stages[edge.stage as usize].partitions,
-                None => self.tasks(stage).len() as u32,
+                None => {
+                    let tasks = self.in_order(stage).into_iter();
+                    tasks
+                        .filter(|&task| self.stretch(task).items.start == 0)
+                        .count() as u32
+                }
             };
             let mut expected: Number = self.wins(stage).map(|win| win.made.whim).sum();
             for index in 0..units {

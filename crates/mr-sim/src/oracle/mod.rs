@@ -46,6 +46,8 @@ pub struct Oracle {
 }
 
 struct Read {
+    /// Whether the attempt began at the first item. Those of the later stretches read the same.
+    is_first: bool,
     tasks: Range<u32>,
     partitions: Range<u32>,
 }
@@ -149,9 +151,18 @@ impl Oracle {
             );
             self.summary.remade += 1;
         }
+        ensure!(
+            assignment.stretch == job.stretch(task),
+            "{task} was given other items than the journal says"
+        );
+        ensure!(
+            assignment.may_stop == job.win(task).is_none(),
+            "{task} may stop early only until it has a winner"
+        );
         check_inputs(leader, job, assignment)?;
 
         let reads = assignment.inputs.iter().map(|input| Read {
+            is_first: assignment.stretch.items.start == 0,
             tasks: input.tasks.clone(),
             partitions: input.partitions.clone(),
         });
@@ -182,6 +193,7 @@ impl Oracle {
                     self.unrepeatable.insert(record.job);
                 }
             }
+            Entry::Cut { .. } => self.summary.cuts += 1,
             Entry::Planned { portions, .. } => {
                 for portion in portions {
                     self.summary.merged += u64::from(portion.partitions.len() > 1);
@@ -262,7 +274,9 @@ impl Oracle {
             let readers: Vec<_> = job
                 .wins(stage)
                 .map(|win| &self.reads[&win.attempt])
-                .filter(|reads| reads[first].partitions.contains(&partition))
+                .filter(|reads| {
+                    reads[first].is_first && reads[first].partitions.contains(&partition)
+                })
                 .collect();
             let is_partly_read = |&edge: &usize| {
                 work::may_spread(&edges[edge])
@@ -332,7 +346,13 @@ fn check_inputs(leader: &Knowledge, job: &OpenJob, assignment: &Assignment) -> C
             "{task} reads the wrong partitions of stage {}",
             edge.stage
         );
-        for (maker, source) in input.outputs() {
+        let in_order = job.in_order(edge.stage);
+        for (position, (maker, source)) in input.tasks.clone().zip(input.outputs()) {
+            ensure!(
+                maker == in_order[position as usize],
+                "{task} reads stage {} out of the order of its items",
+                edge.stage
+            );
             let position = leader.position(source.worker, source.attempt);
             let digest = position.map(|position| leader.outputs[position].offer.digest);
             ensure!(

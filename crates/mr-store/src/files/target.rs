@@ -174,7 +174,8 @@ impl Survey<'_> {
 }
 
 /// Whether a job may have written a file of this name, such as `mr-out-07.csv.gz`. A task that
-/// writes several files to one folder numbers them, as in `mr-out-07-2.parquet`.
+/// writes several files to one folder numbers them, as in `mr-out-07-2.parquet`, and tasks that
+/// share a number add their places after `_`.
 fn is_part_name(name: &str) -> bool {
     let mut stem = name;
     for extensions in [&COMPRESSION_EXTENSIONS[..], &FORMAT_EXTENSIONS] {
@@ -185,7 +186,7 @@ fn is_part_name(name: &str) -> bool {
     PART_PREFIXES
         .iter()
         .find_map(|prefix| stem.strip_prefix(prefix))
-        .is_some_and(|numbers| numbers.split('-').all(is_number))
+        .is_some_and(|numbers| numbers.split(['-', '_']).all(is_number))
 }
 
 fn foreign(folder: &Path, sign: &str) -> Error {

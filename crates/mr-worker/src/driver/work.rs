@@ -107,12 +107,15 @@ pub(super) fn copy(services: &WorkerServices, offer: Offer, from: WorkerId) -> R
             attempt,
         }]),
         results: Arc::default(),
+        order: Arc::default(),
     };
     // To the fetcher, a copy is an attempt that nobody watches.
     let assignment = Assignment {
         job,
         task,
         attempt,
+        stretch: mr_core::Stretch::whole(task.index),
+        may_stop: false,
         inputs: Vec::new(),
         partitions: 0,
     };

@@ -95,7 +95,7 @@ impl ThreadExecutor {
     fn context(&self, attempt: &Attempt) -> Context {
         Context::new(TaskInfo {
             job: self.spec.id.0,
-            index: attempt.assignment.task.index,
+            index: attempt.assignment.stretch.planned,
             attempt: attempt.assignment.attempt.0,
             reducers: self.spec.reducers,
             files: self.file_list.clone(),
@@ -158,6 +158,7 @@ impl Executor for ThreadExecutor {
             result: result.encode(),
             counters: context.counters(),
             read: made.read,
+            rest: made.rest,
             ..Output::default()
         };
         Ok(AttemptOutput {

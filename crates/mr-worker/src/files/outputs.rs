@@ -16,6 +16,8 @@ use super::sight::Sight;
 
 /// A piece is numbered by a task of an earlier stage, and no stage has more tasks than these digits count.
 const PIECE_DIGITS: usize = 7;
+/// No split or partition has more items than these digits count.
+const ITEM_DIGITS: usize = 12;
 
 #[derive(Clone)]
 pub(crate) struct Outputs {
@@ -80,9 +82,10 @@ impl Files for NumberedFiles {
             extension.clear();
             compression = None;
         }
-        let piece = match self.number.piece {
-            0 => String::new(),
-            piece => format!("_{piece:0PIECE_DIGITS$}"),
+        let piece = match (self.number.piece, self.number.item) {
+            (0, 0) => String::new(),
+            (piece, 0) => format!("_{piece:0PIECE_DIGITS$}"),
+            (piece, item) => format!("_{piece:0PIECE_DIGITS$}_{item:0ITEM_DIGITS$}"),
         };
         let name = format!(
             "{folder}{}{}{:0digits$}{piece}{}",
