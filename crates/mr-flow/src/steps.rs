@@ -153,6 +153,12 @@ impl<U> Next<'_, U> {
         self.context.count(name, amount);
     }
 
+    /// Says that this step is about to work on `size` items at once. If that is slow, the task is cut
+    /// after it, into tasks that have a multiple of `size` items.
+    pub fn note_batch(&self, size: usize) {
+        self.context.gate().note_batch(size);
+    }
+
     /// The running attempt.
     pub fn context(&self) -> &Context {
         self.context

@@ -151,6 +151,25 @@ fn a_rerun_repeats_only_the_task_that_was_running() {
 }
 
 #[test]
+fn lost_outputs_are_remade_with_the_items_that_they_had() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lines", numbers(10));
+    let arguments = "--from text --then cache --millis 600 --hang-at 9 lines -o out --slots 1 --state state --dir kept";
+    let mut first = start(&sandbox, arguments);
+    until("the last call", || {
+        sandbox.path("calls.hung").exists().then_some(())
+    });
+    first.signal(Signal::INT);
+    first.wait();
+    take_calls(&sandbox);
+    std::fs::remove_dir_all(sandbox.path("kept")).unwrap();
+
+    start(&sandbox, &arguments.replace("--slots 1", "--slots 4")).succeeds();
+    assert_eq!(sandbox.output("out"), numbers(10));
+    assert_called_once_each(&sandbox, 10);
+}
+
+#[test]
 fn progress_counts_items() {
     let sandbox = Sandbox::new();
     sandbox.write("lines", numbers(30));
