@@ -79,6 +79,8 @@ impl Request<'_> {
 pub(crate) enum Purpose {
     /// A job takes every record.
     Map,
+    /// To learn a table's columns, even if it has no rows.
+    Survey,
     /// A few records will do, and they must be quick to find.
     Sample,
     /// The file is being cut, so blocks are its records exactly as they stand in its text.

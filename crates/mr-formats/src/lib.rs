@@ -27,6 +27,7 @@ mod shape;
 mod source;
 mod split;
 mod spread;
+mod survey;
 mod table;
 mod text;
 mod write;
@@ -40,7 +41,7 @@ pub use error::{BadRecord, Fatal, NOT_UTF8, Position, ReadError};
 pub use feed::{Feed, Needs};
 pub use files::WholeFile;
 pub use input_set::{FileInfo, FileList, InputSet};
-pub use json::parse_json;
+pub use json::{nested_field, parse_json};
 pub use lines::{LineNumbers, lines_with_ends};
 pub use options::{Quotes, Reading};
 pub use read::{BlockSource, Entry, READER_MEMORY, SplitReader};
@@ -52,6 +53,7 @@ pub use shape::{ReadCheck, WriteCheck};
 pub use source::{InMemory, Open, Stream, decompress, likely_text_len, pipe};
 pub use split::{Piece, PieceKind, PlanError, Slots, Split, Splitting, plan};
 pub use spread::spread;
+pub use survey::{Extent, Outline, Survey};
 pub use table::{
     Batch, Column, ColumnType, ExactNumbers, FieldKind, Row, TextColumn, TimeUnit, find_column,
 };

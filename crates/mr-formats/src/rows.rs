@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::csv::Layout;
 use crate::table::{Batch, Columns, Row};
+use crate::write::OutputFormat;
 
 /// How the rows of a [`Block`](crate::Block) are found.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +40,24 @@ impl<'a> Rows<'a> {
         match self.0 {
             Kind::Delimited(layout) => layout.header.as_deref(),
             Kind::Extended(_, batch) | Kind::Batch(batch) => Some(batch.header()),
+        }
+    }
+
+    /// The format that is most like their file's.
+    pub(crate) fn format(self) -> OutputFormat {
+        match self.0 {
+            Kind::Delimited(layout) | Kind::Extended(layout, _) => match layout.delimiter() {
+                b'\t' => OutputFormat::Tsv,
+                _ => OutputFormat::Csv,
+            },
+            Kind::Batch(batch) => {
+                let has_types = (0..batch.columns.len()).any(|at| batch.column_type(at).is_some());
+                if has_types || !self.are_text() {
+                    OutputFormat::Parquet
+                } else {
+                    OutputFormat::Jsonl
+                }
+            }
         }
     }
 

@@ -44,6 +44,10 @@ struct Scan<'a> {
 }
 
 impl Layout {
+    pub(crate) fn delimiter(&self) -> u8 {
+        self.dialect.delimiter
+    }
+
     #[inline]
     pub(crate) fn for_each_row(
         &self,

@@ -71,7 +71,7 @@ impl Format for DelimitedTable {
         Ok(Some(Box::new(TableReader {
             owes_block: header.is_some()
                 && request.piece.start == 0
-                && request.purpose == Purpose::Map,
+                && matches!(request.purpose, Purpose::Map | Purpose::Survey),
             layout: Layout {
                 dialect: row_ends.dialect,
                 header,

@@ -109,6 +109,18 @@ fn find_in_object<'a>(name: &str, object: &'a str, slot: &mut Found<'a>) {
     let _ = for_each_member(object, |key, value| find_in_member(name, key, value, slot));
 }
 
+/// The kind and the text of what a name such as `agent.os` stands for within a JSON object.
+pub fn nested_field<'a>(object: &'a str, name: &str) -> Option<(FieldKind, Cow<'a, str>)> {
+    let mut found = Found::Nothing;
+    find_in_object(name, object, &mut found);
+    let Found::Json(json) = found else {
+        return None;
+    };
+    // A string with half of a surrogate pair has no text but its JSON.
+    let as_written = (FieldKind::Nested, json.into());
+    Some(Field::of_json(json).map_or(as_written, |field| (field.kind, field.text)))
+}
+
 struct Field<'a> {
     kind: FieldKind,
     text: Cow<'a, str>,

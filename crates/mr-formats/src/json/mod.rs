@@ -9,6 +9,7 @@ mod write;
 use anyhow::Result;
 use serde::Deserialize;
 
+pub use batch::nested_field;
 pub(crate) use encoder::JsonEncoder;
 pub(crate) use keys::for_each_member;
 pub(crate) use table::{JsonTable, NOT_JSON_LINES, is_document, is_indented, is_json_lines};

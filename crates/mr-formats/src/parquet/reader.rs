@@ -55,7 +55,8 @@ impl Format for Parquet {
             metadata,
             memory: request.memory,
             current: None,
-            owes_header: request.needs.feed == Feed::Piped { header: true },
+            owes_header: request.needs.feed == Feed::Piped { header: true }
+                || request.purpose == Purpose::Survey,
             batch: Batch::default(),
         })))
     }
@@ -119,7 +120,7 @@ struct ParquetReader {
     /// The task's own memory, which pages may take too.
     memory: usize,
     current: Option<OpenGroup>,
-    /// A script gets the header even if there are no rows, so an empty batch comes first.
+    /// A script or a survey gets the header even if there are no rows, so an empty batch comes first.
     owes_header: bool,
     batch: Batch,
 }
@@ -192,7 +193,8 @@ impl Reader for ParquetReader {
         self.batch = Batch::default();
         let mut rows_before = 0;
         if std::mem::take(&mut self.owes_header) {
-            self.batch.header = self.projection.header.clone();
+            let no_rows = RecordBatch::new_empty(self.metadata.schema().clone());
+            self.batch = call_parquet(|| self.projection.batch_of(&no_rows))?;
         } else {
             let Some((rows, before)) = self.next_rows(limit)? else {
                 return Ok(None);

@@ -45,7 +45,7 @@ impl<'a> Row<'a> {
     pub(super) fn of_batch(index: usize, columns: &'a Columns<'a>) -> Self {
         Self {
             index,
-            ..Self::new(&[], None, &[0], false, columns)
+            ..Self::new(&[], Some(""), &[0], false, columns)
         }
     }
 
@@ -76,10 +76,29 @@ impl<'a> Row<'a> {
     /// The field in this column, counted from 0.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Span<'a, [u8]>> {
-        match self.bounds(column) {
-            Some((start, end)) => Some(Span::within(self.text, start, end)),
+        match self.delimited_field(column) {
             None => field_of_batch(self.columns, self.index, column),
+            field => field,
         }
+    }
+
+    /// The same, if it is a field of CSV or TSV.
+    #[inline(always)]
+    pub fn delimited_field(&self, column: usize) -> Option<Span<'a, [u8]>> {
+        let (start, end) = self.bounds(column)?;
+        Some(Span::within(self.text, start, end))
+    }
+
+    /// Whether all of its fields of CSV or TSV are known to be UTF-8. If not, [`text`](Self::text) tells.
+    #[inline(always)]
+    pub fn is_known_utf8(&self) -> bool {
+        self.valid.is_some()
+    }
+
+    /// Its place in the [`Batch`](super::Batch) of its block, if that has one.
+    #[inline(always)]
+    pub fn index_in_batch(&self) -> usize {
+        self.index
     }
 
     /// What the field in this column stands for. One that the row lacks is null. In CSV and TSV, a

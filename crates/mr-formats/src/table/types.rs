@@ -122,6 +122,35 @@ impl ColumnType {
         scale: 0,
     };
 
+    /// Whether its values are numbers.
+    pub fn is_number(&self) -> bool {
+        use ColumnType::*;
+        matches!(self, Int | Uint | Float | Double | Decimal { .. })
+    }
+
+    /// A type for the values of both. Text holds any value.
+    pub fn unite(&self, other: &Self) -> Self {
+        use ColumnType::*;
+        let scale = |exact: &Self| match *exact {
+            Int | Uint => Some(0),
+            Decimal { scale, .. } => Some(scale),
+            _ => None,
+        };
+        match (self, other) {
+            (Unknown, known) | (known, Unknown) => known.clone(),
+            _ if self == other => self.clone(),
+            (Bytes, _) | (_, Bytes) => Bytes,
+            _ if !self.is_number() || !other.is_number() => Text,
+            _ => match scale(self).zip(scale(other)) {
+                Some((own, others)) => Decimal {
+                    precision: MAX_DECIMAL_DIGITS,
+                    scale: own.max(others),
+                },
+                None => Double,
+            },
+        }
+    }
+
     /// Becomes the type of a value, unless it is known.
     #[inline]
     pub(crate) fn learn(&mut self, value_type: Self) {

@@ -100,6 +100,10 @@ impl TextColumn {
         self.kinds[row * self.stride]
     }
 
+    pub(crate) fn is_constant(&self) -> bool {
+        self.stride == 0
+    }
+
     /// Whether every value is UTF-8.
     pub fn is_utf8(&self) -> bool {
         self.text.is_ok()

@@ -21,6 +21,13 @@ pub enum OutputFormat {
     Parquet,
 }
 
+impl OutputFormat {
+    /// Whether it is CSV or TSV, whose values have no types and whose header may be missing.
+    pub fn is_delimited(self) -> bool {
+        matches!(self, Self::Tsv | Self::Csv)
+    }
+}
+
 /// What the user said about how the output is written.
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[command(about = None, long_about = None)]
@@ -74,6 +81,18 @@ impl Writing {
             self.find_partition_columns(&names)?;
         }
         Ok(())
+    }
+
+    /// Refuses options that do not suit a job whose columns have these names.
+    pub fn check_names(&self, names: &[String]) -> Result<(), String> {
+        let asked = self.columns()?;
+        if !asked.is_empty() {
+            return check_width(&asked, names);
+        }
+        if names.is_empty() {
+            return Ok(());
+        }
+        self.find_partition_columns(names).map(drop)
     }
 
     /// What the names of output files end with.
@@ -139,6 +158,18 @@ impl Writing {
         }
         Ok(indexes)
     }
+}
+
+/// Refuses a user's list of columns, if there is one, that is not as long as the job's.
+pub(super) fn check_width(asked: &[Column], names: &[String]) -> Result<(), String> {
+    if asked.is_empty() || asked.len() == names.len() {
+        return Ok(());
+    }
+    Err(format!(
+        "`--output-columns` names {} columns, and the job writes {}: {names:?}",
+        asked.len(),
+        names.len()
+    ))
 }
 
 pub(super) const NO_PARQUET: &str =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::encoder::{Encoder, Field, pack_field, refused};
 use super::files::Files;
 use super::folders::Start;
-use super::options::{HEADER_FOLDER, OutputFormat, Writing};
+use super::options::{HEADER_FOLDER, OutputFormat, Writing, check_width};
 use super::row::RowBuilder;
 use crate::csv::DelimitedEncoder;
 use crate::json::JsonEncoder;
@@ -71,14 +71,7 @@ impl Table {
         self.names = columns.iter().map(|column| column.name.clone()).collect();
         self.declared_kinds.resize(columns.len(), None);
         let asked = self.writing.columns().map_err(refused)?;
-        if !asked.is_empty() && asked.len() != columns.len() {
-            return Err(refused(format!(
-                "`--output-columns` names {} columns, and the job writes {}: {:?}",
-                asked.len(),
-                columns.len(),
-                self.names
-            )));
-        }
+        check_width(&asked, &self.names).map_err(refused)?;
         for (index, column) in asked.into_iter().enumerate() {
             if let Some(kind) = declared_kind(&column) {
                 self.declared_kinds[index] = Some(kind);

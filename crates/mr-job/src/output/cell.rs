@@ -102,7 +102,7 @@ cells!(ColumnType::Double, |number, out| write_displayed(number, out); f64);
 cells!(ColumnType::Bool, |truth, out| write_displayed(truth, out); bool);
 
 #[inline]
-fn add_cell(cell: &impl Cell, row: &mut RowBuilder) {
+pub(super) fn add_cell(cell: &impl Cell, row: &mut RowBuilder) {
     match cell.column_type() {
         Some(column_type) => row.push(column_type, |text| Cell::write(cell, text)),
         None => row.push_null(),

@@ -10,6 +10,7 @@ use std::{fmt, io};
 use mr_formats::{Column, Files, PlainWriter, RecordWriter, RowBuilder, TableWriter};
 use serde::Serialize;
 
+use cell::add_cell;
 pub use cell::{Cell, Cells};
 use watched::Watched;
 
@@ -145,6 +146,25 @@ impl Output {
             });
         }
         cells.write(separator, &mut self.buffer);
+        self.buffer.push(b'\n');
+        Ok(self.flush_if_full()?)
+    }
+
+    /// Like [`row`](Self::row), for any number of cells of one type.
+    #[inline]
+    pub fn row_from(&mut self, cells: impl IntoIterator<Item: Cell>) -> Result<()> {
+        if self.is_table {
+            return self.write_table_row(|row| {
+                cells.into_iter().for_each(|cell| add_cell(&cell, row));
+                Ok(())
+            });
+        }
+        for (index, cell) in cells.into_iter().enumerate() {
+            if index > 0 {
+                self.buffer.push(b'\t');
+            }
+            Cell::write(&cell, &mut self.buffer);
+        }
         self.buffer.push(b'\n');
         Ok(self.flush_if_full()?)
     }

@@ -1,0 +1,224 @@
+//! Learns the formats and the columns of tables, before a job is planned.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::block::Content;
+use crate::feed::Needs;
+use crate::format::Purpose;
+use crate::input_set::InputSet;
+use crate::read::{BlockSource, SplitReader};
+use crate::rows::Rows;
+use crate::split::{Piece, Slots, Splitting, plan};
+use crate::table::{Batch, Column, ColumnType, FieldKind};
+use crate::write::{OutputFormat, Writing};
+
+/// A sample has this many files with each ending of a name.
+const SAMPLED_FILES: usize = 16;
+/// Threads share JSON Lines in parts of this size.
+const PART_BYTES: u64 = 16 << 20;
+
+/// The input of a run that has not started, and what the user said about its output.
+pub struct Survey {
+    /// All of the files. Their `needs` do not matter.
+    pub inputs: InputSet,
+    /// The indexes of the files that have each tag.
+    pub files_by_tag: BTreeMap<String, Vec<usize>>,
+    /// How the user wants the output written.
+    pub writing: Writing,
+}
+
+/// How much of the input a survey reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// The starts of a few files.
+    Sample,
+    /// The start of each file.
+    Starts,
+    /// Those, and all of JSON Lines, where any line may bring a new column or another type.
+    Whole,
+}
+
+/// The table in one file, or in a part of one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outline {
+    /// The name of the file.
+    pub file: String,
+    /// The format that is most like the file's.
+    pub format: OutputFormat,
+    /// Whether the file names its columns. If not, their names are empty.
+    pub has_header: bool,
+    /// Where the file declares no types, these are the types that its values look like.
+    pub columns: Vec<Column>,
+}
+
+impl Survey {
+    /// The indexes of the files with this tag.
+    pub fn files(&self, tag: &str) -> &[usize] {
+        self.files_by_tag.get(tag).map_or(&[], Vec::as_slice)
+    }
+
+    /// The tables in the files with this tag, in order, as a job with these needs would get them. A
+    /// file with neither a header nor rows has none.
+    pub fn outlines(&self, tag: &str, needs: Needs, extent: Extent) -> Result<Vec<Outline>> {
+        let inputs = InputSet {
+            needs,
+            ..self.inputs.clone()
+        };
+        inputs
+            .reading
+            .check(&inputs.needs)
+            .map_err(anyhow::Error::msg)?;
+        let mut files = self.files(tag).to_vec();
+        if extent == Extent::Sample {
+            let mut counts = HashMap::new();
+            files.retain(|&file| {
+                let info = inputs.files.describe(file);
+                let ending = Path::new(&info.name).extension().map(ToOwned::to_owned);
+                let count = counts.entry(ending).or_insert(0);
+                *count += usize::from(info.len > 0);
+                *count <= SAMPLED_FILES
+            });
+        }
+        gather(&files, |&file| outline_file(&inputs, file, extent))
+    }
+}
+
+/// Outlines some parts side by side. The error is that of the first part which has one.
+fn gather<T: Sync>(
+    parts: &[T],
+    outline: impl Fn(&T) -> Result<Vec<Outline>> + Send + Sync,
+) -> Result<Vec<Outline>> {
+    let mut all = Vec::new();
+    for outlines in parts.par_iter().map(outline).collect::<Vec<_>>() {
+        all.extend(outlines?);
+    }
+    Ok(all)
+}
+
+fn outline_file(inputs: &InputSet, file: usize, extent: Extent) -> Result<Vec<Outline>> {
+    let whole = Piece::whole(file, inputs.files.describe(file).len);
+    let reader = SplitReader::of_piece(inputs, whole, Purpose::Survey);
+    if extent != Extent::Whole || whole.size() <= PART_BYTES {
+        return outline_reader(reader, extent);
+    }
+    let starts = outline_reader(reader, Extent::Starts)?;
+    let has_json = starts
+        .iter()
+        .any(|start| start.format == OutputFormat::Jsonl);
+    if !has_json {
+        return Ok(starts);
+    }
+    let slots = Slots {
+        count: rayon::current_num_threads() as u64,
+        can_decode_first: false,
+    };
+    let splits = plan(
+        inputs,
+        [file].into_iter(),
+        Splitting::Size(PART_BYTES),
+        slots,
+    )?;
+    gather(&splits, |split| {
+        outline_reader(SplitReader::new(inputs, split), extent)
+    })
+}
+
+/// An archive gives an outline for each member.
+fn outline_reader(mut reader: SplitReader, extent: Extent) -> Result<Vec<Outline>> {
+    let mut outlines = Vec::new();
+    while let Some(entry) = reader.next_file()? {
+        let mut outline = None;
+        while let Some(block) = reader.next_block()? {
+            let Content::Rows(rows) = block.content else {
+                break;
+            };
+            let outline = outline.get_or_insert_with(|| Outline {
+                file: entry.info.name.clone(),
+                format: rows.format(),
+                has_header: rows.header().is_some(),
+                columns: Vec::new(),
+            });
+            outline.learn(rows, block.bytes)?;
+            if extent != Extent::Whole || outline.format != OutputFormat::Jsonl {
+                break;
+            }
+        }
+        outlines.extend(outline);
+        if extent == Extent::Sample && !outlines.is_empty() {
+            break;
+        }
+    }
+    Ok(outlines)
+}
+
+impl Outline {
+    /// A later block of a file has the columns of an earlier one, and perhaps more after them.
+    fn learn(&mut self, rows: Rows<'_>, bytes: &[u8]) -> Result<()> {
+        let names = rows.header().unwrap_or_default();
+        for name in names.iter().skip(self.columns.len()) {
+            self.columns.push(Column::new(name, ColumnType::Unknown));
+        }
+        if let Some(batch) = rows.any_batch() {
+            for (index, column) in self.columns.iter_mut().enumerate() {
+                learn_from_batch(&mut column.column_type, batch, index);
+            }
+            return Ok(());
+        }
+        rows.for_each(bytes, |_, row| {
+            // A task will report a bad row.
+            let Ok(row) = row else { return Ok(()) };
+            if !self.has_header && self.columns.len() < row.width() {
+                let unnamed = Column::new("", ColumnType::Unknown);
+                self.columns.resize(row.width(), unnamed);
+            }
+            for (index, column) in self.columns.iter_mut().enumerate() {
+                let text = row.get(index).map(|field| field.trim());
+                if let Some(text) = text.filter(|text| !text.is_empty()) {
+                    column.column_type = column.column_type.unite(&type_of_literal(&text));
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn learn_from_batch(known: &mut ColumnType, batch: &Batch, column: usize) {
+    if let Some(declared) = batch.column_type(column) {
+        *known = declared.clone();
+        return;
+    }
+    let Some(values) = batch.text(column) else {
+        return;
+    };
+    // The column of a folder has a value even where there are no rows.
+    let is_constant = values.is_constant();
+    for row in 0..if is_constant { 1 } else { batch.len() } {
+        match values.kind(row) {
+            FieldKind::Null => {}
+            FieldKind::Literal => *known = known.unite(&type_of_literal(&values.get(row))),
+            _ => {
+                *known = ColumnType::Text;
+                return;
+            }
+        }
+    }
+}
+
+fn type_of_literal(text: &[u8]) -> ColumnType {
+    let text = str::from_utf8(text).unwrap_or_default();
+    if text.parse::<i64>().is_ok() {
+        ColumnType::Int
+    } else if text.parse::<i128>().is_ok() {
+        ColumnType::WIDE_INT
+    } else if text.parse().is_ok_and(f64::is_finite) {
+        ColumnType::Double
+    } else if matches!(text, "true" | "false") {
+        ColumnType::Bool
+    } else {
+        ColumnType::Text
+    }
+}
