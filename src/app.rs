@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use clap::{ArgMatches, Args, Command};
 use mr_data::Runner;
+use mr_data::formats::Survey;
 use mr_flow::{Ending, Flow, Pipeline};
 use mr_job::Job;
 use mr_protocol::Code;
@@ -17,6 +18,8 @@ use crate::error::{RunError, cannot};
 const HASH_DIGITS: usize = 16;
 
 type Build = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
+
+type Plan = dyn Fn(&[u8], &Survey) -> mr_job::Result<Vec<u8>> + Send + Sync;
 
 /// A program's jobs. [`run`](Self::run) gives it the whole command line of `mr`:
 ///
@@ -39,7 +42,17 @@ pub(crate) struct NamedJob {
     pub(crate) augment: fn(Command) -> Command,
     /// Those options as parsed, in postcard.
     pub(crate) encode: fn(&ArgMatches) -> Result<Vec<u8>, RunError>,
+    pub(crate) planner: Option<Planner>,
     build: Arc<Build>,
+}
+
+/// Fits a job to its input, in the process that starts it.
+#[derive(Clone)]
+pub(crate) struct Planner {
+    /// The names of the job's inputs, if they have any.
+    pub(crate) inputs: &'static [&'static str],
+    /// Turns the user's options into those that the job is built from, both in postcard.
+    pub(crate) plan: Arc<Plan>,
 }
 
 /// An example for `--help`.
@@ -129,6 +142,7 @@ impl App {
             examples: Vec::new(),
             augment: |command| command,
             encode: |_| Ok(Vec::new()),
+            planner: None,
             build: Arc::new(move |_| build()),
         })
     }
@@ -143,16 +157,42 @@ impl App {
             about: None,
             examples: Vec::new(),
             augment: O::augment_args,
-            encode: |matches| {
-                encode(
-                    &O::from_arg_matches(matches)
-                        .map_err(|error| RunError::Usage(error.to_string()))?,
-                )
-            },
-            build: Arc::new(move |options| match postcard::take_from_bytes(options) {
-                Ok((options, [])) => build(options),
-                _ => mr_job::bail!("its options are not a `{}`", std::any::type_name::<O>()),
-            }),
+            encode: encode_matches::<O>,
+            planner: None,
+            build: Arc::new(move |options| build(decode(options)?)),
+        })
+    }
+
+    /// Adds a job that is built from what `plan` makes of its options and its input. Only the process
+    /// that starts the job looks at the input, and its plan travels to each worker.
+    pub(crate) fn add_planned<O, P>(
+        self,
+        name: &str,
+        inputs: &'static [&'static str],
+        plan: fn(O, &Survey) -> mr_job::Result<P>,
+        build: fn(P) -> mr_job::Result<Arc<dyn Runner>>,
+    ) -> Self
+    where
+        O: Args + Default + Serialize + DeserializeOwned + 'static,
+        P: Serialize + DeserializeOwned + 'static,
+    {
+        let plan = Arc::new(move |options: &[u8], survey: &Survey| {
+            // `App::start` gives no options.
+            let options = if options.is_empty() {
+                O::default()
+            } else {
+                decode(options)?
+            };
+            Ok(postcard::to_stdvec(&plan(options, survey)?)?)
+        });
+        self.add(NamedJob {
+            name: name.into(),
+            about: None,
+            examples: Vec::new(),
+            augment: O::augment_args,
+            encode: encode_matches::<O>,
+            planner: Some(Planner { inputs, plan }),
+            build: Arc::new(move |plan| build(decode(plan)?)),
         })
     }
 
@@ -216,6 +256,18 @@ impl Catalog for App {
             ));
         }
         Ok(runner)
+    }
+}
+
+fn encode_matches<O: Args + Serialize>(matches: &ArgMatches) -> Result<Vec<u8>, RunError> {
+    let options = O::from_arg_matches(matches);
+    encode(&options.map_err(|error| RunError::Usage(error.to_string()))?)
+}
+
+fn decode<O: DeserializeOwned>(options: &[u8]) -> mr_job::Result<O> {
+    match postcard::take_from_bytes(options) {
+        Ok((options, [])) => Ok(options),
+        _ => mr_job::bail!("its options are not a `{}`", std::any::type_name::<O>()),
     }
 }
 

@@ -1,6 +1,12 @@
 //! The jobs of the `mr` command, for a program to run or to add to its own [`App`].
 
-pub use mr_builtin::{Grep, GrepOptions, Index, Sort, Sum, SumOptions, WordCount};
+use std::sync::Arc;
+
+pub use mr_builtin::{
+    Aggregate, Aggregates, Grep, GrepOptions, GroupOptions, How, Index, JoinOptions, Sort,
+    SortOptions, Sum, SumOptions, WordCount,
+};
+use mr_builtin::{GroupPlan, JoinPlan, SortPlan};
 pub use mr_script::{ShellCommand, Stream, StreamOptions};
 
 use crate::app::App;
@@ -46,16 +52,42 @@ fn listed_jobs() -> App {
             "Index the files that match a pattern",
             "'books/*.txt' -o index",
         )
-        .job("sort", Sort)
-        .about("Sort lines in byte order, across the output files in name order")
+        .add_planned("sort", &[], SortPlan::new, |plan| {
+            if plan.is_plain() {
+                return Ok(Arc::new(Sort));
+            }
+            Ok(Arc::new(plan.build()?))
+        })
         .example(
             "Sort a large file into one, in 1 GiB of memory",
             "big.txt -o sorted --reducers 1 --memory 1G",
+        )
+        .example(
+            "Print the ten largest sales",
+            "--by amount:desc --limit 10 sales.csv -o -",
         )
         .job_with("grep", Grep::new)
         .example(
             "Search compressed logs in either case",
             "-i 'timeout|refused' 'logs/*.gz' -o -",
+        )
+        .add_planned("group", &[], GroupPlan::new, |plan| {
+            Ok(Arc::new(plan.build()?))
+        })
+        .example(
+            "Count the sales of each city, and add them up",
+            "--by city --count --sum amount sales.csv -o totals",
+        )
+        .example(
+            "Print the three systems with the most users",
+            "--by agent.os --distinct user --top 3 events.jsonl -o -",
+        )
+        .add_planned("join", JoinPlan::INPUTS, JoinPlan::new, |plan| {
+            Ok(Arc::new(plan.build()?))
+        })
+        .example(
+            "Add to each order its user's columns",
+            "--on user --right-on id --how left orders/ users.csv -o joined",
         )
         .job_with("sum", Sum::new)
         .example(

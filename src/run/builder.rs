@@ -11,7 +11,7 @@ use mr_transport::Transport;
 use tokio::sync::oneshot;
 
 use super::options::Options;
-use super::shaping;
+use super::shaping::Requested;
 use super::started::{Finished, Started};
 use super::summary::Summary;
 use crate::app::{self, App};
@@ -214,13 +214,8 @@ impl Run {
             )));
         }
         let job_options = self.job_options.map_err(RunError::Usage)?;
-        let job = self
-            .app
-            .build(&self.name, &job_options)
-            .map_err(RunError::Usage)?;
-        shaping::fit(&mut options, &job.runner.shape())?;
         options.writing.is_joined = options.is_to_stdout();
-        options.writing.check().map_err(RunError::Usage)?;
+        let job = Requested::new(&self.app, self.name, job_options, &mut options)?;
         Started::launch(self.app, job, options, self.transport, interrupted).await
     }
 

@@ -15,6 +15,7 @@ use mr_store::{BlobId, Destination, InputFile, InputList, Lock};
 use mr_worker::Catalog;
 
 use super::options::Options;
+use super::shaping::Requested;
 use super::{collect, side_files, splits};
 use crate::app::{self, App, BuiltJob};
 use crate::error::RunError;
@@ -57,11 +58,10 @@ pub(super) struct Planned {
 impl Draft {
     /// `names` has the names to show for files that hold what came from a pipe. It blocks.
     pub(super) fn new(
-        job: BuiltJob,
-        options: &Options,
+        job: Requested,
+        options: &mut Options,
         names: &HashMap<PathBuf, PathBuf>,
     ) -> Result<Self, RunError> {
-        let BuiltJob { runner, mut code } = job;
         let untagged = options
             .inputs
             .iter()
@@ -76,6 +76,8 @@ impl Draft {
         if !names.is_empty() {
             inputs = inputs.iter().map(rename).collect();
         }
+
+        let BuiltJob { runner, mut code } = job.build(options, &inputs, &tags)?;
 
         let (side_files, mut blobs) = side_files::read(&options.files)?;
         if options.is_on_cluster() && App::with_builtin_jobs().load(&code).is_err() {

@@ -13,10 +13,11 @@ use mr_transport::Transport;
 use super::options::Options;
 use super::plan::{Draft, Planned};
 use super::processes::Processes;
+use super::shaping::Requested;
 use super::spool::Spool;
 use super::summary::Summary;
 use super::{advice, leftovers, resume};
-use crate::app::{App, BuiltJob};
+use crate::app::App;
 use crate::error::RunError;
 use crate::node::blocking;
 
@@ -49,7 +50,7 @@ impl Started {
     /// checked before the output is touched.
     pub(super) async fn launch(
         app: App,
-        job: BuiltJob,
+        job: Requested,
         mut options: Options,
         transport: Option<Arc<dyn Transport>>,
         interrupted: impl Future,
@@ -59,8 +60,11 @@ impl Started {
             let processes = Processes::open(&options, transport).await?;
             let spool = Spool::fill(&mut options).await?;
             let names = spool.names();
-            let same_options = options.clone();
-            let draft = blocking(move || Draft::new(job, &same_options, &names)).await?;
+            let mut fitted = options.clone();
+            let drafted =
+                blocking(move || Draft::new(job, &mut fitted, &names).map(|draft| (draft, fitted)));
+            let (draft, fitted) = drafted.await?;
+            options = fitted;
             let mut held = None;
             if options.is_on_cluster() && options.is_to_stdout() {
                 let id = JobId(fastrand::u64(..));

@@ -27,6 +27,7 @@ mod scale;
 mod stage;
 mod stream;
 mod table_files;
+mod table_jobs;
 mod tables;
 mod view;
 #[cfg(feature = "web")]

@@ -102,7 +102,16 @@ fn every_option_is_in_the_manual() {
             .map(|(_, text)| text)
             .collect::<String>(),
     );
-    for command in ["run sum", "run stream", "worker", "coordinator", "status"] {
+    for command in [
+        "run sum",
+        "run group",
+        "run join",
+        "run sort",
+        "run stream",
+        "worker",
+        "coordinator",
+        "status",
+    ] {
         let help = sandbox.mr(&format!("{command} --help")).succeeds().stdout();
         let words = help.split(|c: char| !c.is_ascii_lowercase() && c != '-');
         words

@@ -160,7 +160,9 @@ fn help_and_completions_use_the_programs_own_name() {
         &["Usage: puppet", "puppet run puppet input/"],
     );
     assert_says(&own("completions bash"), &["_puppet()", "--strings"]);
-    for job in ["wc", "index", "sort", "grep", "sum", "stream"] {
+    for job in [
+        "wc", "index", "sort", "grep", "group", "join", "sum", "stream",
+    ] {
         let help = sandbox.mr(&format!("run {job} --help")).succeeds().stdout();
         assert_says(
             help.split_once("Examples:").unwrap().1,

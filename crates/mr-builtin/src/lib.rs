@@ -1,4 +1,4 @@
-//! The built-in jobs of `mr`. They use the public job API alone, so they double as examples.
+//! The built-in jobs of `mr`. They use the public API of jobs and flows alone, so they double as examples.
 
 /// A built-in job's version. It names the job too, since a program may add it under any name.
 macro_rules! release {
@@ -8,13 +8,16 @@ macro_rules! release {
 }
 
 mod grep;
+mod group;
 mod index;
+mod join;
 mod sort;
-mod sum;
+mod table;
 mod wc;
 
 pub use grep::{Grep, GrepOptions};
+pub use group::{Aggregate, Aggregates, GroupOptions, GroupPlan, Sum, SumOptions};
 pub use index::Index;
-pub use sort::Sort;
-pub use sum::{Sum, SumOptions};
+pub use join::{How, JoinOptions, JoinPlan};
+pub use sort::{Sort, SortOptions, SortPlan};
 pub use wc::WordCount;

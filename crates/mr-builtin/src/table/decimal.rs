@@ -1,14 +1,19 @@
 //! Exact decimal numbers of any size. The usual ones take 16 bytes and no allocation.
 
+use std::cmp::Ordering;
+
 use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::{BigInt, Sign};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use mr_job::{Cell, Span};
 
+use super::value::invert;
+
 /// A number may have this many digits, and its exponent may move its point this far.
-pub(super) const MAX_DIGITS: usize = 1000;
+pub(crate) const MAX_DIGITS: usize = 1000;
 /// Stands for a number that its first four encoded bytes cannot hold.
 const EXTENDED: i32 = i32::MIN;
 /// In those bytes, this many bits are the scale and the rest are the units.
@@ -42,7 +47,7 @@ impl Default for Decimal {
 impl Decimal {
     /// This many units, of which the last `scale` digits follow the point.
     #[inline(always)]
-    pub(super) fn new(units: i64, scale: u8) -> Self {
+    pub(crate) fn new(units: i64, scale: u8) -> Self {
         Self::Narrow {
             units,
             scale: scale.into(),
@@ -51,7 +56,7 @@ impl Decimal {
 
     /// Reads forms such as `12`, ` -0.5 `, `+.5` and `1E3`, with `mark` in the place of the point.
     #[inline(always)]
-    pub(super) fn parse(text: Span<'_, [u8]>, mark: u8) -> Option<Self> {
+    pub(crate) fn parse(text: Span<'_, [u8]>, mark: u8) -> Option<Self> {
         if (1..=8).contains(&text.len()) {
             // Up to eight digits at once, with the last in the top byte and zeros before the first.
             let digits = (u128::from_le_bytes(text.window()) as u64 ^ 0x3030_3030_3030_3030)
@@ -130,7 +135,7 @@ impl Decimal {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         if let (
             Self::Narrow { units, scale },
             Self::Narrow {
@@ -142,6 +147,8 @@ impl Decimal {
             && let Some(sum) = units.checked_add(*more)
         {
             *units = sum;
+            // It owns nothing, which the compiler does not see.
+            std::mem::forget(other);
         } else {
             self.add_rescaled(other);
         }
@@ -178,11 +185,162 @@ impl Decimal {
 
     /// What it owns, or what a sum with it is likely to own.
     #[inline(always)]
-    pub(super) fn heap_bytes(&self) -> usize {
+    pub(crate) fn heap_bytes(&self) -> usize {
         match self {
             Self::Narrow { scale: ..=9, .. } => 0,
             _ => size_of::<Wide>(),
         }
+    }
+}
+
+/// What `group` and `sort` do with numbers besides adding them.
+impl Decimal {
+    fn to_big(&self) -> BigDecimal {
+        let Wide { units, scale, rest } = self.clone().into_wide();
+        BigDecimal::new(units.into(), scale.into()) + rest.unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn compare(&self, other: &Self) -> Ordering {
+        if let (
+            Self::Narrow { units, scale },
+            Self::Narrow {
+                units: others,
+                scale: its_scale,
+            },
+        ) = (self, other)
+        {
+            if scale == its_scale {
+                return units.cmp(others);
+            }
+            let common = *scale.max(its_scale);
+            let widen = |units: i64, scale: u32| {
+                10i128
+                    .checked_pow(common - scale)?
+                    .checked_mul(units.into())
+            };
+            if let (Some(own), Some(others)) = (widen(*units, *scale), widen(*others, *its_scale)) {
+                return own.cmp(&others);
+            }
+        }
+        self.to_big().cmp(&other.to_big())
+    }
+
+    /// Appends bytes that sort as the number does, and that start no other number's: its sign, the
+    /// place of its first digit, and its digits in pairs.
+    #[inline]
+    pub(crate) fn write_order(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Narrow { units, scale } => {
+                let mut buffer = itoa::Buffer::new();
+                let digits = buffer.format(units.unsigned_abs());
+                write_digits_in_order(*units < 0, digits, (*scale).into(), out);
+            }
+            Self::Wide(_) => {
+                let (units, scale) = self.to_big().into_bigint_and_scale();
+                let digits = units.magnitude().to_string();
+                write_digits_in_order(units.sign() == Sign::Minus, &digits, scale, out);
+            }
+        }
+    }
+
+    /// Whether [`write_with_scale`](Self::write_with_scale) gives the text that this was read from.
+    #[inline]
+    pub(crate) fn is_spelled(&self, text: &[u8]) -> bool {
+        let Self::Narrow { units, .. } = self else {
+            return false;
+        };
+        let unsigned = if *units < 0 { &text[1..] } else { text };
+        matches!(unsigned, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..])
+            && unsigned
+                .iter()
+                .all(|byte| byte.is_ascii_digit() || *byte == b'.')
+            && !unsigned.ends_with(b".")
+    }
+
+    /// Appends it with all of the digits that follow its point, even zeros at the end.
+    pub(crate) fn write_with_scale(&self, out: &mut Vec<u8>) {
+        let start = out.len();
+        self.write(out);
+        if let Self::Narrow {
+            scale: scale @ 1.., ..
+        } = *self
+        {
+            let point = out[start..].iter().position(|&byte| byte == b'.');
+            let point = point.map_or(out.len(), |point| start + point);
+            out.resize(point + 1 + scale as usize, b'0');
+            out[point] = b'.';
+        }
+    }
+
+    /// The double that is nearest to the quotient by a count above zero.
+    pub(crate) fn divide(&self, count: &Self) -> f64 {
+        const MAX_EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
+        /// These further digits nearly always tell which double is nearest.
+        const FEW_DIGITS: u32 = 40;
+        /// A number halfway between two doubles has fewer digits than this after its point.
+        const ALL_DIGITS: u32 = 1100;
+
+        if let (&Self::Narrow { units, scale }, &Self::Narrow { units: count, .. }) = (self, count)
+            && let Some(divisor) = 10u64
+                .checked_pow(scale)
+                .and_then(|unit| unit.checked_mul(count as u64))
+            && units.unsigned_abs().max(divisor) <= MAX_EXACT
+        {
+            return units as f64 / divisor as f64;
+        }
+        let (units, scale) = self.to_big().into_bigint_and_scale();
+        let (count, _) = count.to_big().into_bigint_and_scale();
+        // The quotient cut short, the sign of what was cut off, and the exponent of both.
+        let cut = |digits: u32| {
+            let scaled = &units * BigInt::from(10).pow(digits);
+            let low = &scaled / &count;
+            let beyond = if &low * &count == scaled {
+                0
+            } else if units.sign() == Sign::Minus {
+                -1
+            } else {
+                1
+            };
+            (low, beyond, -(scale + i64::from(digits)))
+        };
+        let nearest = |units: BigInt, exponent: i64| {
+            format!("{units}e{exponent}")
+                .parse::<f64>()
+                .expect("it is a number")
+        };
+        let (low, beyond, exponent) = cut(FEW_DIGITS);
+        let candidate = nearest(&low + beyond, exponent);
+        if candidate == nearest(low, exponent) {
+            return candidate;
+        }
+        // One more digit stands for all that was cut off.
+        let (low, beyond, exponent) = cut(ALL_DIGITS);
+        nearest(low * 10 + beyond, exponent - 1)
+    }
+}
+
+#[inline(always)]
+fn write_digits_in_order(is_negative: bool, digits: &str, scale: i64, out: &mut Vec<u8>) {
+    /// It starts zero. The places of positive numbers are above it, and their inverses below.
+    const ZERO: u8 = 0x80;
+    const PLACE_BIAS: i64 = 0xc000;
+
+    let significant = digits.trim_end_matches('0').as_bytes();
+    if significant.is_empty() {
+        out.push(ZERO);
+        return;
+    }
+    let start = out.len();
+    let place = digits.len() as i64 - scale;
+    out.extend(((PLACE_BIAS + place) as u16).to_be_bytes());
+    for pair in significant.chunks(2) {
+        let second = pair.get(1).map_or(0, |digit| digit - b'0');
+        out.push(1 + 10 * (pair[0] - b'0') + second);
+    }
+    out.push(0);
+    if is_negative {
+        invert(&mut out[start..]);
     }
 }
 
@@ -286,7 +444,7 @@ impl<'de> Visitor<'de> for DecimalVisitor {
 mod as_text {
     use super::*;
 
-    pub(super) fn serialize<S: Serializer>(
+    pub(crate) fn serialize<S: Serializer>(
         number: &Option<BigDecimal>,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
@@ -296,7 +454,7 @@ mod as_text {
             .serialize(serializer)
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Option<BigDecimal>, D::Error> {
         let text = Option::<&str>::deserialize(deserializer)?;
@@ -385,7 +543,29 @@ mod tests {
         }
     }
 
+    fn number(text: &str) -> Decimal {
+        Decimal::parse(text.as_bytes().into(), b'.').unwrap()
+    }
+
+    #[test]
+    fn means_are_rounded_once() {
+        let mean = |sum: &str, count: &str| number(sum).divide(&number(count));
+        assert_eq!(mean("0.3", "3"), 0.1);
+        assert_eq!(mean("-3e300", "3"), -1e300);
+        // A third of this is halfway between two doubles, so the even one wins unless there is more.
+        assert_eq!(mean("27021597764222979", "3"), 9007199254740992.0);
+        let more = format!("27021597764222979.{:060}", 1);
+        assert_eq!(mean(&more, "3"), 9007199254740994.0);
+    }
+
     proptest! {
+        #[test]
+        fn a_number_is_spelled_as_it_is_written(text in r"[-+]?[01]{0,2}[01.][01]{1,2}(e1)?") {
+            let mut written = Vec::new();
+            number(&text).write_with_scale(&mut written);
+            prop_assert_eq!(number(&text).is_spelled(text.as_bytes()), written == text.as_bytes());
+        }
+
         #[test]
         fn the_quick_path_agrees_with_the_plain_one(text in "[0-9]{0,9}|[/-:a\u{ff}]{1,8}", after: [u8; 8]) {
             let padded = [text.as_bytes(), &after].concat();

@@ -1,0 +1,76 @@
+//! The values that are written for a group.
+
+use mr_job::{Cell, ColumnType};
+
+use super::options::Aggregate;
+use super::state::State;
+use crate::table::{Decimal, Kind, Value};
+
+/// A key's value, or an aggregate's.
+pub(super) enum Computed<'a> {
+    Value(Value<'a>),
+    /// A count or a sum.
+    Total(&'a Decimal),
+    /// A least or greatest number, with the zeros that it had at its end.
+    Extreme(&'a Decimal),
+    Mean(f64),
+}
+
+/// The value of each aggregate.
+pub(super) fn results<'a>(
+    aggregates: &'a [Aggregate],
+    states: &'a [State],
+) -> impl Iterator<Item = Computed<'a>> {
+    let mut states = states.iter();
+    aggregates.iter().map_while(move |aggregate| {
+        let state = states.next()?;
+        let count = match aggregate {
+            Aggregate::Mean(_) => states.next(),
+            _ => None,
+        };
+        Some(match (state, count, aggregate) {
+            (State::Null, ..) => Computed::Value(Value::null()),
+            (State::Other(extreme), ..) => Computed::Value(extreme.value()),
+            (State::Number(sum), Some(State::Number(count)), _) => {
+                Computed::Mean(sum.divide(count))
+            }
+            (State::Number(number), _, Aggregate::Min(_) | Aggregate::Max(_)) => {
+                Computed::Extreme(number)
+            }
+            (State::Number(number), ..) => Computed::Total(number),
+        })
+    })
+}
+
+impl Computed<'_> {
+    /// Appends bytes that put the greatest value first, and null last.
+    pub(super) fn write_rank(&self, mark: u8, out: &mut Vec<u8>) {
+        if let Self::Value(value) = self {
+            return value.write_order(mark, true, out);
+        }
+        let mut text = Vec::new();
+        self.write(&mut text);
+        Value::new(Kind::Literal, &text).write_order(mark, true, out);
+    }
+}
+
+impl Cell for Computed<'_> {
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Value(value) => value.write(out),
+            Self::Total(number) => number.write(out),
+            Self::Extreme(number) => number.write_with_scale(out),
+            // A whole mean has its point too, so that readers take every mean for a float.
+            Self::Mean(mean) => format_args!("{mean:?}").write(out),
+        }
+    }
+
+    #[inline]
+    fn column_type(&self) -> Option<ColumnType> {
+        match self {
+            Self::Value(value) => value.column_type(),
+            _ => Some(ColumnType::Double),
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! Joins two tables on some of their columns.
+
+use std::iter::repeat_n;
+
+use clap::{Args, ValueEnum};
+use mr_flow::{Data, Ending, Flow, Pipeline, Steps};
+use mr_formats::{Survey, find_column};
+use mr_job::{Cell, ColumnType, Output, Result, Row, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::table::{
+    Fields, Key, KeyColumn, Kind, Layout, RowReader, Table, TableOutput, Value, WriteKey,
+    push_sized,
+};
+
+const LEFT: &str = "left";
+const RIGHT: &str = "right";
+
+/// Join two tables, LEFT and RIGHT, on some of their columns; put the smaller on the right
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JoinOptions {
+    /// The columns whose values must be equal, each a name or a number from 1
+    #[arg(
+        long,
+        value_name = "COLUMN,...",
+        value_delimiter = ',',
+        required = true
+    )]
+    pub on: Vec<String>,
+    /// Those of the right table, if they differ
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    pub right_on: Vec<String>,
+    /// Which rows are written
+    #[arg(long, value_enum, default_value_t)]
+    pub how: How,
+    /// The first row of each file names the columns
+    #[arg(long)]
+    pub header: bool,
+}
+
+/// Which rows a join writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum How {
+    /// Each pair of rows that match
+    #[default]
+    Inner,
+    /// Those, and each left row without a match
+    Left,
+    /// Those, and each right row without a match
+    Full,
+    /// Each left row that has a match, once
+    Semi,
+    /// Each left row without a match
+    Anti,
+}
+
+/// A join that is fitted to its inputs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JoinPlan {
+    how: How,
+    left: Layout,
+    right: Layout,
+    /// For each key, whether `1.50` matches `1.5`.
+    matches_numbers: Vec<bool>,
+    output: TableOutput,
+}
+
+impl JoinPlan {
+    /// The names of its inputs.
+    pub const INPUTS: &[&str] = &[LEFT, RIGHT];
+
+    /// Looks at both tables.
+    pub fn new(options: JoinOptions, survey: &Survey) -> Result<Self> {
+        let JoinOptions {
+            on,
+            mut right_on,
+            how,
+            header,
+        } = options;
+        if right_on.is_empty() {
+            right_on.clone_from(&on);
+        }
+        ensure!(!on.is_empty(), "name a column with `--on`");
+        ensure!(
+            on.len() == right_on.len(),
+            "`--on` and `--right-on` must name as many columns, and they name {} and {}",
+            on.len(),
+            right_on.len()
+        );
+        let (left, mut left_table) = Layout::survey(survey, LEFT, &on, header)?;
+        let (mut right, right_table) = Layout::survey(survey, RIGHT, &right_on, header)?;
+
+        let is_text = |table: &Table, key: &KeyColumn| {
+            !table.is_untyped && key.column.column_type == ColumnType::Text
+        };
+        let mut columns =
+            Vec::from_iter(left_table.columns.iter().map(|own| left_table.copy_of(own)));
+        let mut matches_numbers = Vec::new();
+        for (own, other) in left.keys.iter().zip(&right.keys) {
+            matches_numbers.push(!is_text(&left_table, own) && !is_text(&right_table, other));
+            if own.field.is_some() || other.field.is_some() {
+                continue;
+            }
+            // One column of the output stands for both.
+            right.carried.retain(|&index| index != other.index);
+            if how == How::Full {
+                let united = &mut columns[own.index].column_type;
+                *united = united.unite(&right_table.copy_of(&other.column).column_type);
+            }
+        }
+        if matches!(how, How::Semi | How::Anti) {
+            right.carried.clear();
+        }
+
+        let left_names = left_table.names();
+        for &index in &right.carried {
+            let mut column = right_table.copy_of(&right_table.columns[index]);
+            // Many tools take names that differ only in case for one.
+            if find_column(&left_names, &column.name).is_ok() {
+                column.name += "_right";
+            }
+            columns.push(column);
+        }
+        left_table.has_header |= right_table.has_header && !right.carried.is_empty();
+        left_table.format = left_table.format.or(right_table.format);
+        Ok(Self {
+            output: TableOutput::new(&survey.writing, &left_table, columns)?,
+            how,
+            left,
+            right,
+            matches_numbers,
+        })
+    }
+
+    /// The flow that joins.
+    pub fn build(self) -> Result<Pipeline> {
+        Pipeline::new(|flow| Ok(self.describe(flow)))
+    }
+
+    fn describe(mut self, flow: Flow<'_>) -> Ending<'_> {
+        flow.set_version(release!("join"));
+        flow.promise_determinism();
+        let padding = self.padding();
+        let how = self.how;
+        if how == How::Full {
+            // A right row without a match gives its keys to the left's columns.
+            self.right
+                .carried
+                .extend(self.right.keys.iter().map(|key| key.index));
+        }
+        let keeps_left_nulls = matches!(how, How::Left | How::Full | How::Anti);
+        let left = self.read(&flow, LEFT, &self.left, keeps_left_nulls);
+        let right = self.read(&flow, RIGHT, &self.right, how == How::Full);
+        let pairs = match how {
+            How::Inner => {
+                let joined = left.join(right);
+                joined
+                    .map(|(_, (left, right))| (Some(left), Some(right)))
+                    .boxed()
+            }
+            How::Left => {
+                let joined = left.left_join(right);
+                joined.map(|(_, (left, right))| (Some(left), right)).boxed()
+            }
+            How::Full => left.full_join(right).map(|(_, pair)| pair).boxed(),
+            How::Semi | How::Anti => {
+                let keys = right.map(|(key, _)| key);
+                let kept = match how {
+                    How::Semi => left.semi_join(keys),
+                    _ => left.anti_join(keys),
+                };
+                kept.map(|(_, left)| (Some(left), None)).boxed()
+            }
+        };
+        self.output.write(pairs, move |(left, right), out| {
+            padding.write(left, right, out)
+        })
+    }
+
+    fn padding(&self) -> Padding {
+        let mut left_keys = vec![None; self.left.carried.len()];
+        for (key, (own, other)) in self.left.keys.iter().zip(&self.right.keys).enumerate() {
+            if own.field.is_none() && other.field.is_none() {
+                left_keys[own.index] = Some(key);
+            }
+        }
+        Padding {
+            left_keys,
+            right_width: self.right.carried.len(),
+        }
+    }
+
+    /// The rows of one side. A row with a null key matches none, so it is dropped unless `keeps_nulls`.
+    fn read<'a>(
+        &self,
+        flow: &Flow<'a>,
+        tag: &'static str,
+        layout: &Layout,
+        keeps_nulls: bool,
+    ) -> Data<'a, KeyedRow<'a>, impl Steps<'a, Out = KeyedRow<'a>> + use<'a>> {
+        let layout = layout.clone();
+        let matches_numbers = self.matches_numbers.clone();
+        flow.input(tag)
+            .read(layout.needs())
+            .rows(move |input| {
+                Ok(Side {
+                    reader: layout.reader(input)?,
+                    matches_numbers: matches_numbers.clone(),
+                })
+            })
+            .try_flat_map(move |(row, side)| {
+                let fields = side.reader.fields(row)?;
+                let mut has_null = false;
+                side.reader
+                    .for_each_key(row, |_, value| has_null |= value.is_null());
+                if !has_null {
+                    return Ok(Some((Key::Unwritten(JoinKey { row, side }), fields)));
+                }
+                // As a length, a name's first letter is more than follows it. So no row's values
+                // give this key.
+                Ok(keeps_nulls.then(|| (Key::Written(tag.as_bytes().into()), fields)))
+            })
+    }
+}
+
+type KeyedRow<'a> = (Key<'a, JoinKey<'a>>, Fields<'a>);
+
+struct Side {
+    reader: RowReader,
+    matches_numbers: Vec<bool>,
+}
+
+/// The texts of a row's keys. Their kinds are left out, since the two sides' formats may differ.
+#[derive(Clone, Copy)]
+struct JoinKey<'a> {
+    row: &'a Row<'a>,
+    side: &'a Side,
+}
+
+impl WriteKey for JoinKey<'_> {
+    #[inline]
+    fn write_key(&self, out: &mut Vec<u8>) {
+        let Side {
+            reader,
+            matches_numbers,
+        } = self.side;
+        reader.for_each_key(self.row, |index, value| {
+            push_sized(out, |out| {
+                if matches_numbers[index]
+                    && has_other_spellings(value, reader.mark)
+                    && let Some(number) = value.number(reader.mark)
+                {
+                    number.write(out);
+                } else {
+                    value.text.append_to(out);
+                }
+            });
+        });
+    }
+}
+
+/// Whether a value may be a number that is not in its shortest form. In text, `007` and `1e3` are
+/// more likely names than numbers.
+#[inline(always)]
+fn has_other_spellings(value: Value<'_>, mark: u8) -> bool {
+    let text = value.text.get();
+    if value.kind == Kind::Literal {
+        return text.iter().any(|byte| b".eE".contains(byte));
+    }
+    let is_padded = matches!(text, [b'0', b'0'..=b'9', ..]);
+    text.contains(&mark) && !is_padded
+}
+
+/// How the side of a row that has no match is filled in.
+struct Padding {
+    /// For each left column, the index of the key that it is.
+    left_keys: Vec<Option<usize>>,
+    right_width: usize,
+}
+
+impl Padding {
+    #[inline]
+    fn write(
+        &self,
+        left: Option<Fields<'_>>,
+        right: Option<Fields<'_>>,
+        out: &mut Output,
+    ) -> Result<()> {
+        let width = self.right_width;
+        match (left, right) {
+            (Some(left), Some(right)) => out.row_from(left.chain(right.take(width))),
+            (Some(left), None) => out.row_from(left.chain(repeat_n(Value::null(), width))),
+            (None, Some(right)) => {
+                let key = |key: usize| right.skip(width).nth(key);
+                let left = self.left_keys.iter().map(|index| index.and_then(key));
+                out.row_from(left.chain(right.take(width).map(Some)))
+            }
+            (None, None) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Reads whole rows, and their keys, from files whose columns may differ.
+
+use mr_formats::{Extent, Needs, Survey, nested_field};
+use mr_job::{BadRecord, Column, Fatal, Feed, Input, Result, Row, anyhow};
+use serde::{Deserialize, Serialize};
+
+use super::columns::{Table, match_names, needs_of, unique_names};
+use super::fields::Fields;
+use super::reader::ColumnReader;
+use super::value::{Kind, Value};
+
+/// What each worker must know of a table to read its rows alike.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    /// The names of all of its columns.
+    names: Vec<String>,
+    has_header: bool,
+    reads_header: bool,
+    is_untyped: bool,
+    /// The names by which a reader finds the header of CSV or TSV.
+    header_names: Vec<String>,
+    pub(crate) keys: Vec<KeyColumn>,
+    /// The indexes of the columns that a row carries, in order.
+    pub(crate) carried: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct KeyColumn {
+    pub(crate) index: usize,
+    /// The name of the field within that column, if the key is one.
+    pub(crate) field: Option<String>,
+    /// Its own name and type.
+    pub(crate) column: Column,
+}
+
+impl Layout {
+    /// Finds every column of the files with this tag. With no `keys`, each column is one.
+    pub(crate) fn survey(
+        survey: &Survey,
+        tag: &str,
+        keys: &[String],
+        has_header: bool,
+    ) -> Result<(Self, Table)> {
+        let mut needs = needs_of(keys, has_header)?;
+        let outlines = survey.outlines(tag, needs.clone(), Extent::Starts)?;
+        let of_keys = Table::with_columns(&outlines, keys)?;
+        // Parquet and JSON Lines give only the columns that are named, and CSV and TSV give all.
+        let mut table = Table::with_columns(&outlines, keys)?;
+        if !outlines.iter().all(|outline| outline.format.is_delimited()) {
+            needs.columns.clear();
+            let whole = Table::of(&survey.outlines(tag, needs.clone(), Extent::Whole)?);
+            if !whole.columns.is_empty() {
+                table = whole;
+            }
+        }
+
+        let mut key_columns = Vec::new();
+        for name in keys {
+            key_columns.push(KeyColumn::find(name, &table, &of_keys)?);
+        }
+        if keys.is_empty() {
+            key_columns.extend((0..table.columns.len()).map(|index| KeyColumn::at(index, &table)));
+        }
+        let layout = Self {
+            names: table.names(),
+            has_header: table.has_header,
+            reads_header: needs.feed == Feed::Table { header: true },
+            is_untyped: table.is_untyped,
+            header_names: needs.columns,
+            keys: key_columns,
+            carried: (0..table.columns.len()).collect(),
+        };
+        Ok((layout, table))
+    }
+
+    pub(crate) fn needs(&self) -> Needs {
+        let header = self.reads_header;
+        Needs {
+            columns: self.header_names.clone(),
+            is_quick: true,
+            ..Feed::Table { header }.into()
+        }
+    }
+
+    pub(crate) fn reader(&self, input: Input<'_>) -> Result<RowReader> {
+        let mut in_input: Vec<_> = (0..self.names.len()).map(Some).collect();
+        let mut width = self.names.len();
+        if let Some(header) = input.header().filter(|_| self.has_header) {
+            let names = unique_names(header);
+            width = names.len();
+            in_input.fill(None);
+            for (column, place) in match_names(&self.names, &names, false)
+                .into_iter()
+                .enumerate()
+            {
+                let name = &names[column];
+                let unknown = || {
+                    Fatal(format!(
+                        "its column {name:?} was not there when the job began"
+                    ))
+                };
+                in_input[place.ok_or_else(unknown)?] = Some(column);
+            }
+        }
+        let reader = |index: usize| ColumnReader::new(&input, in_input[index], self.is_untyped);
+        let mut keys = Vec::new();
+        for key in &self.keys {
+            keys.push(KeyReader {
+                column: reader(key.index)?,
+                field: key.field.clone(),
+            });
+        }
+        Ok(RowReader {
+            carried: self
+                .carried
+                .iter()
+                .copied()
+                .map(reader)
+                .collect::<Result<_>>()?,
+            keys,
+            width,
+            mark: input.decimal_mark()?,
+        })
+    }
+}
+
+impl KeyColumn {
+    fn at(index: usize, table: &Table) -> Self {
+        Self {
+            index,
+            field: None,
+            column: table.columns[index].clone(),
+        }
+    }
+
+    /// `of_keys` has the keys as the files spell them, even if they are nested.
+    fn find(name: &str, table: &Table, of_keys: &Table) -> Result<Self> {
+        if let Some(index) = table.position(name) {
+            return Ok(Self::at(index, table));
+        }
+        let column = of_keys.column(name);
+        for (index, outer) in table.columns.iter().enumerate() {
+            let rest = column.name.strip_prefix(&outer.name);
+            if let Some(field) = rest.and_then(|rest| rest.strip_prefix('.')) {
+                return Ok(Self {
+                    index,
+                    field: Some(field.into()),
+                    column,
+                });
+            }
+        }
+        Err(anyhow!(
+            "no column is named {name:?}: the input has {:?}",
+            table.names()
+        ))
+    }
+}
+
+/// Reads the rows of one piece of input.
+pub(crate) struct RowReader {
+    carried: Vec<ColumnReader>,
+    keys: Vec<KeyReader>,
+    /// How many fields the piece's rows have.
+    width: usize,
+    pub(crate) mark: u8,
+}
+
+struct KeyReader {
+    column: ColumnReader,
+    field: Option<String>,
+}
+
+impl RowReader {
+    /// The values that a row carries. It is bad if any of its text would be lost or is not UTF-8.
+    #[inline(always)]
+    pub(crate) fn fields<'a>(&'a self, row: &'a Row<'a>) -> Result<Fields<'a>> {
+        if !row.is_known_utf8() || row.width() > self.width {
+            self.check(row)?;
+        }
+        Ok(Fields::InRow(row, &self.carried))
+    }
+
+    #[cold]
+    fn check(&self, row: &Row<'_>) -> Result<()> {
+        for reader in self
+            .carried
+            .iter()
+            .chain(self.keys.iter().map(|key| &key.column))
+        {
+            reader.check(row)?;
+        }
+        let mut further = (self.width..row.width()).filter_map(|column| row.get(column));
+        if further.any(|field| !field.trim().is_empty()) {
+            let message = format!(
+                "this row has {} fields, and the output has a place for only {}; `--skip-bad N` \
+                 skips such rows",
+                row.width(),
+                self.width
+            );
+            return Err(BadRecord(message).into());
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` with the index and the value of each key.
+    #[inline(always)]
+    pub(crate) fn for_each_key(&self, row: &Row<'_>, mut visit: impl FnMut(usize, Value<'_>)) {
+        for (index, key) in self.keys.iter().enumerate() {
+            let mut value = key.column.value(row);
+            let nested;
+            if let Some(field) = &key.field {
+                let object = str::from_utf8(value.text.get()).unwrap_or_default();
+                nested = nested_field(object, field);
+                value = match &nested {
+                    Some((kind, text)) => Value::new(Kind::of(*kind), text.as_bytes()),
+                    None => Value::null(),
+                };
+            }
+            visit(index, value);
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! One value of a table, and the order of values.
+
+use mr_flow::FlowKey;
+use mr_job::{Cell, ColumnType, FieldKind, Span};
+use serde::{Deserialize, Serialize};
+
+use super::decimal::Decimal;
+
+/// What the text of a value stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    /// A field of CSV or TSV, which is a number if it looks like one.
+    Untyped,
+    Text,
+    /// A timestamp that ends in `Z`.
+    Instant,
+    Null,
+    /// A number, `true` or `false`.
+    Literal,
+    Nested,
+    Bytes,
+}
+
+impl Kind {
+    /// Each kind, at the index that `as u8` gives it.
+    pub(super) const ALL: [Self; 7] = [
+        Self::Untyped,
+        Self::Text,
+        Self::Instant,
+        Self::Null,
+        Self::Literal,
+        Self::Nested,
+        Self::Bytes,
+    ];
+
+    #[inline(always)]
+    pub(super) fn of(kind: FieldKind) -> Self {
+        match kind {
+            FieldKind::Untyped => Self::Untyped,
+            FieldKind::Null => Self::Null,
+            FieldKind::Text => Self::Text,
+            FieldKind::Bytes => Self::Bytes,
+            FieldKind::Literal => Self::Literal,
+            FieldKind::Nested => Self::Nested,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self, Self::Untyped | Self::Text | Self::Instant)
+    }
+}
+
+/// The classes of values in their order. No class is the inverse of that of null.
+#[derive(Clone, Copy)]
+enum Class {
+    MinusInfinity = 1,
+    Number,
+    Infinity,
+    NotANumber,
+    Text,
+    Null = 0xff,
+}
+
+/// UTF-8 has no byte from this one up, so such a byte can tell a value's kind.
+const FIRST_TAG: u8 = 0xf8;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Value<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) text: Span<'a, [u8]>,
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    pub(crate) fn new(kind: Kind, text: &'a [u8]) -> Self {
+        Self {
+            kind,
+            text: text.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn null() -> Self {
+        Self::new(Kind::Null, &[])
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_null(self) -> bool {
+        self.kind == Kind::Null
+    }
+
+    /// The number that it compares as. `mark` is the decimal mark of CSV and TSV.
+    #[inline(always)]
+    pub(crate) fn number(self, mark: u8) -> Option<Decimal> {
+        match self.kind {
+            Kind::Untyped => Decimal::parse(self.text, mark),
+            Kind::Literal => Decimal::parse(self.text, b'.'),
+            _ => None,
+        }
+    }
+
+    /// What it compares by if it is no number.
+    #[inline(always)]
+    pub(crate) fn ordered_text(self) -> Span<'a, [u8]> {
+        match self.kind {
+            // With its `Z`, a whole second would come after its fractions.
+            Kind::Instant => self.text.take(self.text.len().saturating_sub(1)),
+            _ => self.text,
+        }
+    }
+
+    /// Appends bytes that sort as the value does, and that start no other value's. Numbers come
+    /// before text, and null is last in either direction.
+    #[inline]
+    pub(crate) fn write_order(self, mark: u8, is_descending: bool, out: &mut Vec<u8>) {
+        if self.is_null() {
+            out.push(Class::Null as u8);
+            return;
+        }
+        let start = out.len();
+        if let Some(number) = self.number(mark) {
+            out.push(Class::Number as u8);
+            number.write_order(out);
+        } else {
+            match (self.kind, self.text.get()) {
+                (Kind::Literal, b"-inf") => out.push(Class::MinusInfinity as u8),
+                (Kind::Literal, b"inf") => out.push(Class::Infinity as u8),
+                (Kind::Literal, b"NaN") => out.push(Class::NotANumber as u8),
+                _ => {
+                    out.push(Class::Text as u8);
+                    FlowKey::write(&self.ordered_text(), out);
+                }
+            }
+        }
+        if is_descending {
+            invert(&mut out[start..]);
+        }
+    }
+
+    /// Appends bytes that only an equal value has. Those of text are the text itself.
+    #[inline(always)]
+    pub(crate) fn write_identity(self, out: &mut Vec<u8>) {
+        if !self.kind.is_text() {
+            out.push(FIRST_TAG + self.kind as u8);
+        }
+        self.text.append_to(out);
+    }
+
+    /// Reads what [`write_identity`](Self::write_identity) wrote.
+    #[inline(always)]
+    pub(crate) fn of_identity(bytes: &'a [u8]) -> Self {
+        match bytes {
+            [tag @ FIRST_TAG..=u8::MAX, text @ ..] => {
+                Self::new(Kind::ALL[usize::from(tag - FIRST_TAG)], text)
+            }
+            text => Self::new(Kind::Text, text),
+        }
+    }
+}
+
+/// Reverses the order of byte strings of which none starts another.
+#[inline(always)]
+pub(super) fn invert(bytes: &mut [u8]) {
+    for byte in bytes {
+        *byte = !*byte;
+    }
+}
+
+impl Cell for Value<'_> {
+    #[inline(always)]
+    fn write(&self, out: &mut Vec<u8>) {
+        self.text.append_to(out);
+    }
+
+    /// Parquet's types are declared, so this only tells JSON how to write the value.
+    #[inline(always)]
+    fn column_type(&self) -> Option<ColumnType> {
+        match self.kind {
+            Kind::Null => None,
+            Kind::Untyped | Kind::Text | Kind::Instant => Some(ColumnType::Text),
+            Kind::Literal => Some(ColumnType::Double),
+            Kind::Nested => Some(ColumnType::Struct(Vec::new())),
+            Kind::Bytes => Some(ColumnType::Bytes),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bigdecimal::BigDecimal;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const NUMBER: &str = r"-?[019]{1,3}(\.[019]{1,3})?|-?[019]{18,42}(e-?[019]{1,2})?";
+
+    fn order(kind: Kind, text: &str, is_descending: bool) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        Value::new(kind, text.as_bytes()).write_order(b'.', is_descending, &mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn numbers_come_before_text_and_null_is_always_last() {
+        let ascending = [
+            (Kind::Literal, "-inf"),
+            (Kind::Untyped, "-1e300"),
+            (Kind::Untyped, "09"),
+            (Kind::Literal, "10"),
+            (Kind::Literal, "inf"),
+            (Kind::Literal, "NaN"),
+            (Kind::Text, ""),
+            (Kind::Text, "1"),
+            (Kind::Instant, "2024-02-29T23:59:58Z"),
+            (Kind::Instant, "2024-02-29T23:59:58.5Z"),
+            (Kind::Untyped, "inf"),
+        ];
+        for pair in ascending.windows(2) {
+            let [(kind, text), (next_kind, next)] = [pair[0], pair[1]];
+            assert!(order(kind, text, false) < order(next_kind, next, false));
+            assert!(order(kind, text, true) > order(next_kind, next, true));
+            for is_descending in [false, true] {
+                assert!(order(kind, text, is_descending) < order(Kind::Null, "", is_descending));
+            }
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn numbers_sort_as_big_decimals(a in NUMBER, b in NUMBER) {
+            let expected = a.parse::<BigDecimal>().unwrap().cmp(&b.parse().unwrap());
+            let found = order(Kind::Untyped, &a, false).cmp(&order(Kind::Untyped, &b, false));
+            prop_assert_eq!(found, expected);
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! `group`, `join` and `sort --by`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::fs::File;
+
+use mr::jobs::{Aggregate, Aggregates, GroupOptions};
+
+use crate::harness::{MR, Sandbox, names, sorted};
+
+const SALES: &str =
+    "city,item,price\nOslo,tea,1.50\nRome,tea,10\n,jam,2\nOslo,jam,\nRome,tea,9\n,jam,-4\nBern,,\n";
+const USERS: &str = "id,name\n1,ann\n2,bob\n2,bea\n,nobody\n4,dan\n";
+const ORDERS: &str = "{\"user\":1.0,\"name\":\"tea\"}\n{\"user\":2,\"name\":\"jam\"}\n{\"user\":3}\n{\"name\":\"lost\"}\n";
+
+/// What a job prints.
+#[track_caller]
+fn print(sandbox: &Sandbox, arguments: &str) -> String {
+    let mut process = sandbox.mr(&format!("run {arguments} -o -"));
+    process.succeeds().stdout()
+}
+
+/// The same, with the lines below the header in byte order.
+#[track_caller]
+fn print_sorted(sandbox: &Sandbox, arguments: &str) -> String {
+    let printed = print(sandbox, arguments);
+    let (header, rows) = printed.split_once('\n').unwrap();
+    format!("{header}\n{}", sorted(rows))
+}
+
+#[test]
+fn aggregates_come_in_the_order_given_and_pass_over_nulls() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", SALES);
+    assert_eq!(
+        print_sorted(
+            &sandbox,
+            "group --by city --max price --count --sum price --distinct item --min price --mean price --max item in.csv"
+        ),
+        "city,max_price,count,sum_price,distinct_item,min_price,mean_price,max_item\n\
+         ,2,2,-2,1,-4,-1.0,jam\nBern,,1,,0,,,\nOslo,1.50,2,1.5,2,1.50,1.5,tea\nRome,10,2,19,1,9,9.5,tea\n"
+    );
+    assert_eq!(
+        print(&sandbox, "group --by city --sum price --top 4 in.csv"),
+        "city,sum_price\nRome,19\nOslo,1.5\n,-2\nBern,\n"
+    );
+    assert_eq!(
+        print(
+            &sandbox,
+            "group --by item,city --count --top 2 --format jsonl in.csv"
+        ),
+        "{\"item\":\"jam\",\"city\":null,\"count\":2}\n{\"item\":\"tea\",\"city\":\"Rome\",\"count\":2}\n"
+    );
+}
+
+#[test]
+fn groups_that_tie_for_the_top_go_by_their_keys_as_numbers() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.tsv", "a\n10\n9\n");
+    assert_eq!(
+        print(&sandbox, "group --by 1 --count --top 2 in.tsv"),
+        "9\t1\n10\t1\n"
+    );
+}
+
+#[test]
+fn many_groups_agree_with_a_map_in_little_memory() {
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut text = String::new();
+    let mut groups = BTreeMap::<String, Vec<i64>>::new();
+    for _ in 0..60_000 {
+        let key = if rng.bool() { 0 } else { rng.u32(..20_000) };
+        let key = format!("é{key}\t{}", "x".repeat(key as usize % 300));
+        let value = rng.i64(-50_000..50_000);
+        writeln!(text, "{key}\t{value}").unwrap();
+        groups.entry(key).or_default().push(value);
+    }
+    sandbox.write("in.tsv", text);
+    let mut expected = String::new();
+    for (key, values) in groups {
+        let sum: i64 = values.iter().sum();
+        let least = values.iter().min().unwrap();
+        let distinct = BTreeSet::from_iter(&values).len();
+        writeln!(expected, "{key}\t{sum}\t{least}\t{distinct}").unwrap();
+    }
+    let found =
+        sandbox.job("group --by 1,2 --sum 3 --min 3 --distinct 3 in.tsv --memory 16M --slots 1");
+    assert!(sorted(&found) == sorted(&expected));
+}
+
+#[test]
+fn each_kind_of_join_treats_nulls_as_sql_does() {
+    let sandbox = Sandbox::new();
+    sandbox.write("users.csv", USERS);
+    sandbox.write("orders.jsonl", ORDERS);
+    let matches = "1,ann,tea\n2,bea,jam\n2,bob,jam\n";
+    for (how, rows) in [
+        ("inner", matches.to_owned()),
+        ("left", format!(",nobody,\n{matches}4,dan,\n")),
+        ("full", format!(",,lost\n,nobody,\n{matches}3,,\n4,dan,\n")),
+    ] {
+        let job = format!("join --on id --right-on user --how {how} users.csv orders.jsonl");
+        assert_eq!(
+            print_sorted(&sandbox, &job),
+            format!("id,name,name_right\n{rows}")
+        );
+    }
+    for (how, rows) in [
+        ("semi", "1,ann\n2,bea\n2,bob\n"),
+        ("anti", ",nobody\n4,dan\n"),
+    ] {
+        let job = format!("join --on id --right-on user --how {how} users.csv orders.jsonl");
+        assert_eq!(print_sorted(&sandbox, &job), format!("id,name\n{rows}"));
+    }
+}
+
+#[test]
+fn a_right_side_that_is_too_large_to_broadcast_is_joined_too() {
+    let sandbox = Sandbox::new();
+    let filler = "x".repeat(500);
+    let right: String = (0..10_000)
+        .map(|key| format!("{filler}\t{key}\n"))
+        .collect();
+    sandbox.write("right.tsv", right);
+    sandbox.write("left.tsv", "7\ta\n007\tb\n\tc\n");
+    assert_eq!(
+        sorted(&sandbox.job("join --on 1 --right-on 2 --how left left.tsv right.tsv")),
+        format!("\tc\t\n007\tb\t\n7\ta\t{filler}\n")
+    );
+}
+
+#[test]
+fn numbers_sort_before_text_and_nulls_last_and_equals_keep_their_order() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "v,n\nb,1\n10,2\n,3\n\"9\",4\n-1e1,5\n09,6\nb,1\n");
+    for (options, rows) in [
+        ("v", "-1e1,5 9,4 09,6 10,2 b,1 b,1 ,3"),
+        ("v:desc", "b,1 b,1 10,2 9,4 09,6 -1e1,5 ,3"),
+        ("v,n:desc --limit 3", "-1e1,5 09,6 9,4"),
+        ("n --unique", "b,1 10,2 ,3 9,4 -1e1,5 09,6"),
+        ("n --unique --limit 2", "b,1 10,2"),
+    ] {
+        let expected = format!("v,n\n{}\n", rows.replace(' ', "\n"));
+        let job = format!("sort in.csv --reducers 3 --by {options}");
+        assert_eq!(print(&sandbox, &job), expected, "{options}");
+    }
+}
+
+#[test]
+fn plain_lines_are_made_unique_and_limited() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", b"b\n10\n\xff\n9\nb\n\n10");
+    sandbox
+        .mr("run sort --unique in.txt -o out --reducers 2")
+        .succeeds();
+    assert_eq!(sandbox.output_bytes("out"), b"\n10\n9\nb\n\xff\n");
+    assert_eq!(print(&sandbox, "sort --limit 3 in.txt"), "\n10\n10\n");
+    assert_eq!(
+        print(&sandbox, "sort --limit 3 --unique in.txt"),
+        "\n10\n9\n"
+    );
+}
+
+#[test]
+fn json_keeps_its_kinds_its_nested_fields_and_a_key_that_comes_late() {
+    let sandbox = Sandbox::new();
+    let early = "{\"a\":{\"os\":\"mac\"},\"n\":\"1\"}\n".repeat(20_000);
+    sandbox.write(
+        "in.jsonl",
+        early + "{\"a\":{\"os\":\"bsd\"},\"n\":1,\"late\":[true]}\n",
+    );
+    assert_eq!(
+        print(&sandbox, "sort --by a.os --limit 2 in.jsonl"),
+        "{\"a\":{\"os\":\"bsd\"},\"n\":1,\"late\":[true]}\n{\"a\":{\"os\":\"mac\"},\"n\":\"1\",\"late\":null}\n"
+    );
+    assert_eq!(
+        print(&sandbox, "group --by n --count --min a.os --top 9 in.jsonl"),
+        "{\"n\":\"1\",\"count\":20000,\"min_a.os\":\"mac\"}\n{\"n\":1,\"count\":1,\"min_a.os\":\"bsd\"}\n"
+    );
+}
+
+#[test]
+fn files_of_one_input_may_differ_in_format_and_columns() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.csv", ",Id,x,x\n0,2,a,b\n");
+    sandbox.write("in/b.tsv", "y\tid\nc\t1\n");
+    sandbox.write("in/c.jsonl", "{\"Id\":2}\n");
+    sandbox.write("in/d.csv", "");
+    assert_eq!(
+        print(&sandbox, "sort --by id in"),
+        "column1,Id,x,x_2,y\n,1,,,c\n0,2,a,b,\n,2,,,\n"
+    );
+    assert_eq!(
+        print_sorted(&sandbox, "group --by id --count in"),
+        "Id,count\n1,1\n2,2\n"
+    );
+    assert_eq!(
+        print(&sandbox, "group --by id --count in/d.csv"),
+        "id\tcount\n"
+    );
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn parquet_gives_parquet_with_its_types_and_is_printed_as_csv() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", SALES);
+    sandbox.mr("run sort --by city in.csv --format parquet --output-columns city,item,price:decimal(9,2) -o typed").succeeds();
+    sandbox
+        .mr("run group --by item --sum price --min price typed --partition-by item -o totals")
+        .succeeds();
+    assert_eq!(
+        names(&sandbox.path("totals/item=tea")),
+        ["mr-out-0.parquet"]
+    );
+    assert_eq!(
+        print(&sandbox, "sort --by sum_price:desc totals"),
+        "sum_price,min_price,item\n20.50,1.50,tea\n-2.00,-4.00,jam\n,,\n"
+    );
+}
+
+#[test]
+fn a_table_may_come_from_a_pipe_and_go_to_workers() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("in", SALES);
+    let mut command = sandbox.command(MR, "run group --by item --count --top 1 - -o - --workers 2");
+    let mut process = sandbox.spawn(command.stdin(File::open(path).unwrap()));
+    assert_eq!(process.succeeds().stdout(), "item,count\njam,3\n");
+}
+
+#[test]
+fn a_program_starts_them_by_name() {
+    let sandbox = Sandbox::new();
+    let app = mr::App::with_builtin_jobs();
+    let options = GroupOptions {
+        by: vec!["item".into()],
+        aggregates: Aggregates(vec![Aggregate::Max("price".into())]),
+        top: Some(1),
+        ..GroupOptions::default()
+    };
+    let run = app
+        .start_with("group", &options)
+        .input(sandbox.write("in.csv", SALES));
+    run.output(sandbox.path("grouped")).run().unwrap();
+    assert_eq!(sandbox.output("grouped"), "item,max_price\ntea,10\n");
+    let run = app.start("sort").input(sandbox.path("in.csv"));
+    run.output(sandbox.path("sorted")).run().unwrap();
+    assert_eq!(sandbox.output("sorted"), sorted(SALES));
+}
+
+#[test]
+fn mistakes_are_named_before_the_job_starts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", SALES);
+    sandbox.write("users.csv", USERS);
+    for (job, words) in [
+        (
+            "group --by town in.csv",
+            &["in.csv", "\"town\"", "\"city\", \"item\", \"price\""][..],
+        ),
+        ("sort --by 4 in.csv", &["in.csv", "no column 4, only 3"]),
+        (
+            "join --on city in.csv users.csv",
+            &["users.csv", "\"id\", \"name\""],
+        ),
+        (
+            "join --on city --right-on id,name in.csv users.csv",
+            &["as many columns"],
+        ),
+        ("join --on city in.csv", &["--input left=PATH"]),
+        ("group --by city --top 1 in.csv", &["--count"]),
+        (
+            "group --by city --count --partition-by item in.csv",
+            &["\"city\", \"count\""],
+        ),
+    ] {
+        sandbox.mr(&format!("run {job} -o out")).fails(2, words);
+        assert!(!sandbox.path("out").exists());
+    }
+}
+
+#[test]
+fn a_bad_value_names_its_file_and_line_and_may_be_skipped() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", b"k,v\na,1\na,n/a\n\xff,2\n");
+    sandbox.job_fails("group --by k --mean v in.csv", &["in.csv", "line 3", "n/a"]);
+    sandbox.job_fails("sort --by v in.csv", &["in.csv", "line 4", "UTF-8"]);
+    assert_eq!(
+        print(
+            &sandbox,
+            "group --by k --count --distinct v --sum v in.csv --skip-bad 2"
+        ),
+        "k,count,distinct_v,sum_v\na,1,1,1\n"
+    );
+    sandbox.write("wide.csv", "k,v\na\nb,1,more\n");
+    sandbox.job_fails(
+        "sort --by k --ragged wide.csv",
+        &["wide.csv", "line 3", "3 fields"],
+    );
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+#[ignore = "needs pyarrow and duckdb"]
+fn random_tables_give_what_duckdb_does() {
+    let sandbox = Sandbox::new();
+    let python = std::env::var_os("MR_PYTHON").unwrap_or("python3".into());
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/table_jobs.py");
+    for first_seed in (0..40).step_by(5) {
+        let mut command = sandbox.command(&python, "");
+        command
+            .args([script, &first_seed.to_string(), "5"])
+            .env("MR", MR);
+        assert_eq!(
+            sandbox.spawn(&mut command).succeeds().stdout(),
+            "5 seeds agree\n"
+        );
+    }
+}
