@@ -93,3 +93,21 @@ fn a_hot_key_on_either_side_is_spread_over_several_tasks() {
         assert!(sorted(&sandbox.output("out")) == whole);
     }
 }
+
+#[test]
+fn the_stages_of_a_row_of_joins_grow_with_its_length() {
+    let run = Run::flow(|flow| {
+        let ones = flow.from_items([(0u8, 1u32)]);
+        let mut totals = ones.clone().map(|pair| pair).boxed();
+        for _ in 0..40 {
+            totals = totals
+                .join(ones.clone())
+                .map(|(key, (total, one))| (key, total + one))
+                .boxed();
+        }
+        totals.write_records()
+    });
+    let collected = run.collect_with_summary::<(u8, u32)>().unwrap();
+    assert_eq!(collected.items, [(0, 41)]);
+    assert!(collected.summary.status.stages.len() < 6 * 40);
+}

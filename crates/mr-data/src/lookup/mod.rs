@@ -12,6 +12,7 @@ use mr_job::engine::{Blocks, Cursor, Record};
 pub use table::LookupTable;
 
 use crate::{Chunks, Error, Task};
+use table::TableBuilder;
 
 /// Gives the chunks of one side of a join, each time from their start.
 pub type LookupSide<'a> = &'a dyn Fn() -> Result<Box<dyn Chunks + 'a>, Error>;
@@ -69,8 +70,14 @@ impl Task {
         mut visit: impl FnMut(Record<'_>, &mut Matches<'_>) -> Result<(), E>,
     ) -> Result<u64, E> {
         if let Some(table) = self.load_table(&mut *build()?, wanted, self.context.task().memory)? {
-            return self.for_each_record(probe()?, |record| {
-                visit(record, &mut Matches(Found::InTable(table.get(&record.key))))
+            return self.for_each_chunk(probe()?, |chunk| {
+                table.look_up_all(&chunk, |record, values| {
+                    self.context.tick();
+                    self.context.check().map_err(Error::from)?;
+                    visit(record, &mut Matches(Found::InTable(values)))
+                })?;
+                self.context.advance(chunk.len() as u64);
+                Ok(())
             });
         }
 
@@ -116,18 +123,18 @@ impl Task {
         wanted: Wanted,
         memory: usize,
     ) -> Result<Option<LookupTable>, Error> {
-        let mut table = LookupTable::default();
+        let mut table = TableBuilder::default();
         while let Some(chunk) = chunks.next_chunk()? {
             self.context.check()?;
             self.context.tick();
             match wanted {
                 Wanted::All => table.add(chunk.records),
-                Wanted::Any => table.add_new_keys(&chunk.records)?,
+                Wanted::Any => table.add_keys(&chunk.records)?,
             }
             if table.exceeds(memory) {
                 return Ok(None);
             }
         }
-        Ok(Some(table))
+        Ok(Some(table.finish()))
     }
 }

@@ -7,7 +7,7 @@
 use bytes::Bytes;
 use mr_job::engine::{Record, Records, counter};
 
-use super::table::LookupTable;
+use super::table::TableBuilder;
 use super::{LookupSide, Wanted};
 use crate::reduce::{BLOCK, Runs};
 use crate::{BodyReader, Checker, Chunks, Error, SortedPartition, Task};
@@ -49,10 +49,11 @@ pub(super) fn find_matches<'a>(
     let mut runs = Runs::new(task, memory);
     let mut matches = Records::default();
     for part in 0..parts {
-        let mut look_up_in = |table: LookupTable| {
+        let mut look_up_in = |table: TableBuilder| {
+            let table = table.finish();
             read_part(task, &probe, part, |chunk| {
-                for record in Record::all(&chunk) {
-                    for value in table.get(&record.key).take(most) {
+                table.look_up_all(&chunk, |record, values| {
+                    for value in values.take(most) {
                         matches.push_encoded(record.value, value)?;
                         if matches.size() >= BLOCK {
                             task.context.tick();
@@ -60,11 +61,11 @@ pub(super) fn find_matches<'a>(
                             matches.clear(BLOCK);
                         }
                     }
-                }
-                Ok(())
+                    Ok(())
+                })
             })
         };
-        let mut table = LookupTable::default();
+        let mut table = TableBuilder::default();
         read_part(task, &build, part, |chunk| {
             if table.exceeds(memory) {
                 look_up_in(std::mem::take(&mut table))?;

@@ -27,6 +27,9 @@ use partition::{Joined, Sides, join_partition};
 /// A right side of up to this many bytes is given to every task. It is fixed, so that the order of a
 /// join's items does not depend on any worker's memory.
 const SMALL_BYTES: usize = 4 << 20;
+/// Each join that may be a broadcast adds a way in which its pairs may come, and each way is a stage of
+/// every later join. So that a long row of joins has few stages, it starts afresh at this many.
+const MAX_WAYS: usize = 8;
 /// A partition with a hot key is spread over tasks of at least this many bytes.
 const SPREAD_ABOVE: u64 = 128 << 10;
 
@@ -129,7 +132,8 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         // a broadcast could tell which values of the right side have no match anywhere.
         let is_reused = Rc::strong_count(&self.join_stages) > 1 || self.join_stages.get().is_some();
         let right_stages = right.share_out_once();
-        if is_reused || how == How::Full {
+        let has_many_ways = self.branches.len() >= MAX_WAYS * self.lanes() as usize;
+        if is_reused || has_many_ways || how == How::Full {
             let shuffled = join_shuffled(how, &self.share_out_once(), &right_stages, make);
             return Data::of_branches(&flow, vec![shuffled]);
         }
@@ -274,7 +278,7 @@ fn join_broadcast<'a, K: FlowKey<'a> + Clone, L: Clone + 'a, R: Item<'a>, T>(
         let mut give = |key, left, right| make(key, Some(left), right).map_or(Ok(()), &mut *next);
         let mut buffer = KeyBuffer::default();
         produce(unit, &mut |(key, left)| {
-            let mut matches = table.get(&buffer.encode(&key));
+            let mut matches = table.get(buffer.encode(&key));
             let Some(mut right) = matches.next() else {
                 return if how.gives_lone_left() {
                     give(key, left, None)
