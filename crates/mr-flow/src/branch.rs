@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mr_core::Edge;
-use mr_data::TaskOutput;
+use mr_data::{Error, Task, TaskOutput};
 use mr_job::Result;
 
 use crate::work::Unit;
@@ -61,21 +61,44 @@ pub(crate) enum Head {
     Alone,
 }
 
-/// A condition on the result of a stage that has measured the right side of a join, or the input of a sort.
+/// A branch's need that an earlier stage chooses its way.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Condition {
     /// The edge from that stage.
     pub(crate) edge: usize,
-    pub(crate) is_small: bool,
+    pub(crate) way: Way,
 }
 
-impl Condition {
-    /// What a measuring task reports for a set that is small. Any other result stands for a large one.
-    pub(crate) fn small() -> TaskOutput {
+/// One of an operator's two ways. The plan has stages for both, and a task chooses between them when
+/// it has seen some of the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Way {
+    /// A join shuffles both sides, and a sort uses a sample of its files.
+    Usual,
+    /// A join broadcasts its right side, and a sort first computes all of its items.
+    Alternative,
+}
+
+/// The result that chooses the alternative. Any other chooses the usual way, and may be of use to it.
+const ALTERNATIVE: [u8; 1] = [1];
+
+impl Way {
+    /// What a task reports in order to choose the alternative.
+    pub(crate) fn report_alternative() -> TaskOutput {
         TaskOutput {
-            result: vec![true.into()],
+            result: ALTERNATIVE.into(),
             ..TaskOutput::default()
         }
+    }
+
+    /// What the stage along this edge has chosen.
+    pub(crate) fn chosen(task: &Task, edge: usize) -> Result<Self, Error> {
+        let is_alternative = task.upstream.results(edge)?.concat() == ALTERNATIVE;
+        Ok(if is_alternative {
+            Self::Alternative
+        } else {
+            Self::Usual
+        })
     }
 }
 
@@ -108,10 +131,10 @@ impl BranchPlan {
         start..self.edges.len()
     }
 
-    /// Makes the branch depend on what a stage has found out about the size of a set.
-    pub(crate) fn add_condition(&mut self, measuring_stage: u32, is_small: bool) {
-        let edge = self.add_broadcasts(&[measuring_stage]).start;
-        self.conditions.push(Condition { edge, is_small });
+    /// Gives the branch items only if a stage chooses this way.
+    pub(crate) fn add_condition(&mut self, choosing_stage: u32, way: Way) {
+        let edge = self.add_broadcasts(&[choosing_stage]).start;
+        self.conditions.push(Condition { edge, way });
     }
 }
 

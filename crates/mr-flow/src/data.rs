@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mr_data::{Task, TaskOutput};
+use mr_data::{Scatter, Task, TaskOutput};
 use mr_job::engine::is_bad_record;
 use mr_job::{Fatal, Result};
 
@@ -127,9 +127,7 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
                 count += 1;
                 next(item)
             });
-            if !unit.is_sample {
-                unit.task.context.count(&counter, count);
-            }
+            unit.task.context.count(&counter, count);
             produced
         })
     }
@@ -148,7 +146,7 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
             let mut run = |batch: Vec<T>| {
                 let mapped =
                     map(batch).and_then(|items| items.into_iter().try_for_each(&mut *next));
-                mapped.map_err(fault_of_batch)
+                mapped.map_err(|error| not_of_a_line(error, "in the batch that ends here"))
             };
             let mut batch = Vec::new();
             produce(unit, &mut |item| {
@@ -246,6 +244,20 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         lanes.max().unwrap_or(0)
     }
 
+    /// Makes a stage of each branch, whose tasks let `fill` put their items into partitions.
+    pub(crate) fn scatter(
+        self,
+        makes: Makes,
+        fill: impl Fn(Items<'_, '_, 'a, S>, &mut Scatter<'_>) -> Result<()> + Send + Sync + 'a,
+    ) -> Vec<u32> {
+        self.into_stages(makes, move |task, items| {
+            let mut scatter = Scatter::new(task);
+            fill(items, &mut scatter)?;
+            scatter.finish()?;
+            Ok(TaskOutput::default())
+        })
+    }
+
     /// Makes a stage of each branch, whose tasks end in `finish`, and gives their positions.
     pub(crate) fn into_stages(
         self,
@@ -270,11 +282,11 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
     }
 }
 
-/// An error in a batch is not that of the line which happened to fill it. If it passed for that,
-/// `--skip-bad` would drop the whole batch and list one line.
-fn fault_of_batch(error: mr_job::Error) -> mr_job::Error {
+/// Makes an error fatal that would pass for a bad line, though other lines have a part in it. If
+/// `--skip-bad` took it for that, it would drop their items too, and list one line.
+pub(crate) fn not_of_a_line(error: mr_job::Error, place: &str) -> mr_job::Error {
     if !is_bad_record(&error) {
         return error;
     }
-    Fatal(format!("in the batch that ends here: {error:#}")).into()
+    Fatal(format!("{place}: {error:#}")).into()
 }

@@ -10,8 +10,10 @@
 //! - Each closure that a flow takes is `'static`, so it has captured no place for an item.
 //! - An operator that keeps items from one call to the next either encodes them, or demands that
 //!   they are `'static`. The same goes for any state that it shows to a closure.
+//! - An item may itself have a place for another, such as an `Rc<RefCell<_>>`. So an operator that passes
+//!   on an earlier item may lend beside it only what outlives that item.
 //!
-//! Every operator in this crate must keep to the last two rules.
+//! Every operator in this crate must keep to the last three rules.
 
 #![allow(unsafe_code)]
 

@@ -11,12 +11,13 @@ use mr_data::{
     plan_decoding, plan_reading,
 };
 use mr_job::Result;
+use parking_lot::Mutex;
 
-use crate::branch::Head;
+use crate::branch::{Head, Way};
 use crate::flow::{Flow, Graph, Makes, Stage};
-use crate::ops::{Ending, is_small};
+use crate::ops::Ending;
 use crate::source::{count_parts, part_of_list};
-use crate::work::Work;
+use crate::work::{Broadcast, Work};
 
 /// A flow that is built, for one run.
 pub struct Pipeline {
@@ -25,6 +26,8 @@ pub struct Pipeline {
     is_needed: Vec<bool>,
     writing: Writing,
     layout: OnceLock<Layout>,
+    /// The broadcasts that the last task used, which the next one is likely to want.
+    last_broadcasts: Mutex<Vec<Broadcast>>,
 }
 
 /// What the stages of a run are, which depends on its input.
@@ -63,6 +66,7 @@ impl Pipeline {
             is_needed,
             writing: ending.writing,
             layout: OnceLock::new(),
+            last_broadcasts: Mutex::default(),
         })
     }
 
@@ -212,7 +216,7 @@ impl Runner for Pipeline {
             } => (&self.graph.stages[position], unit_count),
         };
         for condition in &stage.branch.conditions {
-            if is_small(task, condition.edge)? != condition.is_small {
+            if Way::chosen(task, condition.edge)? != condition.way {
                 return Ok(TaskOutput::default());
             }
         }
@@ -236,11 +240,13 @@ impl Runner for Pipeline {
         task.context.gate().set_pace(pace);
         let mut output = task.call(|| (stage.run)(&work))?;
         output.read = work.summaries.take();
+        *self.last_broadcasts.lock() = work.kept.take();
         if !matches!(stage.branch.head, Head::Sample { .. }) {
             output.rest = work.rest.into_inner();
         }
 
-        // A digest that was promised, and not computed, does not tell where an attempt stopped.
+        // Two attempts that stop at different items make different data. If the flow has promised
+        // determinism, nothing else in their digests would show that.
         let end = match &output.rest {
             Some(rest) => rest.items.start,
             None => task.assignment.stretch.items.end,

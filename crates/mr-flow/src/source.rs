@@ -28,7 +28,7 @@ impl<'a> Flow<'a> {
     }
 
     /// The input in pieces of many whole lines. That is quicker than [`lines`](Self::lines) for a
-    /// flow that looks for words or patterns.
+    /// flow that looks for words or patterns. Where a piece ends differs from run to run.
     pub fn text(&self) -> Data<'a, &'a str, impl Steps<'a, Out = &'a str> + use<'a>> {
         self.read(Feed::Blocks.into()).try_map(|lines| lines.text())
     }

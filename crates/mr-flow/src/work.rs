@@ -19,6 +19,9 @@ use crate::stretch::{Positions, admit};
 /// What a root counts for all of a unit that it reads. The task that has the last items reads it all.
 const ROOT_COUNTERS: [&str; 3] = [counter::RECORDS_IN, counter::BYTES_IN, counter::KEYS];
 
+/// What was made of a set that every task is given.
+pub(crate) type Broadcast = Arc<dyn Any + Send + Sync>;
+
 /// One task's units.
 pub(crate) struct Work<'w> {
     pub(crate) task: &'w Task,
@@ -31,7 +34,7 @@ pub(crate) struct Work<'w> {
     /// What was found in the partitions so far.
     pub(crate) summaries: RefCell<Vec<PartitionSummary>>,
     /// What the units so far have made for later ones too.
-    pub(crate) kept: RefCell<Vec<Arc<dyn Any>>>,
+    pub(crate) kept: RefCell<Vec<Broadcast>>,
     /// What it leaves to other tasks, once it has found its items slow.
     pub(crate) rest: OnceCell<Rest>,
 }
@@ -45,7 +48,7 @@ pub(crate) struct Unit<'u> {
     pub(crate) count: u32,
     pub(crate) is_sample: bool,
     pub(crate) summary: RefCell<PartitionSummary>,
-    kept: &'u RefCell<Vec<Arc<dyn Any>>>,
+    kept: &'u RefCell<Vec<Broadcast>>,
     open: &'u dyn Fn(usize) -> Result<Box<dyn Chunks + 'u>, Error>,
 }
 
@@ -145,7 +148,7 @@ impl<'w> Work<'w> {
 
 impl<'u> Unit<'u> {
     /// Keeps a value alive until the task ends.
-    pub(crate) fn keep_for_task(&self, value: Arc<dyn Any>) {
+    pub(crate) fn keep_for_task(&self, value: Broadcast) {
         self.kept.borrow_mut().push(value);
     }
 
@@ -236,7 +239,7 @@ pub(crate) fn run_steps<'a, S: Steps<'a>>(
 #[error("no more items are needed")]
 pub(crate) struct Enough;
 
-fn is_enough(error: &mr_job::Error) -> bool {
+pub(crate) fn is_enough(error: &mr_job::Error) -> bool {
     let cause = error
         .downcast_ref::<Located>()
         .map_or(error, |located| &located.cause);

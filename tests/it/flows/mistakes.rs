@@ -102,3 +102,19 @@ fn wrong_inputs_are_answered_with_the_right_ones() {
             .fails(2, &["--input visits=PATH --input users=PATH"]);
     }
 }
+
+#[test]
+fn a_bad_match_is_not_skipped_with_the_line_that_it_matches() {
+    let sandbox = Sandbox::new();
+    let run = Run::flow(|flow| {
+        let right = flow.from_items([(1, "x".to_owned()), (1, "5".to_owned())]);
+        let joined = flow.lines().map(|line| (line.len(), ())).join(right);
+        joined
+            .try_map(|(_, ((), text))| Ok(text.parse::<u64>()?))
+            .write_records()
+    });
+    assert_fails(
+        run.input(sandbox.write("in", "a\n")).skip_bad(5),
+        &["join", "invalid digit"],
+    );
+}

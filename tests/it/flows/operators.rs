@@ -252,3 +252,24 @@ fn a_large_compressed_file_is_decoded_once_for_two_readers() {
         1
     );
 }
+
+#[test]
+fn a_top_of_more_than_is_held_at_once_still_drops_most_items() {
+    let sandbox = Sandbox::new();
+    let numbers = (0..20_000u32).map(|number| format!("{}\n", number * 7919 % 20_000));
+    let run = Run::flow(|flow| {
+        let large = flow
+            .lines()
+            .try_map(|line| Ok((line.parse::<u32>()?, " ".repeat(3000))));
+        large
+            .top(1000, |(number, _)| *number)
+            .map(|(number, _)| number)
+            .write_records()
+    });
+    let run = run
+        .input(sandbox.write("in", numbers.collect::<String>()))
+        .whole_files();
+    let collected = run.collect_with_summary::<u32>().unwrap();
+    assert_eq!(collected.items, Vec::from_iter((19_000..20_000).rev()));
+    assert!(collected.summary.counter("mr.bytes_shuffled") < 6000 * 3000);
+}

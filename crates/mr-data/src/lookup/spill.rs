@@ -1,6 +1,6 @@
 //! Finds a join's matches when the side that is looked into does not fit in memory.
 //!
-//! Both sides are cut into parts on disk by their keys. Each part of the one is loaded in turn, and
+//! Both sides are divided into parts on disk by their keys. Each part of the one is loaded in turn, and
 //! the same part of the other is looked up in it. A part that is still too large, because one key
 //! fills it, is loaded a piece at a time.
 
@@ -18,7 +18,7 @@ pub(super) type Position = [u8; 8];
 const SEED: u64 = 0x9216_d5d9_8979_fb1b;
 /// A table of small records takes about this many times their bytes.
 const TABLE_GROWTH: u64 = 4;
-/// Each part has a buffer of at least this size while the sides are cut.
+/// Each part has a buffer of at least this size while the sides are divided.
 const LEAST_BUFFER_BYTES: usize = 1 << 10;
 const MAX_PARTS: u64 = 4096;
 
@@ -35,10 +35,10 @@ pub(super) fn find_matches<'a>(
     let parts = (TABLE_GROWTH * build_bytes)
         .div_ceil(memory as u64)
         .clamp(1, MAX_PARTS) as u32;
-    let build = cut(task, build()?, parts, |_, record, part| {
+    let build = divide(task, build()?, parts, |_, record, part| {
         part.push_encoded(&record.key, record.value)
     })?;
-    let probe = cut(task, probe()?, parts, |position, record, part| {
+    let probe = divide(task, probe()?, parts, |position, record, part| {
         part.push_encoded(&record.key, &position)
     })?;
 
@@ -80,7 +80,7 @@ pub(super) fn find_matches<'a>(
 }
 
 /// Writes a side to disk in parts. `keep` adds what is needed of a record to its part.
-fn cut(
+fn divide(
     task: &Task,
     side: Box<dyn Chunks + '_>,
     parts: u32,

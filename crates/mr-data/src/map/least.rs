@@ -9,7 +9,7 @@ use crate::{Error, Task};
 
 /// Pairs that take more than this are passed on, and the choice among them is left to their reader.
 /// It is fixed, so that a task's output does not depend on its memory.
-const MAX_HELD_BYTES: usize = 1 << 20;
+const MAX_HELD_BYTES: usize = 2 << 20;
 
 /// Makes a task's one partition, which has at least the first `count` of its pairs in key order.
 pub struct Least<'a> {
@@ -17,6 +17,8 @@ pub struct Least<'a> {
     count: usize,
     held: Records,
     held_count: usize,
+    /// The least keys of the pairs that were passed on, while those are not too many to keep.
+    passed_keys: Records,
     /// Once `count` pairs are known, the key of the last. A later pair needs a lesser one.
     limit: Option<Vec<u8>>,
 }
@@ -29,6 +31,7 @@ impl<'a> Least<'a> {
             count,
             held: Records::default(),
             held_count: 0,
+            passed_keys: Records::default(),
             limit: None,
         }
     }
@@ -63,15 +66,24 @@ impl<'a> Least<'a> {
     #[inline(never)]
     fn prune(&mut self) -> Result<(), Error> {
         let held = std::mem::take(&mut self.held);
-        let mut records: Vec<_> = Record::all(held.bytes()).collect();
-        records.sort_by_key(|record| record.key.get());
-        records.truncate(self.count);
-        if records.len() == self.count {
-            self.limit = Some(records.last().map_or(Vec::new(), |last| last.key.to_vec()));
-        }
+        let records = least_of(Record::all(held.bytes()), self.count, &mut self.limit);
         self.held_count = records.len();
         for record in records {
             self.held.push_encoded(&record.key, record.value)?;
+        }
+        Ok(())
+    }
+
+    /// Keys alone are small, so they can set a limit even if `count` whole pairs are never held at once.
+    fn note_passed_keys(&mut self) -> Result<(), Error> {
+        let earlier = std::mem::take(&mut self.passed_keys);
+        let passed = Record::all(earlier.bytes()).chain(Record::all(self.held.bytes()));
+        let least = least_of(passed, self.count, &mut self.limit);
+        for record in least {
+            self.passed_keys.push(record.key, &())?;
+        }
+        if self.passed_keys.size() > MAX_HELD_BYTES {
+            self.passed_keys.clear(0);
         }
         Ok(())
     }
@@ -81,8 +93,25 @@ impl<'a> Least<'a> {
         for record in Record::all(self.held.bytes()) {
             self.scatter.push_encoded(0, &record.key, record.value)?;
         }
+        self.note_passed_keys()?;
         self.held.clear(0);
         self.held_count = 0;
         Ok(())
     }
+}
+
+/// The first `count` records in key order. If there are that many, the last one's key lowers `limit`.
+fn least_of<'r>(
+    records: impl Iterator<Item = Record<'r>>,
+    count: usize,
+    limit: &mut Option<Vec<u8>>,
+) -> Vec<Record<'r>> {
+    let mut records: Vec<_> = records.collect();
+    records.sort_by_key(|record| record.key.get());
+    records.truncate(count);
+    let last = records.last().map_or(&[][..], |last| last.key.get());
+    if records.len() == count && limit.as_deref().is_none_or(|limit| last < limit) {
+        *limit = Some(last.to_vec());
+    }
+    records
 }

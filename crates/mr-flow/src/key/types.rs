@@ -34,6 +34,18 @@ numbers!(
     u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, f32, f64, bool
 );
 
+impl<'a> FlowKey<'a> for isize {
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
+        FlowKey::write(&(*self as i64), out);
+    }
+
+    #[inline]
+    fn read(reader: &mut KeyReader<'a>) -> Option<Self> {
+        <i64 as FlowKey>::read(reader)?.try_into().ok()
+    }
+}
+
 impl<'a> FlowKey<'a> for char {
     #[inline]
     fn write(&self, out: &mut Vec<u8>) {

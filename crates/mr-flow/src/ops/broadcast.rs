@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use mr_core::AttemptId;
-use mr_data::{Chunks, Scatter, Task, TaskOutput};
+use mr_data::{Chunks, Task};
 use mr_job::engine::{Record, decode_value};
 use mr_job::{Fatal, Result};
 use parking_lot::Mutex;
@@ -32,11 +32,8 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         other: Data<'a, U, impl Steps<'a, Out = U>>,
         make: impl Fn(Vec<U>) -> B + Send + Sync + 'static,
     ) -> Data<'a, (T, &'a B)> {
-        let stages = other.into_stages(Makes::OnePartition, |task, items| {
-            let mut scatter = Scatter::new(task);
-            items.for_each(|item| Ok(scatter.push(0, NO_KEY.into(), &item)?))?;
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+        let stages = other.scatter(Makes::OnePartition, |items, scatter| {
+            items.for_each(|item| Ok(scatter.push(0, NO_KEY.into(), &item)?))
         });
         let make = Arc::new(make);
         let shared = Arc::new(SharedByTasks::default());
@@ -83,7 +80,7 @@ fn load<'a, U: Item<'a>, B: 'static>(
     Ok(made.expect("it was just made"))
 }
 
-/// What is made of a broadcast. The tasks of a process share it while any of them runs.
+/// What is made of a broadcast. The tasks of a process share it.
 pub(super) struct SharedByTasks<B>(Mutex<Made<B>>);
 
 struct Made<B> {
@@ -125,6 +122,7 @@ impl<B: Send + Sync + 'static> SharedByTasks<B> {
         if made.attempts == attempts
             && let Some(value) = made.value.upgrade()
         {
+            unit.keep_for_task(value.clone());
             return Ok(value);
         }
         let value = Arc::new(make(chain(edges.map(|edge| task.fetch(edge))))?);

@@ -1,7 +1,5 @@
 //! Computes a set once, and keeps it on the workers in its order.
 
-use mr_data::{Scatter, TaskOutput};
-
 use crate::branch::BranchPlan;
 use crate::data::Data;
 use crate::flow::Makes;
@@ -27,8 +25,7 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
     pub(super) fn cache_pairs(self) -> Data<'a, (K, V)> {
         let flow = self.flow.clone();
         let lanes = self.lanes();
-        let stages = self.into_stages(Makes::Partitions, move |task, items| {
-            let mut scatter = Scatter::new(task);
+        let stages = self.scatter(Makes::Partitions, move |items, scatter| {
             let mut buffer = KeyBuffer::default();
             for unit in items.work.units() {
                 let partition = partition_in_order(items.work, lanes, unit);
@@ -36,8 +33,7 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
                     Ok(scatter.push(partition, buffer.encode(&key), &value)?)
                 })?;
             }
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            Ok(())
         });
         let edges = 0..stages.len();
         Data::new(

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use mr_data::{Scatter, SortedPartition, TaskOutput, partition_by_hash};
+use mr_data::{SortedPartition, partition_by_hash};
 use mr_job::engine::{Blocks, Cursor, Stopped, counter, decode_value, undecodable};
 use mr_job::{Context, Result};
 use serde::Deserialize;
@@ -10,12 +10,12 @@ use serde::de::DeserializeOwned;
 
 use crate::branch::BranchPlan;
 use crate::data::Data;
-use crate::flow::Makes;
+use crate::flow::{Flow, Makes};
 use crate::item::Item;
 use crate::key::{Arena, FlowKey, KeyBuffer, KeyReader, describe};
 use crate::lend::Lend;
 use crate::steps::Steps;
-use crate::work::{Enough, Unit};
+use crate::work::{Unit, is_enough};
 
 /// A group is not slow for being large: this many of its values may take as long as one item.
 const VALUES_PER_ITEM: u64 = 100;
@@ -30,17 +30,7 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
     {
         let flow = self.flow.clone();
         let stages = self.share_out_by_hash();
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("group_by_key", &stages),
-            move |unit, next| {
-                let sorted = unit.task.sort(unit.chunks(edges.clone())?)?;
-                for_each_group(unit, sorted, GroupKey::Whole, |key, group| {
-                    next((key, group))
-                })
-            },
-        )
+        read_groups(&flow, &stages, GroupKey::Whole)
     }
 
     /// Like [`group_by_key`](Self::group_by_key), with each key's values sorted by what `order_by` gives.
@@ -53,8 +43,8 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
         V: Item<'a>,
     {
         let flow = self.flow.clone();
-        let stages = self.into_stages(Makes::Partitions, move |task, items| {
-            let mut scatter = Scatter::new(task);
+        let stages = self.scatter(Makes::Partitions, move |items, scatter| {
+            let task = items.work.task;
             let mut bytes = Vec::new();
             items.for_each(|(key, value)| {
                 bytes.clear();
@@ -62,21 +52,9 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
                 let partition = partition_by_hash(bytes[..].into(), task.assignment.partitions);
                 order_by(&value).write(&mut bytes);
                 Ok(scatter.push(partition, bytes[..].into(), &value)?)
-            })?;
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            })
         });
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("group_by_key", &stages),
-            move |unit, next| {
-                let sorted = unit.task.sort(unit.chunks(edges.clone())?)?;
-                for_each_group(unit, sorted, GroupKey::Leading, |key, group| {
-                    next((key, group))
-                })
-            },
-        )
+        read_groups(&flow, &stages, GroupKey::Leading)
     }
 
     /// Makes the stages that put each pair into the partition which its key's hash picks.
@@ -85,8 +63,8 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
         K: FlowKey<'a>,
         V: Item<'a>,
     {
-        self.into_stages(Makes::Partitions, |task, items| {
-            let mut scatter = Scatter::new(task);
+        self.scatter(Makes::Partitions, |items, scatter| {
+            let task = items.work.task;
             let mut buffer = KeyBuffer::default();
             let partitions = task.assignment.partitions;
             items.for_each(
@@ -95,11 +73,26 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
                     let key = buffer.encode(&key);
                     Ok(scatter.push(partition_by_hash(key, partitions), key, &value)?)
                 },
-            )?;
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            )
         })
     }
+}
+
+/// The groups that some stages have shared out.
+fn read_groups<'a, K: FlowKey<'a>, V: 'a>(
+    flow: &Flow<'a>,
+    stages: &[u32],
+    group_key: GroupKey,
+) -> Data<'a, (K, Group<'a, V>)> {
+    let edges = 0..stages.len();
+    Data::new(
+        flow,
+        BranchPlan::shuffling("group_by_key", stages),
+        move |unit, next| {
+            let sorted = unit.task.sort(unit.chunks(edges.clone())?)?;
+            for_each_group(unit, sorted, group_key, |key, group| next((key, group)))
+        },
+    )
 }
 
 /// The values of one key, which are read as they are needed.
@@ -240,7 +233,7 @@ pub(super) fn for_each_group<'a, K: FlowKey<'a>, V>(
         });
         match visited {
             Ok(()) => context.check()?,
-            Err(error) if error.is::<Enough>() || error.is::<Stopped>() => return Err(error),
+            Err(error) if is_enough(&error) || error.is::<Stopped>() => return Err(error),
             Err(error) => return Err(error.context(format!("key {}", describe(&bytes)))),
         }
         keys += 1;

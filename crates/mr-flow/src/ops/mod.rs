@@ -10,5 +10,4 @@ mod sort;
 mod write;
 
 pub use group::Group;
-pub(crate) use join::is_small;
 pub use write::Ending;

@@ -1,8 +1,9 @@
-//! Operators that leave few items. Each task cuts its own share down, and one task finishes.
+//! Operators that leave few items. Each task passes on few of its own, and one task finishes.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
-use mr_data::{Least, Scatter, TaskOutput};
+use mr_data::{Least, TaskOutput};
 use mr_job::Result;
 use mr_job::engine::decode_value;
 
@@ -52,15 +53,18 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         T: Item<'a>,
     {
         let flow = self.flow.clone();
-        let stages = self.into_stages(Makes::OnePartition, move |task, items| {
-            let mut scatter = Scatter::new(task);
+        let stages = self.scatter(Makes::OnePartition, move |items, scatter| {
             // Each task that shared the rest would take `count` items of its own.
             items.work.never_stop();
-            items.for_each(at_most(count, |item| {
+            let taken = Cell::new(0);
+            let mut next = at_most(count, |item| {
+                taken.set(taken.get() + 1);
                 Ok(scatter.push(0, NO_KEY.into(), &item)?)
-            }))?;
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            });
+            for unit in items.work.units().take_while(|_| taken.get() < count) {
+                items.for_each_in(unit, &mut next)?;
+            }
+            Ok(())
         });
         let edges = 0..stages.len();
         Data::new(
@@ -80,16 +84,14 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
     /// One item: the number of items in this set.
     pub fn count(self) -> Data<'a, u64> {
         let flow = self.flow.clone();
-        let stages = self.into_stages(Makes::OnePartition, |task, items| {
+        let stages = self.scatter(Makes::OnePartition, |items, scatter| {
             let mut count: u64 = 0;
             items.for_each(|_| {
                 count += 1;
                 Ok(())
             })?;
-            let mut scatter = Scatter::new(task);
             scatter.push(0, NO_KEY.into(), &count)?;
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            Ok(())
         });
         let edges = 0..stages.len();
         Data::new(

@@ -12,10 +12,10 @@ use std::ops::Range;
 use mr_core::Edge;
 use mr_data::{Ranges, Sample, SampledKey, Scatter, Task, TaskOutput, find_ranges};
 use mr_job::Result;
-use mr_job::engine::{Cursor, Record, decode_value};
+use mr_job::engine::{AttemptControl, Cursor, Record, decode_value};
 
 use super::cache::partition_in_order;
-use crate::branch::{BranchPlan, Condition, Head};
+use crate::branch::{BranchPlan, Head, Way};
 use crate::data::Data;
 use crate::flow::Makes;
 use crate::item::{Item, with_item};
@@ -93,7 +93,7 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
         let sample_stage = sampled.into_stages(Makes::Result, move |task, items| {
             let bytes: u64 = task.splits[source].iter().map(|split| split.size()).sum();
             if bytes <= SMALL_INPUT_BYTES {
-                return Ok(Condition::small());
+                return Ok(Way::report_alternative());
             }
             let mut sample = Sample::new(Sample::MEMORY);
             let mut buffer = KeyBuffer::default();
@@ -101,18 +101,22 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
                 sample.add(buffer.encode(&key));
                 Ok(())
             })?;
+            // Later tasks will count these items again.
+            task.context.clear_counts();
             if items.work.rest.get().is_some() {
-                return Ok(Condition::small());
+                return Ok(Way::report_alternative());
             }
             report_ranges(task, sample.into_keys())
         })[0];
 
         let held = self.clone().hold_and_share_out(Some(sample_stage));
         let edge = self.branches[0].plan.edges.len();
-        self.branches[0].plan.add_condition(sample_stage, false);
-        let mut stages = self.into_stages(Makes::Partitions, move |task, items| {
+        self.branches[0]
+            .plan
+            .add_condition(sample_stage, Way::Usual);
+        let mut stages = self.scatter(Makes::Partitions, move |items, scatter| {
+            let task = items.work.task;
             let ranges = Ranges::decode(&task.upstream.results(edge)?.concat())?;
-            let mut scatter = Scatter::new(task);
             let mut buffer = KeyBuffer::default();
             items.for_each(
                 #[inline(always)]
@@ -120,9 +124,7 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
                     let key = buffer.encode(&key);
                     Ok(scatter.push(ranges.find(key), key, &value)?)
                 },
-            )?;
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            )
         });
         stages.extend(held);
         stages
@@ -131,13 +133,13 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
     /// If there is a stage that samples files, these stages have work only if it has declined to.
     fn hold_and_share_out(mut self, file_sample: Option<u32>) -> Vec<u32> {
         if let Some(stage) = file_sample {
-            self.branches[0].plan.add_condition(stage, true);
+            self.branches[0].plan.add_condition(stage, Way::Alternative);
         }
         let flow = self.flow.clone();
         let lanes = self.lanes();
-        let held = self.into_stages(Makes::PartitionsAndSample, move |task, items| {
+        let held = self.scatter(Makes::PartitionsAndSample, move |items, scatter| {
+            let task = items.work.task;
             let sample_bytes = Sample::MEMORY / (lanes * items.work.unit_count) as usize;
-            let mut scatter = Scatter::new(task);
             let mut buffer = KeyBuffer::default();
             for unit in items.work.units() {
                 let partition = partition_in_order(items.work, lanes, unit);
@@ -151,8 +153,7 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
                     scatter.push(sample_partition(task) as usize, key[..].into(), &weight)?;
                 }
             }
-            scatter.finish()?;
-            Ok(TaskOutput::default())
+            Ok(())
         });
 
         let edges = held.iter().copied().map(Edge::broadcast);

@@ -11,12 +11,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use mr_core::Edge;
-use mr_data::{Error, LookupTable, Task, TaskOutput, Wanted};
+use mr_data::{LookupTable, Task, TaskOutput, Wanted};
 use mr_job::Result;
 
 use super::broadcast::SharedByTasks;
-use crate::branch::{Branch, BranchPlan, Head};
-use crate::data::Data;
+use crate::branch::{Branch, BranchPlan, Head, Way};
+use crate::data::{Data, not_of_a_line};
 use crate::flow::Makes;
 use crate::item::{Item, with_item};
 use crate::key::{Arena, FlowKey, KeyBuffer};
@@ -49,8 +49,8 @@ impl How {
     }
 }
 
-/// The pairs of a join come in an order of its choosing, which is the same in every run. Either side
-/// may exceed memory. Put the smaller on the right, since only that one can be broadcast.
+/// The pairs of a join come in an order of its choosing. Either side may exceed memory.
+/// Put the smaller on the right, since only that one can be broadcast.
 impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
     /// Each value of this set with each value of `right` that has its key.
     pub fn join<R: Item<'a>>(
@@ -144,15 +144,15 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
 
         let mut if_large = self.clone();
         for branch in &mut if_large.branches {
-            branch.plan.add_condition(measuring_stage, false);
+            branch.plan.add_condition(measuring_stage, Way::Usual);
         }
         let mut shuffled = join_shuffled(how, &if_large.share_out_side(), &right_stages, make);
-        shuffled.plan.add_condition(measuring_stage, false);
+        shuffled.plan.add_condition(measuring_stage, Way::Usual);
 
         let mut branches = vec![shuffled];
         let table = Arc::new(SharedByTasks::default());
         for mut left in self.boxed().branches {
-            left.plan.add_condition(measuring_stage, true);
+            left.plan.add_condition(measuring_stage, Way::Alternative);
             branches.push(join_broadcast(
                 how,
                 left,
@@ -200,15 +200,10 @@ fn measure(task: &Task) -> Result<TaskOutput> {
         task.context.tick();
         bytes += chunk.records.len();
     }
-    Ok(TaskOutput {
-        result: vec![(bytes <= SMALL_BYTES).into()],
-        ..TaskOutput::default()
-    })
-}
-
-/// What the stage along this edge has measured.
-pub(crate) fn is_small(task: &Task, edge: usize) -> Result<bool, Error> {
-    Ok(task.upstream.results(edge)?.concat() == [1])
+    if bytes <= SMALL_BYTES {
+        return Ok(Way::report_alternative());
+    }
+    Ok(TaskOutput::default())
 }
 
 /// The branch that joins the partitions of two sides.
@@ -275,7 +270,10 @@ fn join_broadcast<'a, K: FlowKey<'a> + Clone, L: Clone + 'a, R: Item<'a>, T>(
                 .load_table(&mut *chunks, Wanted::All, usize::MAX)?;
             Ok(table.expect("it was measured to be small"))
         })?;
-        let mut give = |key, left, right| make(key, Some(left), right).map_or(Ok(()), &mut *next);
+        let mut give = |key, left, right| {
+            let given = make(key, Some(left), right).map_or(Ok(()), &mut *next);
+            given.map_err(|error| not_of_a_line(error, "after the join of this line"))
+        };
         let mut buffer = KeyBuffer::default();
         produce(unit, &mut |(key, left)| {
             let mut matches = table.get(buffer.encode(&key));

@@ -23,14 +23,14 @@ pub(super) struct Joined<'j> {
 
 /// One side of a partition.
 #[derive(Clone, Copy)]
-struct Side<'s> {
+struct JoinSide<'s> {
     edges: &'s Range<usize>,
     is_left: bool,
     /// Whether the join gives its values that have no match.
     gives_lone: bool,
 }
 
-impl Side<'_> {
+impl JoinSide<'_> {
     #[inline(always)]
     fn joined<'j>(self, key: &'j [u8], own: &'j [u8], other: Option<&'j [u8]>) -> Joined<'j> {
         if self.is_left {
@@ -50,7 +50,7 @@ impl Side<'_> {
 }
 
 /// One side is streamed past a table of the other. That is the side which is spread, or else the
-/// larger. Then the values of the table's side that have no match are found, if they are wanted.
+/// larger. The values of the table's side that have no match are found apart, if they are wanted.
 #[inline(always)]
 pub(super) fn join_partition(
     unit: &Unit<'_>,
@@ -59,12 +59,12 @@ pub(super) fn join_partition(
     mut visit: impl FnMut(Joined<'_>) -> Result<()>,
 ) -> Result<()> {
     let task = &unit.task;
-    let left = Side {
+    let left = JoinSide {
         edges: &sides.left,
         is_left: true,
         gives_lone: how.gives_lone_left(),
     };
-    let right = Side {
+    let right = JoinSide {
         edges: &sides.right,
         is_left: false,
         gives_lone: how == How::Full,
@@ -84,6 +84,20 @@ pub(super) fn join_partition(
 
     let stream = || unit.chunks(streamed.edges.clone());
     let table = || unit.chunks(looked_into.edges.clone());
+
+    // Every piece has the whole table, so the first alone looks for what no piece will match. That
+    // comes before all matches, where the bounds of the pieces do not show.
+    let is_first_piece = spread.is_none_or(|edge| task.assignment.inputs[edge].tasks.start == 0);
+    if looked_into.gives_lone && is_first_piece {
+        let all_pieces = || Ok(whole_partition(unit, streamed.edges));
+        task.look_up(&table, &all_pieces, Wanted::Any, |record, matches| {
+            if matches.next_value().is_some() {
+                return Ok(());
+            }
+            visit(looked_into.joined(&record.key, record.value, None))
+        })?;
+    }
+
     let bytes = task.look_up(&stream, &table, Wanted::All, |record, matches| {
         let mut is_lone = true;
         while let Some(other) = matches.next_value() {
@@ -97,17 +111,6 @@ pub(super) fn join_partition(
     })?;
     unit.summary.borrow_mut().bytes = bytes;
 
-    // Every piece has the whole table, so the first alone looks for what no piece has matched.
-    let is_first_piece = spread.is_none_or(|edge| task.assignment.inputs[edge].tasks.start == 0);
-    if looked_into.gives_lone && is_first_piece {
-        let all_pieces = || Ok(whole_partition(unit, streamed.edges));
-        task.look_up(&table, &all_pieces, Wanted::Any, |record, matches| {
-            if matches.next_value().is_some() {
-                return Ok(());
-            }
-            visit(looked_into.joined(&record.key, record.value, None))
-        })?;
-    }
     Ok(())
 }
 
