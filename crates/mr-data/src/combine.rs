@@ -252,6 +252,7 @@ impl<C: Combiner> Table<C> {
             let home = (tag.hash(self.seed) >> self.shift) as usize;
             *probe(&mut self.slots, home, |_| false) = Some((tag, value));
         });
+        old.forget_items();
         true
     }
 
@@ -271,6 +272,14 @@ impl<C: Combiner> Table<C> {
         self.len = 0;
         self.owned = 0;
         pairs
+    }
+}
+
+impl<C: Combiner> Drop for Table<C> {
+    fn drop(&mut self) {
+        if self.len == 0 {
+            self.slots.forget_items();
+        }
     }
 }
 

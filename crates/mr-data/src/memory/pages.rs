@@ -53,6 +53,11 @@ impl<T> Pages<T> {
         pages
     }
 
+    /// Gives up the items without dropping them, which spares a pass over those that own nothing.
+    pub(crate) fn forget_items(&mut self) {
+        self.len = 0;
+    }
+
     pub(crate) fn zeroed(len: usize) -> Self
     where
         T: bytemuck::Zeroable,
