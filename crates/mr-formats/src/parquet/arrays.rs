@@ -105,6 +105,15 @@ impl TypedColumn for ArrowColumn {
     }
 
     fn to_text(&self) -> TextColumn {
+        if let Some(strings) = self.array.as_string_opt::<i32>()
+            && strings.null_count() == 0
+        {
+            let offsets = strings.value_offsets();
+            let start = offsets[0] as usize;
+            let text = &strings.value_data()[start..offsets[strings.len()] as usize];
+            let ends = offsets[1..].iter().map(|&end| end as usize - start);
+            return TextColumn::of_strings(text, ends);
+        }
         let render = match self.array.as_fixed_size_binary_opt() {
             // These bytes have the type of text only if they are UUIDs.
             Some(uuids) if self.column_type == ColumnType::Text => {

@@ -68,6 +68,16 @@ impl TextColumn {
         }
     }
 
+    /// A column of text without nulls. `ends` has where each value ends in `text`.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn of_strings(text: &[u8], ends: impl ExactSizeIterator<Item = usize>) -> Self {
+        let mut builder = TextColumnBuilder::with_capacity(ends.len());
+        builder.text.extend_from_slice(text);
+        builder.kinds.resize(ends.len(), FieldKind::Text);
+        builder.starts.extend(ends);
+        builder.finish()
+    }
+
     /// Its first `rows` values, with this text in place of each null.
     pub(crate) fn fill_nulls(&self, rows: usize, text: &[u8]) -> Self {
         if self.kinds.iter().all(|&kind| kind == FieldKind::Null) {

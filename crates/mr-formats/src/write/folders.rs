@@ -59,7 +59,17 @@ impl Folders {
 
     /// Adds to the file in a folder. Even with no bytes, that file will exist.
     pub(super) fn append(&mut self, path: &str, bytes: &[u8], files: &dyn Start) -> io::Result<()> {
-        let folder = match self.folders.get_mut(path) {
+        // On some processors, comparing two empty strings takes longer than writing a row. So the
+        // output's own folder, which sorts first, is found without that.
+        let known = if path.is_empty() {
+            let first = self.folders.first_entry();
+            first
+                .filter(|first| first.key().is_empty())
+                .map(|first| first.into_mut())
+        } else {
+            self.folders.get_mut(path)
+        };
+        let folder = match known {
             Some(folder) => folder,
             None => self.folders.entry(path.to_owned()).or_default(),
         };

@@ -38,12 +38,16 @@ impl RowBuilder {
     #[inline]
     pub fn push(&mut self, value_type: ColumnType, write: impl FnOnce(&mut Vec<u8>)) {
         let column = self.next_column();
-        let _ = self.fill(column, |text, column_type| {
-            write(text);
-            let kind = FieldKind::of(&value_type);
-            column_type.learn(value_type);
-            Ok::<_, std::convert::Infallible>(kind)
-        });
+        let _ = self.fill(
+            column,
+            #[inline(always)]
+            |text, column_type| {
+                write(text);
+                let kind = FieldKind::of(&value_type);
+                column_type.learn(value_type);
+                Ok::<_, std::convert::Infallible>(kind)
+            },
+        );
     }
 
     /// Adds a null as the next field.

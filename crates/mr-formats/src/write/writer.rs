@@ -133,7 +133,10 @@ impl TableWriter {
     }
 
     fn end_row(&mut self, folder: &str) -> io::Result<()> {
-        folder.clone_into(&mut self.path);
+        self.path.clear();
+        if !folder.is_empty() {
+            self.path.push_str(folder);
+        }
         self.packed.clear();
         self.table.pack_row(&mut self.path, &mut self.packed)?;
         self.rows += 1;
