@@ -86,6 +86,7 @@ def measure(command: list[str]) -> tuple[float, float]:
 def digest(files: str, is_ordered: bool) -> object:
     """The number of rows and a sum of their hashes, with every number as a float."""
     table = duckdb.sql(f"from '{files}'")
+    assert table is not None
     values = [
         f'"{name}"' if str(kind) == "VARCHAR" else f'"{name}"::double::float'
         for name, kind in zip(table.columns, table.types)

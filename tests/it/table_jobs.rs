@@ -54,6 +54,16 @@ fn aggregates_come_in_the_order_given_and_pass_over_nulls() {
 }
 
 #[test]
+fn a_group_of_nulls_has_no_different_values() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", SALES);
+    assert_eq!(
+        print_sorted(&sandbox, "group --by city --distinct item in.csv"),
+        "city,distinct_item\n,1\nBern,0\nOslo,2\nRome,1\n"
+    );
+}
+
+#[test]
 fn groups_that_tie_for_the_top_go_by_their_keys_as_numbers() {
     let sandbox = Sandbox::new();
     sandbox.write("in.tsv", "a\n10\n9\n");
@@ -144,6 +154,23 @@ fn numbers_sort_before_text_and_nulls_last_and_equals_keep_their_order() {
         let expected = format!("v,n\n{}\n", rows.replace(' ', "\n"));
         let job = format!("sort in.csv --reducers 3 --by {options}");
         assert_eq!(print(&sandbox, &job), expected, "{options}");
+    }
+}
+
+#[test]
+fn numbers_that_would_compare_as_text_get_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "k;v\na;10,5\na;9,5\n");
+    for job in ["sort --by v", "group --by k --min v"] {
+        let mut doubtful = sandbox.mr(&format!("run {job} in.csv -o -"));
+        let warning = doubtful.succeeds().stderr();
+        assert!(
+            warning.contains("\"10,5\" in column \"v\" of in.csv"),
+            "{warning}"
+        );
+        let mut cured = sandbox.mr(&format!("run {job} in.csv --decimal , -o -"));
+        assert_eq!(cured.succeeds().stderr(), "");
+        assert_eq!(cured.stdout().lines().nth(1), Some("a,\"9,5\""));
     }
 }
 

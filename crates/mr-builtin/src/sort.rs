@@ -100,6 +100,7 @@ impl SortPlan {
         if !by.is_empty() || header || has_no_lines {
             let (names, descending): (Vec<_>, _) = by.iter().map(|key| parse_key(key)).unzip();
             let (layout, input) = Layout::survey(survey, "", &names, header)?;
+            names.iter().for_each(|name| input.check_order(name));
             let columns = input.columns.iter().map(|column| input.copy_of(column));
             table = Some(TableSort {
                 layout,
@@ -179,7 +180,7 @@ impl SortPlan {
                 Some(limit) => once.top(limit, |key| Reverse(*key)),
                 None => once.sort(),
             };
-            sorted.map(|key| WholeRow::fields(key)).boxed()
+            sorted.map(WholeRow::fields).boxed()
         } else {
             let sorted = match self.limit {
                 Some(limit) => rows.top(limit, |row| Reverse(Key::Unwritten(*row))),

@@ -53,6 +53,9 @@ pub struct Outline {
     pub has_header: bool,
     /// Where the file declares no types, these are the types that its values look like.
     pub columns: Vec<Column>,
+    /// By the index of its column, the first field of CSV or TSV that is a number only to people, such
+    /// as `1,200` or `$5`.
+    pub dressed_numbers: BTreeMap<usize, String>,
 }
 
 impl Survey {
@@ -141,6 +144,7 @@ fn outline_reader(mut reader: SplitReader, extent: Extent) -> Result<Vec<Outline
                 format: rows.format(),
                 has_header: rows.header().is_some(),
                 columns: Vec::new(),
+                dressed_numbers: BTreeMap::new(),
             });
             outline.learn(rows, block.bytes)?;
             if extent != Extent::Whole || outline.format != OutputFormat::Jsonl {
@@ -178,7 +182,14 @@ impl Outline {
             for (index, column) in self.columns.iter_mut().enumerate() {
                 let text = row.get(index).map(|field| field.trim());
                 if let Some(text) = text.filter(|text| !text.is_empty()) {
-                    column.column_type = column.column_type.unite(&type_of_literal(&text));
+                    let text = String::from_utf8_lossy(&text);
+                    let looks_like = type_of_field(&text, rows.decimal_mark());
+                    if looks_like == ColumnType::Text && is_dressed_number(&text) {
+                        self.dressed_numbers
+                            .entry(index)
+                            .or_insert_with(|| text.into());
+                    }
+                    column.column_type = column.column_type.unite(&looks_like);
                 }
             }
             Ok(())
@@ -206,6 +217,21 @@ fn learn_from_batch(known: &mut ColumnType, batch: &Batch, column: usize) {
             }
         }
     }
+}
+
+fn type_of_field(text: &str, decimal_mark: u8) -> ColumnType {
+    match decimal_mark {
+        b'.' => type_of_literal(text.as_bytes()),
+        _ if text.contains('.') => ColumnType::Text,
+        mark => type_of_literal(text.replace(char::from(mark), ".").as_bytes()),
+    }
+}
+
+/// Whether a text that is no number would be one without its commas, its spaces or its unit.
+fn is_dressed_number(text: &str) -> bool {
+    let is_dress = |c: char| ",$€£¥%\u{a0}\u{202f}".contains(c);
+    let bare = text.replace(is_dress, "");
+    bare.trim().parse().is_ok_and(f64::is_finite)
 }
 
 fn type_of_literal(text: &[u8]) -> ColumnType {

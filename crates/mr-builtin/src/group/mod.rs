@@ -8,7 +8,6 @@ mod state;
 mod sum;
 
 use std::cmp::Reverse;
-use std::iter::once;
 
 use mr_flow::{Data, Ending, Flow, Pipeline, Steps};
 use mr_formats::{Extent, Needs, OutputFormat, Survey};
@@ -77,6 +76,11 @@ impl GroupPlan {
             // Its types must hold the values of every file.
             table = look(Extent::Whole)?;
         }
+        for aggregate in aggregates {
+            if let Aggregate::Min(name) | Aggregate::Max(name) = aggregate {
+                table.check_order(name);
+            }
+        }
         let keys = options
             .by
             .iter()
@@ -116,12 +120,11 @@ impl GroupPlan {
 
         let folds = folds(&aggregates);
         let is_distinct = |aggregate| matches!(aggregate, &Aggregate::Distinct(_));
-        let mut groups = if aggregates.iter().any(is_distinct) {
-            group_with_distinct(rows, folds)
-        } else if folds.len() == 1 {
-            group::<State>(rows, folds)
-        } else {
-            group::<Several>(rows, folds)
+        let mut groups = match (aggregates.iter().any(is_distinct), folds.len()) {
+            (false, 1) => group::<State>(rows, folds),
+            (false, _) => group::<Several>(rows, folds),
+            (true, 1) => group_with_distinct::<State>(rows, folds),
+            (true, _) => group_with_distinct::<Several>(rows, folds),
         };
         if let Some(count) = top {
             let first = aggregates[..1].to_vec();
@@ -188,43 +191,51 @@ fn group<'a, S: States>(
         #[inline(always)]
         |(row, grouper)| Ok((grouper.key(row)?, grouper.states::<S>(row)?)),
     );
-    reduce(pairs, folds)
+    finish(pairs, folds)
 }
 
 /// A first shuffle leaves each value of a group once, and a second counts them. So no task holds a
 /// group's values in memory.
-fn group_with_distinct<'a>(
+fn group_with_distinct<'a, S: States>(
     rows: Data<'a, ReadRow<'a>, impl Steps<'a, Out = ReadRow<'a>>>,
     folds: Vec<Fold>,
 ) -> Groups<'a> {
     let members = rows.try_flat_map(|(row, grouper)| {
         let (group, members) = grouper.member_keys(row)?;
-        let group = (Key::Unwritten(group), grouper.states(row)?);
-        let members = members.map(|member| (Key::Unwritten(member), Several::new()));
-        Ok(once(group).chain(members))
+        let group = match group {
+            Some(group) => Some((Key::Unwritten(group), grouper.states(row)?)),
+            None => None,
+        };
+        let members = members.map(|member| (Key::Unwritten(member), S::default()));
+        Ok(group.into_iter().chain(members))
     });
-    let width = folds.len();
+    let len = folds.len();
     let counted = reduce(members, folds.clone()).named("distinct");
-    let pairs = counted.map(move |(key, mut states)| {
-        let (group, state) = MemberKey::split(key);
-        if let Some(state) = state {
-            states.resize(width, State::Null);
-            states[state] = State::count(1);
-        }
+    let pairs = counted.map(move |(key, states)| {
+        let (group, index) = MemberKey::split(key.shuffled());
+        let states = index.map_or(states, |index| S::counting_one(index, len));
         (Key::<GroupKey<'a>>::Written(group.into()), states)
     });
-    reduce(pairs, folds)
+    finish(pairs, folds)
 }
 
 fn reduce<'a, W: WriteKey + 'a, S: States>(
     pairs: Data<'a, (Key<'a, W>, S), impl Steps<'a, Out = (Key<'a, W>, S)>>,
     folds: Vec<Fold>,
-) -> Groups<'a> {
-    let reduced = pairs.reduce_by_key_sized(
+) -> Data<'a, (Key<'a, W>, S)> {
+    pairs.reduce_by_key_sized(
         #[inline(always)]
         move |total: &mut S, later| total.fold(later, &folds),
         S::heap_bytes,
-    );
-    let groups = reduced.map(|(key, states)| (key.shuffled(), states.into_several()));
+    )
+}
+
+type Keyed<'a, S> = (Key<'a, GroupKey<'a>>, S);
+
+fn finish<'a, S: States>(
+    pairs: Data<'a, Keyed<'a, S>, impl Steps<'a, Out = Keyed<'a, S>>>,
+    folds: Vec<Fold>,
+) -> Groups<'a> {
+    let groups = reduce(pairs, folds).map(|(key, states)| (key.shuffled(), states.into_several()));
     groups.named("group").boxed()
 }

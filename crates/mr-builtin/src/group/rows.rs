@@ -115,11 +115,12 @@ impl Grouper {
         )
     }
 
-    /// A key for the row's group alone, and then one for each value of it that is counted once.
+    /// A key for the row's group alone, and one for each of its values that is counted once. The first
+    /// is left out if it would add nothing to the second.
     pub(super) fn member_keys<'a>(
         &'a self,
         row: &'a Row<'a>,
-    ) -> Result<(MemberKey<'a>, impl Iterator<Item = MemberKey<'a>>)> {
+    ) -> Result<(Option<MemberKey<'a>>, impl Iterator<Item = MemberKey<'a>>)> {
         self.key(row)?;
         let group = GroupKey { row, grouper: self };
         let members = self.distinct.iter().filter_map(move |(state, reader)| {
@@ -127,8 +128,9 @@ impl Grouper {
             let member = Some((*state, value));
             (!value.is_null()).then_some(MemberKey { group, member })
         });
+        let is_needed = self.sources.len() > 1 || members.clone().next().is_none();
         let member = None;
-        Ok((MemberKey { group, member }, members))
+        Ok((is_needed.then_some(MemberKey { group, member }), members))
     }
 }
 

@@ -126,7 +126,10 @@ impl State {
 }
 
 /// The states of all of a group's aggregates.
-pub(super) trait States: Serialize + DeserializeOwned + 'static {
+pub(super) trait States: Default + Serialize + DeserializeOwned + 'static {
+    /// This many states, of which one is a count of 1 and the others are null.
+    fn counting_one(index: usize, len: usize) -> Self;
+
     fn of<T, E>(sources: &[T], make: impl FnMut(&T) -> Result<State, E>) -> Result<Self, E>;
 
     fn fold(&mut self, later: Self, folds: &[Fold]);
@@ -138,6 +141,10 @@ pub(super) trait States: Serialize + DeserializeOwned + 'static {
 
 /// One state takes a quarter of the room in the combiner's table that several do.
 impl States for State {
+    fn counting_one(_: usize, _: usize) -> Self {
+        Self::count(1)
+    }
+
     #[inline(always)]
     fn of<T, E>(sources: &[T], mut make: impl FnMut(&T) -> Result<State, E>) -> Result<Self, E> {
         make(&sources[0])
@@ -164,6 +171,12 @@ impl States for State {
 pub(super) type Several = SmallVec<[State; 6]>;
 
 impl States for Several {
+    fn counting_one(index: usize, len: usize) -> Self {
+        let mut states = Self::from_elem(State::Null, len);
+        states[index] = State::count(1);
+        states
+    }
+
     #[inline(always)]
     fn of<T, E>(sources: &[T], mut make: impl FnMut(&T) -> Result<State, E>) -> Result<Self, E> {
         let mut states = Self::with_capacity(sources.len());

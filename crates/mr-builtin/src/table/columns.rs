@@ -15,6 +15,8 @@ pub(crate) struct Table {
     pub(crate) is_untyped: bool,
     /// The columns of all files, in the order in which they first come.
     pub(crate) columns: Vec<Column>,
+    /// By the index of its column, a warning of a value that people would take for a number.
+    doubts: HashMap<usize, String>,
 }
 
 impl Table {
@@ -34,7 +36,15 @@ impl Table {
                     .map(|at| (at < known.len()).then_some(at))
                     .collect();
             }
-            for ((name, place), column) in names.into_iter().zip(places).zip(&outline.columns) {
+            for (index, (name, place)) in names.into_iter().zip(places).enumerate() {
+                let column = &outline.columns[index];
+                if let Some(text) = outline.dressed_numbers.get(&index) {
+                    table.doubts.entry(place.unwrap_or(known.len())).or_insert_with(|| format!(
+                        "{text:?} in column {name:?} of {} is compared as text; write numbers with no \
+                         unit or thousands separator, and pass `--decimal ,` if their mark is a comma",
+                        outline.file
+                    ));
+                }
                 match place {
                     Some(place) => {
                         let united = &mut table.columns[place].column_type;
@@ -107,6 +117,16 @@ impl Table {
         match self.position(name) {
             Some(index) => self.columns[index].clone(),
             None => Column::new(name, ColumnType::Unknown),
+        }
+    }
+
+    /// Warns if a column whose order matters seems to hold numbers that will not compare as such.
+    pub(crate) fn check_order(&self, name: &str) {
+        if let Some(doubt) = self
+            .position(name)
+            .and_then(|index| self.doubts.get(&index))
+        {
+            tracing::warn!("{doubt}");
         }
     }
 
