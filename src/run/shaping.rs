@@ -108,6 +108,9 @@ fn fit(options: &mut Options, shape: &Shape) -> Result<(), RunError> {
     name_inputs(options, &shape.sources).map_err(RunError::Usage)?;
     let writing = &mut options.writing;
     writing.format = writing.format.or(shape.writing.format);
+    writing
+        .own_extension
+        .clone_from(&shape.writing.own_extension);
     if writing.output_columns.is_none() {
         writing
             .output_columns

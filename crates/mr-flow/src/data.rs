@@ -12,7 +12,7 @@ use mr_job::{Fatal, Result};
 use crate::branch::{Branch, BranchPlan, Gives, Produce};
 use crate::flow::{Flow, Makes};
 use crate::steps::{FilterMap, FlatMap, Next, Process, Step, Steps, Then, Unchanged};
-use crate::work::{Items, Unit, run_steps};
+use crate::work::{Enough, Items, Unit, run_steps, unless_enough};
 
 /// A lazy set of items of the type `T`, in order. `S` is its steps since the last shuffle.
 ///
@@ -158,6 +158,35 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
                 run(std::mem::take(&mut batch))
             })?;
             if batch.is_empty() { Ok(()) } else { run(batch) }
+        })
+    }
+
+    /// Like [`process`](Self::process), for a step that holds items back. `start` makes its state for
+    /// each split or partition. `process` gets each item of that, and then `None`.
+    ///
+    /// What it emits may stem from any earlier line, so no error from here on is tied to one.
+    pub fn process_with_state<P: 'static, U: 'a>(
+        self,
+        start: impl Fn() -> Result<P> + Send + Sync + 'static,
+        process: impl Fn(&mut P, Option<T>, &mut Next<'_, U>) -> Result<()> + Send + Sync + 'static,
+    ) -> Data<'a, U>
+    where
+        T: 'static,
+    {
+        self.wrap(move |unit, produce, next| {
+            let mut state = start()?;
+            let mut next = Next::new(next, &unit.task.context);
+            let mut processed = Ok(());
+            unless_enough(produce(unit, &mut |item| {
+                processed = process(&mut state, Some(item), &mut next);
+                if processed.is_ok() {
+                    Ok(())
+                } else {
+                    Err(Enough.into())
+                }
+            }))?;
+            processed?;
+            process(&mut state, None, &mut next)
         })
     }
 

@@ -125,13 +125,7 @@ where
         context: &Context,
         mut next: impl FnMut(U) -> Result<()>,
     ) -> Result<()> {
-        self.0(
-            item,
-            &mut Next {
-                next: &mut next,
-                context,
-            },
-        )
+        self.0(item, &mut Next::new(&mut next, context))
     }
 }
 
@@ -141,7 +135,11 @@ pub struct Next<'n, U> {
     context: &'n Context,
 }
 
-impl<U> Next<'_, U> {
+impl<'n, U> Next<'n, U> {
+    pub(crate) fn new(next: &'n mut dyn FnMut(U) -> Result<()>, context: &'n Context) -> Self {
+        Self { next, context }
+    }
+
     /// Passes an item on. An error is that of a later step, and must be returned.
     #[inline(always)]
     pub fn emit(&mut self, item: U) -> Result<()> {

@@ -44,6 +44,7 @@ pub use input_set::{FileInfo, FileList, InputSet};
 pub use json::{nested_field, parse_json};
 pub use lines::{LineNumbers, lines_with_ends};
 pub use options::{Quotes, Reading};
+pub use partition::append_folder_name;
 pub use read::{BlockSource, Entry, READER_MEMORY, SplitReader};
 pub use records::{Frame, RecordWriter};
 pub use registry::reader_memory;
@@ -60,5 +61,5 @@ pub use table::{
 pub use text::{Span, lines, words};
 pub use write::{
     Compression, Files, HEADER_FOLDER, OutputFormat, PlainWriter, RowBuilder, Sink, TableWriter,
-    Writing,
+    Writing, write_json, write_text,
 };

@@ -34,6 +34,12 @@ impl Ending<'_> {
         self
     }
 
+    /// Ends the names of files that are no table with this, such as `.jsonl`.
+    pub fn extension(mut self, extension: &str) -> Self {
+        self.writing.own_extension = extension.into();
+        self
+    }
+
     /// Adds a level of folders that are named `column=value`.
     pub fn partition_by(mut self, column: &str) -> Self {
         self.writing.partition_by.push(column.into());

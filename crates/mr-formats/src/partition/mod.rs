@@ -4,7 +4,8 @@ mod lines;
 mod names;
 mod reader;
 
+pub(crate) use names::FolderColumn;
+pub use names::append_folder_name;
 #[cfg(feature = "parquet")]
 pub(crate) use names::folder_columns;
-pub(crate) use names::{FolderColumn, append_folder_name};
 pub(crate) use reader::WithFolderColumns;

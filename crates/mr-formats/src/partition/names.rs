@@ -78,7 +78,7 @@ pub(crate) fn folder_columns(file_name: &str) -> Vec<FolderColumn> {
 }
 
 /// Adds one folder to a path, for a column's value or for null.
-pub(crate) fn append_folder_name(
+pub fn append_folder_name(
     column: &str,
     value: Option<&[u8]>,
     path: &mut String,

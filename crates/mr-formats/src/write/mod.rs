@@ -16,5 +16,6 @@ pub use compression::Compression;
 pub use files::Files;
 pub use options::{HEADER_FOLDER, OutputFormat, Writing};
 pub use row::RowBuilder;
+pub use serialize_value::{write_json, write_text};
 pub use sink::Sink;
 pub use writer::{PlainWriter, TableWriter};

@@ -52,6 +52,9 @@ pub struct Writing {
     /// in [`HEADER_FOLDER`].
     #[arg(skip)]
     pub is_joined: bool,
+    /// What the job ends the names of its files with, if they are no table.
+    #[arg(skip)]
+    pub own_extension: String,
 }
 
 /// The folder of a job's output that holds the header of files which will be joined.
@@ -98,7 +101,7 @@ impl Writing {
     /// What the names of output files end with.
     pub fn extension(&self, compression: Option<Compression>) -> String {
         let format = match self.table_format() {
-            None => "",
+            None => &self.own_extension,
             Some(OutputFormat::Tsv) => ".tsv",
             Some(OutputFormat::Csv) => ".csv",
             Some(OutputFormat::Jsonl) => ".jsonl",

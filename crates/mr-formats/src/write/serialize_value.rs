@@ -10,6 +10,10 @@ use super::encoder::refused;
 use crate::json::{write_json_field, write_json_key, write_json_string};
 use crate::table::{Column, ColumnType, FieldKind};
 
+/// Serde has no dates or decimals. So a newtype with a name such as `mr:date` holds the text of a value
+/// of that [`ColumnType`].
+const TYPED_TEXT: &str = "mr:";
+
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub(super) struct Error(#[from] pub(super) io::Error);
@@ -102,6 +106,16 @@ pub(super) fn write_value<T: Serialize + ?Sized>(
     column_type: &mut ColumnType,
 ) -> Result<FieldKind, Error> {
     value.serialize(ValueWriter { out, column_type })
+}
+
+/// Appends a value as the JSON that it would be in a table.
+pub fn write_json<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> io::Result<()> {
+    write_nested(value, out, None).map_err(|error| error.0)
+}
+
+/// Appends the text that a value would have as a field of a table, and tells what that stands for.
+pub fn write_text<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> io::Result<FieldKind> {
+    write_value(value, out, &mut ColumnType::Unknown).map_err(|error| error.0)
 }
 
 /// Appends a value that is within another, as JSON. It has no type to learn if its column's is not
@@ -224,10 +238,14 @@ impl<'a> Serializer for ValueWriter<'a> {
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
         self,
-        _: &str,
+        name: &str,
         value: &T,
     ) -> Result<FieldKind, Error> {
-        value.serialize(self)
+        let Some(type_name) = name.strip_prefix(TYPED_TEXT) else {
+            return value.serialize(self);
+        };
+        write_value(value, self.out, &mut ColumnType::Unknown)?;
+        self.scalar(type_name.parse().map_err(refused)?, b"")
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Nested<'a>, Error> {
