@@ -17,6 +17,19 @@ use crate::error::{RunError, cannot};
 /// How many digits of its hash name an executable.
 const HASH_DIGITS: usize = 16;
 
+/// It is set if this library runs within an interpreter, and not as a program of its own.
+pub(crate) static HOST_SCRIPT: OnceLock<HostScript> = OnceLock::new();
+
+/// How to start this library again within its interpreter.
+pub struct HostScript {
+    /// The interpreter's path.
+    pub interpreter: PathBuf,
+    /// The arguments that make it run the command line of `mr`.
+    pub arguments: Vec<String>,
+    /// The file that holds this library's code.
+    pub library: PathBuf,
+}
+
 type Build = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
 
 type Plan = dyn Fn(&[u8], &Survey) -> mr_job::Result<Vec<u8>> + Send + Sync;
@@ -131,10 +144,12 @@ impl App {
         })
     }
 
-    fn add_plain(
+    /// Adds a job that only a program starts. `build` gets its options in postcard.
+    #[doc(hidden)]
+    pub fn runner(
         self,
         name: &str,
-        build: impl Fn() -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
+        build: impl Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
     ) -> Self {
         self.add(NamedJob {
             name: name.into(),
@@ -143,8 +158,16 @@ impl App {
             augment: |command| command,
             encode: |_| Ok(Vec::new()),
             planner: None,
-            build: Arc::new(move |_| build()),
+            build: Arc::new(build),
         })
+    }
+
+    fn add_plain(
+        self,
+        name: &str,
+        build: impl Fn() -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
+    ) -> Self {
+        self.runner(name, move |_| build())
     }
 
     fn add_with_options<O: Args + Serialize + DeserializeOwned>(
@@ -241,6 +264,7 @@ impl App {
             options: options.into(),
             version,
             executable: None,
+            python: None,
         };
         Ok(BuiltJob { runner, code })
     }
@@ -278,6 +302,9 @@ pub(crate) fn encode(options: &impl Serialize) -> Result<Vec<u8>, RunError> {
 
 /// A path to this program that stays good if its file is replaced.
 pub(crate) fn this_program() -> std::io::Result<PathBuf> {
+    if let Some(script) = HOST_SCRIPT.get() {
+        return Ok(script.library.clone());
+    }
     if cfg!(target_os = "linux") {
         return Ok("/proc/self/exe".into());
     }

@@ -63,6 +63,13 @@ pub use records::read_records;
 pub use run::{Checkpoint, Collected, Run, Summary};
 pub use testing::{test, test_flow, test_flow_on};
 
+/// What the Python package needs beyond the public API.
+#[doc(hidden)]
+pub mod hosted {
+    pub use crate::app::HostScript;
+    pub use crate::run::{Attended, HostedOptions};
+}
+
 /// The types of flows that a program seldom has to name.
 pub mod flow {
     pub use mr_data::formats::Needs;

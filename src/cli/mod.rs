@@ -18,6 +18,8 @@ use crate::error::RunError;
 use crate::logging::{self, Audience};
 use crate::node;
 
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 1;
 /// The exit code for a command that was written wrongly.
 const WRONG_USAGE: u8 = 2;
 
@@ -60,8 +62,14 @@ impl App {
     /// Does what the process's arguments say, and gives its exit code: 0 for success, 2 for wrong
     /// usage, 1 otherwise.
     pub fn run(self) -> ExitCode {
+        ExitCode::from(self.run_with(std::env::args_os().collect()))
+    }
+
+    /// The same for these arguments, of which the first is the program's name.
+    #[doc(hidden)]
+    pub fn run_with(self, arguments: Vec<OsString>) -> u8 {
         self.work_if_asked();
-        main(self, std::env::args_os().collect())
+        main(self, arguments)
     }
 }
 
@@ -77,7 +85,7 @@ fn grammar(app: &App, program: &str) -> clap::Command {
     )
 }
 
-fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
+fn main(app: App, arguments: Vec<OsString>) -> u8 {
     let program = help::program_name(&arguments);
     let command = grammar(&app, &program);
     #[cfg(feature = "hadoop")]
@@ -89,7 +97,7 @@ fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
         Ok(parsed) => parsed,
         Err(error) => {
             let _ = error.print();
-            return ExitCode::from(error.exit_code() as u8);
+            return error.exit_code() as u8;
         }
     };
     let audience = match cli.command {
@@ -110,14 +118,14 @@ fn main(app: App, arguments: Vec<OsString>) -> ExitCode {
         }
     });
     let Err(error) = result else {
-        return ExitCode::SUCCESS;
+        return SUCCESS;
     };
     logging::print_error(&error);
     match error {
         RunError::Usage(_)
         | RunError::Network(mr_protocol::Error::Transport(mr_transport::Error::BadAddress {
             ..
-        })) => ExitCode::from(WRONG_USAGE),
-        _ => ExitCode::FAILURE,
+        })) => WRONG_USAGE,
+        _ => FAILURE,
     }
 }

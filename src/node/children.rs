@@ -21,7 +21,7 @@ use super::machine::Allotment;
 use super::network::Access;
 use super::runtime::block_on;
 use super::worker::{run_worker, worker_config};
-use crate::app::{App, this_program};
+use crate::app::{App, HOST_SCRIPT, this_program};
 use crate::error::{RunError, cannot};
 use crate::logging::{self, Audience, Verbosity};
 
@@ -95,9 +95,7 @@ impl ChildWorker {
     }
 
     async fn run_child(&self, quit: &CancellationToken) -> io::Result<ChildEnd> {
-        let mut child = Command::new(this_program()?)
-            .arg0(ARGUMENTS[0])
-            .arg(ARGUMENTS[1])
+        let mut child = this_program_again()?
             .env(MARK, "1")
             .stdin(Stdio::piped())
             .spawn()?;
@@ -152,9 +150,21 @@ impl ChildWorker {
     }
 }
 
+/// The command that starts this program as a child worker.
+fn this_program_again() -> io::Result<Command> {
+    if let Some(script) = HOST_SCRIPT.get() {
+        let mut command = Command::new(&script.interpreter);
+        command.args(&script.arguments).args(ARGUMENTS);
+        return Ok(command);
+    }
+    let mut command = Command::new(this_program()?);
+    command.arg0(ARGUMENTS[0]).arg(ARGUMENTS[1]);
+    Ok(command)
+}
+
 /// Whether a [`ChildWorker`] has started this process.
 fn is_child_worker() -> bool {
-    std::env::var_os(MARK).is_some() && std::env::args_os().eq(ARGUMENTS)
+    mr_worker::was_started_as(MARK, ARGUMENTS)
 }
 
 impl App {

@@ -7,7 +7,9 @@ use std::time::Duration;
 use mr_data::formats::{Compression, OutputFormat, Quotes};
 use mr_flow::{Ending, Flow};
 use mr_job::Job;
+use mr_protocol::Update;
 use mr_transport::Transport;
+use mr_view::Progress;
 use tokio::sync::oneshot;
 
 use super::options::Options;
@@ -184,7 +186,7 @@ impl Run {
 
     pub(super) fn run_to_end(self) -> Result<Finished, RunError> {
         let (_keep, stop) = oneshot::channel();
-        let thread = self.spawn(stop, |result| result)?;
+        let thread = self.spawn(stop, None, |result| result)?;
         thread
             .join()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -194,7 +196,7 @@ impl Run {
     pub async fn run_async(self) -> Result<Summary, RunError> {
         let (_keep, stop) = oneshot::channel();
         let (done, result) = oneshot::channel();
-        self.spawn(stop, |result| {
+        self.spawn(stop, None, |result| {
             let _ = done.send(result.map(|finished| finished.summary));
         })?;
         result.await.unwrap_or(Err(RunError::Cancelled))
@@ -220,16 +222,25 @@ impl Run {
     }
 
     /// The job gets a runtime of its own, which the caller's code can neither starve nor be within.
-    fn spawn<T: Send + 'static>(
+    pub(super) fn spawn<T: Send + 'static>(
         self,
         mut stop: oneshot::Receiver<()>,
+        mut progress: Option<Progress>,
         then: impl FnOnce(Result<Finished, RunError>) -> T + Send + 'static,
     ) -> Result<std::thread::JoinHandle<T>, RunError> {
         // A program that forgot this call would otherwise start its job again on every worker.
         self.app.work_if_asked();
-        let run = async {
+        let run = async move {
             let mut started = self.launch(&mut stop).await?;
-            let ended = started.wait(|_| {}, stop).await;
+            let show = |update: &Update| {
+                if let Some(progress) = &mut progress {
+                    progress.show(&update.job, update.now);
+                }
+            };
+            let ended = started.wait(show, stop).await;
+            if let Some(progress) = progress {
+                progress.end(ended.as_ref().ok());
+            }
             started.finish(ended).await
         };
         std::thread::Builder::new()

@@ -80,7 +80,7 @@ impl Run {
     }
 }
 
-fn make_folder(options: &Options) -> Result<Folder, RunError> {
+pub(super) fn make_folder(options: &Options) -> Result<Folder, RunError> {
     check(options)?;
     let dir: PathBuf = match &options.output {
         Some(named) => named.clone(),

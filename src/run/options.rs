@@ -111,6 +111,9 @@ pub(crate) struct Options {
     /// Whether the program takes the output's records. The output is then `-`, and is not printed.
     #[arg(skip)]
     pub(crate) is_collected: bool,
+    /// The Python that runs the job's code, if one does.
+    #[arg(skip)]
+    pub(crate) python: Option<mr_protocol::Python>,
 }
 
 impl Options {

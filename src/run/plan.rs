@@ -80,7 +80,11 @@ impl Draft {
         let BuiltJob { runner, mut code } = job.build(options, &inputs, &tags)?;
 
         let (side_files, mut blobs) = side_files::read(&options.files)?;
-        if options.is_on_cluster() && App::with_builtin_jobs().load(&code).is_err() {
+        code.python.clone_from(&options.python);
+        if options.is_on_cluster()
+            && code.python.is_none()
+            && App::with_builtin_jobs().load(&code).is_err()
+        {
             let program = app::read_this_program()?;
             code.executable = Some(Executable {
                 blob: BlobId::of(&program),

@@ -9,7 +9,7 @@ use std::path::Path;
 use mr_coordinator::{EarlierJob, State};
 use mr_core::JobId;
 use mr_data::Reading;
-use mr_protocol::{Fingerprint, JobSpec};
+use mr_protocol::{Fingerprint, JobSpec, Python, SideFile};
 use mr_store::{Destination, Journal};
 
 use super::leftovers;
@@ -228,7 +228,7 @@ fn difference_in_code(draft: &Draft, earlier: &JobSpec) -> Option<String> {
             code.name, code.version
         ));
     }
-    if draft.side_files != earlier.side_files {
+    if users_files(&draft.side_files) != users_files(&earlier.side_files) {
         return Some("other side files".into());
     }
     let now: BTreeSet<_> = fingerprints(draft, earlier.id).into_iter().collect();
@@ -246,6 +246,11 @@ fn difference_in_code(draft: &Draft, earlier: &JobSpec) -> Option<String> {
             named.join(", ")
         )),
     }
+}
+
+fn users_files(side_files: &[SideFile]) -> Vec<&SideFile> {
+    let is_users = |file: &&SideFile| !Path::new(&file.name).starts_with(Python::FOLDER);
+    side_files.iter().filter(is_users).collect()
 }
 
 /// Only hashes are stored, and each with the job's id, so that no table of common values finds them.

@@ -20,7 +20,12 @@ pub(super) fn plan(
     options: &Options,
     cores: u64,
 ) -> Result<Splits, RunError> {
-    check_reading(&options.reading, sources)?;
+    let mut reading = options.reading.clone();
+    if options.python.is_some() {
+        // Python sets items aside wherever they fail, so any source will do for that.
+        reading.skip_bad = 0;
+    }
+    check_reading(&reading, sources)?;
     let splitting = if options.whole_files {
         Splitting::WholeFiles
     } else if let Some(lines) = options.split_lines {

@@ -222,6 +222,7 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
             options: Vec::new(),
             version: "1".into(),
             executable,
+            python: None,
         },
         inputs: mr_store::InputList::of(&[stage.path("in/0")]).unwrap(),
         tags: vec![String::new()],

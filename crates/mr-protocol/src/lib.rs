@@ -20,7 +20,9 @@ pub use greeting::{answer, greet};
 pub use held::{FetchError, HeldOutput};
 pub use messages::{Claim, Fetch, Request, Unserved, Update};
 pub use orders::{Addresses, OrderCodec, PackedOrder};
-pub use spec::{Code, Executable, Fingerprint, JobSpec, Naming, SideFile, Submission, TaskResult};
+pub use spec::{
+    Code, Executable, Fingerprint, JobSpec, Naming, Python, SideFile, Submission, TaskResult,
+};
 
 /// Runs a call that may wait for a disk, a pipe or a store, away from the runtime's threads.
 pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {

@@ -64,6 +64,30 @@ pub struct Code {
     pub version: String,
     /// A program that has the job, for workers that do not.
     pub executable: Option<Executable>,
+    /// The Python that runs it, if it is Python code.
+    #[serde(default)]
+    pub python: Option<Python>,
+}
+
+/// What a worker needs to start an executor of a Python job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Python {
+    /// The version that the job's functions were compiled by, such as `3.12`.
+    pub version: String,
+    /// The user's own interpreter, which a worker need not have.
+    pub interpreter: OsString,
+    /// What the job's native module runs on.
+    pub platform: String,
+    /// The packages that it needs, as pip names them.
+    pub requirements: Vec<String>,
+    /// The source of the executor. It finds the side files in the folder `$MR_FILES`.
+    pub source: String,
+}
+
+impl Python {
+    /// The folder among the side files that holds the job's functions and modules. Equal functions
+    /// need not pickle alike, so a resumed job compares their fingerprints and not these files.
+    pub const FOLDER: &str = "mr-python";
 }
 
 /// Something outside a job's options that its result depends on, such as a script or a variable.

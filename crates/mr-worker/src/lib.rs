@@ -30,7 +30,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use config::{Catalog, Config};
 pub use error::Error;
-pub use executor::{execute, is_executor};
+pub use executor::{execute, is_executor, was_started_as};
 pub use memory::most_slots;
 pub use scratch::{Folder, move_outputs};
 

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -31,6 +31,7 @@ const EXECUTABLE: u32 = 0o500;
 pub(crate) struct WorkerServices {
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) outputs: Arc<HeldOutputs>,
+    pub(crate) slots: usize,
     pub(crate) memory: TaskMemory,
     pub(crate) dialer: Arc<Dialer>,
     pub(crate) peers: Arc<Peers>,
@@ -70,14 +71,7 @@ impl WorkerServices {
         let spec = JobSpec::decode(encoded_spec)
             .ok_or(Unprepared::Refused("its description is malformed".into()))?;
         let spec = Arc::new(spec);
-        let code = match (
-            executor::load(&*self.catalog, &spec.code),
-            &spec.code.executable,
-        ) {
-            (Ok(runner), _) => CodeLocation::Here(runner),
-            (Err(_), Some(executable)) => CodeLocation::Delivered(check_platform(executable)?),
-            (Err(reason), None) => return Err(Unprepared::Refused(reason)),
-        };
+        let code = self.locate(&spec, &stop)?;
 
         let unwritten = |error| self.explain(error);
         let relay = Relay {
@@ -97,6 +91,18 @@ impl WorkerServices {
             sight,
         };
 
+        let start_process = |program, files| {
+            let starting = ProcessExecutor::start(Launcher {
+                program,
+                python: spec.code.python.clone(),
+                slots: self.slots,
+                encoded_spec: encoded_spec.clone(),
+                files,
+                dialer: self.dialer.clone(),
+                outputs: self.outputs.clone(),
+            });
+            self.wait(starting, &relay.stop).map(Box::new)
+        };
         let executor: Box<dyn Executor> = match code {
             CodeLocation::Here(runner) => {
                 let scratch = self.outputs.folder().to_owned();
@@ -110,21 +116,9 @@ impl WorkerServices {
             }
             CodeLocation::Delivered(program) => {
                 deliver(&relay, &program, folder.path()).map_err(unwritten)?;
-                let starting = ProcessExecutor::start(Launcher {
-                    program: folder.path().join(PROGRAM),
-                    encoded_spec: encoded_spec.clone(),
-                    files,
-                    dialer: self.dialer.clone(),
-                    outputs: self.outputs.clone(),
-                });
-                let started = self
-                    .peers
-                    .runtime
-                    .block_on(relay.stop.run_until_cancelled(starting));
-                let started =
-                    started.ok_or(Unprepared::Interrupted(io::ErrorKind::Interrupted.into()))?;
-                Box::new(started.map_err(Unprepared::Refused)?)
+                start_process(folder.path().join(PROGRAM), files)?
             }
+            CodeLocation::Python(interpreter) => start_process(interpreter, files)?,
         };
         Ok(PreparedJob {
             executor,
@@ -133,6 +127,42 @@ impl WorkerServices {
             sight,
             _folder: folder,
         })
+    }
+
+    fn locate(&self, spec: &JobSpec, stop: &CancellationToken) -> Result<CodeLocation, Unprepared> {
+        if let Some(python) = &spec.code.python {
+            check_platform(&python.platform)?;
+            let is_users_machine = spec.origin.is_some();
+            let found = self.wait(executor::find_python(python, is_users_machine), stop);
+            return found.map(CodeLocation::Python);
+        }
+        match (
+            executor::load(&*self.catalog, &spec.code),
+            &spec.code.executable,
+        ) {
+            (Ok(runner), _) => Ok(CodeLocation::Here(runner)),
+            (Err(_), Some(executable)) => {
+                check_platform(&executable.platform)?;
+                Ok(CodeLocation::Delivered(SideFile {
+                    name: PROGRAM.into(),
+                    blob: executable.blob,
+                    is_executable: true,
+                }))
+            }
+            (Err(reason), None) => Err(Unprepared::Refused(reason)),
+        }
+    }
+
+    /// Waits for a step that may give a reason to refuse the job, unless `stop` fires first.
+    fn wait<T>(
+        &self,
+        step: impl Future<Output = Result<T, String>>,
+        stop: &CancellationToken,
+    ) -> Result<T, Unprepared> {
+        match self.peers.runtime.block_on(stop.run_until_cancelled(step)) {
+            Some(ended) => ended.map_err(Unprepared::Refused),
+            None => Err(Unprepared::Interrupted(io::ErrorKind::Interrupted.into())),
+        }
     }
 
     fn explain(&self, error: io::Error) -> Unprepared {
@@ -150,22 +180,19 @@ enum CodeLocation {
     Here(Arc<dyn mr_data::Runner>),
     /// It is in a program that the coordinator has.
     Delivered(SideFile),
+    /// It is among the side files, for this interpreter to run.
+    Python(PathBuf),
 }
 
-/// The job's program as a file to deliver, if it can run here.
-fn check_platform(executable: &Executable) -> Result<SideFile, Unprepared> {
+/// Refuses machine code that cannot run here.
+fn check_platform(platform: &str) -> Result<(), Unprepared> {
     let here = Executable::this_platform();
-    if executable.platform != here {
+    if platform != here {
         return Err(Unprepared::Refused(format!(
-            "the job's program is built for {}, and this worker runs on {here}",
-            executable.platform
+            "the job's program is built for {platform}, and this worker runs on {here}"
         )));
     }
-    Ok(SideFile {
-        name: PROGRAM.into(),
-        blob: executable.blob,
-        is_executable: true,
-    })
+    Ok(())
 }
 
 fn deliver(relay: &Relay, file: &SideFile, folder: &Path) -> io::Result<()> {

@@ -193,6 +193,7 @@ impl Code {
             executable: self
                 .executable
                 .map(|Executable { blob, platform }| mr_protocol::Executable { blob, platform }),
+            python: None,
         }
     }
 }

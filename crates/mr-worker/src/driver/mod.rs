@@ -72,6 +72,7 @@ impl Driver {
             services: Arc::new(WorkerServices {
                 catalog: config.catalog.clone(),
                 outputs,
+                slots: config.slots,
                 memory: TaskMemory::new(config.memory, config.slots),
                 peers: Arc::new(Peers::new(dialer.clone())),
                 dialer,

@@ -27,7 +27,14 @@ const WORKER: &str = "the worker";
 
 /// Whether a worker has started this process as an executor, so that it should call [`execute`].
 pub fn is_executor() -> bool {
-    std::env::var_os(MARK).is_some() && std::env::args_os().eq(ARGUMENTS)
+    was_started_as(MARK, ARGUMENTS)
+}
+
+/// Whether this process has a mark in its environment, and these last arguments. Any before them
+/// are an interpreter's own.
+pub fn was_started_as(mark: &str, arguments: [&str; 2]) -> bool {
+    let all: Vec<_> = std::env::args_os().collect();
+    std::env::var_os(mark).is_some() && all.ends_with(&arguments.map(Into::into))
 }
 
 /// Runs attempts for the worker that started this process, until that worker is gone.

@@ -6,6 +6,7 @@
 mod child;
 mod messages;
 mod process;
+mod python;
 mod switchboard;
 mod threads;
 mod tunnel;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 
 use mr_data::Downstream;
 
-pub use child::{execute, is_executor};
+pub use child::{execute, is_executor, was_started_as};
 pub(crate) use process::{Launcher, ProcessExecutor};
+pub(crate) use python::find_python;
 pub(crate) use threads::{JobFiles, ThreadExecutor, load};
 
 use crate::attempt::{Attempt, AttemptError, AttemptOutput};

@@ -1,8 +1,10 @@
-//! Runs a job's attempts in a child process of the job's own program.
+//! Runs a job's attempts in child processes: of the job's own program, or of Python.
 //!
-//! One process runs all of the job's attempts on this worker, so side data is loaded once. If it
-//! dies, or an attempt in it does not stop when told to, it is *retired*: new attempts go to a new
-//! process, and the old one is killed once its other attempts have ended.
+//! One process of a program runs all of the job's attempts on this worker, so side data is loaded
+//! once. Python runs one thread at a time, so there each attempt takes a process that is idle.
+//!
+//! If a process dies, or an attempt in it does not stop when told to, it is *retired*: new attempts
+//! go to a new process, and the old one is killed once its other attempts have ended.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
@@ -14,7 +16,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use mr_core::{Action, FailureKind};
 use mr_data::Downstream;
-use mr_protocol::{Addresses, Error, OrderCodec};
+use mr_protocol::{Addresses, Error, OrderCodec, Python};
 use mr_transport::{Receiver, Stream};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -46,6 +48,10 @@ const BUSY_FILE_TRIES: u32 = 20;
 /// All that it takes to start a job's program.
 pub(crate) struct Launcher {
     pub(crate) program: PathBuf,
+    /// What it is to run, if the program is Python.
+    pub(crate) python: Option<Python>,
+    /// How many attempts the worker runs at once.
+    pub(crate) slots: usize,
     pub(crate) encoded_spec: Bytes,
     pub(crate) files: JobFiles,
     pub(crate) dialer: Arc<Dialer>,
@@ -54,8 +60,10 @@ pub(crate) struct Launcher {
 
 pub(crate) struct ProcessExecutor {
     launcher: Launcher,
-    /// The process that takes new attempts.
+    /// The process that takes new attempts, if they share one.
     current: tokio::sync::Mutex<Option<Arc<Process>>>,
+    /// The processes that wait for an attempt, if each needs its own.
+    idle: Mutex<Vec<Arc<Process>>>,
 }
 
 /// A running program. Dropping it kills it, with the processes that it has started.
@@ -75,8 +83,10 @@ struct Channel {
 
 /// Why an attempt in a process has made nothing.
 enum ProcessError {
-    /// It failed, or the worker could not keep its partitions.
+    /// It failed.
     Failed(AttemptError),
+    /// The worker could not keep its partitions, so it may still be running.
+    Unkept(AttemptError),
     /// The stream to the process broke.
     Broken(Error),
     /// It was told to stop, and did not.
@@ -90,24 +100,49 @@ impl From<mr_transport::Error> for ProcessError {
 }
 
 impl ProcessExecutor {
-    /// Starts the program, or says why it cannot run the job.
+    /// Starts the program, or says why it cannot run the job. Processes of Python start with their
+    /// first attempts, and so all at once.
     pub(crate) async fn start(launcher: Launcher) -> Result<Self, String> {
-        let process = launcher.launch().await?;
-        let current = tokio::sync::Mutex::new(Some(process.into()));
-        Ok(Self { launcher, current })
+        let mut current = None;
+        if launcher.is_shared() {
+            current = Some(launcher.launch().await?.into());
+        }
+        Ok(Self {
+            launcher,
+            current: tokio::sync::Mutex::new(current),
+            idle: Mutex::default(),
+        })
     }
 
     async fn process(&self) -> Result<Arc<Process>, AttemptError> {
-        let mut current = self.current.lock().await;
-        if let Some(process) = &*current
-            && process.is_alive()
-        {
-            return Ok(process.clone());
+        if !self.launcher.is_shared() {
+            let idle = self.idle.lock().pop();
+            return self.unless_dead(idle).await;
         }
-        let launched = self.launcher.launch().await;
-        let process =
-            launched.map_err(|reason| AttemptError::new(FailureKind::Retryable, reason))?;
-        Ok(current.insert(process.into()).clone())
+        let mut current = self.current.lock().await;
+        let process = self.unless_dead(current.clone()).await?;
+        Ok(current.insert(process).clone())
+    }
+
+    /// This process if it lives, or else a new one.
+    async fn unless_dead(
+        &self,
+        process: Option<Arc<Process>>,
+    ) -> Result<Arc<Process>, AttemptError> {
+        if let Some(process) = process.filter(|process| process.is_alive()) {
+            return Ok(process);
+        }
+        match self.launcher.launch().await {
+            Ok(process) => Ok(process.into()),
+            Err(reason) => Err(AttemptError::new(FailureKind::Retryable, reason)),
+        }
+    }
+
+    /// Takes back a process whose attempt has ended.
+    fn release(&self, process: Arc<Process>) {
+        if !self.launcher.is_shared() {
+            self.idle.lock().push(process);
+        }
     }
 
     async fn retire(&self, process: &Arc<Process>) {
@@ -128,12 +163,26 @@ impl ProcessExecutor {
             .run_until_cancelled(self.process())
             .await
             .ok_or_else(stopped)??;
-        match process
-            .run(attempt, downstream, self.launcher.outputs.worker)
-            .await
-        {
-            Ok(made) => Ok(made),
-            Err(ProcessError::Failed(error)) => Err(error),
+        let running = process.run(attempt, downstream, self.launcher.outputs.worker);
+        let ended = if self.launcher.is_shared() {
+            running.await
+        } else {
+            // No other attempt is in this process, so the quickest way to stop is to kill it.
+            let ended = attempt.stop.run_until_cancelled(running).await;
+            ended
+                .filter(|_| !attempt.stop.is_cancelled())
+                .ok_or_else(stopped)?
+        };
+        match ended {
+            Ok(made) => {
+                self.release(process);
+                Ok(made)
+            }
+            Err(ProcessError::Failed(error)) => {
+                self.release(process);
+                Err(error)
+            }
+            Err(ProcessError::Unkept(error)) => Err(error),
             Err(ProcessError::Hung) => {
                 tracing::warn!("an attempt does not stop, so the job's program is replaced");
                 self.retire(&process).await;
@@ -162,6 +211,11 @@ impl Executor for ProcessExecutor {
 }
 
 impl Launcher {
+    /// Whether one process can run many attempts at once.
+    fn is_shared(&self) -> bool {
+        self.python.is_none()
+    }
+
     async fn launch(&self) -> Result<Process, String> {
         let process = self
             .spawn()
@@ -191,10 +245,19 @@ impl Launcher {
         let scratch = TempDir::with_prefix_in("executor-", self.outputs.folder())?;
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(&self.program);
+        if let Some(python) = &self.python {
+            // Python's hashes, and so the order of a set, must be the same in every attempt.
+            command
+                .args(["-c", &python.source])
+                .args(ARGUMENTS)
+                .env("PYTHONHASHSEED", "0")
+                .env("MR_FILES", &self.files.folder)
+                .env("MR_SLOTS", self.slots.to_string());
+        } else {
+            command.arg0(ARGUMENTS[0]).arg(ARGUMENTS[1]);
+        }
         // In a group of its own, it is spared the signals that ask its worker to drain.
         command
-            .arg0(ARGUMENTS[0])
-            .arg(ARGUMENTS[1])
             .env(MARK, "1")
             .stdin(OwnedFd::from(theirs))
             .process_group(0);
@@ -321,7 +384,7 @@ async fn follow(
                 let records = receiver.recv_bytes().await?;
                 downstream
                     .append(partition, &records)
-                    .map_err(|error| ProcessError::Failed(error.into()))?;
+                    .map_err(|error| ProcessError::Unkept(error.into()))?;
             }
             AttemptNews::Ended(ended) => return ended.map_err(ProcessError::Failed),
         }
