@@ -1,0 +1,140 @@
+//! A job as `mr._plan` describes it, and the flow that it stands for.
+
+use mr::{Ending, Flow};
+use serde::Deserialize;
+
+use crate::function::Function;
+use crate::pairs::{self, How};
+use crate::sources::{self, Format};
+use crate::total::Fold;
+use crate::writers::Writer;
+use crate::{Items, VERSION, steps, whole};
+
+#[derive(Deserialize)]
+pub(crate) struct Plan {
+    /// Each reads only earlier ones, and the last is the result.
+    nodes: Vec<Node>,
+    writer: Writer,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    inputs: Vec<usize>,
+    #[serde(flatten)]
+    operator: Operator,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "operator", rename_all = "snake_case")]
+enum Operator {
+    Read {
+        tag: String,
+        format: Format,
+        columns: Vec<String>,
+    },
+    FromItems {
+        items: Function,
+        len: usize,
+        at_once: usize,
+    },
+    Map {
+        function: Function,
+    },
+    FlatMap {
+        function: Function,
+    },
+    Filter {
+        function: Function,
+    },
+    MapBatches {
+        function: Function,
+        size: usize,
+    },
+    MapAsync {
+        function: Function,
+    },
+    ReduceByKey {
+        function: Function,
+        fold: Fold,
+    },
+    GroupByKey {
+        order_by: Option<Function>,
+    },
+    Join {
+        how: How,
+    },
+    Distinct,
+    SortBy {
+        key: Option<Function>,
+        reverse: bool,
+    },
+    Top {
+        count: usize,
+        key: Option<Function>,
+    },
+    Take {
+        count: usize,
+    },
+    Count,
+    Union,
+    Cache,
+}
+
+impl Plan {
+    pub(crate) fn build<'a>(self, flow: &Flow<'a>) -> Ending<'a> {
+        flow.set_version(VERSION);
+        // A join plans for a set that has clones, so the last reader takes the set itself.
+        let mut readers = vec![0; self.nodes.len()];
+        for &input in self.nodes.iter().flat_map(|node| &node.inputs) {
+            readers[input] += 1;
+        }
+        let mut sets: Vec<Option<Items<'a>>> = Vec::new();
+        for node in self.nodes {
+            let mut inputs = Vec::new();
+            for input in node.inputs {
+                readers[input] -= 1;
+                inputs.extend(match readers[input] {
+                    0 => sets[input].take(),
+                    _ => sets[input].clone(),
+                });
+            }
+            sets.push(Some(node.operator.apply(flow, inputs)));
+        }
+        self.writer
+            .end(sets.pop().flatten().expect("a plan has a source"))
+    }
+}
+
+impl Operator {
+    fn apply<'a>(self, flow: &Flow<'a>, inputs: Vec<Items<'a>>) -> Items<'a> {
+        let mut inputs = inputs.into_iter();
+        let mut input = || inputs.next().expect("a node has its operator's inputs");
+        match self {
+            Self::Read {
+                tag,
+                format,
+                columns,
+            } => sources::read(&flow.input(&tag), format, columns),
+            Self::FromItems {
+                items,
+                len,
+                at_once,
+            } => sources::from_items(flow, items, len, at_once),
+            Self::Map { function } => steps::map(input(), function),
+            Self::FlatMap { function } => steps::flat_map(input(), function),
+            Self::Filter { function } => steps::filter(input(), function),
+            Self::MapBatches { function, size } => steps::map_batches(input(), function, size),
+            Self::MapAsync { function } => steps::map_async(input(), function),
+            Self::ReduceByKey { function, fold } => pairs::reduce_by_key(input(), function, fold),
+            Self::GroupByKey { order_by } => pairs::group_by_key(input(), order_by),
+            Self::Join { how } => pairs::join(input(), input(), how),
+            Self::Distinct => whole::distinct(input()),
+            Self::SortBy { key, reverse } => whole::sort_by(input(), key, reverse),
+            Self::Top { count, key } => whole::top(input(), count, key),
+            Self::Take { count } => whole::unpack(whole::pack(input()).take(count)),
+            Self::Count => whole::count(input()),
+            Self::Union => input().union(input()),
+            Self::Cache => whole::unpack(whole::pack(input()).cache()),
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Turns input into Python objects.
+
+use std::sync::Arc;
+
+use arrow_ipc::writer::StreamWriter;
+use jiter::{PythonParse, StringCacheMode};
+use mr::arrow_array::{ArrayRef, RecordBatch, StringArray};
+use mr::flow::{Needs, Next};
+use mr::{Batch, ColumnType, Feed, FieldKind, Flow, Input, Result, Row};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString};
+use serde::Deserialize;
+
+use crate::codec::Packed;
+use crate::function::Function;
+use crate::{Item, Items, attempt, whole};
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Format {
+    Lines,
+    Json,
+    #[serde(alias = "parquet")]
+    Table,
+    /// Each block of a table, as a stream of Arrow's.
+    Arrow,
+    Files,
+    Checkpoint,
+}
+
+/// `columns` are the only ones to read of a table, or are none for all.
+pub(crate) fn read<'a>(flow: &Flow<'a>, format: Format, columns: Vec<String>) -> Items<'a> {
+    let table = Needs {
+        columns: columns.clone(),
+        ..Feed::Table { header: true }.into()
+    };
+    let items = match format {
+        Format::Lines => flow.read(Feed::Lines.into()).process(read_line).boxed(),
+        Format::Json => flow.read(Feed::JsonLines.into()).process(read_json).boxed(),
+        Format::Files => flow.read(Feed::RawFiles.into()).process(read_file).boxed(),
+        Format::Table => {
+            let rows = flow
+                .read(table)
+                .rows(move |block| Column::all(block, &columns));
+            rows.process(|(row, columns), next| emit_line(read_row(row, columns)?, next))
+                .boxed()
+        }
+        Format::Arrow => flow
+            .read(table)
+            .try_map(move |block| read_arrow(block, &columns))
+            .boxed(),
+        Format::Checkpoint => whole::unpack(flow.records::<Packed>().boxed()),
+    };
+    items.named("read")
+}
+
+/// The items of a list. Each `at_once` of them stay in one task, where they can wait side by side.
+pub(crate) fn from_items<'a>(
+    flow: &Flow<'a>,
+    items: Function,
+    len: usize,
+    at_once: usize,
+) -> Items<'a> {
+    let step = move |start: usize, next: &mut Next<'_, Item>| {
+        let py = attempt::python();
+        for index in start..len.min(start + at_once) {
+            // A function may change its item, and another attempt must not see that.
+            let item = items.get(py)?.get_item(index)?;
+            let copy = Packed::of(&item).and_then(|packed| packed.unpack(py));
+            next.emit(copy.map_err(attempt::fail)?)?;
+        }
+        Ok(())
+    };
+    flow.from_items((0..len).step_by(at_once))
+        .process(step)
+        .boxed()
+}
+
+#[inline(always)]
+fn emit_line(item: Item, next: &mut Next<'_, Item>) -> Result<()> {
+    next.emit(item)?;
+    attempt::finish_line(next.context())
+}
+
+fn read_line(line: Input<'_>, next: &mut Next<'_, Item>) -> Result<()> {
+    let py = attempt::python();
+    let text = match PyString::from_bytes(py, line.bytes()) {
+        Ok(text) => text,
+        // The engine has better words for what is wrong.
+        Err(_) => PyString::new(py, line.text()?),
+    };
+    emit_line(text.into_any(), next)
+}
+
+fn read_json(line: Input<'_>, next: &mut Next<'_, Item>) -> Result<()> {
+    let py = attempt::python();
+    let parser = PythonParse {
+        allow_inf_nan: true,
+        cache_mode: StringCacheMode::Keys,
+        ..PythonParse::default()
+    };
+    if let Ok(item) = parser.python_parse(py, line.bytes()) {
+        return emit_line(item, next);
+    }
+    // Python's own parser takes a little more, and raises the exception that its users know.
+    let text = PyString::new(py, line.text()?).into_any();
+    let parsed = py.import("json")?.call_method1("loads", (&text,));
+    match attempt::unless_failed(parsed, &text)? {
+        Some(item) => emit_line(item, next),
+        None => attempt::finish_line(next.context()),
+    }
+}
+
+fn read_file(file: Input<'_>, next: &mut Next<'_, Item>) -> Result<()> {
+    let py = attempt::python();
+    let item = (&file.file().name, PyBytes::new(py, file.bytes())).into_pyobject(py)?;
+    emit_line(item.into_any(), next)
+}
+
+/// A column of one block of a table.
+struct Column {
+    index: usize,
+    name: Bound<'static, PyString>,
+    parser: Parser,
+}
+
+/// How the text of a field becomes a value.
+enum Parser {
+    Text,
+    Bytes,
+    Bool,
+    Int,
+    Float,
+    Double,
+    /// A function from `mr._columns`.
+    Function(Item),
+}
+
+/// The index and the name of each column that is to be read.
+fn select<'s>(block: Input<'s>, wanted: &'s [String]) -> Result<Vec<(usize, &'s String)>> {
+    if wanted.is_empty() {
+        return Ok(block
+            .header()
+            .unwrap_or_default()
+            .iter()
+            .enumerate()
+            .collect());
+    }
+    wanted
+        .iter()
+        .map(|name| Ok((block.column(name)?, name)))
+        .collect()
+}
+
+impl Column {
+    fn all(block: Input<'_>, wanted: &[String]) -> Result<Vec<Self>> {
+        let py = attempt::python();
+        let batch = block.batch()?;
+        let mut columns = Vec::new();
+        for (index, name) in select(block, wanted)? {
+            let parser = match batch.and_then(|batch| batch.column_type(index)) {
+                None | Some(ColumnType::Text) => Parser::Text,
+                Some(ColumnType::Bytes) => Parser::Bytes,
+                Some(ColumnType::Bool) => Parser::Bool,
+                Some(ColumnType::Int | ColumnType::Uint) => Parser::Int,
+                Some(ColumnType::Float) => Parser::Float,
+                Some(ColumnType::Double) => Parser::Double,
+                Some(other) => {
+                    let description = serde_json::to_string(other)?;
+                    Parser::Function(
+                        py.import("mr._columns")?
+                            .call_method1("parser", (description,))?,
+                    )
+                }
+            };
+            let name = PyString::intern(py, name);
+            columns.push(Self {
+                index,
+                name,
+                parser,
+            });
+        }
+        Ok(columns)
+    }
+
+    fn read(&self, row: &Row<'_>) -> Result<Item> {
+        let py = self.name.py();
+        let text = || Ok::<_, mr::Error>(row.text(self.index)?.get());
+        Ok(match &self.parser {
+            _ if row.kind(self.index) == FieldKind::Null => py.None().into_bound(py),
+            Parser::Text => PyString::new(py, text()?).into_any(),
+            Parser::Bytes => {
+                PyBytes::new(py, row.get(self.index).as_deref().unwrap_or_default()).into_any()
+            }
+            Parser::Bool => PyBool::new(py, text()? == "true").to_owned().into_any(),
+            Parser::Int => match text()?.parse::<i64>() {
+                Ok(number) => PyInt::new(py, number).into_any(),
+                Err(_) => PyInt::new(py, text()?.parse::<u64>()?).into_any(),
+            },
+            Parser::Float => PyFloat::new(py, text()?.parse::<f32>()?.into()).into_any(),
+            Parser::Double => PyFloat::new(py, text()?.parse()?).into_any(),
+            Parser::Function(parse) => parse.call1((text()?,)).map_err(attempt::fail)?,
+        })
+    }
+}
+
+fn read_row(row: &Row<'_>, columns: &[Column]) -> Result<Item> {
+    let dict = PyDict::new(attempt::python());
+    for column in columns {
+        dict.set_item(&column.name, column.read(row)?)?;
+    }
+    Ok(dict.into_any())
+}
+
+fn read_arrow(block: Input<'_>, wanted: &[String]) -> Result<Item> {
+    let Some(batch) = block.batch()? else {
+        return Err(mr::Fatal("this is not a Parquet file".into()).into());
+    };
+    let columns = select(block, wanted)?.into_iter();
+    let arrays = columns.map(|(index, name)| (name, array(batch, index), true));
+    let batch = RecordBatch::try_from_iter_with_nullable(arrays)?;
+    let mut stream = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+    stream.write(&batch)?;
+    Ok(PyBytes::new(attempt::python(), &stream.into_inner()?).into_any())
+}
+
+/// A column that the file itself lacks, such as one that a folder names, is text.
+fn array(batch: &Batch, column: usize) -> ArrayRef {
+    if let Some(array) = batch.arrow(column) {
+        return array.clone();
+    }
+    let values = batch.text(column);
+    let text = |row| {
+        let values = values.filter(|values| values.kind(row) != FieldKind::Null)?;
+        Some(String::from_utf8_lossy(values.get(row).get()))
+    };
+    Arc::new((0..batch.len()).map(text).collect::<StringArray>())
+}
