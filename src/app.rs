@@ -146,7 +146,7 @@ impl App {
 
     /// Adds a job that only a program starts. `build` gets its options in postcard.
     #[doc(hidden)]
-    pub fn runner(
+    pub fn runner_from_bytes(
         self,
         name: &str,
         build: impl Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
@@ -167,7 +167,7 @@ impl App {
         name: &str,
         build: impl Fn() -> mr_job::Result<Arc<dyn Runner>> + Send + Sync + 'static,
     ) -> Self {
-        self.runner(name, move |_| build())
+        self.runner_from_bytes(name, move |_| build())
     }
 
     fn add_with_options<O: Args + Serialize + DeserializeOwned>(

@@ -1,31 +1,33 @@
 """Hands a function its items as pyarrow batches."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from . import _executor
 
+# A list of dicts, or else a block of Parquet as a stream of Arrow's, with a first row and a number of rows.
+Rows = list[Any] | tuple[bytes, int, int]
+
 
 @dataclasses.dataclass
 class ArrowFunction(_executor.Lazy):
-    """A function on batches of up to `size` rows. It is given a list of dicts, or a block of Parquet."""
+    """A function that takes a `RecordBatch`, and may return one or a `Table`."""
 
     function: Any
-    size: int
 
-    def build(self) -> Callable[[list[Any] | bytes], Iterator[Any]]:
+    def build(self) -> Callable[[Rows], Any]:
         import pyarrow
 
         function = _executor.build(self.function)
 
-        def call(rows: list[Any] | bytes) -> Iterator[Any]:
-            if isinstance(rows, bytes):
-                block = pyarrow.ipc.open_stream(rows).read_next_batch()
+        def call(rows: Rows) -> Any:
+            if isinstance(rows, list):
+                batch = pyarrow.RecordBatch.from_struct_array(pyarrow.array(rows))
             else:
-                block = pyarrow.RecordBatch.from_struct_array(pyarrow.array(rows))
-            for start in range(0, len(block), self.size):
-                result = function(block.slice(start, self.size))
-                yield from result.to_pylist() if hasattr(result, "to_pylist") else result
+                block, start, count = rows
+                batch = pyarrow.ipc.open_stream(block).read_next_batch().slice(start, count)
+            result = function(batch)
+            return result.to_pylist() if hasattr(result, "to_pylist") else result
 
         return call

@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, NoReturn, TypeVar, overload
 from . import _executor, _running
 from ._arrow import ArrowFunction
 from ._async import AsyncFunction
-from ._plan import Node, Read
+from ._plan import MapParquet, Node, Read
 from ._running import Summary
 from ._settings import Path
 
@@ -143,11 +143,10 @@ class Dataset(Generic[T_co]):
             raise ValueError(f'format must be "list" or "pyarrow", and is {format!r}')
         if format == "list":
             return self._then("map_batches", {"function": function}, size=size)
-        objects = {"function": ArrowFunction(function, size)}
+        objects = {"function": ArrowFunction(function)}
         source = self._node
-        if isinstance(source, Read) and source.fields["format"] == "parquet":
-            blocks = Read("arrow", source.paths, source.reading, source.fields["columns"])
-            return Dataset(Node("flat_map", [blocks], objects))
+        if isinstance(source, Read) and source.fields.get("format") == "parquet":
+            return Dataset(MapParquet(source, objects, size))
         return self._then("map_batches", objects, size=size)
 
     def reduce_by_key(self: Dataset[tuple[K, V]], function: Callable[[V, V], V]) -> Dataset[tuple[K, V]]:

@@ -48,6 +48,17 @@ class Read(Node):
         self.classes: dict[str, type] = {}
 
 
+class MapParquet(Read):
+    """A source of Parquet together with the function on pyarrow batches that follows it."""
+
+    def __init__(self, source: Read, objects: dict[str, Any], size: int) -> None:
+        super().__init__("parquet", source.paths, source.reading)
+        self.operator = "map_parquet"
+        self.objects = objects
+        self.fields = {"columns": source.fields["columns"], "size": size}
+        self.calls_user = True
+
+
 def _needed_by(result: Node) -> list[Node]:
     """The nodes of a graph, each after its inputs."""
     found = {result}

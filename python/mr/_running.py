@@ -27,6 +27,7 @@ with open(os.path.join(folder, "path"), "rb") as file:
 import mr._executor
 mr._executor.main()
 """
+VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 ITEMS = {"format": "items", "names": [], "partition_by": []}
 
 # How often this process has finished each job that has a folder in `state`.
@@ -59,7 +60,7 @@ class Request:
     requirements: list[str]
     shows_progress: bool
     reads_items: bool
-    version: str = "{}.{}".format(*sys.version_info)
+    version: str
     interpreter: str = sys.executable
     source: str = EXECUTOR_SOURCE
 
@@ -148,6 +149,7 @@ class Job:
                 requirements=self.requirements,
                 shows_progress=not self.is_quiet,
                 reads_items=reads_items,
+                version=VERSION,
             )
             return _call_engine(_native.run, request)
 

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use crate::Item;
 
 /// The engine numbers its own lists of skipped lines below this.
-const FIRST_LIST_PIECE: u32 = 1 << 31;
+const FIRST_LIST_PIECE: u32 = 1_000_000;
 
 thread_local! {
     static ATTEMPT: RefCell<Option<Attempt>> = const { RefCell::new(None) };
@@ -90,6 +90,7 @@ fn list_set_aside(task: &Task, reasons: &[String]) -> std::io::Result<()> {
     task.context.count(counter::SKIPPED, reasons.len() as u64);
     let number = FileNumber {
         number: task.assignment.task.index,
+        item: 0,
         piece: FIRST_LIST_PIECE + task.assignment.task.stage,
     };
     let mut file = task.outputs.numbered(number).create("_skipped")?;

@@ -38,7 +38,7 @@ struct PythonRunner {
 
 /// The program whose one job takes a plan as its options.
 pub(crate) fn app(fingerprints: Fingerprints, main_thread: Option<mpsc::Sender<Order>>) -> App {
-    App::new().runner(JOB, move |options| {
+    App::new().runner_from_bytes(JOB, move |options| {
         let plan: Plan = serde_json::from_str(decode_value(options)?)?;
         Ok(Arc::new(PythonRunner {
             pipeline: Pipeline::new(|flow| Ok(plan.build(&flow)))?.into(),
@@ -68,7 +68,11 @@ pub(crate) fn execute(py: Python<'_>) {
 
 impl Runner for PythonRunner {
     fn shape(&self) -> Shape {
-        self.pipeline.shape()
+        Shape {
+            // The package asks for none, unless its user does.
+            refuses_backups: false,
+            ..self.pipeline.shape()
+        }
     }
 
     fn stages(&self, splits: &Splits, partitions: u32) -> Vec<PlannedStage> {

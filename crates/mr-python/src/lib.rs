@@ -4,6 +4,7 @@
 //! the run turns that plan into the same flow. An executor is a Python process that runs one task at a
 //! time and holds the GIL for all of it, so an item is simply a Python object until it is shuffled.
 
+mod arrow;
 mod attempt;
 mod cell;
 mod codec;

@@ -8,7 +8,7 @@ use crate::pairs::{self, How};
 use crate::sources::{self, Format};
 use crate::total::Fold;
 use crate::writers::Writer;
-use crate::{Items, VERSION, steps, whole};
+use crate::{Items, VERSION, arrow, steps, whole};
 
 #[derive(Deserialize)]
 pub(crate) struct Plan {
@@ -31,6 +31,12 @@ enum Operator {
         tag: String,
         format: Format,
         columns: Vec<String>,
+    },
+    MapParquet {
+        tag: String,
+        columns: Vec<String>,
+        function: Function,
+        size: usize,
     },
     FromItems {
         items: Function,
@@ -115,6 +121,12 @@ impl Operator {
                 format,
                 columns,
             } => sources::read(&flow.input(&tag), format, columns),
+            Self::MapParquet {
+                tag,
+                columns,
+                function,
+                size,
+            } => arrow::map_parquet(&flow.input(&tag), columns, function, size),
             Self::FromItems {
                 items,
                 len,

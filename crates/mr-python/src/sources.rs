@@ -1,12 +1,8 @@
 //! Turns input into Python objects.
 
-use std::sync::Arc;
-
-use arrow_ipc::writer::StreamWriter;
 use jiter::{PythonParse, StringCacheMode};
-use mr::arrow_array::{ArrayRef, RecordBatch, StringArray};
 use mr::flow::{Needs, Next};
-use mr::{Batch, ColumnType, Feed, FieldKind, Flow, Input, Result, Row};
+use mr::{ColumnType, Feed, FieldKind, Flow, Input, Result, Row};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString};
 use serde::Deserialize;
@@ -22,33 +18,30 @@ pub(crate) enum Format {
     Json,
     #[serde(alias = "parquet")]
     Table,
-    /// Each block of a table, as a stream of Arrow's.
-    Arrow,
     Files,
     Checkpoint,
 }
 
-/// `columns` are the only ones to read of a table, or are none for all.
-pub(crate) fn read<'a>(flow: &Flow<'a>, format: Format, columns: Vec<String>) -> Items<'a> {
-    let table = Needs {
-        columns: columns.clone(),
+/// What it takes to read only these columns of a table, or all if there are none.
+pub(crate) fn table(columns: &[String]) -> Needs {
+    Needs {
+        columns: columns.to_vec(),
         ..Feed::Table { header: true }.into()
-    };
+    }
+}
+
+pub(crate) fn read<'a>(flow: &Flow<'a>, format: Format, columns: Vec<String>) -> Items<'a> {
     let items = match format {
         Format::Lines => flow.read(Feed::Lines.into()).process(read_line).boxed(),
         Format::Json => flow.read(Feed::JsonLines.into()).process(read_json).boxed(),
         Format::Files => flow.read(Feed::RawFiles.into()).process(read_file).boxed(),
         Format::Table => {
             let rows = flow
-                .read(table)
+                .read(table(&columns))
                 .rows(move |block| Column::all(block, &columns));
             rows.process(|(row, columns), next| emit_line(read_row(row, columns)?, next))
                 .boxed()
         }
-        Format::Arrow => flow
-            .read(table)
-            .try_map(move |block| read_arrow(block, &columns))
-            .boxed(),
         Format::Checkpoint => whole::unpack(flow.records::<Packed>().boxed()),
     };
     items.named("read")
@@ -137,7 +130,10 @@ enum Parser {
 }
 
 /// The index and the name of each column that is to be read.
-fn select<'s>(block: Input<'s>, wanted: &'s [String]) -> Result<Vec<(usize, &'s String)>> {
+pub(crate) fn select<'s>(
+    block: Input<'s>,
+    wanted: &'s [String],
+) -> Result<Vec<(usize, &'s String)>> {
     if wanted.is_empty() {
         return Ok(block
             .header()
@@ -210,29 +206,4 @@ fn read_row(row: &Row<'_>, columns: &[Column]) -> Result<Item> {
         dict.set_item(&column.name, column.read(row)?)?;
     }
     Ok(dict.into_any())
-}
-
-fn read_arrow(block: Input<'_>, wanted: &[String]) -> Result<Item> {
-    let Some(batch) = block.batch()? else {
-        return Err(mr::Fatal("this is not a Parquet file".into()).into());
-    };
-    let columns = select(block, wanted)?.into_iter();
-    let arrays = columns.map(|(index, name)| (name, array(batch, index), true));
-    let batch = RecordBatch::try_from_iter_with_nullable(arrays)?;
-    let mut stream = StreamWriter::try_new(Vec::new(), &batch.schema())?;
-    stream.write(&batch)?;
-    Ok(PyBytes::new(attempt::python(), &stream.into_inner()?).into_any())
-}
-
-/// A column that the file itself lacks, such as one that a folder names, is text.
-fn array(batch: &Batch, column: usize) -> ArrayRef {
-    if let Some(array) = batch.arrow(column) {
-        return array.clone();
-    }
-    let values = batch.text(column);
-    let text = |row| {
-        let values = values.filter(|values| values.kind(row) != FieldKind::Null)?;
-        Some(String::from_utf8_lossy(values.get(row).get()))
-    };
-    Arc::new((0..batch.len()).map(text).collect::<StringArray>())
 }

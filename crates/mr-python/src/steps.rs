@@ -79,6 +79,18 @@ fn emit_all(
     Ok(())
 }
 
+/// Emits what a function has returned for a batch of up to `size` items.
+pub(crate) fn emit_batch(
+    returned: PyResult<Item>,
+    size: usize,
+    next: &mut Next<'_, Item>,
+) -> Result<()> {
+    next.context().gate().note_batch(size);
+    emit_all(returned, next, |error| Err(attempt::fail(error)))?;
+    attempt::detach_from_line();
+    Ok(())
+}
+
 pub(crate) fn map_batches(items: Items<'_>, function: Function, size: usize) -> Items<'_> {
     items.process_with_state(
         || Ok(Vec::new()),
@@ -89,11 +101,8 @@ pub(crate) fn map_batches(items: Items<'_>, function: Function, size: usize) -> 
                 return Ok(());
             }
             let py = batch[0].py();
-            let list = PyList::new(py, batch.drain(..))?.into_any();
-            let mapped = function.get(py)?.call1((&list,));
-            emit_all(mapped, next, |error| Err(attempt::fail(error)))?;
-            attempt::detach_from_line();
-            Ok(())
+            let list = PyList::new(py, batch.drain(..))?;
+            emit_batch(function.get(py)?.call1((list,)), size, next)
         },
     )
 }
