@@ -96,6 +96,19 @@ def quoted(rng: np.random.Generator, size: int) -> Chunks:
         yield b'"' + chunk.replace(b"\t/", b'","/').replace(b"\t", b'",').replace(b"\n", b'\n"')[:-1]
 
 
+def events(rng: np.random.Generator, size: int) -> Chunks:
+    """JSON Lines of what a hundred thousand users do in a shop. Half of it is clicks."""
+    count = min(100_000, size // 1000 + 1)
+    kinds = ["click", "click", "view", "buy"]
+    while True:
+        rows = rng.integers((100_000, len(kinds), 1_000_000, 10_000, 86_400_000), size=(count, 5)).tolist()
+        yield "".join(
+            f'{{"user": "user{user}", "kind": "{kinds[kind]}", "page": "/catalog/items/{page}.html", '
+            f'"cents": {cents}, "time": {1_700_000_000_000 + time}}}\n'
+            for user, kind, page, cents, time in rows
+        ).encode()
+
+
 def users(rng: np.random.Generator, size: int) -> Chunks:
     """Tab-separated `address, name`, for the addresses of ten times as many bytes of visits."""
     count = min(100_000, size // 400 + 1)
@@ -141,6 +154,7 @@ DATASETS: dict[str, Callable[[np.random.Generator, int], Chunks]] = {
     "one-key": partial(visits, keys=1),
     "long-keys": partial(visits, key="customers/europe-west/by-address/{}/purchases"),
     "csv": quoted,
+    "events": events,
     "users": users,
     "links": links,
 }

@@ -1,7 +1,7 @@
 //! The operators on pairs of a key and a value.
 
 use mr::Data;
-use mr::flow::Steps;
+use mr::Steps;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};

@@ -1,6 +1,7 @@
 //! The operators that call a user's function on each item.
 
-use mr::flow::{Next, Steps};
+use mr::Steps;
+use mr::flow::Next;
 use mr::{Data, Result};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
