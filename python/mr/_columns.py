@@ -41,7 +41,8 @@ def _plainer(value: Any) -> Any:
         return named
     if isinstance(value, bytearray):
         return bytes(value)
-    for base in (str, int, float, bytes):
+    bases: tuple[Any, ...] = (str, int, float, bytes)
+    for base in bases:
         if isinstance(value, base):
             return str.__str__(value) if base is str else base(value)
     if isinstance(value, Iterable):

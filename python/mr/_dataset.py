@@ -98,15 +98,11 @@ class Dataset(Generic[T_co]):
         Args:
             function: It may be `async`. The items keep their order all the same.
             concurrency: How many `async` calls run at once on each worker, over all of its slots. The
-                default is 16.
+                default is 16. Give it too for a plain function that returns an awaitable.
         """
         _checked(function, "map")
         if concurrency is None and not _is_async(function):
             return self._then("map", {"function": function})
-        if not _is_async(function):
-            raise TypeError(
-                "concurrency= is for a function that is defined with `async def`; for others, configure slots="
-            )
         bound = _at_least(1, DEFAULT_CONCURRENCY if concurrency is None else concurrency, "concurrency")
         return self._then("map_async", {"function": AsyncFunction(function, bound)})
 

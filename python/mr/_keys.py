@@ -55,7 +55,7 @@ def stand_in(key: Any, is_for_sorting: bool) -> tuple[str, Any]:
         return name, (key.name or key.value,)
     if isinstance(key, set | frozenset):
         return "set", list(key)
-    if isinstance(key, dict) and cls.__eq__ is dict.__eq__:
+    if isinstance(key, dict) and _compares_as(cls, dict, is_for_sorting):
         return "dict", list(key.items())
     raise TypeError(
         f"a value of the type {cls.__qualname__} cannot be a key; use numbers, text, dates, or tuples or dataclasses of those"
@@ -74,7 +74,7 @@ def _is_plain_dataclass(cls: Any, is_for_sorting: bool) -> bool:
     """Whether its comparisons are those that `dataclass` writes, which compare its fields."""
     if not dataclasses.is_dataclass(cls):
         return False
-    method = cls.__lt__ if is_for_sorting else cls.__eq__  # type: ignore[union-attr]
+    method = getattr(cls, "__lt__" if is_for_sorting else "__eq__")
     return hasattr(method, "__code__") and method.__code__.co_filename == DATACLASS_CODE
 
 
@@ -91,7 +91,7 @@ def _ratio(number: Any) -> tuple[str, Any]:
 
 def _instant(kind: str, moment: datetime.datetime, offset: datetime.timedelta | None) -> tuple[str, Any]:
     clock = datetime.datetime.combine(moment.date(), moment.time())
-    since = clock - datetime.datetime.min - (offset or datetime.timedelta())  # noqa: DTZ901
+    since = clock - datetime.datetime.min - (offset or datetime.timedelta())
     # The timestamps of pandas have nanoseconds.
     return kind if offset is None else f"{kind} in a zone", (
         since // MICROSECOND,

@@ -11,7 +11,7 @@ import pytest
 from conftest import PATIENCE, ROOT, lines_in, run_script
 
 
-def run_example(name: str, items: list[dict[str, object]]) -> None:
+def run_example(name: str, items: list[object]) -> None:
     Path("in.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
     subprocess.run(
         [sys.executable, ROOT / "examples" / name, "in.jsonl", "out"], check=True, timeout=PATIENCE

@@ -72,7 +72,8 @@ def test_any_picklable_value_crosses_a_shuffle() -> None:
     ]
     [(_, grouped)] = mr.from_items([*values, loop]).map(lambda value: (0, value)).group_by_key().collect()
     assert [(type(value), value) for value in grouped[:-1]] == [(type(value), value) for value in values]
-    assert grouped[-1][0] is grouped[-1]
+    copy: Any = grouped[-1]
+    assert copy[0] is copy
 
 
 def test_a_function_cannot_change_the_list_that_its_item_came_from() -> None:

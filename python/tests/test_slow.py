@@ -16,6 +16,11 @@ from conftest import PATIENCE, lines_in, run_script, start_script, wait_until
 import mr
 
 
+def note(call: str) -> None:
+    with open("calls", "a") as log:
+        print(call, file=log)
+
+
 def calls() -> list[str]:
     return Path("calls").read_text().split() if Path("calls").exists() else []
 
@@ -31,8 +36,7 @@ def is_alive(pid: str) -> bool:
 def test_a_tiny_input_uses_every_slot_and_no_call_is_doubled(source: str) -> None:
     def slow(item: Any) -> tuple[Any, int]:
         time.sleep(0.15)
-        with open("calls", "a") as log:
-            print(item, file=log)
+        note(item)
         return item, os.getpid()
 
     names = [f"{number:02}" for number in range(24)]
@@ -58,10 +62,9 @@ def test_a_tiny_input_uses_every_slot_and_no_call_is_doubled(source: str) -> Non
 @pytest.mark.parametrize("concurrency", [1, 6])
 def test_async_calls_run_side_by_side_up_to_their_bound(concurrency: int) -> None:
     async def fetch(number: int) -> int:
-        with open("calls", "a", buffering=1) as log:
-            print("+1", file=log)
-            await asyncio.sleep(0.01 * (number % 3 + 1))
-            print("-1", file=log)
+        note("+1")
+        await asyncio.sleep(0.01 * (number % 3 + 1))
+        note("-1")
         return -number
 
     assert mr.from_items(range(60)).map(fetch, concurrency=concurrency).collect() == [-n for n in range(60)]
