@@ -175,5 +175,11 @@ fn name_inputs(options: &mut Options, sources: &[InputSource]) -> Result<(), Str
     if !names.contains(&"") {
         message += ", or as one plain path for each in that order";
     }
-    Err(message)
+    match given
+        .iter()
+        .find(|tag| !tag.is_empty() && !names.contains(tag))
+    {
+        Some(unknown) => Err(format!("no input is named {unknown:?}; {message}")),
+        None => Err(message),
+    }
 }

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use mr_core::{
     Assignment, AttemptId, EdgeKind, Input, JobId, Source, StagePlan, Stretch, Tasks, WorkerId,
 };
-use mr_formats::{HEADER_FOLDER, InMemory, InputSet, Slots, Splitting, Writing};
+use mr_formats::{HEADER_FOLDER, InMemory, InputSet, OutputFormat, Slots, Splitting, Writing};
 use mr_job::engine::{AttemptControl, Files, Sink};
 use mr_job::{Context, FileInfo, FileList, TaskInfo};
 
@@ -113,6 +113,7 @@ impl InMemoryRun {
             files: Arc::default(),
             writing: Writing {
                 is_joined: true,
+                format: shape.writing.format.map(as_text),
                 ..shape.writing
             },
             number: FileNumber::whole(0),
@@ -164,6 +165,14 @@ impl InMemoryRun {
             }));
         }
         Ok(written.text())
+    }
+}
+
+/// A test reads its output as text, so it gets Parquet as CSV.
+fn as_text(format: OutputFormat) -> OutputFormat {
+    match format {
+        OutputFormat::Parquet => OutputFormat::Csv,
+        format => format,
     }
 }
 

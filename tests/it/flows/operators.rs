@@ -36,7 +36,7 @@ fn derived_keys_sort_as_ord_would() {
                 size,
                 rank: Reverse(rank),
             };
-            flow.table().map(place).distinct().sort().write_csv()
+            flow.table().map(place).distinct().sort().write_parquet()
         },
         input,
     );

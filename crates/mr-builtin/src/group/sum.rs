@@ -102,8 +102,8 @@ impl Job for Sum {
         Ok(())
     }
 
-    fn reduce(&self, key: &[u8], amounts: Values<'_, Self>, out: &mut Output) -> Result<()> {
-        let mut total = Decimal::default();
+    fn reduce(&self, key: &[u8], mut amounts: Values<'_, Self>, out: &mut Output) -> Result<()> {
+        let mut total = amounts.next().unwrap_or_default();
         for amount in amounts {
             total.add(amount);
         }
