@@ -163,6 +163,8 @@ def comparable(row: Row, doubles: set[int]) -> Row:
         if isinstance(value, list):
             total, count = value
             value = float(Fraction(total) / int(count)) if count else None
+        if isinstance(value, float):
+            value = Decimal(repr(value))
         if isinstance(value, str) and value.lstrip("-")[:1].isdigit():
             value = Decimal(value)
         values.append(float(value) if index in doubles and isinstance(value, Decimal) else value)
@@ -191,10 +193,8 @@ def check(seed: int) -> None:
         files = sorted(Path("out").glob("mr-out-*"))
         assert {file.suffix for file in files} == {f".{written or kinds['one']}"}, described
         answer = database.sql(case.query).fetchall()
-        # Means are doubles, and so are the fractions of JSON in Parquet.
-        has_doubles = files[0].suffix == ".parquet" and "jsonl" in kinds.values()
-        rounded = (list, Decimal) if has_doubles else (list,)
-        doubles = {index for row in answer for index, value in enumerate(row) if isinstance(value, rounded)}
+        # Only means may be rounded.
+        doubles = {index for row in answer for index, value in enumerate(row) if isinstance(value, list)}
         expected = [comparable(row, doubles) for row in answer]
         found = [comparable(row, doubles) for file in files for row in read_output(file)]
         lacking = list(Counter(expected) - Counter(found))

@@ -161,7 +161,10 @@ fn numbers_sort_before_text_and_nulls_last_and_equals_keep_their_order() {
 fn numbers_that_would_compare_as_text_get_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "k;v\na;10,5\na;9,5\n");
-    for job in ["sort --by v", "group --by k --min v"] {
+    for (job, least) in [
+        ("sort --by v", "a,\"9,5\""),
+        ("group --by k --min v", "a,9.5"),
+    ] {
         let mut doubtful = sandbox.mr(&format!("run {job} in.csv -o -"));
         let warning = doubtful.succeeds().stderr();
         assert!(
@@ -170,7 +173,7 @@ fn numbers_that_would_compare_as_text_get_a_warning() {
         );
         let mut cured = sandbox.mr(&format!("run {job} in.csv --decimal , -o -"));
         assert_eq!(cured.succeeds().stderr(), "");
-        assert_eq!(cured.stdout().lines().nth(1), Some("a,\"9,5\""));
+        assert_eq!(cured.stdout().lines().nth(1), Some(least));
     }
 }
 
@@ -224,7 +227,7 @@ fn files_of_one_input_may_differ_in_format_and_columns() {
     );
     assert_eq!(
         print(&sandbox, "group --by id --count in/d.csv"),
-        "id\tcount\n"
+        "id,count\n"
     );
 }
 
@@ -245,6 +248,117 @@ fn parquet_gives_parquet_with_its_types_and_is_printed_as_csv() {
         print(&sandbox, "sort --by sum_price:desc totals"),
         "sum_price,min_price,item\n20.50,1.50,tea\n-2.00,-4.00,jam\n,,\n"
     );
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn parquet_rounds_no_number_of_json() {
+    let sandbox = Sandbox::new();
+    sandbox.write("long.jsonl", "{\"k\":9007199254740993}\n{\"k\":0.5}\n");
+    sandbox.write("vast.jsonl", "{\"k\":9007199254740993}\n{\"k\":1e-40}\n");
+    sandbox.write("whole.jsonl", "{\"k\":9007199254740993}\n");
+    sandbox.write(
+        "short.jsonl",
+        "{\"k\":0.30000000000000004}\n{\"k\":1e300}\n",
+    );
+    sandbox.write("half.jsonl", "{\"k\":0.5}\n");
+    sandbox.write("sum.jsonl", "{\"k\":1,\"v\":1e16}\n{\"k\":1,\"v\":0.01}\n");
+    for (job, rows) in [
+        ("sort --by k long.jsonl", "k\n0.5\n9007199254740993.0\n"),
+        ("sort --by k vast.jsonl", "k\n1e-40\n9007199254740993\n"),
+        ("sort --by k short.jsonl", "k\n0.30000000000000004\n1e300\n"),
+        (
+            "join --on k --how full whole.jsonl half.jsonl",
+            "k\n0.5\n9007199254740993.0\n",
+        ),
+        (
+            "group --by k --sum v sum.jsonl",
+            "k,sum_v\n1,10000000000000000.01\n",
+        ),
+    ] {
+        sandbox
+            .mr(&format!("run {job} --format parquet -o out --overwrite"))
+            .succeeds();
+        assert_eq!(print(&sandbox, "sort --by k out"), rows, "{job}");
+    }
+}
+
+#[test]
+fn aggregates_of_decimal_commas_all_have_a_point() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "k;v\na;1,50\na;10,25\n");
+    assert_eq!(
+        print(
+            &sandbox,
+            "group --by k --sum v --min v --max v in.csv --decimal , --format jsonl"
+        ),
+        "{\"k\":\"a\",\"sum_v\":11.75,\"min_v\":1.50,\"max_v\":10.25}\n"
+    );
+}
+
+#[test]
+fn the_values_of_folders_have_one_order_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "v,k\na,2\na,10\na,9\n");
+    let formats = [
+        "csv",
+        "jsonl",
+        #[cfg(feature = "parquet")]
+        "parquet",
+    ];
+    for format in formats {
+        sandbox
+            .mr(&format!(
+                "run sort --by k in.csv --partition-by k --format {format} -o {format}"
+            ))
+            .succeeds();
+        let print = |job| print(&sandbox, &format!("{job} {format} --format csv"));
+        assert_eq!(print("sort --by k"), "v,k\na,2\na,9\na,10\n");
+        assert_eq!(print("group --by v --max k"), "v,max_k\na,10\n");
+        assert_eq!(print("group --by k --count --top 2"), "k,count\n2,1\n9,1\n");
+    }
+}
+
+#[test]
+fn group_and_join_agree_on_which_keys_are_equal() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "k\n1.10\n1e-07\n007\n");
+    sandbox.write("b.csv", "k\n1.1\n0.0000001\n7\n");
+    sandbox.write("numbers.jsonl", "{\"k\":1.1}\n{\"k\":1e-7}\n{\"k\":7}\n");
+    sandbox.write(
+        "strings.jsonl",
+        "{\"k\":\"1.1\"}\n{\"k\":\"1e-7\"}\n{\"k\":\"7\"}\n",
+    );
+    for (other, equal) in [("b.csv", 0), ("numbers.jsonl", 2), ("strings.jsonl", 0)] {
+        let rows = |job| {
+            print(&sandbox, &format!("{job} a.csv {other}"))
+                .lines()
+                .count()
+                - 1
+        };
+        assert_eq!(rows("join --on k"), equal, "{other}");
+        assert_eq!(rows("group --by k"), 6 - equal, "{other}");
+    }
+    sandbox.write(
+        "in.jsonl",
+        "{\"k\":1.50,\"v\":2}\n{\"k\":15e-1,\"v\":2.0}\n",
+    );
+    assert_eq!(
+        print(&sandbox, "group --by k --count --distinct v in.jsonl"),
+        "{\"k\":1.5,\"count\":2,\"distinct_v\":1}\n"
+    );
+}
+
+#[test]
+fn one_column_may_hold_commas() {
+    let sandbox = Sandbox::new();
+    sandbox.write("even.txt", "b,1\na,2\n");
+    sandbox.write("even.tsv", "b,1\na,2\n");
+    sandbox.write("uneven.txt", "b,1\na,2\nc\n");
+    for input in ["even.txt --delimiter tab", "even.tsv", "uneven.txt"] {
+        let job = format!("sort --by 1 --limit 1 {input}");
+        assert_eq!(print(&sandbox, &job), "a,2\n");
+    }
 }
 
 #[test]
@@ -281,6 +395,8 @@ fn mistakes_are_named_before_the_job_starts() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", SALES);
     sandbox.write("users.csv", USERS);
+    sandbox.write("in.jsonl", "{\"k\":1}\n");
+    sandbox.write("bare.txt", "10,a\n9,b\n");
     for (job, words) in [
         (
             "group --by town in.csv",
@@ -289,8 +405,16 @@ fn mistakes_are_named_before_the_job_starts() {
         ("sort --by 4 in.csv", &["in.csv", "no column 4, only 3"]),
         (
             "join --on city in.csv users.csv",
-            &["users.csv", "\"id\", \"name\""],
+            &["users.csv", "\"id\", \"name\"", "`--right-on`"],
         ),
+        (
+            "group --by city --sum item,price in.csv",
+            &["--sum a --sum b"],
+        ),
+        ("group --by k --sum a,b in.jsonl", &["--sum a --sum b"]),
+        ("sort --by price:dsc in.csv", &["COLUMN:desc"]),
+        ("sort --by 1 bare.txt", &["bare.txt", "`--delimiter ,`"]),
+        ("group --by 1 bare.txt", &["bare.txt", "`--delimiter ,`"]),
         (
             "join --on city --right-on id,name in.csv users.csv",
             &["as many columns"],

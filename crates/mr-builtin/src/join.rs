@@ -5,11 +5,11 @@ use std::iter::repeat_n;
 use clap::{Args, ValueEnum};
 use mr_flow::{Data, Ending, Flow, Pipeline, Steps};
 use mr_formats::{Survey, find_column};
-use mr_job::{Cell, ColumnType, Output, Result, Row, ensure};
+use mr_job::{Output, Result, Row, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{
-    Fields, Key, KeyColumn, Kind, Layout, RowReader, Table, TableOutput, Value, WriteKey,
+    Equality, Fields, Key, Layout, RowReader, TableOutput, Value, WriteKey, hint_if_missing,
     push_sized,
 };
 
@@ -60,8 +60,8 @@ pub struct JoinPlan {
     how: How,
     left: Layout,
     right: Layout,
-    /// For each key, whether `1.50` matches `1.5`.
-    matches_numbers: Vec<bool>,
+    /// For each key, whether either side has typed numbers in it.
+    has_numbers: Vec<bool>,
     output: TableOutput,
 }
 
@@ -77,7 +77,8 @@ impl JoinPlan {
             how,
             header,
         } = options;
-        if right_on.is_empty() {
+        let shares_names = right_on.is_empty();
+        if shares_names {
             right_on.clone_from(&on);
         }
         ensure!(!on.is_empty(), "name a column with `--on`");
@@ -88,16 +89,17 @@ impl JoinPlan {
             right_on.len()
         );
         let (left, mut left_table) = Layout::survey(survey, LEFT, &on, header)?;
-        let (mut right, right_table) = Layout::survey(survey, RIGHT, &right_on, header)?;
+        let (mut right, right_table) =
+            Layout::survey(survey, RIGHT, &right_on, header).map_err(|error| {
+                let hint = "if the right table calls it otherwise, pass `--right-on`";
+                hint_if_missing(error, on.iter().filter(|_| shares_names), hint)
+            })?;
 
-        let is_text = |table: &Table, key: &KeyColumn| {
-            !table.is_untyped && key.column.column_type == ColumnType::Text
-        };
         let mut columns =
             Vec::from_iter(left_table.columns.iter().map(|own| left_table.copy_of(own)));
-        let mut matches_numbers = Vec::new();
+        let mut has_numbers = Vec::new();
         for (own, other) in left.keys.iter().zip(&right.keys) {
-            matches_numbers.push(!is_text(&left_table, own) && !is_text(&right_table, other));
+            has_numbers.push(own.has_numbers || other.has_numbers);
             if own.field.is_some() || other.field.is_some() {
                 continue;
             }
@@ -105,7 +107,10 @@ impl JoinPlan {
             right.carried.retain(|&index| index != other.index);
             if how == How::Full {
                 let united = &mut columns[own.index].column_type;
-                *united = united.unite(&right_table.copy_of(&other.column).column_type);
+                let own_digits = left_table.digits(&own.column.name).unwrap_or_default();
+                let other_digits = right_table.digits(&other.column.name).unwrap_or_default();
+                let both = united.unite(&right_table.copy_of(&other.column).column_type);
+                *united = own_digits.unite(other_digits).widen(both);
             }
         }
         if matches!(how, How::Semi | How::Anti) {
@@ -124,11 +129,11 @@ impl JoinPlan {
         left_table.has_header |= right_table.has_header && !right.carried.is_empty();
         left_table.format = left_table.format.or(right_table.format);
         Ok(Self {
-            output: TableOutput::new(&survey.writing, &left_table, columns)?,
+            output: TableOutput::new(survey, &left_table, columns)?,
             how,
             left,
             right,
-            matches_numbers,
+            has_numbers,
         })
     }
 
@@ -199,13 +204,13 @@ impl JoinPlan {
         keeps_nulls: bool,
     ) -> Data<'a, KeyedRow<'a>, impl Steps<'a, Out = KeyedRow<'a>> + use<'a>> {
         let layout = layout.clone();
-        let matches_numbers = self.matches_numbers.clone();
+        let has_numbers = self.has_numbers.clone();
         flow.input(tag)
             .read(layout.needs())
             .rows(move |input| {
                 Ok(Side {
                     reader: layout.reader(input)?,
-                    matches_numbers: matches_numbers.clone(),
+                    has_numbers: has_numbers.clone(),
                 })
             })
             .try_flat_map(move |(row, side)| {
@@ -227,7 +232,7 @@ type KeyedRow<'a> = (Key<'a, JoinKey<'a>>, Fields<'a>);
 
 struct Side {
     reader: RowReader,
-    matches_numbers: Vec<bool>,
+    has_numbers: Vec<bool>,
 }
 
 /// The texts of a row's keys. Their kinds are left out, since the two sides' formats may differ.
@@ -242,33 +247,16 @@ impl WriteKey for JoinKey<'_> {
     fn write_key(&self, out: &mut Vec<u8>) {
         let Side {
             reader,
-            matches_numbers,
+            has_numbers,
         } = self.side;
         reader.for_each_key(self.row, |index, value| {
-            push_sized(out, |out| {
-                if matches_numbers[index]
-                    && has_other_spellings(value, reader.mark)
-                    && let Some(number) = value.number(reader.mark)
-                {
-                    number.write(out);
-                } else {
-                    value.text.append_to(out);
-                }
-            });
+            let equality = Equality {
+                has_numbers: has_numbers[index],
+                mark: reader.mark,
+            };
+            push_sized(out, |out| equality.write(value, out));
         });
     }
-}
-
-/// Whether a value may be a number that is not in its shortest form. In text, `007` and `1e3` are
-/// more likely names than numbers.
-#[inline(always)]
-fn has_other_spellings(value: Value<'_>, mark: u8) -> bool {
-    let text = value.text.get();
-    if value.kind == Kind::Literal {
-        return text.iter().any(|byte| b".eE".contains(byte));
-    }
-    let is_padded = matches!(text, [b'0', b'0'..=b'9', ..]);
-    text.contains(&mark) && !is_padded
 }
 
 /// How the side of a row that has no match is filled in.

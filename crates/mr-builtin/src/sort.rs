@@ -8,7 +8,7 @@ use mr_formats::{Needs, Survey};
 use mr_job::{Emit, Feed, Input, Job, Output, Partition, Result, Row, Values, lines};
 use serde::{Deserialize, Serialize};
 
-use crate::table::{Fields, Key, Layout, RowReader, TableOutput, WriteKey};
+use crate::table::{Fields, Key, Layout, RowReader, TableOutput, WriteKey, hint_if_missing};
 
 /// Writes the input's lines in byte order, across the output files in name order.
 pub struct Sort;
@@ -99,13 +99,16 @@ impl SortPlan {
         let mut table = None;
         if !by.is_empty() || header || has_no_lines {
             let (names, descending): (Vec<_>, _) = by.iter().map(|key| parse_key(key)).unzip();
-            let (layout, input) = Layout::survey(survey, "", &names, header)?;
+            let (layout, input) = Layout::survey(survey, "", &names, header).map_err(|error| {
+                let suspects = names.iter().filter(|name| name.contains([':', ' ']));
+                hint_if_missing(error, suspects, "to sort downwards, write `COLUMN:desc`")
+            })?;
             names.iter().for_each(|name| input.check_order(name));
             let columns = input.columns.iter().map(|column| input.copy_of(column));
             table = Some(TableSort {
                 layout,
                 descending,
-                output: TableOutput::new(&survey.writing, &input, columns.collect())?,
+                output: TableOutput::new(survey, &input, columns.collect())?,
             });
         }
         Ok(Self {

@@ -7,6 +7,7 @@
 mod block;
 mod csv;
 mod diagnose;
+mod digits;
 mod error;
 mod feed;
 mod files;
@@ -37,6 +38,7 @@ pub use arrow_array;
 pub use block::{Block, Content};
 pub use csv::quote_for_tsv;
 pub use diagnose::{absent_column_warnings, find_damage};
+pub use digits::Digits;
 pub use error::{BadRecord, Fatal, NOT_UTF8, Position, ReadError};
 pub use feed::{Feed, Needs};
 pub use files::WholeFile;

@@ -1,12 +1,13 @@
 //! Learns the formats and the columns of tables, before a job is planned.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use crate::block::Content;
+use crate::digits::Digits;
 use crate::feed::Needs;
 use crate::format::Purpose;
 use crate::input_set::InputSet;
@@ -56,6 +57,12 @@ pub struct Outline {
     /// By the index of its column, the first field of CSV or TSV that is a number only to people, such
     /// as `1,200` or `$5`.
     pub dressed_numbers: BTreeMap<usize, String>,
+    /// By the index of its column, the digits of the numbers of JSON Lines or Parquet.
+    pub digits: BTreeMap<usize, Digits>,
+    /// The indexes of the columns that folders give to JSON Lines or Parquet.
+    pub folder_columns: BTreeSet<usize>,
+    /// The different counts of commas in the first fields of CSV or TSV.
+    comma_counts: BTreeSet<usize>,
 }
 
 impl Survey {
@@ -86,8 +93,54 @@ impl Survey {
                 *count <= SAMPLED_FILES
             });
         }
-        gather(&files, |&file| outline_file(&inputs, file, extent))
+        let outlines = gather(&files, |&file| outline_file(&inputs, file, extent))?;
+        if inputs.reading.delimiter.is_none() && inputs.reading.decimal != Some(b',') {
+            refuse_unsplit_csv(&outlines)?;
+        }
+        Ok(outlines)
     }
+
+    /// The format that the first file's name suggests, for an input that has no rows to tell it.
+    pub fn format_by_name(&self) -> OutputFormat {
+        let Some(&first) = self.files_by_tag.values().flatten().next() else {
+            return OutputFormat::Tsv;
+        };
+        let info = self.inputs.files.describe(first);
+        if has_ending(&info.name, "csv") {
+            OutputFormat::Csv
+        } else if has_ending(&info.name, "jsonl") {
+            OutputFormat::Jsonl
+        } else {
+            OutputFormat::Tsv
+        }
+    }
+}
+
+/// The ending of a compression may follow it.
+fn has_ending(name: &str, ending: &str) -> bool {
+    let mut parts = name.rsplit('.').take(2);
+    name.contains('.') && parts.any(|part| part.eq_ignore_ascii_case(ending))
+}
+
+/// Refuses what is likely CSV, but has neither a name nor a header that says so.
+fn refuse_unsplit_csv(outlines: &[Outline]) -> Result<()> {
+    let Some(first) = outlines.first() else {
+        return Ok(());
+    };
+    let is_unsplit = |outline: &Outline| {
+        outline.format == OutputFormat::Tsv
+            && outline.columns.len() == 1
+            && !has_ending(&outline.file, "tsv")
+            && outline.comma_counts == first.comma_counts
+    };
+    let has_even_commas = first.comma_counts.len() == 1 && !first.comma_counts.contains(&0);
+    ensure!(
+        !has_even_commas || !outlines.iter().all(is_unsplit),
+        "{}: it has no tabs, and its lines have equally many commas; pass `--delimiter ,` if it is \
+         CSV, or `--delimiter tab` if each line is one value",
+        first.file
+    );
+    Ok(())
 }
 
 /// Outlines some parts side by side. The error is that of the first part which has one.
@@ -145,6 +198,9 @@ fn outline_reader(mut reader: SplitReader, extent: Extent) -> Result<Vec<Outline
                 has_header: rows.header().is_some(),
                 columns: Vec::new(),
                 dressed_numbers: BTreeMap::new(),
+                digits: BTreeMap::new(),
+                folder_columns: BTreeSet::new(),
+                comma_counts: BTreeSet::new(),
             });
             outline.learn(rows, block.bytes)?;
             if extent != Extent::Whole || outline.format != OutputFormat::Jsonl {
@@ -167,14 +223,17 @@ impl Outline {
             self.columns.push(Column::new(name, ColumnType::Unknown));
         }
         if let Some(batch) = rows.any_batch() {
-            for (index, column) in self.columns.iter_mut().enumerate() {
-                learn_from_batch(&mut column.column_type, batch, index);
+            for index in 0..self.columns.len() {
+                self.learn_from_batch(batch, index);
             }
             return Ok(());
         }
         rows.for_each(bytes, |_, row| {
             // A task will report a bad row.
             let Ok(row) = row else { return Ok(()) };
+            if let Some(first) = row.get(0) {
+                self.comma_counts.insert(bytecount::count(&first, b','));
+            }
             if !self.has_header && self.columns.len() < row.width() {
                 let unnamed = Column::new("", ColumnType::Unknown);
                 self.columns.resize(row.width(), unnamed);
@@ -195,25 +254,40 @@ impl Outline {
             Ok(())
         })
     }
-}
 
-fn learn_from_batch(known: &mut ColumnType, batch: &Batch, column: usize) {
-    if let Some(declared) = batch.column_type(column) {
-        *known = declared.clone();
-        return;
-    }
-    let Some(values) = batch.text(column) else {
-        return;
-    };
-    // The column of a folder has a value even where there are no rows.
-    let is_constant = values.is_constant();
-    for row in 0..if is_constant { 1 } else { batch.len() } {
-        match values.kind(row) {
-            FieldKind::Null => {}
-            FieldKind::Literal => *known = known.unite(&type_of_literal(&values.get(row))),
-            _ => {
+    fn learn_from_batch(&mut self, batch: &Batch, column: usize) {
+        let known = &mut self.columns[column].column_type;
+        if let Some(declared) = batch.column_type(column) {
+            *known = declared.clone();
+            if let Some(digits) = Digits::of_type(declared) {
+                self.digits.insert(column, digits);
+            }
+            return;
+        }
+        let Some(values) = batch.text(column) else {
+            return;
+        };
+        // The column of a folder has a value even where there are no rows.
+        if values.is_constant() {
+            if values.kind(0) != FieldKind::Null {
                 *known = ColumnType::Text;
-                return;
+                self.folder_columns.insert(column);
+            }
+            return;
+        }
+        for row in 0..batch.len() {
+            match values.kind(row) {
+                FieldKind::Null => {}
+                FieldKind::Literal => {
+                    let text = values.get(row);
+                    let its_type = type_of_literal(&text);
+                    if its_type.is_number() {
+                        let number = str::from_utf8(&text).unwrap_or_default();
+                        self.digits.entry(column).or_default().learn(number);
+                    }
+                    *known = known.unite(&its_type);
+                }
+                _ => *known = ColumnType::Text,
             }
         }
     }

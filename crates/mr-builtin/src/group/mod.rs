@@ -20,7 +20,7 @@ use rows::{GroupKey, Grouper, MemberKey};
 use state::{Fold, Several, State, States};
 pub use sum::{Sum, SumOptions};
 
-use crate::table::{Key, Kind, Table, TableOutput, WriteKey, needs_of};
+use crate::table::{Key, Kind, Table, TableOutput, WriteKey, hint_if_missing, needs_of};
 
 const MAX_PRECISION: u8 = 38;
 /// All files of one table need one type, before any sum is known. A sum that Parquet cannot hold in
@@ -35,6 +35,10 @@ const SUM_TYPE: ColumnType = ColumnType::Decimal {
 pub struct GroupPlan {
     options: GroupOptions,
     is_untyped: bool,
+    /// The columns in which JSON Lines or Parquet has numbers, as the user named them.
+    with_numbers: Vec<String>,
+    /// For each key, whether its values have no declared type.
+    are_bare: Vec<bool>,
     decimal_mark: u8,
     output: TableOutput,
 }
@@ -71,8 +75,14 @@ impl GroupPlan {
             let outlines = survey.outlines("", options.needs()?, extent)?;
             Table::with_columns(&outlines, &options.columns())
         };
-        let mut table = look(Extent::Sample)?;
-        if TableOutput::format(&survey.writing, &table) == OutputFormat::Parquet {
+        let mut table = look(Extent::Sample).map_err(|error| {
+            let names = aggregates
+                .iter()
+                .filter_map(|aggregate| aggregate.parts().1);
+            let hint = "an aggregate takes one column, so repeat it, as in `--sum a --sum b`";
+            hint_if_missing(error, names.filter(|name| name.contains(',')), hint)
+        })?;
+        if TableOutput::format(survey, &table) == OutputFormat::Parquet {
             // Its types must hold the values of every file.
             table = look(Extent::Whole)?;
         }
@@ -88,8 +98,12 @@ impl GroupPlan {
         let computed = aggregates
             .iter()
             .map(|aggregate| column_of(aggregate, &table));
+        let mut with_numbers = options.columns();
+        with_numbers.retain(|name| table.digits(&table.column(name).name).is_some());
         Ok(Self {
-            output: TableOutput::new(&survey.writing, &table, keys.chain(computed).collect())?,
+            with_numbers,
+            are_bare: options.by.iter().map(|name| table.is_bare(name)).collect(),
+            output: TableOutput::new(survey, &table, keys.chain(computed).collect())?,
             is_untyped: table.is_untyped,
             decimal_mark: survey.inputs.reading.decimal.unwrap_or(b'.'),
             options,
@@ -107,6 +121,8 @@ impl GroupPlan {
         let Self {
             options,
             is_untyped,
+            with_numbers,
+            are_bare,
             decimal_mark,
             output,
         } = self;
@@ -116,7 +132,7 @@ impl GroupPlan {
         let top = options.top;
         let rows = flow
             .read(needs)
-            .rows(move |input| Grouper::new(input, &options.by, &options.aggregates.0, is_untyped));
+            .rows(move |input| Grouper::new(input, &options, is_untyped, &with_numbers));
 
         let folds = folds(&aggregates);
         let is_distinct = |aggregate| matches!(aggregate, &Aggregate::Distinct(_));
@@ -134,8 +150,8 @@ impl GroupPlan {
                     value.write_rank(decimal_mark, &mut rank);
                 }
                 // Ties go by the keys, so that they do not depend on the number of reducers.
-                for mut value in GroupKey::values(key, width) {
-                    if is_untyped && value.kind == Kind::Text {
+                for (mut value, &is_bare) in GroupKey::values(key, width).zip(&are_bare) {
+                    if is_bare && value.kind == Kind::Text {
                         value.kind = Kind::Untyped;
                     }
                     value.write_order(decimal_mark, false, &mut rank);
@@ -156,11 +172,16 @@ fn column_of(aggregate: &Aggregate, table: &Table) -> Column {
         return Column::new(aggregate.parts().0, ColumnType::Int);
     };
     let read = table.column(name);
+    let digits = table.digits(&read.name).unwrap_or_default();
     let column_type = match (aggregate, &read.column_type) {
         (Aggregate::Count | Aggregate::Distinct(_), _) => ColumnType::Int,
         (Aggregate::Mean(_), _) => ColumnType::Double,
         (_, read) if table.is_untyped && read.is_number() => SUM_TYPE,
         (Aggregate::Min(_) | Aggregate::Max(_), _) => table.copy_of(&read).column_type,
+        // A double would round the sum of JSON's fractions.
+        (Aggregate::Sum(_), ColumnType::Double) if !digits.has_floats() => {
+            digits.decimal().unwrap_or(SUM_TYPE)
+        }
         (Aggregate::Sum(_), read) if read.is_number() => read.unite(&ColumnType::WIDE_INT),
         (Aggregate::Sum(_), _) => SUM_TYPE,
     };

@@ -3,17 +3,32 @@
 use mr_job::{Input, Result, Row};
 
 use super::amounts::Amounts;
-use super::options::Aggregate;
+use super::options::{Aggregate, GroupOptions};
 use super::state::{State, States};
-use crate::table::{ColumnReader, Key, Value, WriteKey, find_in_input, push_sized, take_sized};
+use crate::table::{
+    ColumnReader, Equality, Key, Value, WriteKey, find_in_input, push_sized, take_sized,
+};
 
 /// Reads the rows of one piece of input.
 pub(super) struct Grouper {
-    keys: Vec<ColumnReader>,
+    keys: Vec<KeyReader>,
     /// There is one for each state.
     sources: Vec<Source>,
     /// The columns whose different values are counted, each with the index of its state.
-    distinct: Vec<(u32, ColumnReader)>,
+    distinct: Vec<(u32, KeyReader)>,
+}
+
+/// A column whose equal values come together.
+struct KeyReader {
+    column: ColumnReader,
+    equality: Equality,
+}
+
+impl KeyReader {
+    #[inline(always)]
+    fn write_identity(&self, row: &Row<'_>, out: &mut Vec<u8>) {
+        self.column.value(row).write_identity(self.equality, out);
+    }
 }
 
 enum Source {
@@ -31,17 +46,26 @@ enum Source {
 impl Grouper {
     pub(super) fn new(
         input: Input<'_>,
-        by: &[String],
-        aggregates: &[Aggregate],
+        options: &GroupOptions,
         is_untyped: bool,
+        with_numbers: &[String],
     ) -> Result<Self> {
         let reader = |name: &String| {
             ColumnReader::new(&input, Some(find_in_input(&input, name)?), is_untyped)
         };
+        let key_reader = |name: &String| -> Result<KeyReader> {
+            Ok(KeyReader {
+                column: reader(name)?,
+                equality: Equality {
+                    has_numbers: with_numbers.contains(name),
+                    mark: input.decimal_mark()?,
+                },
+            })
+        };
         let amounts = |name| Amounts::new(&input, find_in_input(&input, name)?, name);
         let mut sources = Vec::new();
         let mut distinct = Vec::new();
-        for aggregate in aggregates {
+        for aggregate in &options.aggregates.0 {
             match aggregate {
                 Aggregate::Count => sources.push(Source::Constant(1)),
                 Aggregate::Sum(name) => sources.push(Source::Amount(amounts(name)?)),
@@ -60,13 +84,13 @@ impl Grouper {
                     });
                 }
                 Aggregate::Distinct(name) => {
-                    distinct.push((sources.len() as u32, reader(name)?));
+                    distinct.push((sources.len() as u32, key_reader(name)?));
                     sources.push(Source::Constant(0));
                 }
             }
         }
         Ok(Self {
-            keys: by.iter().map(reader).collect::<Result<_>>()?,
+            keys: options.by.iter().map(key_reader).collect::<Result<_>>()?,
             sources,
             distinct,
         })
@@ -78,8 +102,8 @@ impl Grouper {
             self.check(row)?;
         }
         if let [only] = &self.keys[..] {
-            let value = only.value(row);
-            if value.kind.is_text() {
+            let value = only.column.value(row);
+            if value.kind.is_text() && only.equality.is_by_spelling(value) {
                 return Ok(Key::Written(value.text));
             }
         }
@@ -93,7 +117,12 @@ impl Grouper {
             Source::Extreme { reader, .. } => Some(reader),
             _ => None,
         });
-        let mut readers = self.keys.iter().chain(distinct).chain(extremes);
+        let mut readers = self
+            .keys
+            .iter()
+            .chain(distinct)
+            .map(|key| &key.column)
+            .chain(extremes);
         readers.try_for_each(|reader| reader.check(row))
     }
 
@@ -124,8 +153,8 @@ impl Grouper {
         self.key(row)?;
         let group = GroupKey { row, grouper: self };
         let members = self.distinct.iter().filter_map(move |(state, reader)| {
-            let value = reader.value(row);
-            let member = Some((*state, value));
+            let value = reader.column.value(row);
+            let member = Some((*state, value, reader.equality));
             (!value.is_null()).then_some(MemberKey { group, member })
         });
         let is_needed = self.sources.len() > 1 || members.clone().next().is_none();
@@ -162,9 +191,9 @@ impl WriteKey for GroupKey<'_> {
             return;
         };
         for reader in others {
-            push_sized(out, |out| reader.value(self.row).write_identity(out));
+            push_sized(out, |out| reader.write_identity(self.row, out));
         }
-        last.value(self.row).write_identity(out);
+        last.write_identity(self.row, out);
     }
 }
 
@@ -172,7 +201,7 @@ impl WriteKey for GroupKey<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct MemberKey<'a> {
     group: GroupKey<'a>,
-    member: Option<(u32, Value<'a>)>,
+    member: Option<(u32, Value<'a>, Equality)>,
 }
 
 impl MemberKey<'_> {
@@ -188,9 +217,9 @@ impl MemberKey<'_> {
 impl WriteKey for MemberKey<'_> {
     fn write_key(&self, out: &mut Vec<u8>) {
         push_sized(out, |out| self.group.write_key(out));
-        if let Some((state, value)) = self.member {
+        if let Some((state, value, equality)) = self.member {
             out.extend(state.to_le_bytes());
-            value.write_identity(out);
+            value.write_identity(equality, out);
         }
     }
 }

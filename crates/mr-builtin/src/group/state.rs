@@ -50,7 +50,8 @@ impl State {
         Self::Number(Decimal::new(count, 0))
     }
 
-    /// The least and the greatest of one value, which keeps its spelling.
+    /// The least and the greatest of one value, which keeps its spelling. A decimal comma becomes a
+    /// point, as in the sums and means beside it.
     #[inline]
     pub(super) fn extreme(value: Value<'_>, mark: u8) -> Self {
         if value.is_null() {
@@ -58,6 +59,7 @@ impl State {
         }
         match value.number(mark) {
             Some(number) if number.is_spelled(&value.text) => Self::Number(number),
+            Some(number) if mark != b'.' && value.text.contains(&mark) => Self::Number(number),
             number => Self::Other(Box::new(Extreme {
                 kind: value.kind,
                 text: SmallVec::from_slice(&value.text),

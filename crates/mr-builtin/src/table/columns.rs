@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mr_formats::{Needs, Outline, OutputFormat, find_column};
-use mr_job::{Column, ColumnType, Fatal, Feed, Input, Result, anyhow, ensure};
+use mr_formats::{Digits, Needs, Outline, OutputFormat, find_column};
+use mr_job::{Column, ColumnType, Error, Fatal, Feed, Input, Result, anyhow, ensure};
 
 /// What the files of one input have between them.
 #[derive(Default)]
@@ -17,6 +17,9 @@ pub(crate) struct Table {
     pub(crate) columns: Vec<Column>,
     /// By the index of its column, a warning of a value that people would take for a number.
     doubts: HashMap<usize, String>,
+    /// By the index of its column, the digits of the numbers of JSON Lines and Parquet.
+    digits: HashMap<usize, Digits>,
+    folder_columns: HashSet<usize>,
 }
 
 impl Table {
@@ -38,8 +41,16 @@ impl Table {
             }
             for (index, (name, place)) in names.into_iter().zip(places).enumerate() {
                 let column = &outline.columns[index];
+                let in_table = place.unwrap_or(known.len());
+                if let Some(&digits) = outline.digits.get(&index) {
+                    let united = table.digits.entry(in_table).or_default();
+                    *united = united.unite(digits);
+                }
+                if outline.folder_columns.contains(&index) {
+                    table.folder_columns.insert(in_table);
+                }
                 if let Some(text) = outline.dressed_numbers.get(&index) {
-                    table.doubts.entry(place.unwrap_or(known.len())).or_insert_with(|| format!(
+                    table.doubts.entry(in_table).or_insert_with(|| format!(
                         "{text:?} in column {name:?} of {} is compared as text; write numbers with no \
                          unit or thousands separator, and pass `--decimal ,` if their mark is a comma",
                         outline.file
@@ -130,13 +141,41 @@ impl Table {
         }
     }
 
-    /// A column as it is copied to the output. What CSV and TSV hold stays text.
+    /// The digits of a column's numbers, if JSON Lines or Parquet has any there.
+    pub(crate) fn digits(&self, name: &str) -> Option<Digits> {
+        let exact = self.columns.iter().position(|column| column.name == name);
+        let index = exact.or_else(|| self.position(name))?;
+        self.digits.get(&index).copied()
+    }
+
+    /// Whether a column's values come from CSV, TSV or the names of folders.
+    pub(crate) fn is_bare(&self, name: &str) -> bool {
+        let is_folder = |index| self.folder_columns.contains(&index);
+        self.is_untyped || self.position(name).is_some_and(is_folder)
+    }
+
+    /// A column as it is copied to the output. What CSV and TSV hold stays text, and no number is
+    /// rounded.
     pub(crate) fn copy_of(&self, column: &Column) -> Column {
         if self.is_untyped {
             return Column::new(&column.name, column.column_type.unite(&ColumnType::Text));
         }
-        column.clone()
+        let digits = self.digits(&column.name).unwrap_or_default();
+        Column::new(&column.name, digits.widen(column.column_type.clone()))
     }
+}
+
+/// Adds a hint to an error that says that one of these columns is missing.
+pub(crate) fn hint_if_missing<'n>(
+    error: Error,
+    mut names: impl Iterator<Item = &'n String>,
+    hint: &str,
+) -> Error {
+    let message = format!("{error:#}");
+    if names.any(|name| message.contains(&format!("no column is named {name:?}"))) {
+        return anyhow!("{message}; {hint}");
+    }
+    error
 }
 
 fn is_numbered(name: &str) -> bool {

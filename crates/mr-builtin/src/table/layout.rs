@@ -31,6 +31,8 @@ pub(crate) struct KeyColumn {
     pub(crate) field: Option<String>,
     /// Its own name and type.
     pub(crate) column: Column,
+    /// Whether JSON Lines or Parquet has numbers in it.
+    pub(crate) has_numbers: bool,
 }
 
 impl Layout {
@@ -130,6 +132,7 @@ impl KeyColumn {
             index,
             field: None,
             column: table.columns[index].clone(),
+            has_numbers: table.digits(&table.columns[index].name).is_some(),
         }
     }
 
@@ -145,6 +148,7 @@ impl KeyColumn {
                 return Ok(Self {
                     index,
                     field: Some(field.into()),
+                    has_numbers: of_keys.digits(name).is_some(),
                     column,
                 });
             }

@@ -9,11 +9,11 @@ mod output;
 mod reader;
 mod value;
 
-pub(crate) use columns::{Table, find_in_input, needs_of};
+pub(crate) use columns::{Table, find_in_input, hint_if_missing, needs_of};
 pub(crate) use decimal::{Decimal, MAX_DIGITS};
 pub(crate) use fields::{Fields, push_sized, take_sized};
 pub(crate) use key::{Key, WriteKey};
-pub(crate) use layout::{KeyColumn, Layout, RowReader};
+pub(crate) use layout::{Layout, RowReader};
 pub(crate) use output::TableOutput;
 pub(crate) use reader::ColumnReader;
-pub(crate) use value::{Kind, Value};
+pub(crate) use value::{Equality, Kind, Value};

@@ -1,7 +1,7 @@
 //! The table that a job writes.
 
 use mr_flow::{Data, Ending, Steps};
-use mr_formats::{OutputFormat, Writing};
+use mr_formats::{OutputFormat, Survey};
 use mr_job::{Column, ColumnType, Output, Result};
 use serde::{Deserialize, Serialize};
 
@@ -16,15 +16,17 @@ pub(crate) struct TableOutput {
 
 impl TableOutput {
     /// The output's format, which is the input's unless the user names one.
-    pub(crate) fn format(writing: &Writing, input: &Table) -> OutputFormat {
-        writing.format.unwrap_or(match input.format {
-            Some(OutputFormat::Parquet) if writing.is_joined => OutputFormat::Csv,
-            format => format.unwrap_or(OutputFormat::Tsv),
+    pub(crate) fn format(survey: &Survey, input: &Table) -> OutputFormat {
+        survey.writing.format.unwrap_or(match input.format {
+            Some(OutputFormat::Parquet) if survey.writing.is_joined => OutputFormat::Csv,
+            Some(format) => format,
+            None => survey.format_by_name(),
         })
     }
 
-    pub(crate) fn new(writing: &Writing, input: &Table, mut columns: Vec<Column>) -> Result<Self> {
-        let format = Self::format(writing, input);
+    pub(crate) fn new(survey: &Survey, input: &Table, mut columns: Vec<Column>) -> Result<Self> {
+        let writing = &survey.writing;
+        let format = Self::format(survey, input);
         let names = unique_names(columns.iter().map(|column| &column.name));
         writing.check_names(&names).map_err(mr_job::Error::msg)?;
         for (column, name) in columns.iter_mut().zip(names) {

@@ -23,14 +23,17 @@ impl ColumnReader {
     pub(crate) fn new(input: &Input<'_>, column: Option<usize>, is_untyped: bool) -> Result<Self> {
         let column = column.unwrap_or(Self::ABSENT);
         let batch = input.batch()?;
+        let in_batch = batch.and_then(|batch| batch.text(column)).cloned();
         let text_kind = match batch.and_then(|batch| batch.column_type(column)) {
             Some(ColumnType::UtcTimestamp(_)) => Kind::Instant,
+            // The name of a folder declares no type.
+            None if in_batch.as_ref().is_some_and(TextColumn::is_constant) => Kind::Untyped,
             _ => Kind::Text,
         };
         let kind = |typed| if is_untyped { Kind::Untyped } else { typed };
         Ok(Self {
             column,
-            in_batch: batch.and_then(|batch| batch.text(column)).cloned(),
+            in_batch,
             text_kind: kind(text_kind),
             literal_kind: kind(Kind::Literal),
             nested_kind: kind(Kind::Nested),

@@ -138,13 +138,13 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Appends bytes that only an equal value has. Those of text are the text itself.
+    /// Appends bytes that only an equal value of its kind has. Those of text are the text itself.
     #[inline(always)]
-    pub(crate) fn write_identity(self, out: &mut Vec<u8>) {
+    pub(crate) fn write_identity(self, equality: Equality, out: &mut Vec<u8>) {
         if !self.kind.is_text() {
             out.push(FIRST_TAG + self.kind as u8);
         }
-        self.text.append_to(out);
+        equality.write(self, out);
     }
 
     /// Reads what [`write_identity`](Self::write_identity) wrote.
@@ -157,6 +157,49 @@ impl<'a> Value<'a> {
             text => Self::new(Kind::Text, text),
         }
     }
+}
+
+/// Which values of a key are equal, for `group` and `join` alike. Numbers go by their value, and text
+/// by its spelling.
+#[derive(Clone, Copy)]
+pub(crate) struct Equality {
+    /// Whether some file of the job has typed numbers in this key. Only then is an untyped field taken
+    /// for a number, since `1.10` may as well be a version.
+    pub(crate) has_numbers: bool,
+    /// The decimal mark of untyped fields.
+    pub(crate) mark: u8,
+}
+
+impl Equality {
+    /// Whether only the same text equals this value.
+    #[inline(always)]
+    pub(crate) fn is_by_spelling(self, value: Value<'_>) -> bool {
+        match value.kind {
+            Kind::Literal => false,
+            Kind::Untyped => !self.has_numbers,
+            _ => true,
+        }
+    }
+
+    /// Appends the text that all equal values share. That of a number is its shortest.
+    #[inline(always)]
+    pub(crate) fn write(self, value: Value<'_>, out: &mut Vec<u8>) {
+        if !self.is_by_spelling(value)
+            && may_have_shorter_form(&value.text)
+            && let Some(number) = value.number(self.mark)
+        {
+            number.write(out);
+        } else {
+            value.text.append_to(out);
+        }
+    }
+}
+
+/// A whole number has none, and one that is padded as `007` is more likely a name.
+#[inline(always)]
+fn may_have_shorter_form(text: &[u8]) -> bool {
+    let is_padded = matches!(text, [b'0', b'0'..=b'9', ..]);
+    !is_padded && !text.iter().all(u8::is_ascii_digit)
 }
 
 /// Reverses the order of byte strings of which none starts another.

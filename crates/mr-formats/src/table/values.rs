@@ -110,7 +110,8 @@ impl TextColumn {
         self.kinds[row * self.stride]
     }
 
-    pub(crate) fn is_constant(&self) -> bool {
+    /// Whether one value stands for every row, as that of a folder named `column=value` does.
+    pub fn is_constant(&self) -> bool {
         self.stride == 0
     }
 
