@@ -32,7 +32,7 @@ pub use lookup::{LookupSide, LookupTable, Matches, Wanted};
 pub use map::{
     CombiningScatter, Least, Ranges, Sample, SampledKey, Scatter, find_ranges, partition_by_hash,
 };
-pub use memory::{Pool, allow_spare_bytes};
+pub use memory::Pool;
 pub use mr_formats as formats;
 pub use mr_formats::{Compression, Open, Piece, Reading, Split, decompress};
 pub use read::{plan_decoding, plan_reading};

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use mr_data::Pool;
 use mr_protocol::JobSpec;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -35,17 +34,7 @@ pub(crate) fn buffer_bytes(spec: &JobSpec, sight: Sight) -> usize {
     bytes
 }
 
-/// The tables that wait for a later task take one in this many of the bytes for outputs.
-const SPARE_TABLES_SHARE: usize = 32;
-
-/// The pool that a worker's outputs share, with a little of it set aside for spare tables.
-pub(crate) fn pool_for_outputs(memory: usize) -> Pool {
-    let for_spare_tables = for_outputs(memory) / SPARE_TABLES_SHARE;
-    mr_data::allow_spare_bytes(for_spare_tables);
-    Pool::new(for_outputs(memory) - for_spare_tables)
-}
-
-fn for_outputs(memory: usize) -> usize {
+pub(crate) fn for_outputs(memory: usize) -> usize {
     memory / 2
 }
 

@@ -48,7 +48,7 @@ impl HeldOutputs {
             worker,
             adopted,
             scratch,
-            pool: memory::pool_for_outputs(config.memory),
+            pool: Pool::new(memory::for_outputs(config.memory)),
             bodies: Mutex::new(bodies),
             writer: config.write_behind.then(spawn_writer),
         })

@@ -1,63 +1,49 @@
 //! Huge pages and prefetching: the only `unsafe` code of the data path.
 //!
 //! Buffers come straight from the kernel. Huge pages spare most page faults and TLB misses, and a
-//! dropped buffer leaves the process at once, which `malloc` does not promise. Only tables are kept
-//! for a while, within a [limit](super::spare).
+//! dropped buffer leaves the process at once, which `malloc` does not promise.
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
 use memmap2::{MmapMut, MmapOptions};
-
-use super::spare::spare;
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// A slice of fixed length. Pages that are never touched cost nothing.
 pub(crate) struct Pages<T> {
-    map: ManuallyDrop<MmapMut>,
-    /// Whether its mapping may be one that was used before, and may be used again.
-    is_reusable: bool,
+    map: MmapMut,
     len: usize,
     items: PhantomData<T>,
 }
 
 impl<T> Pages<T> {
     /// Room for `len` items, of which none is there yet.
-    fn reserve(len: usize, is_reusable: bool) -> Self {
+    fn reserve(len: usize) -> Self {
         const { assert!(align_of::<T>() <= 4096) };
         let layout = Layout::array::<T>(len).expect("a buffer is smaller than memory");
         let huge = layout.size() >= HUGE_PAGE / 4;
         let size = layout
             .size()
             .next_multiple_of(if huge { HUGE_PAGE } else { 1 });
-        let used = if is_reusable {
-            spare().take(size)
-        } else {
-            None
-        };
-        let map = used.unwrap_or_else(|| {
-            let map = MmapOptions::new().len(size).no_reserve_swap().map_anon();
-            map.unwrap_or_else(|_| handle_alloc_error(layout))
-        });
+        let map = MmapOptions::new().len(size).no_reserve_swap().map_anon();
+        let map = map.unwrap_or_else(|_| handle_alloc_error(layout));
         #[cfg(target_os = "linux")]
         if huge {
             // Only advice: small pages work too.
             let _ = map.advise(memmap2::Advice::HugePage);
         }
         Self {
-            map: ManuallyDrop::new(map),
-            is_reusable,
+            map,
             len: 0,
             items: PhantomData,
         }
     }
 
     pub(crate) fn filled(len: usize, item: impl Fn() -> T) -> Self {
-        let mut pages = Self::reserve(len, true);
+        let mut pages = Self::reserve(len);
         let first = pages.map.as_mut_ptr().cast::<T>();
         for index in 0..len {
             // SAFETY: the mapping is page-aligned and has room for `len` items.
@@ -76,7 +62,7 @@ impl<T> Pages<T> {
     where
         T: bytemuck::Zeroable,
     {
-        let mut pages = Self::reserve(len, false);
+        let mut pages = Self::reserve(len);
         // A new anonymous mapping reads as zeros, which are valid items.
         pages.len = len;
         pages
@@ -111,11 +97,6 @@ impl<T> Drop for Pages<T> {
     fn drop(&mut self) {
         // SAFETY: the items are valid, and nothing uses them after this.
         unsafe { std::ptr::drop_in_place::<[T]>(&mut **self) };
-        // SAFETY: nothing uses the field after this.
-        let map = unsafe { ManuallyDrop::take(&mut self.map) };
-        if self.is_reusable && map.len() >= HUGE_PAGE {
-            spare().keep(map);
-        }
     }
 }
 
