@@ -14,8 +14,9 @@ use super::value::invert;
 
 /// A number may have this many digits, and its exponent may move its point this far.
 pub(crate) const MAX_DIGITS: usize = 1000;
-/// Stands for a number that its first four encoded bytes cannot hold.
-const EXTENDED: i32 = i32::MIN;
+/// These stand for a narrow number that its first four encoded bytes cannot hold, and for a wide one.
+const LARGE: i32 = i32::MIN;
+const WIDE: i32 = i32::MIN + 1;
 /// In those bytes, this many bits are the scale and the rest are the units.
 const SCALE_BITS: u32 = 6;
 
@@ -166,10 +167,16 @@ impl Decimal {
         }
     }
 
-    /// It is kept apart, so that the encoding of usual numbers is small enough to be inlined.
+    /// A wide number is encoded apart. A call that got the serializer would keep that out of the
+    /// registers for the usual numbers too.
     #[inline(never)]
-    fn serialize_wide<S: SerializeTuple>(&self, parts: &mut S) -> Result<(), S::Error> {
-        parts.serialize_element(&self.clone().into_wide())
+    fn encode_wide(&self) -> Vec<u8> {
+        postcard::to_stdvec(&self.clone().into_wide()).expect("postcard takes numbers and text")
+    }
+
+    #[inline(never)]
+    fn decode_wide(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes).ok().map(Wide::into_decimal)
     }
 
     fn into_wide(self) -> Wide {
@@ -381,7 +388,7 @@ impl Wide {
     }
 }
 
-/// Four bytes, which are much quicker than a varint. A number that needs more follows [`EXTENDED`].
+/// Four bytes, which are much quicker than a varint. A number that needs more follows [`LARGE`] or [`WIDE`].
 impl Serialize for Decimal {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -391,14 +398,19 @@ impl Serialize for Decimal {
             {
                 (units as i32) << SCALE_BITS | scale as i32
             }
-            _ => EXTENDED,
+            Self::Narrow { .. } => LARGE,
+            Self::Wide(_) => WIDE,
         };
         let mut parts = serializer.serialize_tuple(5)?;
         for byte in packed.to_le_bytes() {
             parts.serialize_element(&byte)?;
         }
-        if packed == EXTENDED {
-            self.serialize_wide(&mut parts)?;
+        match *self {
+            Self::Narrow { units, scale } if packed == LARGE => {
+                parts.serialize_element(&(units, scale))?
+            }
+            Self::Narrow { .. } => {}
+            Self::Wide(_) => parts.serialize_element(&self.encode_wide())?,
         }
         parts.end()
     }
@@ -428,9 +440,13 @@ impl<'de> Visitor<'de> for DecimalVisitor {
             *byte = parts.next_element()?.ok_or_else(missing)?;
         }
         match i32::from_le_bytes(bytes) {
-            EXTENDED => parts
+            LARGE => {
+                let (units, scale) = parts.next_element()?.ok_or_else(missing)?;
+                Ok(Decimal::Narrow { units, scale })
+            }
+            WIDE => parts
                 .next_element()?
-                .map(Wide::into_decimal)
+                .and_then(Decimal::decode_wide)
                 .ok_or_else(missing),
             packed => Ok(Decimal::Narrow {
                 units: (packed >> SCALE_BITS).into(),
