@@ -15,6 +15,7 @@ use crate::error::{BadRecord, Fatal};
 impl Row<'_> {
     /// The row as a serde type, which may borrow from it. Spaces around the bare fields of CSV and
     /// TSV are dropped. Under a header, a struct's fields go by name, whatever the case; otherwise by position.
+    #[inline(always)]
     pub fn parse<'de, T: Deserialize<'de>>(&'de self) -> anyhow::Result<T> {
         loop {
             let mut fields = Fields {
