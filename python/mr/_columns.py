@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from ._values import SpilledValues
+
 DECIMAL = "decimal(38,18)"
 
 
@@ -66,7 +68,7 @@ def fields(item: Any) -> dict[Any, Any] | tuple[Any, ...]:
     """The fields of an item as a row: by their names if they have any, and otherwise in order."""
     if (named := _named_fields(item)) is not None:
         return named
-    return tuple(item) if isinstance(item, tuple | list) else (item,)
+    return tuple(item) if isinstance(item, tuple | list | SpilledValues) else (item,)
 
 
 @functools.cache

@@ -137,13 +137,14 @@ class Dataset(Generic[T_co]):
         size = _at_least(1, size, "size")
         if format not in ("list", "pyarrow"):
             raise ValueError(f'format must be "list" or "pyarrow", and is {format!r}')
+        follows_user = self._node.calls_user
         if format == "list":
-            return self._then("map_batches", {"function": function}, size=size)
+            return self._then("map_batches", {"function": function}, size=size, follows_user=follows_user)
         objects = {"function": ArrowFunction(function)}
         source = self._node
         if isinstance(source, Read) and source.fields.get("format") == "parquet":
             return Dataset(MapParquet(source, objects, size))
-        return self._then("map_batches", objects, size=size)
+        return self._then("map_batches", objects, size=size, follows_user=follows_user)
 
     def reduce_by_key(self: Dataset[tuple[K, V]], function: Callable[[V, V], V]) -> Dataset[tuple[K, V]]:
         """Give each key of some `(key, value)` pairs with one value.
@@ -265,7 +266,9 @@ class Dataset(Generic[T_co]):
         overwrite: bool = False,
         compress: Compression = None,
     ) -> Summary:
-        """Write each item as a row. Dicts, dataclasses and named tuples give the files a header.
+        """Write each item as a row. All files have the same header.
+
+        Dicts, dataclasses and named tuples name their columns. Others are column1, column2 and so on.
 
         Args:
             path: The output folder, or an s3:// URL. It appears whole or not at all.
@@ -288,7 +291,7 @@ class Dataset(Generic[T_co]):
     ) -> Summary:
         """Write each item as a row of Parquet. The arguments are those of `write_csv`.
 
-        A column has the type of its first value in each task, unless `columns` gives it one.
+        A column has the type that holds all of its values exactly, unless `columns` gives it one.
         """
         return self._write("parquet", path, columns, partition_by, overwrite, compress)
 

@@ -83,5 +83,10 @@ def read_files(paths: Paths) -> Dataset[tuple[str, bytes]]:
 
 def from_items(items: Iterable[T]) -> Dataset[T]:
     """The items of an iterable. They travel with the job, so keep large data in files."""
+    if isinstance(items, str | bytes | os.PathLike):
+        raise TypeError(
+            f"from_items takes a list of items, and not one {type(items).__name__}; read a file with "
+            "mr.read_lines(path), or put a single item in a list"
+        )
     listed = list(items)
     return Dataset(Node("from_items", objects={"items": listed}, len=len(listed)))

@@ -71,9 +71,9 @@ def test_rows_are_dicts_tuples_or_classes() -> None:
         mr.from_items([row]).write_csv("out", overwrite=True)
         assert lines_in("out") == ["city,total", '"a,b",1']
         mr.from_items([row]).write_csv("out", columns=["total"], overwrite=True)
-        assert lines_in("out") == ["total", "1"]
+        assert mr.read_csv("out").collect() == [{"total": "1"}]
     mr.from_items([("a", None)]).write_csv("out", overwrite=True)
-    assert lines_in("out") == ["a,"]
+    assert lines_in("out") == ["column1,column2", "a,"]
     with pytest.raises(mr.JobError, match="overwrite=True"):
         mr.from_items([1]).write_csv("out")
 

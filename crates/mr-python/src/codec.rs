@@ -25,7 +25,7 @@ const PICKLE: u8 = 10;
 const NAME: u8 = 11;
 
 /// A value that is nested more deeply may hold itself, which only a pickle can express.
-const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 /// An encoded item. In a pair, its key may follow it: see [`Key::of`](crate::key::Key::of).
 #[derive(Clone)]
@@ -163,6 +163,13 @@ fn pickle(item: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> PyResult<()> {
     Ok(())
 }
 
+/// Whether this is a `SpilledValues`, which stands for a list.
+pub(crate) fn is_spilled(item: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let class = CLASS.import(item.py(), "mr._values", "SpilledValues")?;
+    Ok(item.is_exact_instance(class))
+}
+
 fn write_bytes(tag: u8, bytes: &[u8], out: &mut Vec<u8>) {
     write_head(tag, bytes.len() as u64, out);
     out.extend_from_slice(bytes);
@@ -228,8 +235,13 @@ pub(crate) fn decode_all<'py>(py: Python<'py>, mut bytes: &[u8]) -> PyResult<Bou
 
 /// Appends a packed pair for [`decode_all`].
 pub(crate) fn append_packed(packed: &Packed, out: &mut Vec<u8>) {
-    write_number(packed.0.len() as u64, out);
-    out.extend_from_slice(&packed.0);
+    append_bytes(&packed.0, out);
+}
+
+/// Appends bytes for [`read_bytes`].
+pub(crate) fn append_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    write_number(bytes.len() as u64, out);
+    out.extend_from_slice(bytes);
 }
 
 fn read_parts<'py>(py: Python<'py>, bytes: &mut &[u8]) -> PyResult<Vec<Bound<'py, PyAny>>> {
@@ -238,7 +250,7 @@ fn read_parts<'py>(py: Python<'py>, bytes: &mut &[u8]) -> PyResult<Vec<Bound<'py
         .collect()
 }
 
-fn read_bytes<'b>(bytes: &mut &'b [u8]) -> PyResult<&'b [u8]> {
+pub(crate) fn read_bytes<'b>(bytes: &mut &'b [u8]) -> PyResult<&'b [u8]> {
     let len = read_number(bytes)?;
     take(bytes, len as usize)
 }

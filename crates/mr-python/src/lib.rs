@@ -15,6 +15,8 @@ mod ordered;
 mod pairs;
 mod plan;
 mod run;
+mod schema;
+mod snapshot;
 mod sources;
 mod steps;
 mod total;

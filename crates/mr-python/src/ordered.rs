@@ -85,6 +85,10 @@ impl KeyWriter {
         if let Ok(list) = key.cast_exact::<PyList>() {
             return self.write_sequence(LIST, list.iter());
         }
+        if crate::codec::is_spilled(key)? {
+            let values: Vec<_> = key.try_iter()?.collect::<PyResult<_>>()?;
+            return self.write_sequence(LIST, values.into_iter());
+        }
 
         let (kind, parts) = stand_in(key, self.purpose)?;
         match &kind[..] {

@@ -55,6 +55,7 @@ enum Operator {
     MapBatches {
         function: Function,
         size: usize,
+        follows_user: bool,
     },
     MapAsync {
         function: Function,
@@ -135,7 +136,11 @@ impl Operator {
             Self::Map { function } => steps::map(input(), function),
             Self::FlatMap { function } => steps::flat_map(input(), function),
             Self::Filter { function } => steps::filter(input(), function),
-            Self::MapBatches { function, size } => steps::map_batches(input(), function, size),
+            Self::MapBatches {
+                function,
+                size,
+                follows_user,
+            } => steps::map_batches(input(), function, size, follows_user),
             Self::MapAsync { function } => steps::map_async(input(), function),
             Self::ReduceByKey { function, fold } => pairs::reduce_by_key(input(), function, fold),
             Self::GroupByKey { order_by } => pairs::group_by_key(input(), order_by),

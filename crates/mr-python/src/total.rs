@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::codec::{Packed, exact_int};
 use crate::function::Function;
+use crate::snapshot::snapshot;
 use crate::{Item, attempt};
 
 /// An object takes about this many times the bytes of its encoding, and this many more.
@@ -41,8 +42,14 @@ pub(crate) struct Other {
 }
 
 impl Total {
+    /// The value of a pair. It waits for the next one of its key, so it is copied if it could change.
     #[inline(always)]
     pub(crate) fn new(value: &Item, key: Option<Packed>) -> Self {
+        Self::holding(value, key, snapshot)
+    }
+
+    #[inline(always)]
+    fn holding(value: &Item, key: Option<Packed>, keep: impl FnOnce(&Item) -> Item) -> Self {
         if key.is_none() {
             if let Some(number) = exact_int(value) {
                 return Self::Int(number);
@@ -51,7 +58,7 @@ impl Total {
                 return Self::Float(number.value());
             }
         }
-        let value = value.clone();
+        let value = keep(value);
         Self::Other(Box::new(Other { value, key }))
     }
 
@@ -114,7 +121,7 @@ impl Total {
         });
         match (folded, self) {
             (Ok(value), Self::Other(other)) if other.key.is_some() => other.value = value,
-            (Ok(value), total) => *total = Self::new(&value, None),
+            (Ok(value), total) => *total = Self::holding(&value, None, Item::clone),
             (Err(error), _) => drop(attempt::context().fail(error)),
         }
     }

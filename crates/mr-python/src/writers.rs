@@ -2,15 +2,16 @@
 
 use std::io::Write;
 
-use mr::{Ending, FieldKind, Output, OutputFormat, Result};
+use mr::{Column, ColumnType, Ending, FieldKind, Output, OutputFormat, Result};
 use mr_data::formats::{append_folder_name, write_json, write_text};
 use pyo3::exceptions::{PyKeyError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::cell::{Cell, Dicts};
-use crate::codec::exact_int;
+use crate::codec::{Packed, append_bytes, exact_int, is_spilled, read_bytes};
+use crate::schema::{self, Fields, Shape};
 use crate::steps::convert;
 use crate::{Item, Items, whole};
 
@@ -35,9 +36,10 @@ enum Format {
 }
 
 /// A line of output, and the folders that it goes in.
+#[derive(Serialize, Deserialize)]
 struct Line {
     folders: Vec<String>,
-    text: Vec<u8>,
+    text: Packed,
 }
 
 impl Writer {
@@ -51,21 +53,38 @@ impl Writer {
         }
     }
 
+    /// The columns that the user has named. A wrong list is refused by the engine before it runs.
+    fn asked(&self) -> Vec<Column> {
+        let list = self.columns.as_deref();
+        let mut asked = list
+            .and_then(|list| Column::parse_list(list).ok())
+            .unwrap_or_default();
+        // The list has lost the spaces around its names, which the items' keys still have.
+        for (column, name) in asked.iter_mut().zip(&self.names) {
+            column.name.clone_from(name);
+        }
+        asked
+    }
+
     fn write_table(self, items: Items<'_>, format: OutputFormat, dicts: Dicts) -> Ending<'_> {
-        let Self {
-            names,
-            columns,
-            partition_by,
-            ..
-        } = self;
-        let rows = convert(items, move |item| table_row(item, &names, dicts));
-        let mut ending = rows
-            .write_with(&[], |row, out| out.serialize(&row))
-            .format(format);
-        if let Some(columns) = columns {
+        let asked = self.asked();
+        let names = self.names;
+        let ending = if !asked.is_empty() && asked.iter().all(has_type) {
+            let rows = convert(items, move |item| {
+                let row = with_nulls(&named_row(item, &names)?, &names)?;
+                Cell::of(&row.values(), dicts)
+            });
+            rows.write_with(&[], |row, out| out.serialize(&row))
+        } else {
+            let rows = convert(items, move |item| pack_row(item, &names, dicts));
+            schema::with_columns(rows, asked)
+                .write_with(&[], |(row, columns), out| write_row(&row, columns, out))
+        };
+        let mut ending = ending.format(format);
+        if let Some(columns) = self.columns {
             ending = ending.columns(&columns);
         }
-        for column in partition_by {
+        for column in self.partition_by {
             ending = ending.partition_by(&column);
         }
         ending
@@ -73,44 +92,61 @@ impl Writer {
 
     /// Unlike the rows of a table, lines need not all have the same fields.
     fn write_lines(self, items: Items<'_>) -> Ending<'_> {
-        convert(items, move |item| self.line(item)).write_with(&[], write_line)
+        let asked = self.asked();
+        let lines = convert(items, move |item| self.line(item));
+        if asked.iter().all(has_type) {
+            return lines.write_with(&[], |(line, _), out| write_line(line, out));
+        }
+        schema::with_columns(lines, asked).write_with(&[], |(line, _), out| write_line(line, out))
     }
 
-    fn line(&self, item: &Item) -> PyResult<Line> {
-        let mut line = Line {
-            folders: Vec::new(),
-            text: Vec::with_capacity(64),
-        };
+    /// An item's line, and which of the named columns it has.
+    fn line(&self, item: &Item) -> PyResult<(Line, Fields)> {
+        let mut folders = Vec::new();
+        let mut fields = Fields::new();
         let mut item = item.clone();
         if !self.names.is_empty() || !self.partition_by.is_empty() {
-            let row = named_row(&item, &self.names)?;
+            let mut row = named_row(&item, &self.names)?;
+            if !self.names.is_empty() {
+                fields.extend(
+                    row.iter()
+                        .map(|(name, _)| (name.to_string(), Shape::Unknown)),
+                );
+                row = with_nulls(&row, &self.names)?;
+            }
             for column in &self.partition_by {
-                line.folders.push(take_folder(&row, column)?);
+                folders.push(take_folder(&row, column)?);
             }
             item = match self.format {
                 Format::Json => row.into_any(),
                 _ => row.values().into_any(),
             };
         }
+        let mut text = Vec::with_capacity(64);
         match self.format {
-            Format::Json => write_json(&Cell::of(&item, Dicts::Maps)?, &mut line.text)?,
-            _ => write_fields(&item, &mut line.text)?,
+            Format::Json => write_json(&Cell::of(&item, Dicts::Maps)?, &mut text)?,
+            _ => write_fields(&item, &mut text)?,
         }
-        line.text.push(b'\n');
-        Ok(line)
+        text.push(b'\n');
+        let text = Packed(text);
+        Ok((Line { folders, text }, fields))
     }
+}
+
+fn has_type(column: &Column) -> bool {
+    column.column_type != ColumnType::Unknown
 }
 
 fn write_line(line: Line, mut out: &mut Output) -> Result<()> {
     for folder in &line.folders {
         out = out.folder(folder)?;
     }
-    Ok(out.write_all(&line.text)?)
+    Ok(out.write_all(&line.text.0)?)
 }
 
 /// A tuple or a list is fields with tabs between them, and anything else is one field.
 fn write_fields(item: &Item, out: &mut Vec<u8>) -> PyResult<()> {
-    if !item.is_instance_of::<PyTuple>() && !item.is_instance_of::<PyList>() {
+    if !item.is_instance_of::<PyTuple>() && !item.is_instance_of::<PyList>() && !is_spilled(item)? {
         return write_field(item, out);
     }
     for (index, field) in item.try_iter()?.enumerate() {
@@ -135,17 +171,92 @@ fn write_field(field: &Item, out: &mut Vec<u8>) -> PyResult<()> {
     Ok(())
 }
 
-fn table_row(item: &Item, names: &[String], dicts: Dicts) -> PyResult<Cell> {
-    if !names.is_empty() {
-        return Cell::of(&named_row(item, names)?.values(), dicts);
+/// The name and the text of each of an item's fields that is not null, and what all of its fields are.
+fn pack_row(item: &Item, names: &[String], dicts: Dicts) -> PyResult<(Packed, Fields)> {
+    let row = if names.is_empty() {
+        Cell::of(item, dicts)?
+    } else {
+        Cell::of(named_row(item, names)?.as_any(), dicts)?
+    };
+    let mut packed = Vec::with_capacity(64);
+    let mut fields = Fields::new();
+    let mut text = Vec::new();
+    for (name, cell) in name_cells(row)? {
+        text.clear();
+        if write_text(&cell, &mut text)? != FieldKind::Null {
+            append_bytes(name.as_bytes(), &mut packed);
+            append_bytes(&text, &mut packed);
+        }
+        // Only Parquet has types.
+        let shape = match dicts {
+            Dicts::Structs => Shape::of(&cell),
+            Dicts::Maps => Shape::Unknown,
+        };
+        fields.push((name, shape));
     }
-    Ok(match Cell::of(item, dicts)? {
-        row @ (Cell::List(_) | Cell::Map(_) | Cell::Struct(_)) => row,
-        only_field => Cell::List(vec![only_field]),
-    })
+    Ok((Packed(packed), fields))
 }
 
-/// A new dict of an item's fields. If there are `names`, it has those, and they name a tuple's fields.
+/// The fields of a row. Those without names are `column1`, `column2` and so on.
+fn name_cells(row: Cell) -> PyResult<Vec<(String, Cell)>> {
+    let mut named = Vec::new();
+    match row {
+        Cell::Struct(fields) => {
+            named.extend(fields.into_iter().map(|(name, cell)| (name.into(), cell)))
+        }
+        Cell::Map(entries) => {
+            for (key, cell) in entries {
+                let mut name = Vec::new();
+                write_text(&key, &mut name)?;
+                named.push((String::from_utf8_lossy(&name).into_owned(), cell));
+            }
+        }
+        Cell::List(cells) => {
+            for (index, cell) in cells.into_iter().enumerate() {
+                named.push((format!("column{}", index + 1), cell));
+            }
+        }
+        only_field => named.push(("column1".into(), only_field)),
+    }
+    Ok(named)
+}
+
+/// The text of a field, which the type of its column gives a meaning.
+#[derive(Clone)]
+struct FieldText<'r>(&'r [u8]);
+
+impl Serialize for FieldText<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+/// Writes what [`pack_row`] has made.
+fn write_row(row: &Packed, columns: &[Column], out: &mut Output) -> Result<()> {
+    let mut fields = vec![None; columns.len()];
+    let mut rest = &row.0[..];
+    let mut expected = 0;
+    while !rest.is_empty() {
+        let name = read_bytes(&mut rest)?;
+        let index = schema::find(columns, expected, |column| column.name.as_bytes() == name)
+            .ok_or_else(|| mr::anyhow!("a row has a field that no column was made for"))?;
+        fields[index] = Some(FieldText(read_bytes(&mut rest)?));
+        expected = index + 1;
+    }
+    out.name_columns(columns)?;
+    out.serialize(&fields)
+}
+
+/// A new dict with all of these names. Those that the row lacks are `None`.
+fn with_nulls(row: &Bound<'static, PyDict>, names: &[String]) -> PyResult<Bound<'static, PyDict>> {
+    let whole = PyDict::new(row.py());
+    for name in names {
+        whole.set_item(name, row.get_item(name)?)?;
+    }
+    Ok(whole)
+}
+
+/// A new dict of an item's fields. If there are `names`, it has no others, and they name a tuple's.
 fn named_row(item: &Item, names: &[String]) -> PyResult<Bound<'static, PyDict>> {
     let py = item.py();
     let is_plain = item.is_exact_instance_of::<PyDict>() || item.is_exact_instance_of::<PyTuple>();
@@ -159,7 +270,9 @@ fn named_row(item: &Item, names: &[String]) -> PyResult<Bound<'static, PyDict>> 
         Ok(fields) if names.is_empty() => return fields.copy(),
         Ok(fields) => {
             for name in names {
-                row.set_item(name, fields.get_item(name)?)?;
+                if let Some(field) = fields.get_item(name)? {
+                    row.set_item(name, field)?;
+                }
             }
         }
         Err(_) if names.is_empty() => {
