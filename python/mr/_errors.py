@@ -27,10 +27,13 @@ PYTHON_NAMES = {
     "`Output::name_columns`": "`columns=`",
     "`--no-backups`": "`backups=False`",
     "pass --overwrite": "pass `overwrite=True`",
+    "even --overwrite": "even `overwrite=True`",
+    "drop --overwrite": "drop `overwrite=True`",
+    ", `--split-lines` or `--whole-files`": " or `split_lines=`",
     "the same command": "the same program",
     "the job's program": "the job's Python process",
 }
-FLAGS = ("overwrite", "start_over", "keep_finished", "ragged", "whole_files")
+FLAGS = ("overwrite", "start_over", "keep_finished", "ragged")
 
 
 class JobError(Exception):
@@ -64,7 +67,7 @@ def summarize(error: BaseException, item: Sequence[object]) -> str:
     return f"{summary}, for the item {_show(item[0])}" if item else summary
 
 
-def may_pass(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether another attempt may well succeed. Repeating a task for a plain bug only wastes calls."""
     return isinstance(error, ConnectionError | TimeoutError | MemoryError)
 

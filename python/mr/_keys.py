@@ -1,8 +1,10 @@
 """Reduces the less usual keys to plain ones that are equal, and sort, exactly when they do."""
 
+import collections
 import dataclasses
 import datetime
 import enum
+import functools
 import math
 import pathlib
 import sys
@@ -10,6 +12,8 @@ import uuid
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
+
+from . import _pickling
 
 MICROSECOND = datetime.timedelta(microseconds=1)
 PLAIN_TYPES: tuple[Any, ...] = (tuple, list, str, bytes, float, int)
@@ -22,7 +26,7 @@ def stand_in(key: Any, is_for_sorting: bool) -> tuple[str, Any]:
     The kind `same` is the plain key itself, and `ratio` is a number as `_ratio` gives it. For any
     other kind, a list holds members whose order does not count.
     """
-    cls = type(key)
+    cls: type = type(key)
     if _is_numpy_scalar(key) and key.dtype.kind in "biufSU":
         return "same", key.item()
     if cls in (int, Fraction, Decimal):
@@ -44,22 +48,43 @@ def stand_in(key: Any, is_for_sorting: bool) -> tuple[str, Any]:
         return "uuid", key.bytes
     if isinstance(key, pathlib.PurePosixPath):
         return "path", key.parts
-    name = f"{cls.__module__}.{cls.__qualname__}"
     if _is_plain_dataclass(cls, is_for_sorting):
-        return name, tuple(getattr(key, field.name) for field in dataclasses.fields(key) if field.compare)
+        fields = [field.name for field in dataclasses.fields(key) if field.compare]
+        return _kind_of(cls), tuple(getattr(key, field) for field in fields)
     if is_for_sorting:
         raise TypeError(
             f"cannot sort by a value of the type {cls.__qualname__}; sort by numbers, text, dates or tuples of those"
         )
     if isinstance(key, enum.Enum):
-        return name, (key.name or key.value,)
+        return _kind_of(cls), (key.name or key.value,)
     if isinstance(key, set | frozenset):
         return "set", list(key)
     if isinstance(key, dict) and _compares_as(cls, dict, is_for_sorting):
         return "dict", list(key.items())
+    if isinstance(key, collections.Counter) and _compares_as(cls, collections.Counter, is_for_sorting):
+        return "dict", [(member, count) for member, count in key.items() if count != 0]
+    if isinstance(key, dict) and _compares_as(cls, collections.OrderedDict, is_for_sorting):
+        return "ordered dict", tuple(key.items())
     raise TypeError(
         f"a value of the type {cls.__qualname__} cannot be a key; use numbers, text, dates, or tuples or dataclasses of those"
     )
+
+
+@functools.cache
+def _kind_of(cls: type) -> str:
+    """A name that means this class, and no other, in every executor."""
+    name = _pickling.name_among(_pickling.known_classes, cls)
+    if name in _pickling.known_classes:
+        return f"sent {name}"
+    found: object = sys.modules.get(cls.__module__)
+    for part in cls.__qualname__.split("."):
+        found = getattr(found, part, None)
+    if found is not cls:
+        raise TypeError(
+            f"a value of the type {cls.__qualname__} cannot be a key, since each executor makes that class "
+            "anew; define it at the top of a module or of your script"
+        )
+    return f"{cls.__module__}.{cls.__qualname__}"
 
 
 def _is_numpy_scalar(key: object) -> bool:

@@ -1,5 +1,6 @@
-"""Finds the modules that must travel with a job: the user's own, and this package."""
+"""Finds what must travel with a job: the user's own code, the files that they name, and this package."""
 
+import glob
 import importlib.util
 import os
 import sys
@@ -12,8 +13,6 @@ from ._pickling import imported_by
 
 INSTALLED = {"site-packages", "dist-packages"}
 CODE = (".py", ".so")
-# A file beside a package's code, such as a list of words, travels too unless it is larger than this.
-MAX_DATA_BYTES = 1 << 20
 
 
 def _paths_of(name: str) -> list[str]:
@@ -41,8 +40,8 @@ def _files_of(name: str, path: str) -> Iterator[tuple[str, str]]:
         inner[:] = [part for part in inner if part.isidentifier() and part != "__pycache__"]
         for file in files:
             source = os.path.join(folder, file)
-            is_wanted = os.path.isfile(source) and not file.startswith(".")
-            if is_wanted and (file.endswith(CODE) or os.path.getsize(source) <= MAX_DATA_BYTES):
+            # Any other file may be a secret, so it travels only if the user names it.
+            if file.endswith(CODE) and not file.startswith(".") and os.path.isfile(source):
                 yield os.path.join(name, os.path.relpath(source, path)), source
 
 
@@ -55,7 +54,7 @@ def _imports_of(path: str) -> Iterable[str]:
 
 
 def local_files(names: Iterable[str]) -> dict[str, str]:
-    """The files of those of these modules that are not installed, and of all such that they import.
+    """The code of those of these modules that are not installed, and of all such that they import.
 
     Each is given under its path within a folder on `sys.path`.
     """
@@ -73,6 +72,38 @@ def local_files(names: Iterable[str]) -> dict[str, str]:
                 if source.endswith(".py"):
                     waiting += _imports_of(source)
     return files
+
+
+def named_files(patterns: Iterable[str], code: dict[str, str]) -> dict[str, str]:
+    """The files that `files=` names, each under the path that keeps it beside the modules in `code`."""
+    roots = {os.path.abspath(source.removesuffix(place)) for place, source in code.items()}
+    files = {}
+    for pattern in patterns:
+        for source in _matches(pattern):
+            holders = _holders(source, roots) or _holders(source, map(os.path.abspath, sys.path))
+            if not holders:
+                raise ValueError(
+                    f"files= names {source}, which is in no folder on sys.path; move it beside the module "
+                    "that reads it"
+                )
+            for root in holders:
+                files[os.path.relpath(source, root)] = source
+    return files
+
+
+def _holders(path: str, folders: Iterable[str]) -> list[str]:
+    return [folder for folder in folders if os.path.commonpath([folder, path]) == folder]
+
+
+def _matches(pattern: str) -> list[str]:
+    """A file, the files in a folder, or those that fit a pattern. Hidden ones must be named."""
+    if os.path.isfile(pattern):
+        return [os.path.abspath(pattern)]
+    search = os.path.join(glob.escape(pattern), "**") if os.path.isdir(pattern) else pattern
+    found = [os.path.abspath(path) for path in glob.glob(search, recursive=True) if os.path.isfile(path)]
+    if not found:
+        raise ValueError(f"files= names {pattern}, and there is no such file")
+    return found
 
 
 def own_files() -> dict[str, str]:

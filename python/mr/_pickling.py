@@ -19,8 +19,15 @@ MARSHAL_VERSION = 2
 known_classes: dict[str, type] = {}
 
 
-def _name_of(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
+def name_among(classes: dict[str, type], cls: type) -> str:
+    """The name that a class has among these, or else a free one. Namesakes are numbered."""
+    # A class that cloudpickle has rebuilt need not have its qualified name.
+    plain = name = f"{cls.__module__}.{cls.__name__}"
+    number = 1
+    while classes.get(name, cls) is not cls:
+        number += 1
+        name = f"{plain} {number}"
+    return name
 
 
 def _known_class(name: str) -> type:
@@ -41,8 +48,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _ItemPickler(_Pickler):
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, type) and known_classes.get(_name_of(obj)) is obj:
-            return _known_class, (_name_of(obj),)
+        if isinstance(obj, type) and (name := name_among(known_classes, obj)) in known_classes:
+            return _known_class, (name,)
         return super().reducer_override(obj)
 
 
@@ -56,9 +63,9 @@ def dump_item(item: object) -> bytes:
 class JobPickler(_Pickler):
     """Pickles a job's objects, and notes the classes that they define and the modules that they import."""
 
-    def __init__(self) -> None:
+    def __init__(self, classes: dict[str, type]) -> None:
         self.file = io.BytesIO()
-        self.classes: dict[str, type] = {}
+        self.classes = dict(classes)
         self.imports: set[str] = set()
         super().__init__(self.file)
 
@@ -69,7 +76,7 @@ class JobPickler(_Pickler):
         elif isinstance(obj, ModuleType):
             self.imports.add(obj.__name__.partition(".")[0])
         elif isinstance(obj, type) and reduced is not NotImplemented and obj.__module__ != "builtins":
-            self.classes.setdefault(_name_of(obj), obj)
+            self.classes[name_among(self.classes, obj)] = obj
         elif reduced is NotImplemented and callable(obj):
             # It is pickled by its name.
             self.imports.add(str(getattr(obj, "__module__", "builtins")).partition(".")[0])
@@ -78,7 +85,7 @@ class JobPickler(_Pickler):
 
 def dump_job(objects: Sequence[Any], labels: Sequence[str], classes: dict[str, type]) -> JobPickler:
     """Pickle all objects together, so that they share what they shared, and then the job's classes."""
-    pickler = JobPickler()
+    pickler = JobPickler(classes)
     try:
         pickler.dump(list(objects))
     except Exception as error:
@@ -86,7 +93,6 @@ def dump_job(objects: Sequence[Any], labels: Sequence[str], classes: dict[str, t
             if not _can_pickle(obj):
                 raise pickle.PicklingError(_explain(obj, label, error)) from error
         raise
-    pickler.classes = classes | pickler.classes
     known_classes.update(pickler.classes)
     # Cloudpickle knows a class that it loads twice, so these are the ones that the functions have.
     _Pickler(pickler.file).dump(pickler.classes)

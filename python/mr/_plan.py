@@ -44,8 +44,9 @@ class Read(Node):
         super().__init__("read", format=format, columns=list(columns))
         self.paths = paths
         self.reading = reading
-        # A checkpoint has the classes that its items name, and a folder that lasts as long as this does.
+        # A checkpoint has the classes and the modules that its items may name.
         self.classes: dict[str, type] = {}
+        self.imports: set[str] = set()
 
 
 class MapParquet(Read):

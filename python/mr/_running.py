@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
 import os
@@ -28,10 +29,8 @@ import mr._executor
 mr._executor.main()
 """
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+HASHED_BLOCK_BYTES = 1 << 20
 ITEMS = {"format": "items", "names": [], "partition_by": []}
-
-# How often this process has finished each job that has a folder in `state`.
-_successes: Counter[str] = Counter()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +72,35 @@ def _call_engine(function: Callable[[Any], T], argument: object) -> T:
     raise error
 
 
+def _classes_of(sources: Sequence[Read]) -> dict[str, type]:
+    """The classes that the items of checkpoints name."""
+    classes: dict[str, type] = {}
+    for source in sources:
+        for name, cls in source.classes.items():
+            if classes.setdefault(name, cls) is not cls:
+                raise ValueError(
+                    f"two checkpoints were made with different classes named {cls.__qualname__}; rename one, "
+                    "or make the older checkpoint again"
+                )
+    return classes
+
+
+def _entries(folder: str) -> list[str]:
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _hash_file(path: str) -> bytes:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(HASHED_BLOCK_BYTES):
+            digest.update(block)
+    return digest.digest()
+
+
 class Job:
     """A plan with its settings, whose functions are pickled."""
 
@@ -85,6 +113,7 @@ class Job:
         self.plan = Plan(result)
         self.options = dict(_settings.current) | self.plan.reading()
         self.requirements = list(self.options.pop("requirements", ()))
+        self.files = [os.fspath(path) for path in self.options.pop("files", ())]
         self.is_quiet = self.options.pop("quiet", False)
         self.options["no_backups"] = not self.options.pop("backups", False)
         self.options["input"] = [
@@ -98,9 +127,9 @@ class Job:
             self._fit_to_concurrency()
         self.description = json.dumps({"nodes": self.plan.nodes, "writer": writer})
 
-        classes = {name: cls for source in self.plan.sources for name, cls in source.classes.items()}
         self.labels = [label(obj) for obj in self.plan.objects]
-        self.pickled = _pickling.dump_job(self.plan.objects, self.labels, classes)
+        self.pickled = _pickling.dump_job(self.plan.objects, self.labels, _classes_of(self.plan.sources))
+        self.imports = self.pickled.imports.union(*(source.imports for source in self.plan.sources))
 
     def _fit_to_concurrency(self) -> None:
         """Each slot runs at least one call at a time, so a low bound needs fewer slots."""
@@ -119,18 +148,30 @@ class Job:
         if "state" not in self.options:
             yield None
             return
-        operators = [node["operator"] for node in self.plan.nodes]
-        identity = os.path.abspath(output) if output else [operators, self.options["input"]]
-        name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
-        folder = os.path.join(self.options["state"], f"{name}-{0 if output else _successes[name]}")
+        name = _short_hash(os.path.abspath(output)) if output else self._name_without_output()
+        folder = os.path.join(self.options["state"], name)
         if "://" in folder and not output:
             raise ValueError(
                 "with a state on S3, a run must write its items; use a write_ method, or a local state"
             )
         self.options["state"] = os.path.join(folder, "journal")
         yield os.path.join(folder, "result")
-        _successes[name] += 1
         shutil.rmtree(folder, ignore_errors=True)
+
+    def _name_without_output(self) -> str:
+        """Nothing tells a changed job from another one here, so only the very same job has the same name."""
+        outline = _short_hash([[node["operator"] for node in self.plan.nodes], self.options["input"]])
+        name = f"{outline}-{_short_hash([outline, self.description, self.requirements, self.fingerprints])}"
+        state = self.options["state"]
+        similar = [entry for entry in _entries(state) if entry.startswith(outline)]
+        if similar and name not in similar:
+            print(
+                f"warning: {os.path.join(state, similar[0])} holds an unfinished job with other functions or "
+                "values, so this one starts from the beginning; remove that folder if it is not needed. Only "
+                "a write_ method can keep finished tasks after a change",
+                file=sys.stderr,
+            )
+        return name
 
     def run(self, output: str, *, overwrite: bool = False, reads_items: bool = False) -> "_native._Outcome":
         """Run the job into a folder, or into `-`, which the engine removes once its items are read."""
@@ -140,12 +181,12 @@ class Job:
                 stream.flush()
         with tempfile.TemporaryDirectory(prefix="mr-") as temporary:
             folder = os.path.join(temporary, _native.FOLDER)
-            fingerprints = self._pack(folder)
+            self._pack(folder)
             options = self.options | {"output": output, "overwrite": overwrite, "file": folder}
             request = Request(
                 plan=self.description,
                 arguments=_settings.as_arguments(options),
-                fingerprints=fingerprints,
+                fingerprints=self.fingerprints if "state" in self.options else [],
                 requirements=self.requirements,
                 shows_progress=not self.is_quiet,
                 reads_items=reads_items,
@@ -153,8 +194,8 @@ class Job:
             )
             return _call_engine(_native.run, request)
 
-    def _pack(self, folder: str) -> list[tuple[str, bytes]]:
-        """Fill the folder that each worker gets a copy of, and give the fingerprints of what is in it."""
+    def _pack(self, folder: str) -> None:
+        """Fill the folder that each worker gets a copy of."""
         os.mkdir(folder)
         with open(os.path.join(folder, "objects"), "wb") as file:
             file.write(self.pickled.file.getbuffer())
@@ -164,27 +205,34 @@ class Job:
             self._link_modules(os.path.join(folder, "modules"))
         with open(os.path.join(folder, "path"), "wb") as file:
             file.write(b"\0".join(map(os.fsencode, path)))
-        return self._fingerprints() if "state" in self.options else []
+
+    @functools.cached_property
+    def users_files(self) -> dict[str, str]:
+        """The user's modules and named files, each under its path within a folder on `sys.path`."""
+        from . import _modules
+
+        code = _modules.local_files(self.imports)
+        return code | _modules.named_files(self.files, code)
 
     def _link_modules(self, folder: str) -> None:
         from . import _modules
 
-        for place, source in (_modules.local_files(self.pickled.imports) | _modules.own_files()).items():
+        for place, source in (self.users_files | _modules.own_files()).items():
             link = os.path.join(folder, place)
             os.makedirs(os.path.dirname(link), exist_ok=True)
             os.symlink(os.path.abspath(source), link)
 
-    def _fingerprints(self) -> list[tuple[str, bytes]]:
-        from . import _modules
-
+    @functools.cached_property
+    def fingerprints(self) -> list[tuple[str, bytes]]:
+        """The name and the digest of all that the job takes to its executors."""
         fingerprints = []
         for number, (obj, name) in enumerate(zip(self.plan.objects, self.labels, strict=True), 1):
             # A function's line is left out, since it changes with any edit above it.
             fingerprints.append((f"step {number}, {name.partition(' (')[0]}", _pickling.fingerprint(obj)))
-        for place, source in _modules.local_files(self.pickled.imports).items():
-            if place.endswith(_modules.CODE):
-                with open(source, "rb") as file:
-                    fingerprints.append((place, hashlib.sha256(file.read()).digest()))
+        for name, cls in sorted(self.pickled.classes.items()):
+            fingerprints.append((f"the class {name}", _pickling.fingerprint(cls)))
+        for place, source in sorted(self.users_files.items()):
+            fingerprints.append((place, _hash_file(source)))
         return fingerprints
 
 
@@ -243,6 +291,7 @@ def checkpoint(result: Node, parent: _settings.Path | None) -> Node:
     _warn_of_skipped(output)
     source = Read("checkpoint", [output], {})
     source.classes = job.pickled.classes
+    source.imports = job.imports
     weakref.finalize(source, folder.remove)
     return source
 
@@ -250,6 +299,6 @@ def checkpoint(result: Node, parent: _settings.Path | None) -> Node:
 def _warn_of_skipped(output: str) -> None:
     """Print the items that were set aside in an output which the user never sees."""
     folder = os.path.join(output, "_skipped")
-    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+    for name in _entries(folder):
         with open(os.path.join(folder, name), encoding="utf-8") as file:
             sys.stderr.writelines(f"warning: skipped {line}" for line in file)

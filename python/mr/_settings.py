@@ -21,6 +21,7 @@ class Settings(TypedDict, total=False):
     listen: str | None
     transport: Literal["quic", "tcp"] | None
     requirements: Sequence[str] | None
+    files: Sequence[Path] | None
     state: Path | None
     start_over: bool | None
     keep_finished: bool | None
@@ -66,9 +67,11 @@ def configure(**settings: Unpack[Settings]) -> Restore:
         listen: Coordinate each run at this "HOST:PORT", for workers that are started elsewhere.
         transport: How processes talk to each other.
         requirements: Packages, as pip names them. Each worker builds an environment with these, once.
+        files: Files, folders or patterns of data that your modules read from beside their code. Only
+            code travels to workers otherwise.
         state: A folder that keeps finished tasks, so that a run which was stopped or failed resumes.
         start_over: Discard the finished tasks in `state`.
-        keep_finished: Keep them though the functions have changed.
+        keep_finished: Keep those of a `write_` method though the functions have changed.
         skip_bad: How many failing items may be set aside, in the output's folder `_skipped`.
         max_attempts: Tries for a task that crashes, or that raises a `ConnectionError`, a
             `TimeoutError` or a `MemoryError`. The default is 4.
@@ -84,6 +87,8 @@ def configure(**settings: Unpack[Settings]) -> Restore:
             raise TypeError(f"there is no setting {name!r}, only: {', '.join(Settings.__annotations__)}")
     if isinstance(settings.get("requirements"), str):
         raise TypeError('requirements must be a list, such as ["numpy>=2"]')
+    if isinstance(settings.get("files"), str | os.PathLike):
+        raise TypeError('files must be a list, such as ["tools/words.txt"]')
     restore = Restore(dict(current))
     for name, value in settings.items():
         if value is None:

@@ -82,6 +82,66 @@ def test_a_script_runs_on_a_cluster_with_its_modules(address: str) -> None:
     ]
 
 
+def test_only_code_and_named_files_travel(address: str) -> None:
+    Path("proj/data").mkdir(parents=True)
+    for name in ("credentials.json", "words.txt", "data/a.csv", "data/.env"):
+        Path("proj", name).write_text("text")
+    Path("proj/util.py").write_text(
+        "import pathlib\n"
+        "def beside(_):\n"
+        "    paths = pathlib.Path(__file__).parent.rglob('*')\n"
+        "    return sorted(path.name for path in paths if path.is_file() and path.suffix != '.pyc')\n"
+    )
+    with worker(address):
+        printed = run_script(f"""
+            import proj.util
+            mr.configure(coordinator={address!r})
+            for files in (None, ["proj/*.txt", "proj/data"], ["proj/absent"]):
+                try:
+                    with mr.configure(files=files):
+                        print(*mr.from_items([0]).flat_map(proj.util.beside).collect())
+                except ValueError as error:
+                    print(error)
+        """)
+    assert printed.splitlines() == [
+        "util.py",
+        "a.csv util.py words.txt",
+        "files= names proj/absent, and there is no such file",
+    ]
+
+
+def test_a_checkpoint_takes_along_the_modules_of_its_items(address: str) -> None:
+    Path("shapes.py").write_text("class Square:\n    def __init__(self, side):\n        self.side = side\n")
+    with worker(address):
+        printed = run_script(f"""
+            import shapes
+            mr.configure(coordinator={address!r})
+            squares = mr.from_items([2]).map(shapes.Square).checkpoint("shared").checkpoint("shared")
+            print(squares.map(lambda square: square.side).collect())
+        """)
+    assert printed == "[2]\n"
+
+
+def test_a_cluster_refuses_a_state(address: str) -> None:
+    with mr.configure(coordinator=address, state="state"), pytest.raises(ValueError, match="state="):
+        mr.from_items([1]).count()
+
+
+def test_credentials_in_requirements_are_hidden(address: str) -> None:
+    one = mr.from_items([1])
+    url = "https://ann:hunter2@127.0.0.1:1/a-1-py3-none-any.whl?key=hunter2"
+    offline = {"PATH": os.path.dirname(sys.executable), "UV_OFFLINE": "1"}
+    with worker(address, **offline) as log, mr.configure(coordinator=address):
+        with mr.configure(requirements=[url]), pytest.raises(mr.JobError, match=r"\*@127.0.0.1") as raised:
+            one.count()
+        # The marker makes the installer pass over it, and succeed.
+        with mr.configure(requirements=[f"a @ {url} ; python_version < '3'"]):
+            assert one.count() == 1
+    [ready] = Path("cache/mr/python").glob("*/mr-ready")
+    for text in (str(raised.value), log.read_text(), ready.read_text()):
+        assert "127.0.0.1:1/a-1" in text and "hunter2" not in text
+
+
 def test_another_python_version_is_named(address: str) -> None:
     with worker(address):
         printed = run_script(f"""

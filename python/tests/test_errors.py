@@ -136,6 +136,47 @@ def test_failing_items_are_set_aside_up_to_a_limit() -> None:
         numbers.count()
 
 
+@pytest.mark.parametrize("outage", [ConnectionError, TimeoutError, MemoryError])
+def test_no_item_is_set_aside_for_an_outage(outage: type[Exception]) -> None:
+    def fragile(number: int) -> int:
+        if is_first_time():
+            raise outage
+        return number
+
+    with mr.configure(skip_bad=5):
+        assert mr.from_items([1, 2]).map(fragile).collect() == [1, 2]
+
+
+def test_no_item_is_set_aside_for_an_exit() -> None:
+    with mr.configure(skip_bad=5), pytest.raises(mr.JobError, match="SystemExit"):
+        mr.from_items([1]).map(sys.exit).count()
+
+
+def test_the_limit_counts_items_and_not_lines() -> None:
+    Path("a.txt").write_text("a b 1\nc d 2\n")
+    numbers = mr.read_lines("a.txt").flat_map(str.split).map(int)
+    with mr.configure(skip_bad=4):
+        assert numbers.write_lines("out").counters["mr.skipped"] == 4
+    with mr.configure(skip_bad=3), pytest.raises((ValueError, mr.JobError), match=r"'d'|more than 3"):
+        numbers.count()
+
+
+def test_refusals_name_options_as_python_does() -> None:
+    Path("out").mkdir()
+    Path("out/mine.txt").touch()
+    with pytest.raises((ValueError, mr.JobError), match="even `overwrite=True`"):
+        mr.from_items([1]).write_lines("out", overwrite=True)
+
+    Path("a.txt").write_text("1\nx\n")
+    numbers = mr.read_lines("a.txt").map(int)
+    for lines, message in ((1, "invalid literal"), (2, r"`split_size=` or `split_lines=`\.")):
+        with (
+            mr.configure(state="state", slots=1, split_lines=lines),
+            pytest.raises(ValueError, match=message),
+        ):
+            numbers.write_lines("numbers")
+
+
 def test_a_missing_package_is_named() -> None:
     with pytest.raises(ModuleNotFoundError, match="absent_package") as raised:
         mr.from_items(["absent_package"]).map(__import__).count()

@@ -149,3 +149,33 @@ def test_other_keys_are_refused_by_name() -> None:
         mr.from_items([math.nan]).sort_by().count()
     with pytest.raises(TypeError, match="cannot sort by a value of the type dict"):
         mr.from_items([{}]).sort_by().count()
+
+
+def test_classes_with_one_name_are_told_apart() -> None:
+    def make() -> Any:
+        @dataclasses.dataclass(frozen=True)
+        class Id:
+            number: int
+
+        return Id
+
+    first, second = make(), make()
+    items = [first(1), second(1), first(1), second(1)]
+    for data in (mr.from_items(items), mr.from_items(items).checkpoint()):
+        assert collections.Counter(data.distinct().collect()) == {first(1): 1, second(1): 1}
+    with pytest.raises(TypeError, match="each executor makes that class anew"):
+        mr.from_items([1, 1]).map(lambda number: make()(number)).distinct().count()
+    with pytest.raises(ValueError, match="different classes named"):
+        mr.from_items(items[:1]).checkpoint().union(mr.from_items(items[1:2]).checkpoint()).count()
+
+
+def test_counters_and_ordered_dicts_are_keys() -> None:
+    different = [
+        collections.Counter("aab"),
+        collections.OrderedDict(x=1, y=2),
+        collections.OrderedDict(y=2, x=1),
+    ]
+    repeats = [collections.Counter(b=1, a=2, c=0), {"a": 2, "b": 1}, collections.OrderedDict(x=1.0, y=2)]
+    assert sorted(typed(mr.from_items([*different, *repeats]).distinct().collect())) == sorted(
+        typed(different)
+    )

@@ -154,12 +154,97 @@ def test_a_rerun_repeats_only_what_was_in_flight(stop: str) -> None:
     Path("outage").unlink(missing_ok=True)
     calls_before = len(calls())
 
-    changed = start_script(RESUMABLE.replace('"of"', '"to"'))
-    assert "function ask. Add `keep_finished=True`" in changed.communicate(timeout=PATIENCE)[1]
     assert run_script("\n    # A comment changes nothing." + RESUMABLE).split() == lines
     repeated = sum(count > 1 for count in collections.Counter(calls()).values())
     assert repeated <= 45 and repeated < calls_before
     assert not list(Path("state").iterdir())
+
+
+def test_jobs_without_an_output_never_share_finished_tasks(capsys: pytest.CaptureFixture[str]) -> None:
+    def tagged(tag: str) -> "mr.Dataset[str]":
+        def step(line: str) -> str:
+            if tag + line == "b3" and Path("outage").exists():
+                raise ConnectionError("no route")
+            note(tag + line)
+            return tag + line
+
+        return mr.read_lines("a.txt").map(step)
+
+    Path("a.txt").write_text("1\n2\n3\n")
+    Path("outage").touch()
+    with mr.configure(state="state", slots=1, split_lines=1, max_attempts=1):
+        for keep_finished in (False, True):
+            with mr.configure(keep_finished=keep_finished):
+                assert tagged("a").collect() == ["a1", "a2", "a3"]
+                with pytest.raises(ConnectionError):
+                    tagged("b").collect()
+        assert "holds an unfinished job with other functions" in capsys.readouterr().err
+        Path("outage").unlink()
+        assert tagged("b").collect() == ["b1", "b2", "b3"]
+    assert calls().count("b1") == 1
+    assert not list(Path("state").iterdir())
+
+
+def test_a_change_in_what_travels_is_named_when_a_write_resumes(monkeypatch: pytest.MonkeyPatch) -> None:
+    def inverses(top: int) -> None:
+        mr.from_items([1, 0]).map(lambda number: top // number).write_lines("out")
+
+    monkeypatch.syspath_prepend(os.getcwd())
+    Path("words.txt").write_text("a")
+    with mr.configure(state="state", slots=1, files=["words.txt"]):
+        with pytest.raises(ZeroDivisionError):
+            inverses(1)
+        with pytest.raises(ValueError, match=r"<lambda>. Add `keep_finished=True`"):
+            inverses(2)
+        with mr.configure(requirements=["./absent"]), pytest.raises(ValueError, match="other code"):
+            inverses(1)
+        Path("words.txt").write_text("b")
+        with pytest.raises(ValueError, match=r"a difference in words\.txt"):
+            inverses(1)
+
+
+def test_async_calls_go_on_while_a_later_step_runs() -> None:
+    async def fetch(number: int) -> int:
+        while number == 1 and not Path("later").exists():
+            await asyncio.sleep(0.01)
+        note(str(number))
+        return number
+
+    def later(number: int) -> int:
+        Path("later").touch()
+        wait_until(lambda: "1" in calls())
+        return number
+
+    with mr.configure(slots=1):
+        assert mr.from_items([0, 1]).map(fetch, concurrency=2).map(later).collect() == [0, 1]
+
+
+def test_an_async_call_that_exits_ends_the_others() -> None:
+    async def fetch(number: int) -> None:
+        if number == 0:
+            while not calls():
+                await asyncio.sleep(0.01)
+            sys.exit(1)
+        note("started")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            note("ended")
+
+    with mr.configure(slots=1), pytest.raises(mr.JobError, match="SystemExit"):
+        mr.from_items([0, 1]).map(fetch, concurrency=2).count()
+    assert calls() == ["started", "ended"]
+
+
+def test_what_an_executor_has_started_ends_when_it_crashes() -> None:
+    def crash(_: int) -> None:
+        note(str(subprocess.Popen(["sleep", str(2 * PATIENCE)]).pid))
+        os.kill(os.getpid(), signal.SIGSEGV)
+
+    with mr.configure(max_attempts=1), pytest.raises(mr.JobError, match="SIGSEGV"):
+        mr.from_items([0]).map(crash).count()
+    assert calls()
+    wait_until(lambda: not any(map(is_alive, calls())))
 
 
 def test_the_repl_works() -> None:

@@ -5,8 +5,9 @@ use std::io::Write;
 use std::sync::Arc;
 
 use mr_data::{Error, FileNumber, Task, TaskOutput};
-use mr_job::engine::counter;
+use mr_job::engine::{AttemptControl, counter};
 use mr_job::{BadRecord, Context, Fatal, Result, anyhow};
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
 use crate::Item;
@@ -125,13 +126,18 @@ fn keep(error: PyErr, item: Option<&Item>) -> String {
     summary
 }
 
-fn end_attempt(error: PyErr, item: Option<&Item>) -> mr_job::Error {
+/// Whether another attempt may well succeed.
+fn is_transient(error: &PyErr) -> bool {
     let py = python();
-    let may_pass = call_errors(py, "may_pass", (error.value(py),)).and_then(|may| may.is_truthy());
-    let summary = keep(error, item);
-    match may_pass {
-        Ok(true) => anyhow!(summary),
-        _ => Fatal(summary).into(),
+    let verdict = call_errors(py, "is_transient", (error.value(py),));
+    verdict.is_ok_and(|verdict| verdict.is_truthy().unwrap_or(false))
+}
+
+fn end_attempt(error: PyErr, item: Option<&Item>) -> mr_job::Error {
+    if is_transient(&error) {
+        anyhow!(keep(error, item))
+    } else {
+        Fatal(keep(error, item)).into()
     }
 }
 
@@ -141,14 +147,16 @@ pub(crate) fn fail(error: PyErr) -> mr_job::Error {
     end_attempt(error, None)
 }
 
-/// Sets aside an item that has caused an exception, or fails if no more may be.
+/// Sets aside an item that has caused an exception, or fails if no more may be. An outage or a
+/// call of `sys.exit` is not the item's fault, so it fails too.
 #[cold]
 pub(crate) fn fail_item(error: PyErr, item: &Item) -> Result<()> {
     let has_room = with_attempt(|attempt| {
-        let count = attempt.of_this_line.len() + attempt.of_no_line.len();
-        (count as u64) < attempt.context.task().skip_bad
+        let counted = attempt.context.counter(counter::SKIPPED);
+        let uncounted = attempt.of_this_line.len() + attempt.of_no_line.len();
+        counted + (uncounted as u64) < attempt.context.task().skip_bad
     });
-    if !has_room {
+    if !has_room || !error.is_instance_of::<PyException>(python()) || is_transient(&error) {
         return Err(end_attempt(error, Some(item)));
     }
     let summary = keep(error, Some(item));
@@ -167,6 +175,8 @@ pub(crate) fn finish_line(context: &Context) -> Result<()> {
     if reasons.is_empty() {
         return Ok(());
     }
+    // The engine counts the line as one.
+    context.count(counter::SKIPPED, reasons.len() as u64 - 1);
     Err(BadRecord(reasons.join("; ")).into())
 }
 

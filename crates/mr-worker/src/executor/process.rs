@@ -69,6 +69,8 @@ pub(crate) struct ProcessExecutor {
 /// A running program. Dropping it kills it, with the processes that it has started.
 struct Process {
     child: tokio::sync::Mutex<Child>,
+    /// Its process group, until that is killed.
+    group: Mutex<Option<Pid>>,
     switchboard: Arc<Switchboard>,
     idle: Mutex<Vec<Channel>>,
     _tunnels: AbortOnDropHandle<()>,
@@ -280,6 +282,7 @@ impl Launcher {
             self.outputs.clone(),
         );
         Ok(Process {
+            group: Mutex::new(child.id().and_then(|id| Pid::from_raw(id as i32))),
             child: tokio::sync::Mutex::new(child),
             switchboard,
             idle: Mutex::default(),
@@ -291,23 +294,28 @@ impl Launcher {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // Once a child has been waited for, it has no id, which another process may have by now.
-        if let Some(group) = self
-            .child
-            .get_mut()
-            .id()
-            .and_then(|id| Pid::from_raw(id as i32))
-        {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
+        self.kill_group();
     }
 }
 
 impl Process {
+    /// This must follow at once when the child has been waited for. From then on, another process
+    /// may get the id of a group that is empty.
+    fn kill_group(&self) {
+        if let Some(group) = self.group.lock().take() {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+
     fn is_alive(&self) -> bool {
-        self.child
-            .try_lock()
-            .is_ok_and(|mut child| matches!(child.try_wait(), Ok(None)))
+        let Ok(mut child) = self.child.try_lock() else {
+            return false;
+        };
+        let is_alive = matches!(child.try_wait(), Ok(None));
+        if !is_alive {
+            self.kill_group();
+        }
+        is_alive
     }
 
     async fn open(&self) -> mr_transport::Result<Stream> {
@@ -317,7 +325,11 @@ impl Process {
 
     /// Why a stream to the process failed. Most likely the process has died.
     async fn explain(&self, error: &Error) -> String {
-        let exited = timeout(EXIT_TIMEOUT, async { self.child.lock().await.wait().await });
+        let exited = timeout(EXIT_TIMEOUT, async {
+            let status = self.child.lock().await.wait().await;
+            self.kill_group();
+            status
+        });
         match exited.await {
             Ok(Ok(status)) if error.is_transient() => {
                 format!("the job's program ended with {status}; the worker's log says why")

@@ -16,6 +16,7 @@ const CHOICE: &str = "MR_PYTHON";
 const DESCRIBE: &str = "import sys; print('%d.%d' % sys.version_info[:2], sys.executable)";
 /// The file that marks an environment as complete.
 const READY: &str = "mr-ready";
+const HIDDEN: &str = "****";
 const LOCK_PAUSE: Duration = Duration::from_millis(100);
 /// How many of its last lines explain why an installer failed.
 const SHOWN_LINES: usize = 12;
@@ -36,7 +37,9 @@ pub(crate) async fn find_python(
     let built = environment(&interpreter, python).await;
     built.map_err(|error| {
         let requirements = python.requirements.join(", ");
-        format!("cannot install the job's requirements ({requirements}): {error}")
+        hide_credentials(&format!(
+            "cannot install the job's requirements ({requirements}): {error}"
+        ))
     })
 }
 
@@ -88,11 +91,8 @@ async fn environment(base: &Path, python: &Python) -> io::Result<PathBuf> {
     if folder.join(READY).exists() {
         return Ok(interpreter);
     }
-    tracing::info!(
-        "installing {} in {}",
-        requirements.join(", "),
-        folder.display()
-    );
+    let shown = hide_credentials(&requirements.join(", "));
+    tracing::info!("installing {shown} in {}", folder.display());
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
@@ -120,8 +120,31 @@ async fn environment(base: &Path, python: &Python) -> io::Result<PathBuf> {
         ]);
     }
     run(install.arg("--").args(&requirements)).await?;
-    fs::write(folder.join(READY), requirements.join("\n"))?;
+    fs::write(folder.join(READY), shown)?;
     Ok(interpreter)
+}
+
+/// Replaces the user, the password and the query of each URL in a text, since any may be a token.
+fn hide_credentials(text: &str) -> String {
+    let mut shown = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once("://") {
+        let (mut url, after) =
+            after.split_at(after.find(char::is_whitespace).unwrap_or(after.len()));
+        shown += before;
+        shown += "://";
+        let authority = url.split('/').next().unwrap_or(url);
+        if let Some(at) = authority.rfind('@') {
+            shown += HIDDEN;
+            url = &url[at..];
+        }
+        match url.split_once('?') {
+            Some((address, _)) => shown += &format!("{address}?{HIDDEN}"),
+            None => shown += url,
+        }
+        rest = after;
+    }
+    shown + rest
 }
 
 fn cache_folder() -> io::Result<PathBuf> {
