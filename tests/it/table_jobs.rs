@@ -6,7 +6,7 @@ use std::fs::File;
 
 use mr::jobs::{Aggregate, Aggregates, GroupOptions};
 
-use crate::harness::{MR, Sandbox, names, sorted};
+use crate::harness::{MR, Sandbox, sorted};
 
 const SALES: &str =
     "city,item,price\nOslo,tea,1.50\nRome,tea,10\n,jam,2\nOslo,jam,\nRome,tea,9\n,jam,-4\nBern,,\n";
@@ -241,7 +241,7 @@ fn parquet_gives_parquet_with_its_types_and_is_printed_as_csv() {
         .mr("run group --by item --sum price --min price typed --partition-by item -o totals")
         .succeeds();
     assert_eq!(
-        names(&sandbox.path("totals/item=tea")),
+        crate::harness::names(&sandbox.path("totals/item=tea")),
         ["mr-out-0.parquet"]
     );
     assert_eq!(
