@@ -22,7 +22,7 @@ pub fn test(job: impl Job, input: impl AsRef<[u8]>) -> Result<String, RunError> 
     run.run(&job).map_err(failed)
 }
 
-/// Runs a flow on `input` as [`test`] runs a job. Its side data is loaded from the current folder.
+/// Runs a flow on `input` as [`test()`] runs a job. Its side data is loaded from the current folder.
 ///
 /// ```
 /// let longest = mr::test_flow(|flow| flow.lines().top(1, |line| line.len()).write_lines(), "a\nccc\nbb\n")?;
