@@ -43,4 +43,4 @@ if __name__ == "__main__":
     ]
     subprocess.run([generator, "parquet", *options], check=True)
     for name, query in QUESTIONS.items():
-        duckdb.sql(f"copy ({query}) to '{name}.csv' (header false)")
+        duckdb.sql(f"copy ({query}) to '{name}.csv' (header false, quote '')")

@@ -10,7 +10,8 @@ mkdir "$copy/crates"
 cp -R "$root/crates/mr-core" "$root/crates/mr-sim" "$copy/crates"
 cp "$root/Cargo.lock" "$copy"
 # Only the workspace's tables: the root package's sources are not copied.
-awk '/^\[/ { keep = /^\[workspace/ } keep && !/^default-members/' "$root/Cargo.toml" >"$copy/Cargo.toml"
+awk '/^\[/ { keep = /^\[workspace/ } keep' "$root/Cargo.toml" |
+    sed '/^default-members/,/^]/d' >"$copy/Cargo.toml"
 cd "$copy"
 export CARGO_TARGET_DIR="$copy/target" CARGO_INCREMENTAL=1 CARGO_PROFILE_DEV_DEBUG=false
 export RUSTFLAGS=-Awarnings

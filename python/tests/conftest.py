@@ -1,5 +1,6 @@
 """What all tests share: a folder of their own, default settings, and a way to run a script."""
 
+import signal
 import subprocess
 import sys
 import textwrap
@@ -27,6 +28,8 @@ def workplace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]
 def start_script(source: str) -> "subprocess.Popen[str]":
     Path("script.py").write_text("import mr\n" + textwrap.dedent(source))
     command = [sys.executable, "script.py"]
+    # A shell's background job ignores Ctrl-C, and its children would too. A handler is not inherited.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 

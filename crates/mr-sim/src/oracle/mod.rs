@@ -104,10 +104,13 @@ impl Oracle {
             Action::Publish { job, winners } => self.check_publishing(leader, *job, winners)?,
             Action::Ended(status) => self.check_announcement(leader, status)?,
             Action::Notice(notice) => self.note(leader, notice),
-            Action::Welcome { .. }
-            | Action::Prepare { .. }
-            | Action::Alive { .. }
-            | Action::Rejected(_) => {}
+            Action::Prepare { worker, job, .. } => {
+                // A job that is submitted again must be admitted again.
+                if let Some(known) = leader.workers.get_mut(worker) {
+                    known.admitted.remove(&job.id);
+                }
+            }
+            Action::Welcome { .. } | Action::Alive { .. } | Action::Rejected(_) => {}
         }
         Ok(())
     }
