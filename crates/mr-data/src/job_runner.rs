@@ -11,7 +11,7 @@ use mr_job::{Groups, Job, Partition};
 
 use crate::combiner::JobCombiner;
 use crate::job_code::{call_setup, explain, guard};
-use crate::map::{ByJob, Emitter, JobSample, Partitioned, Unshuffled, find_ranges};
+use crate::map::{ByJob, Emitter, JobSample, Partitioned, Unshuffled};
 use crate::read::{DECODE_STAGE, plan_decoding, plan_reading};
 use crate::shuffle::Chunks;
 use crate::{
@@ -113,10 +113,7 @@ fn run_sample<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {
         job.map_task(inputs, &mut emitter)?;
         Ok(emitter.into_pairs().sample.into_keys())
     })?;
-    Ok(TaskOutput {
-        result: find_ranges(keys, task.context.task().reducers)?,
-        ..TaskOutput::default()
-    })
+    task.report_ranges(keys)
 }
 
 fn run_unshuffled_map<J: Job>(job: &J, task: &Task) -> Result<TaskOutput, Error> {

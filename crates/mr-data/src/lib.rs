@@ -29,9 +29,7 @@ pub use in_memory::{InMemoryFile, InMemoryRun};
 pub use job_code::call_setup;
 pub use job_runner::{MAP_STAGE, REDUCE_STAGE, SAMPLE_STAGE};
 pub use lookup::{LookupSide, LookupTable, Matches, Wanted};
-pub use map::{
-    CombiningScatter, Least, Ranges, Sample, SampledKey, Scatter, find_ranges, partition_by_hash,
-};
+pub use map::{CombiningScatter, Least, Ranges, Sample, SampledKey, Scatter, partition_by_hash};
 pub use memory::Pool;
 pub use mr_formats as formats;
 pub use mr_formats::{Compression, Open, Piece, Reading, Split, decompress};

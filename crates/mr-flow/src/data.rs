@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -54,6 +55,23 @@ impl<'a, T: 'a> Data<'a, T> {
         produce: impl Fn(&Unit<'_>, &mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send + Sync + 'a,
     ) -> Self {
         Self::of_branches(flow, vec![Branch::new(plan, produce)])
+    }
+
+    /// A set that is made of the partitions of some stages. `produce` also gets the edges from those.
+    pub(crate) fn of_shuffle(
+        flow: &Flow<'a>,
+        name: &str,
+        stages: &[u32],
+        produce: impl Fn(&Unit<'_>, Range<usize>, &mut dyn FnMut(T) -> Result<()>) -> Result<()>
+        + Send
+        + Sync
+        + 'a,
+    ) -> Self {
+        let edges = 0..stages.len();
+        let plan = BranchPlan::shuffling(name, stages);
+        Self::new(flow, plan, move |unit, next| {
+            produce(unit, edges.clone(), next)
+        })
     }
 }
 

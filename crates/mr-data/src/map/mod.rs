@@ -21,7 +21,7 @@ pub use partition::partition_by_hash;
 pub(crate) use partition::{ByJob, Partitioned};
 pub use ranges::Ranges;
 pub(crate) use sample::JobSample;
-pub use sample::{Sample, SampledKey, find_ranges};
+pub use sample::{Sample, SampledKey};
 pub use scatter::Scatter;
 pub(crate) use unshuffled::Unshuffled;
 

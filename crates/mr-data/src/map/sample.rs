@@ -6,7 +6,7 @@ use mr_job::{Job, Span};
 use serde::Serialize;
 
 use super::pairs::Pairs;
-use crate::Error;
+use crate::{Error, Task, TaskOutput};
 
 /// Keys that share more than this fall into one range.
 const LONGEST: usize = 1024;
@@ -78,8 +78,18 @@ impl Sample {
     }
 }
 
+impl Task {
+    /// What a sampling task reports: a range of these keys for each of the run's reducers.
+    pub fn report_ranges(&self, keys: Vec<SampledKey>) -> Result<TaskOutput, Error> {
+        Ok(TaskOutput {
+            result: find_ranges(keys, self.context.task().reducers)?,
+            ..TaskOutput::default()
+        })
+    }
+}
+
 /// The bounds that cut the keys of some samples into even [`Ranges`](super::Ranges), encoded.
-pub fn find_ranges(mut keys: Vec<SampledKey>, partitions: u32) -> Result<Vec<u8>, Error> {
+fn find_ranges(mut keys: Vec<SampledKey>, partitions: u32) -> Result<Vec<u8>, Error> {
     keys.sort_by(|a, b| a.key.cmp(&b.key));
     let total: u64 = keys.iter().map(|sampled| sampled.weight).sum();
     let mut bounds: Vec<&[u8]> = Vec::new();

@@ -1,6 +1,5 @@
 //! Computes a set once, and keeps it on the workers in its order.
 
-use crate::branch::BranchPlan;
 use crate::data::Data;
 use crate::flow::Makes;
 use crate::item::{Item, with_item};
@@ -35,19 +34,14 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
             }
             Ok(())
         });
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("cache", &stages),
-            move |unit, next| {
-                let mut arena = Arena::default();
-                unit.for_each_record(edges.clone(), |record| {
-                    arena.with_key(&record.key, |key| {
-                        with_item(record.value, |value| next((key, value)))
-                    })
+        Data::of_shuffle(&flow, "cache", &stages, move |unit, edges, next| {
+            let mut arena = Arena::default();
+            unit.for_each_record(edges, |record| {
+                arena.with_key(&record.key, |key| {
+                    with_item(record.value, |value| next((key, value)))
                 })
-            },
-        )
+            })
+        })
     }
 }
 

@@ -8,7 +8,6 @@ use mr_job::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::branch::BranchPlan;
 use crate::data::Data;
 use crate::flow::{Flow, Makes};
 use crate::item::Item;
@@ -84,15 +83,10 @@ fn read_groups<'a, K: FlowKey<'a>, V: 'a>(
     stages: &[u32],
     group_key: GroupKey,
 ) -> Data<'a, (K, Group<'a, V>)> {
-    let edges = 0..stages.len();
-    Data::new(
-        flow,
-        BranchPlan::shuffling("group_by_key", stages),
-        move |unit, next| {
-            let sorted = unit.task.sort(unit.chunks(edges.clone())?)?;
-            for_each_group(unit, sorted, group_key, |key, group| next((key, group)))
-        },
-    )
+    Data::of_shuffle(flow, "group_by_key", stages, move |unit, edges, next| {
+        let sorted = unit.task.sort(unit.chunks(edges)?)?;
+        for_each_group(unit, sorted, group_key, |key, group| next((key, group)))
+    })
 }
 
 /// The values of one key, which are read as they are needed.

@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::group::{Group, GroupKey, for_each_group};
-use crate::branch::BranchPlan;
 use crate::data::Data;
 use crate::flow::Makes;
 use crate::item::OwnedItem;
@@ -57,30 +56,23 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
             )?;
             Ok(scatter.finish()?)
         });
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("reduce_by_key", &stages),
-            move |unit, next| {
-                let sorted = unit
-                    .task
-                    .combine_and_sort(unit.chunks(edges.clone())?, &*fold)?;
-                for_each_group(
-                    unit,
-                    sorted,
-                    GroupKey::Whole,
-                    |key, mut values: Group<'a, V>| {
-                        let Some(mut total) = values.next() else {
-                            return Ok(());
-                        };
-                        for value in values {
-                            fold.combine(&mut total, value);
-                        }
-                        next((key, total))
-                    },
-                )
-            },
-        )
+        Data::of_shuffle(&flow, "reduce_by_key", &stages, move |unit, edges, next| {
+            let sorted = unit.task.combine_and_sort(unit.chunks(edges)?, &*fold)?;
+            for_each_group(
+                unit,
+                sorted,
+                GroupKey::Whole,
+                |key, mut values: Group<'a, V>| {
+                    let Some(mut total) = values.next() else {
+                        return Ok(());
+                    };
+                    for value in values {
+                        fold.combine(&mut total, value);
+                    }
+                    next((key, total))
+                },
+            )
+        })
     }
 }
 

@@ -8,7 +8,6 @@ use mr_job::Result;
 use mr_job::engine::decode_value;
 
 use super::sort::for_each_sorted;
-use crate::branch::BranchPlan;
 use crate::data::Data;
 use crate::flow::Makes;
 use crate::item::{Item, with_item};
@@ -34,17 +33,12 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
             least.finish()?;
             Ok(TaskOutput::default())
         });
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("top", &stages),
-            move |unit, next| {
-                let mut next = at_most(count, next);
-                unless_enough(for_each_sorted(unit, edges.clone(), |record| {
-                    with_item(record.value, &mut next)
-                }))
-            },
-        )
+        Data::of_shuffle(&flow, "top", &stages, move |unit, edges, next| {
+            let mut next = at_most(count, next);
+            unless_enough(for_each_sorted(unit, edges, |record| {
+                with_item(record.value, &mut next)
+            }))
+        })
     }
 
     /// The first `count` items. Each task stops when it has that many.
@@ -66,19 +60,10 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
             }
             Ok(())
         });
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("take", &stages),
-            move |unit, next| {
-                let mut next = at_most(count, next);
-                unless_enough(
-                    unit.for_each_record(edges.clone(), |record| {
-                        with_item(record.value, &mut next)
-                    }),
-                )
-            },
-        )
+        Data::of_shuffle(&flow, "take", &stages, move |unit, edges, next| {
+            let mut next = at_most(count, next);
+            unless_enough(unit.for_each_record(edges, |record| with_item(record.value, &mut next)))
+        })
     }
 
     /// One item: the number of items in this set.
@@ -93,19 +78,14 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
             scatter.push(0, NO_KEY.into(), &count)?;
             Ok(())
         });
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("count", &stages),
-            move |unit, next| {
-                let mut total = 0;
-                unit.for_each_record(edges.clone(), |record| {
-                    total += decode_value::<u64>(record.value)?;
-                    Ok(())
-                })?;
-                next(total)
-            },
-        )
+        Data::of_shuffle(&flow, "count", &stages, move |unit, edges, next| {
+            let mut total = 0;
+            unit.for_each_record(edges, |record| {
+                total += decode_value::<u64>(record.value)?;
+                Ok(())
+            })?;
+            next(total)
+        })
     }
 }
 

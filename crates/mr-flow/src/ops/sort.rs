@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use mr_core::Edge;
-use mr_data::{Ranges, Sample, SampledKey, Scatter, Task, TaskOutput, find_ranges};
+use mr_data::{Ranges, Sample, SampledKey, Scatter, Task, TaskOutput};
 use mr_job::Result;
 use mr_job::engine::{AttemptControl, Cursor, Record, decode_value};
 
@@ -36,17 +36,12 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
     {
         let flow = self.flow.clone();
         let stages = self.map(|item| (item, ())).share_out_by_range();
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("sort", &stages),
-            move |unit, next| {
-                let mut arena = Arena::default();
-                for_each_sorted(unit, edges.clone(), |record| {
-                    arena.with_key(&record.key, &mut *next)
-                })
-            },
-        )
+        Data::of_shuffle(&flow, "sort", &stages, move |unit, edges, next| {
+            let mut arena = Arena::default();
+            for_each_sorted(unit, edges, |record| {
+                arena.with_key(&record.key, &mut *next)
+            })
+        })
     }
 
     /// The items in the order of their keys. Equals keep their order, and a key in a
@@ -62,16 +57,9 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
         let stages = self
             .map(move |item| (key(&item), item))
             .share_out_by_range();
-        let edges = 0..stages.len();
-        Data::new(
-            &flow,
-            BranchPlan::shuffling("sort", &stages),
-            move |unit, next| {
-                for_each_sorted(unit, edges.clone(), |record| {
-                    with_item(record.value, &mut *next)
-                })
-            },
-        )
+        Data::of_shuffle(&flow, "sort", &stages, move |unit, edges, next| {
+            for_each_sorted(unit, edges, |record| with_item(record.value, &mut *next))
+        })
     }
 }
 
@@ -106,7 +94,7 @@ impl<'a, K: FlowKey<'a>, V: Item<'a>, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V
             if items.work.rest.get().is_some() {
                 return Ok(Way::report_alternative());
             }
-            report_ranges(task, sample.into_keys())
+            Ok(task.report_ranges(sample.into_keys())?)
         })[0];
 
         let held = self.clone().hold_and_share_out(Some(sample_stage));
@@ -203,14 +191,7 @@ fn merge_samples(task: &Task) -> Result<TaskOutput> {
         });
         Ok::<_, mr_data::Error>(())
     })?;
-    report_ranges(task, keys)
-}
-
-fn report_ranges(task: &Task, keys: Vec<SampledKey>) -> Result<TaskOutput> {
-    Ok(TaskOutput {
-        result: find_ranges(keys, task.context.task().reducers)?,
-        ..TaskOutput::default()
-    })
+    Ok(task.report_ranges(keys)?)
 }
 
 /// Calls `visit` with the records of a unit's partition in the order of their keys.
