@@ -41,6 +41,13 @@ impl Document {
         self.attempts.iter().filter(|attempt| attempt.job == job.id)
     }
 
+    /// Whether one of the jobs that it shows has set this worker aside.
+    pub(crate) fn has_set_aside(&self, worker: &WorkerView) -> bool {
+        self.jobs
+            .iter()
+            .any(|job| worker.set_aside_by.contains(&job.id))
+    }
+
     pub(crate) fn build(
         status: &Status,
         is_shown: &dyn Fn(JobId) -> bool,
@@ -68,7 +75,7 @@ pub(crate) struct WorkerView {
     pub(crate) running: u32,
     pub(crate) free_slots: u32,
     pub(crate) last_heard: Millis,
-    pub(crate) set_aside_by: Vec<String>,
+    set_aside_by: Vec<String>,
 }
 
 impl WorkerView {

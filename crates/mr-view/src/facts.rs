@@ -115,7 +115,10 @@ pub(crate) fn of_data(job: &JobView) -> Vec<Fact> {
 
 /// What must be said beside the figures of a job that has not done all of its tasks.
 pub(crate) fn scope(job: &JobView) -> Option<&'static str> {
-    let is_partial = job.maps.idle + job.maps.running + job.reduces.idle + job.reduces.running > 0;
+    let is_partial = job
+        .stages
+        .iter()
+        .any(|stage| stage.tasks.completed < stage.tasks.total);
     is_partial.then_some("These figures count only the tasks that have finished.")
 }
 
@@ -133,4 +136,23 @@ pub(crate) fn of_counters(job: &JobView, max_counters: usize) -> Vec<Fact> {
         facts.push(Fact::new("", format!("and {left_out} more")));
     }
     facts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{job, reading};
+
+    #[test]
+    fn records_that_were_not_counted_are_not_shown_as_zero() {
+        let counters = [(counter::BYTES_OUT.into(), 7)];
+        assert_eq!(of_stage(&counters.into()), ["wrote 7 B"]);
+    }
+
+    #[test]
+    fn figures_are_partial_whatever_the_unfinished_stage_is_called() {
+        let scope_of = |stage| scope(&JobView::new(&job(vec![stage]), 0));
+        assert!(scope_of(reading("sample", 1, 2)).is_some());
+        assert!(scope_of(reading("sample", 2, 2)).is_none());
+    }
 }

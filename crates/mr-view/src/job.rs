@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::skew::Skew;
 use crate::stage::{Role, STEP_SEPARATOR, StageState, StageView, TaskProgress};
+use crate::text;
 
 /// A list of jobs cuts each one's steps to this many columns.
 const MAX_OUTLINE_WIDTH: usize = 80;
@@ -93,11 +94,25 @@ impl JobView {
 
     /// One of its numbers of retries and backups, as far as that is known.
     pub(crate) fn extra_attempts(&self, count: u64) -> String {
-        match count {
-            _ if !self.history.may_miss_retries => HumanCount(count).to_string(),
-            0 => "unknown".into(),
-            _ => format!("at least {}", HumanCount(count)),
+        if !self.history.may_miss_retries {
+            HumanCount(count).to_string()
+        } else if count == 0 {
+            "unknown".into()
+        } else {
+            format!("at least {}", HumanCount(count))
         }
+    }
+
+    /// Its retries and backups as clauses of a sentence. Those that it has not had are left out.
+    pub(crate) fn extra_attempt_clauses(&self) -> Vec<String> {
+        let mut clauses = Vec::new();
+        for (count, thing) in [(self.retries, "retry"), (self.backups, "backup")] {
+            if count > 0 {
+                let number = self.extra_attempts(count);
+                clauses.push(format!("{number} {}", text::noun(count, thing)));
+            }
+        }
+        clauses
     }
 
     /// Its skew in words. The stage is named if several read partitions.
@@ -117,6 +132,9 @@ impl JobView {
 pub(crate) struct Reducers {
     pub(crate) total: u64,
     pub(crate) completed: u64,
+    /// Whether tasks stand in for partitions that are not kept.
+    #[serde(skip)]
+    pub(crate) counts_tasks: bool,
 }
 
 impl Reducers {
@@ -127,6 +145,7 @@ impl Reducers {
                 // Of a job that ended before a recovery, only the tasks are still known.
                 reducers.total += u64::from(stage.tasks.total());
                 reducers.completed += u64::from(stage.tasks.completed);
+                reducers.counts_tasks = true;
                 continue;
             }
             let partitions = stage.partitions.iter();

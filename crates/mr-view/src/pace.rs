@@ -84,10 +84,10 @@ impl StagePace {
         Some(words)
     }
 
-    /// How long it was seen to run.
+    /// How long it ran. That is an estimate, since its start and its end fall between updates.
     pub(crate) fn took(&self) -> Option<String> {
         let millis = self.finished_at?.saturating_sub(self.start?.at);
-        Some(text::duration(millis))
+        Some(format!("about {}", text::duration(millis)))
     }
 }
 
@@ -95,4 +95,24 @@ impl StagePace {
 fn weighs_bytes(stage: &StageStatus) -> bool {
     let mut counters = stage.counters.iter();
     Role::of(stage) == Role::Reduce || counters.any(|all| all.contains_key(counter::BYTES_IN))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{mapping_job, reading};
+
+    #[test]
+    fn the_time_left_and_the_time_taken_are_estimates() {
+        let mut stage = mapping_job().stages.remove(0);
+        let mut pace = StagePace::default();
+        stage.weight_done = 0;
+        pace.observe(&stage, 1000);
+        stage.weight_done = stage.weight_total / 4;
+        pace.observe(&stage, 2000);
+        assert_eq!(pace.rate(&stage, 2000).unwrap(), "about 3.0 s left");
+        assert_eq!(pace.took(), None);
+        pace.observe(&reading("map", 8, 8), 3000);
+        assert_eq!(pace.took().unwrap(), "about 2.0 s");
+    }
 }

@@ -170,8 +170,7 @@ impl Progress {
             Activity::Stage(_) => notes.extend(self.paces[current].rate(&job.stages[current], now)),
             _ => notes.push(view.phase.clone()),
         }
-        notes.extend(text::nonzero_count(job.retries, "retry"));
-        notes.extend(text::nonzero_count(job.backups, "backup"));
+        notes.extend(view.extra_attempt_clauses());
         for (position, stage) in view.stages.iter().enumerate() {
             let name = text::line(&stage.name);
             match (stage.state, stage.activity()) {
@@ -311,5 +310,16 @@ mod tests {
         assert!(!stale.contains("tasks"));
         progress.show(&mapping_job(), 5000);
         assert!(live(&progress).contains("7/8 tasks"));
+    }
+
+    #[test]
+    fn retries_are_a_lower_bound_after_a_takeover() {
+        let mut job = mapping_job();
+        job.retries = 2;
+        job.history.may_miss_retries = true;
+        let mut progress = Progress::in_form(Form::Lines);
+        progress.observe(&job, 0);
+        let notes = progress.notes(&job, &JobView::new(&job, 0), 0, 0);
+        assert_eq!(notes, ["at least 2 retries"]);
     }
 }

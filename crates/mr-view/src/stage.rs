@@ -90,21 +90,31 @@ fn has_finished_inputs(job: &JobStatus, stage: &StageStatus) -> bool {
     inputs.all(|edge| job.stages[edge.stage as usize].is_finished)
 }
 
-/// A stage that only looks at data for others, as a sample does, counts nothing either.
+/// Whether a finished stage has had nothing to work on.
 fn has_had_no_data(job: &JobStatus, position: usize) -> bool {
-    let counters = job.stages[position].counters.as_ref();
-    if !counters.is_some_and(Counters::is_empty) {
-        return false;
-    }
-    let edges = job.stages.iter().flat_map(|reader| &reader.inputs);
-    let mut to_readers = edges
-        .filter(|edge| edge.stage as usize == position)
-        .peekable();
     let stage = &job.stages[position];
+    if stage.tasks.total() == 0 {
+        return true;
+    }
+    let has_counted_nothing = stage.counters.as_ref().is_some_and(Counters::is_empty);
     // A stage that has read its partitions has had data, even if it has kept none of that.
     let has_read = stage.partitions.iter().flatten().any(|read| read.bytes > 0);
-    !has_read
-        && (to_readers.peek().is_none() || to_readers.any(|edge| edge.kind != EdgeKind::Broadcast))
+    // A stage that only looks at data for others, as a sample does, counts nothing of what it sees.
+    has_counted_nothing && !has_read && !is_only_broadcast(job, position)
+}
+
+/// Whether a stage has readers, and all of them read it by broadcast.
+fn is_only_broadcast(job: &JobStatus, position: usize) -> bool {
+    let mut has_readers = false;
+    for edge in job.stages.iter().flat_map(|reader| &reader.inputs) {
+        if edge.stage as usize == position {
+            if edge.kind != EdgeKind::Broadcast {
+                return false;
+            }
+            has_readers = true;
+        }
+    }
+    has_readers
 }
 
 /// A stage as the document holds it.
@@ -129,6 +139,9 @@ pub(crate) struct StageView {
     #[serde(skip)]
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub(crate) is_growing: bool,
+    /// Whether the sizes of its tasks are known. A job that ended before a recovery has lost them.
+    #[serde(skip)]
+    has_weights: bool,
     #[serde(skip)]
     items: ItemCounts,
     #[serde(skip)]
@@ -175,6 +188,7 @@ impl StageView {
             skew: Skew::of(stage, &sizes, is_growing),
             is_growing,
             sizes,
+            has_weights: stage.weight_total > 0,
             items: stage.items,
             row,
         }
@@ -189,11 +203,12 @@ impl StageView {
     }
 
     /// Whether a bar and a percentage say anything of it.
-    pub(crate) fn is_under_way(&self) -> bool {
-        matches!(
-            self.state,
-            StageState::Ready | StageState::Running | StageState::Stopped
-        )
+    pub(crate) fn has_percentage(&self) -> bool {
+        match self.state {
+            StageState::Ready | StageState::Running => true,
+            StageState::Stopped => self.has_weights,
+            _ => false,
+        }
     }
 
     /// How far its tasks are. Their number is left out while it may still change.
@@ -207,7 +222,7 @@ impl StageView {
             StageState::Finished if tasks.completed == tasks.total => return total,
             _ => format!("{}/{total}", HumanCount(tasks.completed)),
         };
-        if self.is_under_way() {
+        if self.has_percentage() {
             words = format!("{}%  {words}", tasks.percent());
         }
         if self.items.total > 0 {
@@ -301,6 +316,8 @@ fn fraction_done(stage: &StageStatus) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use mr_core::Edge;
+
     use super::*;
     use crate::counter;
     use crate::fixtures::{job, mapping_job, reading, shuffling};
@@ -325,5 +342,18 @@ mod tests {
         let stages = StageView::all_of(&job(vec![reading("read", 1, 1), join]));
         assert_eq!(stages[1].tasks_in_words(), "no data");
         assert!(stages[1].skew.is_none());
+    }
+
+    #[test]
+    fn a_sample_has_had_data_unless_it_has_no_tasks() {
+        let words_for = |tasks| {
+            let mut sample = reading("sample", tasks, tasks);
+            sample.counters = Some(Counters::new());
+            let mut map = reading("map", 1, 1);
+            map.inputs = vec![Edge::broadcast(0)];
+            StageView::all_of(&job(vec![sample, map]))[0].tasks_in_words()
+        };
+        assert_eq!(words_for(1), "1 task");
+        assert_eq!(words_for(0), "no data");
     }
 }

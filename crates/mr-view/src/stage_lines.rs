@@ -79,7 +79,7 @@ impl StageLines<'_> {
     /// Its tasks and its figures. `took` is how long it ran, if that is known.
     pub(crate) fn details(&self, took: Option<String>) -> Vec<String> {
         let mut tasks = self.stage.tasks_in_words();
-        if self.stage.is_under_way() {
+        if self.stage.has_percentage() {
             tasks = format!("{} {tasks}", self.bar());
         }
         if let Some(took) = took {
@@ -107,17 +107,10 @@ impl StageLines<'_> {
             .collect()
     }
 
-    /// One line, with a bar and as many of the notes as fit. None is cut, since half of a number
-    /// would pass for a whole one.
+    /// One line, with a bar and as many of the notes as fit.
     pub(crate) fn live_line(&self, notes: &[String]) -> String {
-        let mut line = format!("{} {}", self.bar(), self.stage.tasks_in_words());
-        for note in notes {
-            let longer = format!("{line}, {note}");
-            if measure_text_width(&longer) < self.room() {
-                line = longer;
-            }
-        }
-        self.further_line(&line)
+        let tasks = self.stage.tasks_in_words();
+        self.further_line(&fit(&self.bar(), &tasks, notes, self.room()))
     }
 
     pub(crate) fn further_line(&self, text: &str) -> String {
@@ -145,6 +138,26 @@ impl StageLines<'_> {
             .apply_to("─".repeat(width - filled));
         format!("{done}{left}")
     }
+}
+
+/// Makes a line of less than `width` columns. What does not fit is left out and never cut, since
+/// half of a number would pass for a whole one.
+fn fit(bar: &str, tasks: &str, notes: &[String], width: usize) -> String {
+    let fits = |line: &str| measure_text_width(line) < width;
+    let mut line = format!("{bar} {tasks}");
+    if !fits(&line) {
+        line = tasks.into();
+    }
+    if !fits(&line) {
+        return bar.into();
+    }
+    for note in notes {
+        let longer = format!("{line}, {note}");
+        if fits(&longer) {
+            line = longer;
+        }
+    }
+    line
 }
 
 /// Joins pieces into lines of at most `width` columns, and breaks no piece.
@@ -175,5 +188,14 @@ mod tests {
         let pieces = ["read", "map(parse)", "filter"].map(String::from);
         assert_eq!(wrap(&pieces, " → ", 19), ["read → map(parse) →", "filter"]);
         assert_eq!(wrap(&pieces, "; ", 0), ["read;", "map(parse);", "filter"]);
+    }
+
+    #[test]
+    fn a_narrow_live_line_cuts_no_number() {
+        let notes = ["about 10 s left", "1 retry"].map(String::from);
+        let line = |width| fit("━━──", "50%  500/1,000 tasks", &notes, width);
+        assert_eq!(line(40), "━━── 50%  500/1,000 tasks, 1 retry");
+        assert_eq!(line(24), "50%  500/1,000 tasks");
+        assert_eq!(line(12), "━━──");
     }
 }

@@ -87,6 +87,7 @@ impl Summary {
             "reducers": job.reducers.total,
             "retries": job.retries,
             "backups": job.backups,
+            "may_miss_retries": job.history.may_miss_retries,
             "counters": job.counters,
             "stages": job.stages.iter().map(stage_json).collect::<Vec<_>>(),
             "skew": job.skew,
@@ -98,15 +99,16 @@ impl Summary {
     fn headline(&self) -> String {
         let job = &self.job;
         let mut counts = vec![text::count(job.maps.total, "map")];
-        counts.extend(text::nonzero_count(job.reducers.total, "reducer"));
-        let at_least = if job.history.may_miss_retries {
-            "at least "
+        let reducer = if job.reducers.counts_tasks {
+            "reduce task"
         } else {
-            ""
+            "reducer"
         };
-        for (number, thing) in [(job.retries, "retry"), (job.backups, "backup")] {
-            let count = text::nonzero_count(number, thing);
-            counts.extend(count.map(|count| format!("{at_least}{count}")));
+        counts.extend(text::nonzero_count(job.reducers.total, reducer));
+        counts.extend(job.extra_attempt_clauses());
+        if job.history.may_miss_retries && job.retries == 0 {
+            // Silence would say that there were none.
+            counts.push("retries unknown".into());
         }
         let time = text::duration(job.elapsed_ms);
         format!("{} in {time}: {}", job.name, counts.join(", "))
@@ -183,5 +185,18 @@ mod tests {
             json["retried"],
             "map 3 on 7: its worker was lost while running it"
         );
+    }
+
+    #[test]
+    fn retries_that_a_takeover_may_have_lost_are_not_passed_over() {
+        let mut job = job(vec![reading("map", 1, 1)]);
+        job.history.may_miss_retries = true;
+        job.backups = 1;
+        let summary = Summary::new(&job, 0, Path::new("/out"), None);
+        assert_eq!(
+            summary.headline(),
+            "wc in 0 ms: 1 map, at least 1 backup, retries unknown"
+        );
+        assert_eq!(summary.to_json()["may_miss_retries"], true);
     }
 }

@@ -1,7 +1,6 @@
 //! `mr status` for a person.
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use mr_core::Millis;
 
 use crate::document::{Document, WorkerView};
 use crate::job::JobView;
@@ -43,7 +42,7 @@ pub fn tables(document: &Document, detail: Detail) -> String {
         sections.push("no workers".into());
     } else {
         let workers = document.workers.iter();
-        let rows = workers.map(|worker| worker_row(worker, document.now));
+        let rows = workers.map(|worker| worker_row(worker, document));
         sections.push(table(WORKER_HEADINGS, rows));
     }
     if !document.failures.is_empty() {
@@ -59,12 +58,17 @@ fn job_row(job: &JobView) -> [String; 10] {
         Some(_) if job.waiting => coloured(&job.phase) + ", waiting",
         Some(_) => coloured(&job.phase),
     };
+    let maps = format!("{}/{}", job.maps.completed, job.maps.total);
+    let mut reducers = format!("{}/{}", job.reducers.completed, job.reducers.total);
+    if job.reducers.counts_tasks {
+        reducers += &format!(" {}", text::noun(job.reducers.total, "task"));
+    }
     [
         job.id.clone(),
         text::line(&job.name),
         phase,
-        progress_cell(job.maps.completed, job.maps.total, &job.maps),
-        progress_cell(job.reducers.completed, job.reducers.total, &job.reduces),
+        with_percentage(maps, &job.maps),
+        with_percentage(reducers, &job.reduces),
         text::duration(job.elapsed_ms),
         job.extra_attempts(job.retries),
         job.extra_attempts(job.backups),
@@ -73,11 +77,11 @@ fn job_row(job: &JobView) -> [String; 10] {
     ]
 }
 
-fn progress_cell(completed: u64, total: u64, tasks: &TaskProgress) -> String {
+fn with_percentage(counts: String, tasks: &TaskProgress) -> String {
     if tasks.running == 0 {
-        format!("{completed}/{total}")
+        counts
     } else {
-        format!("{completed}/{total} {}%", tasks.percent())
+        format!("{counts} {}%", tasks.percent())
     }
 }
 
@@ -104,9 +108,9 @@ fn job_details(job: &JobView, document: &Document) -> Vec<String> {
     sections
 }
 
-fn worker_row(worker: &WorkerView, now: Millis) -> [String; 5] {
+fn worker_row(worker: &WorkerView, document: &Document) -> [String; 5] {
     let mut state = coloured(worker.state);
-    if !worker.set_aside_by.is_empty() {
+    if document.has_set_aside(worker) {
         state += ", set aside";
     }
     [
@@ -114,7 +118,7 @@ fn worker_row(worker: &WorkerView, now: Millis) -> [String; 5] {
         state,
         worker.running.to_string(),
         worker.free_slots.to_string(),
-        text::ago(worker.last_heard, now),
+        text::ago(worker.last_heard, document.now),
     ]
 }
 
@@ -167,10 +171,10 @@ fn table<const N: usize>(headings: [&str; N], body: impl Iterator<Item = [String
 
 #[cfg(test)]
 mod tests {
-    use mr_core::Status;
+    use mr_core::{JobId, Phase, Status, WorkerId, WorkerState, WorkerStatus};
 
     use super::*;
-    use crate::fixtures::{job, mapping_job, reading, status_of};
+    use crate::fixtures::{job, mapping_job, reading, shuffling, status_of};
 
     fn shown(status: &Status, detail: Detail) -> String {
         let text = tables(&Document::new(status, None), detail);
@@ -192,5 +196,32 @@ mod tests {
         let status = status_of(job(vec![reading("a\x1b[2J", 0, 1)]));
         let text = shown(&status, Detail::Full);
         assert_eq!(text.matches(r"a\u{1b}[2J").count(), 2, "{text}");
+    }
+
+    #[test]
+    fn tasks_do_not_pass_for_the_partitions_and_sizes_that_a_restart_has_lost() {
+        let mut job = job(vec![reading("map", 1, 1), shuffling("reduce", 2, 3, &[])]);
+        job.phase = Phase::Cancelled;
+        job.ended = Some(1);
+        let text = shown(&status_of(job), Detail::Full);
+        assert!(text.contains("cancelled  1/1   2/3 tasks"), "{text}");
+        assert!(text.contains("\n    2/3 tasks, stopped\n"), "{text}");
+    }
+
+    #[test]
+    fn a_worker_is_set_aside_only_if_a_job_that_is_shown_has_done_that() {
+        let mut status = status_of(mapping_job());
+        status.workers.push(WorkerStatus {
+            id: WorkerId(1),
+            name: "one".into(),
+            state: WorkerState::Active,
+            running: 0,
+            free_slots: 1,
+            last_heard: 0,
+            set_aside_by: vec![JobId(2)],
+        });
+        assert!(!shown(&status, Detail::Full).contains("set aside"));
+        status.workers[0].set_aside_by.push(status.jobs[0].id);
+        assert!(shown(&status, Detail::Full).contains("active, set aside"));
     }
 }

@@ -79,11 +79,17 @@ pub(crate) fn ago(then: Millis, now: Millis) -> String {
 
 /// A number of things, such as `1 map` or `2,000 retries`.
 pub(crate) fn count(number: u64, thing: &str) -> String {
-    let stem = thing.strip_suffix('y').filter(|stem| !stem.ends_with('e'));
-    match (number, stem) {
-        (1, _) => format!("1 {thing}"),
-        (number, Some(stem)) => format!("{} {stem}ies", HumanCount(number)),
-        (number, None) => format!("{} {thing}s", HumanCount(number)),
+    format!("{} {}", HumanCount(number), noun(number, thing))
+}
+
+/// A thing's name in the form that follows this number.
+pub(crate) fn noun(number: u64, thing: &str) -> String {
+    if number == 1 {
+        return thing.into();
+    }
+    match thing.strip_suffix('y') {
+        Some(stem) if !stem.ends_with('e') => format!("{stem}ies"),
+        _ => format!("{thing}s"),
     }
 }
 

@@ -117,7 +117,7 @@ impl Content {
             job: job.map(|job| Job::new(job, document)),
             absence: job.is_none().then_some(absence),
             workers: workers
-                .map(|worker| Worker::new(worker, job, document.now))
+                .map(|worker| Worker::new(worker, document))
                 .collect(),
         }
     }
@@ -206,7 +206,7 @@ impl Stage {
         let inputs: Vec<_> = inputs
             .map(|input| format!("{} by {}", input.stage + 1, input.kind))
             .collect();
-        let has_bar = stage.is_under_way() || stage.state == StageState::Finished;
+        let has_bar = stage.has_percentage() || stage.state == StageState::Finished;
         Self {
             name: text::line(&stage.name),
             steps: stage.shown_steps().join(STEP_SEPARATOR),
@@ -226,7 +226,7 @@ impl Stage {
 impl Failure {
     fn new(failure: &FailureView, job: &JobView) -> Self {
         let mut place = format!(
-            "on {}, attempt {}, at {}",
+            "on {}, attempt id {}, at {}",
             failure.worker_name,
             failure.attempt,
             text::duration(failure.at.saturating_sub(job.started))
@@ -244,7 +244,7 @@ impl Failure {
 }
 
 impl Worker {
-    fn new(worker: &WorkerView, job: Option<&JobView>, now: Millis) -> Self {
+    fn new(worker: &WorkerView, document: &Document) -> Self {
         let is_present = !matches!(worker.state, "lost" | "exited");
         let mut busy = String::new();
         if is_present {
@@ -255,9 +255,9 @@ impl Worker {
             name: text::line(&worker.name),
             state: worker.state,
             is_present,
-            is_set_aside: job.is_some_and(|job| worker.set_aside_by.contains(&job.id)),
+            is_set_aside: document.has_set_aside(worker),
             busy,
-            heard: text::ago(worker.last_heard, now),
+            heard: text::ago(worker.last_heard, document.now),
         }
     }
 }

@@ -127,6 +127,7 @@ fn write_data(out: &mut Gauges, running: &[&JobStatus]) {
     out.declare("records", "Records of running jobs' completed tasks.");
     out.labelled("stage", "read", total(counter::RECORDS_IN));
     out.labelled("stage", "skipped", total(counter::SKIPPED));
+    out.labelled("stage", "shuffled", total(counter::RECORDS_SHUFFLED));
     out.labelled("stage", "written", total(counter::RECORDS_OUT));
     out.declare("data_bytes", "Bytes of running jobs' completed tasks.");
     out.labelled("stage", "read", total(counter::BYTES_IN));
@@ -173,6 +174,7 @@ mod tests {
     fn stages_count_by_role_and_waiting_jobs_do_not_run() {
         let mut job = mapping_job();
         job.stages[0].name = "private".into();
+        job.counters.insert(counter::RECORDS_SHUFFLED.into(), 5);
         let mut status = status_of(job.clone());
         job.is_waiting = true;
         status.jobs.push(job);
@@ -183,6 +185,7 @@ mod tests {
             r#"mr_jobs{phase="waiting"} 1"#,
             r#"mr_map_tasks{state="completed"} 7"#,
             r#"mr_reduce_tasks{state="idle"} 10"#,
+            r#"mr_records{stage="shuffled"} 5"#,
         ] {
             assert!(
                 metrics.lines().any(|said| said == line),

@@ -53,7 +53,7 @@ function update(node, wanted) {
 // Unchanged text is left alone, so that a screen reader does not say it again.
 const setText = (id, text) => fill($(id), text ? [document.createTextNode(text)] : []);
 
-// Each row has a `key` and `cells`.
+// Each row has `cells`, and may have a `key` that no other row has.
 function fillTable(id, headings, rows) {
   const head = element("tr", {}, ...headings.map((heading) => element("th", { scope: "col" }, heading)));
   const row = ({ key, cells }) => element("tr", { "data-key": key }, ...cells.map((cell) => element("td", {}, cell)));

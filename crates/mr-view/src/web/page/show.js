@@ -81,6 +81,7 @@ function show({ jobs, job, absence, workers }, { isStale, isOver }) {
   showTimeline(job?.timeline, job?.graph);
   showFailures(job?.failures ?? []);
   showWorkers(workers, isStale || isOver);
-  const counters = (job?.counters ?? []).map(({ name, total }) => ({ key: name, cells: [name, total] }));
+  const counters = (job?.counters ?? []).map(({ name, total }) => ({ cells: [name, total] }));
   fillTable("counters", ["Counter", "Total"], counters);
+  setText("counters-scope", job?.scope);
 }

@@ -110,7 +110,7 @@ function drawTimeline({ from, to, ticks, attempts }) {
         const h = pitch - (pitch > 8 ? 3 : 1);
         const tone = attempt.tone ?? stageTone(attempt.stage);
         const w = Math.max(xOf(attempt.to) - x - 1, isRare(attempt) ? 3 : 1);
-        const describe = () => [`${attempt.task}, attempt ${attempt.id}`, attempt.outcome, ...attempt.details].join("\n");
+        const describe = () => [`${attempt.task}, attempt id ${attempt.id}`, attempt.outcome, ...attempt.details].join("\n");
         chart.box(tone, x, y, w, h, describe);
         if (attempt.is_straggler) chart.outline(x, y, w, h);
         if (h >= 14 && w > 40 && chart.measure(attempt.task) + 8 < w) {
