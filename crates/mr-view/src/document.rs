@@ -3,7 +3,7 @@
 //! Its JSON is an interface. Ids are strings, since JavaScript's numbers cannot hold them.
 
 use mr_core::{FailedAttempt, JobId, Millis, Status, Task, WorkerState, WorkerStatus};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::job::JobView;
 use crate::text;
@@ -41,6 +41,13 @@ impl Document {
         self.attempts.iter().filter(|attempt| attempt.job == job.id)
     }
 
+    /// How many of a job's ended attempts it still has.
+    pub(crate) fn kept_ended_attempts(&self, job: &JobView) -> u64 {
+        self.attempts_of(job)
+            .filter(|attempt| attempt.ended.is_some())
+            .count() as u64
+    }
+
     /// Whether one of the jobs that it shows has set this worker aside.
     pub(crate) fn has_set_aside(&self, worker: &WorkerView) -> bool {
         self.jobs
@@ -71,7 +78,8 @@ impl Document {
 pub(crate) struct WorkerView {
     pub(crate) id: String,
     pub(crate) name: String,
-    pub(crate) state: &'static str,
+    #[serde(serialize_with = "serialize_worker_state")]
+    pub(crate) state: WorkerState,
     pub(crate) running: u32,
     pub(crate) free_slots: u32,
     pub(crate) last_heard: Millis,
@@ -83,13 +91,17 @@ impl WorkerView {
         Self {
             id: worker.id.to_string(),
             name: worker.name.clone(),
-            state: worker_state_name(worker.state),
+            state: worker.state,
             running: worker.running,
             free_slots: worker.free_slots,
             last_heard: worker.last_heard,
             set_aside_by: worker.set_aside_by.iter().map(JobId::to_string).collect(),
         }
     }
+}
+
+fn serialize_worker_state<S: Serializer>(state: &WorkerState, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(worker_state_name(*state))
 }
 
 pub(crate) fn worker_state_name(state: WorkerState) -> &'static str {

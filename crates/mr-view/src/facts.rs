@@ -1,11 +1,15 @@
 //! Counters in words: what a job or a stage has read, shuffled, spilled and written.
 
+use console::Style;
 use indicatif::{HumanBytes, HumanCount};
 use mr_core::Counters;
 use serde::Serialize;
 
 use crate::job::JobView;
 use crate::{counter, text};
+
+/// The columns of the longest label.
+const LABEL_WIDTH: usize = 8;
 
 /// One line about a job. An empty label continues the fact before it.
 #[derive(Serialize)]
@@ -19,6 +23,12 @@ impl Fact {
     pub(crate) fn new(label: &'static str, unescaped: String) -> Self {
         let text = text::line(&unescaped);
         Self { label, text }
+    }
+
+    /// Its line on a terminal, where the labels line up on the right.
+    pub(crate) fn line(&self, label_style: &Style) -> String {
+        let label = label_style.apply_to(self.label);
+        format!("{label:>LABEL_WIDTH$}  {}", self.text)
     }
 }
 

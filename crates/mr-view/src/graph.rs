@@ -55,39 +55,38 @@ pub(crate) fn lay_out(stages: &[StageStatus]) -> Vec<GraphRow> {
 }
 
 impl GraphRow {
-    /// The characters before and after the stage's own mark, on its first line.
-    pub(crate) fn around_mark(&self) -> (String, String) {
-        let inputs = self.input_lanes.iter().copied();
-        let leftmost = inputs.clone().fold(self.lane, usize::min);
-        let rightmost = inputs.fold(self.lane, usize::max);
-        let mut before = String::new();
-        let mut after = String::new();
-        for lane in 0..self.above.len() {
-            let side = if lane < self.lane {
-                &mut before
-            } else {
-                &mut after
-            };
-            let is_crossed = (leftmost..rightmost).contains(&lane);
-            if self.input_lanes.contains(&lane) && lane != self.lane {
-                side.push(match (self.below[lane], lane) {
-                    (true, lane) if lane == leftmost => '├',
-                    (true, lane) if lane == rightmost => '┤',
-                    (true, _) => '┼',
-                    (false, lane) if lane == leftmost => '╰',
-                    (false, lane) if lane == rightmost => '╯',
-                    (false, _) => '┴',
-                });
-            } else if lane != self.lane {
-                side.push(match (self.above[lane], is_crossed) {
-                    (true, _) => '│',
-                    (false, true) => '─',
-                    (false, false) => ' ',
-                });
-            }
-            side.push(if is_crossed { '─' } else { ' ' });
+    /// The characters that start the stage's first line, with `mark` in its own lane.
+    pub(crate) fn first_line(&self, mark: char) -> String {
+        let mut leftmost = self.lane;
+        let mut rightmost = self.lane;
+        for &lane in &self.input_lanes {
+            leftmost = leftmost.min(lane);
+            rightmost = rightmost.max(lane);
         }
-        (before, after)
+        let mut line = String::new();
+        for lane in 0..self.above.len() {
+            let is_crossed = (leftmost..rightmost).contains(&lane);
+            let gap = if is_crossed { '─' } else { ' ' };
+            let character = if lane == self.lane {
+                mark
+            } else if self.input_lanes.contains(&lane) {
+                match self.below[lane] {
+                    true if lane == leftmost => '├',
+                    true if lane == rightmost => '┤',
+                    true => '┼',
+                    false if lane == leftmost => '╰',
+                    false if lane == rightmost => '╯',
+                    false => '┴',
+                }
+            } else if self.above[lane] {
+                '│'
+            } else {
+                gap
+            };
+            line.push(character);
+            line.push(gap);
+        }
+        line
     }
 
     /// The characters that start each of the stage's further lines.
@@ -112,10 +111,9 @@ mod tests {
             inputs: inputs.iter().copied().map(Edge::shuffle).collect(),
             ..StageStatus::default()
         });
-        let drawn = lay_out(&stages).into_iter().map(|row| {
-            let (before, after) = row.around_mark();
-            format!("{before}o{after}").trim_end().to_owned()
-        });
+        let drawn = lay_out(&stages)
+            .into_iter()
+            .map(|row| row.first_line('o').trim_end().to_owned());
         let expected = ["o", "├─o", "├─│─o", "│ │ │ o", "o─│─╯ │", "o─┴───╯"];
         assert_eq!(drawn.collect::<Vec<_>>(), expected);
     }

@@ -5,7 +5,7 @@ use mr_core::{Counters, History, JobStatus, Millis, Phase};
 use serde::Serialize;
 
 use crate::skew::Skew;
-use crate::stage::{Role, STEP_SEPARATOR, StageState, StageView, TaskProgress};
+use crate::stage::{STEP_SEPARATOR, StageRole, StageState, StageView, TaskProgress};
 use crate::text;
 
 /// A list of jobs cuts each one's steps to this many columns.
@@ -66,8 +66,8 @@ impl JobView {
             ended: job.ended,
             elapsed_ms: job.ended.unwrap_or(now).saturating_sub(job.started),
             stages,
-            maps: TaskProgress::sum(Role::Map.stages(job)),
-            reduces: TaskProgress::sum(Role::Reduce.stages(job)),
+            maps: TaskProgress::sum(StageRole::Map.stages(job)),
+            reduces: TaskProgress::sum(StageRole::Reduce.stages(job)),
             reducers: Reducers::of(job),
             retries: job.retries,
             backups: job.backups,
@@ -85,7 +85,7 @@ impl JobView {
         let mut stages = Vec::new();
         for stage in &self.stages {
             if !stage.steps.is_empty() && stage.state != StageState::Empty {
-                stages.push(stage.shown_steps().join(STEP_SEPARATOR));
+                stages.push(stage.steps_on_one_line());
             }
         }
         let outline = stages.join(STEP_SEPARATOR);
@@ -140,7 +140,7 @@ pub(crate) struct Reducers {
 impl Reducers {
     fn of(job: &JobStatus) -> Self {
         let mut reducers = Self::default();
-        for stage in Role::Reduce.stages(job) {
+        for stage in StageRole::Reduce.stages(job) {
             if stage.partitions.is_empty() {
                 // Of a job that ended before a recovery, only the tasks are still known.
                 reducers.total += u64::from(stage.tasks.total());

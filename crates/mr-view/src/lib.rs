@@ -7,8 +7,9 @@
 //! | A cluster, as JSON or as [`tables`] | [`Document`] |
 //! | A browser or Prometheus | `web`, with the cargo feature of that name |
 //!
-//! Every rule and every word is here, once. The page's script only places what it is given. A figure
-//! that is partial, estimated or not kept says so wherever it is shown.
+//! Every rule, and the words for every figure, are here once. The page's script places them, and adds
+//! only its labels and how fresh they are. A figure that is partial, estimated or not kept says so
+//! wherever it is shown.
 
 mod counter;
 mod document;
@@ -16,14 +17,15 @@ mod error;
 mod facts;
 #[cfg(test)]
 mod fixtures;
+mod freshness;
 mod graph;
 mod job;
 mod notes;
-mod pace;
 mod progress;
 mod skew;
 mod stage;
 mod stage_lines;
+mod stage_timer;
 mod summary;
 mod tables;
 pub mod terminal;

@@ -1,5 +1,8 @@
 //! Sentences that explain a job: what it waits for, what is slow, and what is no longer known of it.
 
+use indicatif::HumanCount;
+use mr_core::WorkerState;
+
 use crate::document::Document;
 use crate::job::JobView;
 use crate::text;
@@ -10,12 +13,16 @@ pub(crate) fn on_delays(job: &JobView, document: &Document) -> Vec<String> {
     if job.waiting {
         notes.push("The job keeps its finished tasks. Submit it again to resume it.".into());
     } else if job.lacks_workers {
-        let mut workers = document.workers.iter();
-        notes.push(if workers.any(|worker| worker.state == "active") {
-            "Waiting for workers: none of those that have joined has taken the job yet.".into()
+        let has_active_workers = document
+            .workers
+            .iter()
+            .any(|worker| worker.state == WorkerState::Active);
+        let note = if has_active_workers {
+            "Waiting for workers: none of those that have joined has taken the job yet."
         } else {
-            "Waiting for workers. Start one with `mr worker --coordinator ADDR`.".into()
-        });
+            "Waiting for workers. Start one with `mr worker --coordinator ADDR`."
+        };
+        notes.push(note.into());
     }
     notes.extend(on_stragglers(job, document));
     notes
@@ -55,27 +62,34 @@ pub(crate) fn on_gaps(job: &JobView, document: &Document) -> Vec<String> {
         notes.push("An earlier version ran it, and kept no figures for its stages.".into());
     }
 
-    let attempts = document.attempts_of(job);
-    let ended = attempts.filter(|attempt| attempt.ended.is_some()).count();
-    let failures = document.failures.iter();
-    let failed = failures.filter(|failure| failure.job == job.id).count();
-    for (kept, all, thing) in [
-        (ended as u64, history.ended_attempts, "ended attempt"),
-        (failed as u64, history.failed_attempts, "failure"),
-    ] {
-        let all_in_words = text::count(all, thing);
-        if kept == 0 && all > 0 {
-            notes.push(format!(
-                "The coordinator no longer keeps its {all_in_words}."
-            ));
-        } else if kept < all {
-            let kept = indicatif::HumanCount(kept);
-            notes.push(format!(
-                "The coordinator keeps only the latest {kept} of its {all_in_words}."
-            ));
-        }
-    }
+    let ended = document.kept_ended_attempts(job);
+    notes.extend(on_dropped(ended, history.ended_attempts, "ended attempt"));
+    let failed = document
+        .failures
+        .iter()
+        .filter(|failure| failure.job == job.id)
+        .count();
+    notes.extend(on_dropped(
+        failed as u64,
+        history.failed_attempts,
+        "failure",
+    ));
     notes
+}
+
+/// Says how many of a job's things are kept, unless all of them are.
+fn on_dropped(kept: u64, all: u64, thing: &str) -> Option<String> {
+    if kept >= all {
+        return None;
+    }
+    let all = text::count(all, thing);
+    if kept == 0 {
+        return Some(format!("The coordinator no longer keeps its {all}."));
+    }
+    let kept = HumanCount(kept);
+    Some(format!(
+        "The coordinator keeps only the latest {kept} of its {all}."
+    ))
 }
 
 #[cfg(test)]

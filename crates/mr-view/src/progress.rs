@@ -10,10 +10,11 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use mr_core::{JobStatus, Millis};
 
+use crate::freshness::STALE_AFTER;
 use crate::job::{Activity, JobView, first_unfinished_stage};
-use crate::pace::StagePace;
 use crate::stage::{StageState, StageView};
-use crate::stage_lines::{StageLines, Stream};
+use crate::stage_lines::{StageLines, StandardStream};
+use crate::stage_timer::StageTimer;
 use crate::{terminal, text};
 
 /// A job that ends sooner gets no graph.
@@ -22,10 +23,8 @@ const FIRST_DRAWN_AFTER: Millis = 400;
 const FIRST_LINE_AFTER: Millis = 5_000;
 /// Plain lines come at doubling intervals, up to this one.
 const MAX_LINE_INTERVAL: Millis = 60_000;
-/// After this many ticks without an update, the live line shows no more figures.
-const STALE_AFTER_TICKS: u32 = 3;
-/// After this many, a plain line says that the coordinator is silent.
-const WARN_AFTER_TICKS: u32 = 10;
+/// Where there is no live line, a plain one says that the coordinator has been silent for this long.
+const WARN_AFTER: Duration = Duration::from_secs(10);
 
 /// What may be shown of a running job.
 #[derive(Clone, Copy, Default)]
@@ -49,11 +48,12 @@ pub struct Progress {
     /// The job's age from which it is shown next.
     due_at_age: Millis,
     /// One for each of the job's stages.
-    paces: Vec<StagePace>,
+    timers: Vec<StageTimer>,
     /// How many stages have all of their lines.
     closed_stages: usize,
-    /// What is printed of the stage after those.
+    /// Whether the stage after those has its heading printed.
     has_heading: bool,
+    /// Whether it has its note on skew printed.
     has_skew: bool,
     live_line: Option<ProgressBar>,
     /// What the live line starts with.
@@ -68,13 +68,14 @@ impl Progress {
 
     /// Shows the best that is allowed and that standard error can take.
     pub fn new(allowed: Allowed) -> Self {
-        Self::in_form(if allowed.graph && terminal::can_draw() {
+        let form = if allowed.graph && terminal::can_draw() {
             Form::Graph
         } else if allowed.lines {
             Form::Lines
         } else {
             Form::Nothing
-        })
+        };
+        Self::in_form(form)
     }
 
     fn in_form(form: Form) -> Self {
@@ -84,7 +85,7 @@ impl Progress {
                 Form::Graph => FIRST_DRAWN_AFTER,
                 Form::Lines | Form::Nothing => FIRST_LINE_AFTER,
             },
-            paces: Vec::new(),
+            timers: Vec::new(),
             closed_stages: 0,
             has_heading: false,
             has_skew: false,
@@ -120,17 +121,17 @@ impl Progress {
     pub fn tick(&mut self) {
         self.ticks_since_update += 1;
         let silence = Self::TICK * self.ticks_since_update;
-        let silence = text::duration(silence.as_millis() as Millis);
-        let words = format!("no answer from the coordinator for {silence}");
-        match &self.live_line {
-            Some(line) if self.ticks_since_update >= STALE_AFTER_TICKS => {
+        let words = format!(
+            "no answer from the coordinator for {}",
+            text::duration(silence.as_millis() as Millis)
+        );
+        if let Some(line) = &self.live_line {
+            if silence >= STALE_AFTER {
                 let words = style(words).for_stderr().yellow();
                 line.set_message(format!("{}{words}", self.margin));
             }
-            None if self.form != Form::Nothing && self.ticks_since_update == WARN_AFTER_TICKS => {
-                tracing::warn!(target: "mr::user", "{words}");
-            }
-            _ => {}
+        } else if self.form != Form::Nothing && silence == WARN_AFTER {
+            tracing::warn!(target: "mr::user", "{words}");
         }
     }
 
@@ -153,22 +154,23 @@ impl Progress {
     }
 
     fn observe(&mut self, job: &JobStatus, now: Millis) {
-        self.paces.resize_with(job.stages.len(), StagePace::default);
-        for (pace, stage) in self.paces.iter_mut().zip(&job.stages) {
-            pace.observe(stage, now);
+        self.timers
+            .resize_with(job.stages.len(), StageTimer::default);
+        for (timer, stage) in self.timers.iter_mut().zip(&job.stages) {
+            timer.observe(stage, now);
         }
     }
 
     /// What is worth saying after the current stage's count of tasks, the most useful first.
     fn notes(&self, job: &JobStatus, view: &JobView, current: usize, now: Millis) -> Vec<String> {
         let mut notes = Vec::new();
-        match Activity::of(job) {
-            _ if view.lacks_workers => {
-                let age = text::duration(view.elapsed_ms);
-                notes.push(format!("waiting for workers, {age} since the start"));
-            }
-            Activity::Stage(_) => notes.extend(self.paces[current].rate(&job.stages[current], now)),
-            _ => notes.push(view.phase.clone()),
+        if view.lacks_workers {
+            let age = text::duration(view.elapsed_ms);
+            notes.push(format!("waiting for workers, {age} since the start"));
+        } else if let Activity::Stage(_) = Activity::of(job) {
+            notes.extend(self.timers[current].rate(&job.stages[current], now));
+        } else {
+            notes.push(view.phase.clone());
         }
         notes.extend(view.extra_attempt_clauses());
         for (position, stage) in view.stages.iter().enumerate() {
@@ -185,7 +187,9 @@ impl Progress {
             notes.push(format!("stage {} of {}", current + 1, view.stages.len()));
         }
         let figures = view.stages[current].figures();
-        notes.extend((!figures.is_empty()).then(|| figures.join("; ")));
+        if !figures.is_empty() {
+            notes.push(figures.join("; "));
+        }
         notes
     }
 
@@ -196,7 +200,7 @@ impl Progress {
             self.open_stage(&lines);
             self.print_skew(&lines);
         } else {
-            // Its data has changed, and its own lines are further up.
+            // A stage that had finished is being done again, and its own lines are further up.
             notes.insert(0, format!("of {} again", text::line(&stages[current].name)));
         }
         self.margin = lines.further_line("");
@@ -209,7 +213,7 @@ impl Progress {
         while self.closed_stages < end {
             let stage = &stages[self.closed_stages];
             let lines = lines_of(stage);
-            let took = self.paces[self.closed_stages].took();
+            let took = self.timers[self.closed_stages].took();
             self.open_stage(&lines);
             self.print_skew(&lines);
             say_all(lines.details(took.filter(|_| stage.state == StageState::Finished)));
@@ -237,7 +241,7 @@ impl Progress {
 fn lines_of(stage: &StageView) -> StageLines<'_> {
     StageLines {
         stage,
-        stream: Stream::Stderr,
+        stream: StandardStream::Stderr,
     }
 }
 
@@ -301,7 +305,7 @@ mod tests {
         let mut progress = Progress::in_form(Form::Graph);
         let live = |progress: &Progress| progress.live_line.as_ref().unwrap().message();
         progress.show(&mapping_job(), 1000);
-        for _ in 0..STALE_AFTER_TICKS {
+        for _ in 0..3 {
             assert!(live(&progress).contains("7/8 tasks"));
             progress.tick();
         }

@@ -10,12 +10,12 @@ use crate::text;
 const SKEW_FACTOR: u64 = 3;
 /// A partition smaller than this is too small for its skew to matter.
 const MIN_SKEW_BYTES: u64 = 256 << 10;
-/// A sampled key is named only if it has one in this many of its partition's bytes.
-const MIN_HOT_KEY_SHARE: u64 = 4;
+/// A sampled key is named only if its partition is at most this many times as large as it is.
+const HOT_KEY_FACTOR: u64 = 4;
 
 /// The size of one partition.
 #[derive(Clone, Copy)]
-pub(crate) struct Size {
+pub(crate) struct PartitionBytes {
     pub(crate) bytes: u64,
     /// Whether it comes from the earlier stages' reports, because no task has read all of it.
     pub(crate) is_estimate: bool,
@@ -43,10 +43,10 @@ pub(crate) fn exact_bytes(stage: &StageStatus) -> Vec<Option<u64>> {
 }
 
 /// The size of each partition that a stage reads. There are none while nothing is known.
-pub(crate) fn sizes(stage: &StageStatus) -> Vec<Size> {
+pub(crate) fn sizes(stage: &StageStatus) -> Vec<PartitionBytes> {
     let mut sizes = Vec::new();
     for (exact, &expected) in exact_bytes(stage).into_iter().zip(&stage.expected_bytes) {
-        sizes.push(Size {
+        sizes.push(PartitionBytes {
             bytes: exact.unwrap_or(expected),
             is_estimate: exact.is_none(),
         });
@@ -82,7 +82,11 @@ pub(crate) struct Skew {
 }
 
 impl Skew {
-    pub(crate) fn of(stage: &StageStatus, sizes: &[Size], is_growing: bool) -> Option<Self> {
+    pub(crate) fn of(
+        stage: &StageStatus,
+        sizes: &[PartitionBytes],
+        is_growing: bool,
+    ) -> Option<Self> {
         let (partition, largest) = sizes
             .iter()
             .enumerate()
@@ -93,7 +97,7 @@ impl Skew {
         if largest.bytes < MIN_SKEW_BYTES || largest.bytes / SKEW_FACTOR < others_mean_bytes {
             return None;
         }
-        let least_hot_bytes = stage.expected_bytes[partition] / MIN_HOT_KEY_SHARE;
+        let least_hot_bytes = stage.expected_bytes[partition] / HOT_KEY_FACTOR;
         let hot_keys = stage.hot_keys.iter();
         let hot_key = hot_keys
             .filter(|hot| hot.partition as usize == partition && hot.bytes >= least_hot_bytes)

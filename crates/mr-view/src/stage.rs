@@ -5,17 +5,19 @@ use mr_core::{Counters, EdgeKind, ItemCounts, JobStatus, StageStatus};
 use serde::Serialize;
 
 use crate::graph::{self, GraphRow};
-use crate::skew::{self, Size, Skew};
+use crate::skew::{self, PartitionBytes, Skew};
 use crate::{facts, text};
 
 /// A task that has read all of its input is not done yet, so its stage must not show 100%.
 const MAX_UNFINISHED_PROGRESS: f64 = 0.99;
+/// The name that the engine gives to a stage which samples the input.
+const SAMPLE_STAGE: &str = "sample";
 /// What stands between two steps of a stage.
 pub(crate) const STEP_SEPARATOR: &str = " → ";
 
 /// What a stage counts as, wherever a job is summed up as maps and reducers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum StageRole {
     /// It looks at the input before the real work, and counts as neither.
     Sample,
     /// It reads no shuffle.
@@ -24,10 +26,10 @@ pub(crate) enum Role {
     Reduce,
 }
 
-impl Role {
+impl StageRole {
     pub(crate) fn of(stage: &StageStatus) -> Self {
         let mut inputs = stage.inputs.iter();
-        if stage.name == "sample" {
+        if stage.name == SAMPLE_STAGE {
             Self::Sample
         } else if inputs.any(|edge| edge.kind != EdgeKind::Broadcast) {
             Self::Reduce
@@ -134,7 +136,7 @@ pub(crate) struct StageView {
     pub(crate) skew: Option<Skew>,
     #[serde(skip)]
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
-    pub(crate) sizes: Vec<Size>,
+    pub(crate) sizes: Vec<PartitionBytes>,
     /// Whether more data is still to come into its partitions.
     #[serde(skip)]
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
@@ -202,6 +204,10 @@ impl StageView {
         self.steps.iter().map(|step| text::line(step)).collect()
     }
 
+    pub(crate) fn steps_on_one_line(&self) -> String {
+        self.shown_steps().join(STEP_SEPARATOR)
+    }
+
     /// Whether a bar and a percentage say anything of it.
     pub(crate) fn has_percentage(&self) -> bool {
         match self.state {
@@ -228,6 +234,18 @@ impl StageView {
         if self.items.total > 0 {
             let items = text::count(self.items.total, "slow item");
             words += &format!(", {}/{items}", HumanCount(self.items.done));
+        }
+        words
+    }
+
+    /// All that there is to say of its tasks. `took` is how long it ran, if that is known.
+    pub(crate) fn tasks_in_full(&self, took: Option<String>) -> String {
+        let mut words = self.tasks_in_words();
+        if let Some(took) = took {
+            words += &format!(" in {took}");
+        }
+        if let Some(activity) = self.activity() {
+            words += &format!(", {activity}");
         }
         words
     }

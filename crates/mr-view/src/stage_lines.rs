@@ -14,12 +14,12 @@ const INDENT: &str = "  ";
 
 /// The stream that the lines are for, which decides their width and whether they have colours.
 #[derive(Clone, Copy)]
-pub(crate) enum Stream {
+pub(crate) enum StandardStream {
     Stdout,
     Stderr,
 }
 
-impl Stream {
+impl StandardStream {
     fn width(self) -> usize {
         let terminal = match self {
             Self::Stdout => Term::stdout(),
@@ -38,7 +38,7 @@ impl Stream {
 }
 
 /// The whole graph.
-pub(crate) fn graph(stages: &[StageView], stream: Stream) -> String {
+pub(crate) fn graph(stages: &[StageView], stream: StandardStream) -> String {
     let mut lines = Vec::new();
     for stage in stages {
         let stage = StageLines { stage, stream };
@@ -51,7 +51,7 @@ pub(crate) fn graph(stages: &[StageView], stream: Stream) -> String {
 
 pub(crate) struct StageLines<'a> {
     pub(crate) stage: &'a StageView,
-    pub(crate) stream: Stream,
+    pub(crate) stream: StandardStream,
 }
 
 impl StageLines<'_> {
@@ -67,8 +67,7 @@ impl StageLines<'_> {
         for line in wrap(&steps, STEP_SEPARATOR, self.room()) {
             let line = style.apply_to(line).to_string();
             if lines.is_empty() {
-                let (before, after) = self.stage.row.around_mark();
-                lines.push(format!("{before}{mark}{after}{line}"));
+                lines.push(self.stage.row.first_line(mark) + &line);
             } else {
                 lines.push(self.stage.row.continuation() + &line);
             }
@@ -78,15 +77,9 @@ impl StageLines<'_> {
 
     /// Its tasks and its figures. `took` is how long it ran, if that is known.
     pub(crate) fn details(&self, took: Option<String>) -> Vec<String> {
-        let mut tasks = self.stage.tasks_in_words();
+        let mut tasks = self.stage.tasks_in_full(took);
         if self.stage.has_percentage() {
             tasks = format!("{} {tasks}", self.bar());
-        }
-        if let Some(took) = took {
-            tasks += &format!(" in {took}");
-        }
-        if let Some(activity) = self.stage.activity() {
-            tasks += &format!(", {activity}");
         }
         let mut clauses = vec![tasks];
         clauses.extend(self.stage.figures());

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use console::style;
+use console::Style;
 use mr_core::{JobStatus, Millis};
 use serde_json::{Value, json};
 
@@ -11,12 +11,13 @@ use crate::document::{Document, FailureView};
 use crate::facts::{self, Fact};
 use crate::job::JobView;
 use crate::stage::StageView;
-use crate::stage_lines::{self, Stream};
+use crate::stage_lines::{self, StandardStream};
 use crate::text;
 
 /// The text leaves any more of a job's own counters to `mr status` and the report.
 const MAX_COUNTERS_IN_TEXT: usize = 20;
-/// The text has a graph for this many stages. The facts say all of fewer, and more would bury those.
+/// The text has a graph if the job has this many stages. With fewer it would only repeat the facts,
+/// and with more it would bury them.
 const STAGES_IN_TEXT: RangeInclusive<usize> = 3..=20;
 
 /// The last word on a job that succeeded.
@@ -50,9 +51,9 @@ impl Summary {
         let mut facts = vec![Fact::new("finished", self.headline())];
         facts.extend(facts::of_data(&self.job));
         facts.extend(facts::of_counters(&self.job, MAX_COUNTERS_IN_TEXT));
-        let labels = std::iter::once("skew").chain(std::iter::repeat(""));
-        for (label, text) in labels.zip(self.job.skew_clauses()) {
-            facts.push(Fact { label, text });
+        for (position, clause) in self.job.skew_clauses().into_iter().enumerate() {
+            let label = if position == 0 { "skew" } else { "" };
+            facts.push(Fact::new(label, clause));
         }
         if let Some(failure) = &self.latest_failure {
             facts.push(Fact::new("retried", failure.clone()));
@@ -61,16 +62,16 @@ impl Summary {
 
         let mut lines = Vec::new();
         if self.shows_graph {
-            lines.push(stage_lines::graph(&self.job.stages, Stream::Stderr));
+            lines.push(stage_lines::graph(&self.job.stages, StandardStream::Stderr));
         }
         for fact in facts {
-            let label = style(fact.label).for_stderr().bold();
-            let label = match fact.label {
-                "finished" => label.green(),
-                "skew" | "skipped" | "dropped" | "retried" => label.yellow(),
-                _ => label,
+            let bold = Style::new().for_stderr().bold();
+            let label_style = match fact.label {
+                "finished" => bold.green(),
+                "skew" | "skipped" | "dropped" | "retried" => bold.yellow(),
+                _ => bold,
             };
-            lines.push(format!("{label:>8}  {}", fact.text));
+            lines.push(fact.line(&label_style));
         }
         lines.join("\n")
     }

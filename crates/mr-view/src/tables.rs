@@ -1,11 +1,11 @@
 //! `mr status` for a person.
 
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::{Alignment, Style, measure_text_width, pad_str, style};
 
-use crate::document::{Document, WorkerView};
+use crate::document::{Document, WorkerView, worker_state_name};
 use crate::job::JobView;
 use crate::stage::TaskProgress;
-use crate::stage_lines::{self, Stream};
+use crate::stage_lines::{self, StandardStream};
 use crate::{facts, notes, text};
 
 const JOB_HEADINGS: [&str; 10] = [
@@ -90,13 +90,13 @@ fn job_details(job: &JobView, document: &Document) -> Vec<String> {
     facts.extend(facts::of_counters(job, usize::MAX));
     let mut lines = Vec::new();
     for fact in facts {
-        lines.push(format!("{:>8}  {}", style(fact.label).bold(), fact.text));
+        lines.push(fact.line(&Style::new().bold()));
     }
     let mut notes = Vec::from_iter(facts::scope(job).map(str::to_owned));
     notes.extend(notes::on_delays(job, document));
     notes.extend(notes::on_gaps(job, document));
 
-    let graph = stage_lines::graph(&job.stages, Stream::Stdout);
+    let graph = stage_lines::graph(&job.stages, StandardStream::Stdout);
     let mut sections = vec![graph, lines.join("\n")];
     if !notes.is_empty() {
         sections.push(notes.join("\n"));
@@ -109,7 +109,7 @@ fn job_details(job: &JobView, document: &Document) -> Vec<String> {
 }
 
 fn worker_row(worker: &WorkerView, document: &Document) -> [String; 5] {
-    let mut state = coloured(worker.state);
+    let mut state = coloured(worker_state_name(worker.state));
     if document.has_set_aside(worker) {
         state += ", set aside";
     }
@@ -223,5 +223,7 @@ mod tests {
         assert!(!shown(&status, Detail::Full).contains("set aside"));
         status.workers[0].set_aside_by.push(status.jobs[0].id);
         assert!(shown(&status, Detail::Full).contains("active, set aside"));
+        let json = serde_json::to_value(Document::new(&status, None)).unwrap();
+        assert_eq!(json["workers"][0]["state"], "active");
     }
 }

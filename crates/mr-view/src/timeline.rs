@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use mr_core::{AttemptState, AttemptStatus, JobId, Millis, Status, Task};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// An attempt straggles only if it takes this many times the median of its stage.
 const STRAGGLER_FACTOR: u64 = 3;
@@ -20,7 +20,8 @@ pub(crate) struct AttemptView {
     pub(crate) worker: String,
     pub(crate) started: Millis,
     pub(crate) ended: Option<Millis>,
-    pub(crate) state: &'static str,
+    #[serde(serialize_with = "serialize_state")]
+    pub(crate) state: AttemptState,
     pub(crate) retry: bool,
     pub(crate) backup: bool,
     pub(crate) straggler: bool,
@@ -59,7 +60,7 @@ pub(crate) fn attempts(
             worker: attempt.worker.to_string(),
             started: attempt.started,
             ended: attempt.ended,
-            state: attempt_state_name(attempt.state),
+            state: attempt.state,
             retry: earlier.is_some() && !attempt.backup,
             backup: attempt.backup,
             straggler: threshold.is_some_and(|&threshold| length(attempt, status.now) > threshold),
@@ -115,15 +116,15 @@ fn length(attempt: &AttemptStatus, now: Millis) -> Millis {
     attempt.ended.unwrap_or(now).saturating_sub(attempt.started)
 }
 
-fn attempt_state_name(state: AttemptState) -> &'static str {
-    match state {
+fn serialize_state<S: Serializer>(state: &AttemptState, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(match state {
         AttemptState::Running => "running",
         AttemptState::Succeeded => "succeeded",
         AttemptState::Failed => "failed",
         AttemptState::FetchFailed => "fetch_failed",
         AttemptState::Lost => "lost",
         AttemptState::Cancelled => "cancelled",
-    }
+    })
 }
 
 #[cfg(test)]
@@ -168,5 +169,6 @@ mod tests {
         assert_eq!(marked(|view| view.retry), [100]);
         assert_eq!(marked(|view| view.backup), [900, 2000]);
         assert_eq!(marked(|view| view.straggler), [200, 1000]);
+        assert_eq!(serde_json::to_value(&views[0]).unwrap()["state"], "lost");
     }
 }

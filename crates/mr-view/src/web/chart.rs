@@ -1,10 +1,10 @@
 //! What the page's two charts show: attempts over time, and the sizes of a stage's partitions.
 
 use indicatif::HumanCount;
-use mr_core::Millis;
+use mr_core::{AttemptState, Millis, WorkerState};
 use serde::Serialize;
 
-use crate::document::Document;
+use crate::document::{Document, worker_state_name};
 use crate::job::JobView;
 use crate::skew::bytes_in_words;
 use crate::stage::StageView;
@@ -69,7 +69,7 @@ pub(super) struct Timeline {
     from: Millis,
     to: Millis,
     ticks: Vec<Tick>,
-    attempts: Vec<Attempt>,
+    attempts: Vec<AttemptContent>,
 }
 
 #[derive(Serialize)]
@@ -79,7 +79,7 @@ struct Tick {
 }
 
 #[derive(Serialize)]
-struct Attempt {
+struct AttemptContent {
     id: String,
     stage: u32,
     /// What it is drawn as, unless it has its stage's colour.
@@ -101,7 +101,7 @@ impl Timeline {
     pub(super) fn of(job: &JobView, document: &Document) -> Option<Self> {
         let attempts = document.attempts_of(job);
         let attempts: Vec<_> = attempts
-            .map(|attempt| Attempt::new(attempt, job, document))
+            .map(|attempt| AttemptContent::new(attempt, job, document))
             .collect();
         let from = attempts.first()?.from;
         let to = job.elapsed_ms.max(from + 1);
@@ -111,8 +111,8 @@ impl Timeline {
             at,
             label: text::duration(at),
         });
-        let ended = document.attempts_of(job).filter(|it| it.ended.is_some());
-        let dropped = (job.history.ended_attempts).saturating_sub(ended.count() as u64);
+        let kept = document.kept_ended_attempts(job);
+        let dropped = job.history.ended_attempts.saturating_sub(kept);
         let mut caption = text::count(attempts.len() as u64 + dropped, "attempt");
         if dropped > 0 {
             caption = format!(
@@ -152,16 +152,19 @@ fn tick_step(span: Millis, end: Millis) -> Millis {
         .unwrap_or(least.next_multiple_of(HOUR))
 }
 
-impl Attempt {
+impl AttemptContent {
     fn new(attempt: &AttemptView, job: &JobView, document: &Document) -> Self {
         let from = attempt.started.saturating_sub(job.started);
         let ended = attempt.ended.unwrap_or(document.now);
         let to = ended.saturating_sub(job.started);
         let took = text::duration(to.saturating_sub(from));
         let mut outcome = match attempt.state {
-            "running" => format!("running for {took}"),
-            "succeeded" => format!("succeeded in {took}"),
-            state => format!("{} after {took}", state.replace('_', " ")),
+            AttemptState::Running => format!("running for {took}"),
+            AttemptState::Succeeded => format!("succeeded in {took}"),
+            AttemptState::Failed => format!("failed after {took}"),
+            AttemptState::FetchFailed => format!("fetch failed after {took}"),
+            AttemptState::Lost => format!("lost after {took}"),
+            AttemptState::Cancelled => format!("cancelled after {took}"),
         };
         for (has_mark, mark) in [
             (attempt.retry, ", retry"),
@@ -174,8 +177,8 @@ impl Attempt {
         }
         let mut workers = document.workers.iter();
         let worker = match workers.find(|worker| worker.id == attempt.worker) {
-            Some(worker) if matches!(worker.state, "lost" | "silent") => {
-                format!("{} ({})", worker.name, worker.state)
+            Some(worker) if matches!(worker.state, WorkerState::Lost | WorkerState::Silent) => {
+                format!("{} ({})", worker.name, worker_state_name(worker.state))
             }
             Some(worker) => worker.name.clone(),
             None => attempt.worker.clone(),
@@ -200,8 +203,8 @@ impl Attempt {
 
 fn tone(attempt: &AttemptView) -> Option<&'static str> {
     match attempt.state {
-        "failed" | "fetch_failed" | "lost" => Some("failed"),
-        "cancelled" => Some("cancelled"),
+        AttemptState::Failed | AttemptState::FetchFailed | AttemptState::Lost => Some("failed"),
+        AttemptState::Cancelled => Some("cancelled"),
         _ if attempt.backup => Some("backup"),
         _ if attempt.retry => Some("retry"),
         _ => None,

@@ -4,16 +4,16 @@
 //! Unlike the [`Document`], this is no interface.
 
 use indicatif::HumanCount;
-use mr_core::{Millis, Status};
+use mr_core::{Millis, Status, WorkerState};
 use serde::Serialize;
 
 use super::chart::{PartitionChart, Timeline};
-use super::message::Message;
-use crate::document::{Document, FailureView, WorkerView};
+use super::message::FoldedMessage;
+use crate::document::{Document, FailureView, WorkerView, worker_state_name};
 use crate::facts::{self, Fact};
 use crate::job::JobView;
 use crate::skew::Skew;
-use crate::stage::{InputView, STEP_SEPARATOR, StageState, StageView};
+use crate::stage::{InputView, StageState, StageView};
 use crate::{counter, notes, text};
 
 #[derive(Default, Serialize)]
@@ -22,10 +22,10 @@ pub(super) struct Content {
     pub(super) is_final: bool,
     /// The newest first. It is empty on the page of one run.
     jobs: Vec<JobHeading>,
-    job: Option<Job>,
+    job: Option<JobContent>,
     /// Why there is no job to show.
     absence: Option<String>,
-    workers: Vec<Worker>,
+    workers: Vec<WorkerContent>,
 }
 
 #[derive(Default, Serialize)]
@@ -42,23 +42,23 @@ struct JobHeading {
 }
 
 #[derive(Default, Serialize)]
-struct Job {
+struct JobContent {
     #[serde(flatten)]
     heading: JobHeading,
-    error: Option<Message>,
+    error: Option<FoldedMessage>,
     delays: Vec<String>,
     gaps: Vec<String>,
     facts: Vec<Fact>,
     scope: Option<&'static str>,
-    graph: Vec<Stage>,
+    graph: Vec<StageContent>,
     timeline: Option<Timeline>,
     /// The latest first.
-    failures: Vec<Failure>,
-    counters: Vec<Counter>,
+    failures: Vec<FailureContent>,
+    counters: Vec<CounterContent>,
 }
 
 #[derive(Serialize)]
-struct Stage {
+struct StageContent {
     name: String,
     steps: String,
     state: StageState,
@@ -74,21 +74,21 @@ struct Stage {
 }
 
 #[derive(Serialize)]
-struct Failure {
+struct FailureContent {
     attempt: String,
     task: String,
     place: String,
-    message: Message,
+    message: FoldedMessage,
 }
 
 #[derive(Serialize)]
-struct Counter {
+struct CounterContent {
     name: String,
     total: String,
 }
 
 #[derive(Serialize)]
-struct Worker {
+struct WorkerContent {
     id: String,
     name: String,
     state: &'static str,
@@ -114,10 +114,10 @@ impl Content {
         Self {
             is_final: false,
             jobs: Vec::new(),
-            job: job.map(|job| Job::new(job, document)),
+            job: job.map(|job| JobContent::new(job, document)),
             absence: job.is_none().then_some(absence),
             workers: workers
-                .map(|worker| Worker::new(worker, document))
+                .map(|worker| WorkerContent::new(worker, document))
                 .collect(),
         }
     }
@@ -139,10 +139,10 @@ impl Content {
             ..JobHeading::default()
         };
         Self {
-            job: Some(Job {
+            job: Some(JobContent {
                 heading,
-                error: Some(Message::new(message)),
-                ..Job::default()
+                error: Some(FoldedMessage::new(message)),
+                ..JobContent::default()
             }),
             ..Self::default()
         }
@@ -167,7 +167,7 @@ impl JobHeading {
     }
 }
 
-impl Job {
+impl JobContent {
     fn new(job: &JobView, document: &Document) -> Self {
         let mut facts = vec![Fact::new("time", text::duration(job.elapsed_ms))];
         facts.extend(facts::of_data(job));
@@ -176,32 +176,30 @@ impl Job {
 
         let mut counters: Vec<_> = job.counters.iter().collect();
         counters.sort_by_key(|(name, _)| name.starts_with(counter::PREFIX));
-        let counters = counters.into_iter().map(|(name, &total)| Counter {
+        let counters = counters.into_iter().map(|(name, &total)| CounterContent {
             name: text::line(name),
             total: HumanCount(total).to_string(),
         });
         let failures = document.failures.iter().rev();
         Self {
             heading: JobHeading::new(job),
-            error: job.error.as_deref().map(Message::new),
+            error: job.error.as_deref().map(FoldedMessage::new),
             delays: notes::on_delays(job, document),
             gaps: notes::on_gaps(job, document),
             facts,
             scope: facts::scope(job),
-            graph: job.stages.iter().map(Stage::new).collect(),
+            graph: job.stages.iter().map(StageContent::new).collect(),
             timeline: Timeline::of(job, document),
-            failures: failures.map(|failure| Failure::new(failure, job)).collect(),
+            failures: failures
+                .map(|failure| FailureContent::new(failure, job))
+                .collect(),
             counters: counters.collect(),
         }
     }
 }
 
-impl Stage {
+impl StageContent {
     fn new(stage: &StageView) -> Self {
-        let mut tasks = stage.tasks_in_words();
-        if let Some(activity) = stage.activity() {
-            tasks += &format!(", {activity}");
-        }
         let inputs = stage.inputs.iter();
         let inputs: Vec<_> = inputs
             .map(|input| format!("{} by {}", input.stage + 1, input.kind))
@@ -209,13 +207,13 @@ impl Stage {
         let has_bar = stage.has_percentage() || stage.state == StageState::Finished;
         Self {
             name: text::line(&stage.name),
-            steps: stage.shown_steps().join(STEP_SEPARATOR),
+            steps: stage.steps_on_one_line(),
             state: stage.state,
             lane: stage.row.lane,
             inputs: stage.inputs.clone(),
             reads: (!inputs.is_empty()).then(|| format!("from {}", inputs.join(", "))),
             progress: has_bar.then_some(stage.tasks.progress),
-            tasks,
+            tasks: stage.tasks_in_full(None),
             figures: stage.figures(),
             skew: stage.skew.as_ref().map(Skew::in_words),
             partitions: PartitionChart::of(stage),
@@ -223,7 +221,7 @@ impl Stage {
     }
 }
 
-impl Failure {
+impl FailureContent {
     fn new(failure: &FailureView, job: &JobView) -> Self {
         let mut place = format!(
             "on {}, attempt id {}, at {}",
@@ -238,14 +236,14 @@ impl Failure {
             attempt: failure.attempt.clone(),
             task: text::line(&failure.task),
             place: text::line(&place),
-            message: Message::new(&failure.message),
+            message: FoldedMessage::new(&failure.message),
         }
     }
 }
 
-impl Worker {
+impl WorkerContent {
     fn new(worker: &WorkerView, document: &Document) -> Self {
-        let is_present = !matches!(worker.state, "lost" | "exited");
+        let is_present = !matches!(worker.state, WorkerState::Lost | WorkerState::Exited);
         let mut busy = String::new();
         if is_present {
             busy = format!("{}/{}", worker.running, worker.running + worker.free_slots);
@@ -253,7 +251,7 @@ impl Worker {
         Self {
             id: worker.id.clone(),
             name: text::line(&worker.name),
-            state: worker.state,
+            state: worker_state_name(worker.state),
             is_present,
             is_set_aside: document.has_set_aside(worker),
             busy,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::content::Content;
-use super::report::Report;
+use super::report::ReportFile;
 use super::server::Server;
 use super::source::StatusSource;
 use crate::Error;
@@ -39,7 +39,7 @@ pub struct JobPage {
     address: Option<String>,
     server: Option<Server>,
     source: Option<StatusSource>,
-    report: Option<Report>,
+    report: Option<ReportFile>,
     /// Whether the report shows a job that has failed or was cancelled.
     has_reported_failure: bool,
 }
@@ -52,10 +52,10 @@ impl JobPage {
             address: options.http.clone(),
             server: None,
             source: None,
-            report: options.report.as_deref().map(Report::at).transpose()?,
+            report: options.report.as_deref().map(ReportFile::at).transpose()?,
             has_reported_failure: false,
         };
-        if page.report.as_ref().is_some_and(Report::exists) {
+        if page.report.as_ref().is_some_and(ReportFile::exists) {
             let message = "This run has not ended yet, or it was killed before it could say how.";
             page.report_bare("unfinished", message);
         }

@@ -12,7 +12,7 @@ const HEAD_LINES: usize = 2;
 const TAIL_LINES: usize = 4;
 
 #[derive(Serialize)]
-pub(super) struct Message {
+pub(super) struct FoldedMessage {
     head: String,
     fold: Option<Fold>,
 }
@@ -24,7 +24,7 @@ struct Fold {
     tail: String,
 }
 
-impl Message {
+impl FoldedMessage {
     pub(super) fn new(unescaped: &str) -> Self {
         let whole = text::printable(unescaped.trim_end());
         let lines: Vec<_> = whole.lines().collect();

@@ -10,7 +10,7 @@ use mr_core::{JobStatus, Millis, Status, WorkerState, WorkerStatus};
 use crate::counter;
 use crate::document::worker_state_name;
 use crate::job::Activity;
-use crate::stage::{Role, TaskProgress};
+use crate::stage::{StageRole, TaskProgress};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -56,10 +56,10 @@ pub(super) fn render(status: Option<&Status>) -> String {
 /// A stage's name may be a user's text, so its role stands in for it.
 fn phase_label(job: &JobStatus) -> &'static str {
     match Activity::of(job) {
-        Activity::Stage(position) => match Role::of(&job.stages[position]) {
-            Role::Sample => "sample",
-            Role::Map => "map",
-            Role::Reduce => "reduce",
+        Activity::Stage(position) => match StageRole::of(&job.stages[position]) {
+            StageRole::Sample => "sample",
+            StageRole::Map => "map",
+            StageRole::Reduce => "reduce",
         },
         Activity::Waiting => WAITING_PHASE,
         Activity::Finishing => "finishing",
@@ -103,8 +103,12 @@ fn write_workers(out: &mut Gauges, workers: &[WorkerStatus]) {
 
 fn write_tasks(out: &mut Gauges, running: &[&JobStatus]) {
     for (role, name, help) in [
-        (Role::Map, "map_tasks", "Running jobs' maps."),
-        (Role::Reduce, "reduce_tasks", "Running jobs' reduce tasks."),
+        (StageRole::Map, "map_tasks", "Running jobs' maps."),
+        (
+            StageRole::Reduce,
+            "reduce_tasks",
+            "Running jobs' reduce tasks.",
+        ),
     ] {
         let tasks = TaskProgress::sum(running.iter().flat_map(|job| role.stages(job)));
         out.declare(name, help);

@@ -1,11 +1,15 @@
 //! The page as one self-contained file.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
 use super::content::Content;
+use crate::freshness::STALE_AFTER;
 use crate::text;
+
+/// The pause between an answer and the page's next request.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 const STYLE: &str = include_str!("page/style.css");
 const BODY: &str = include_str!("page/body.html");
@@ -40,6 +44,12 @@ impl Page {
             content.map(|content| json!({"at": now.as_millis() as u64, "content": content}));
         // With no `<` in it, no text can end the element that holds it.
         let json = text::json(&saved).replace('<', "\\u003c");
+        let timing = format!(
+            "const POLL_MILLIS = {};\nconst STALE_AFTER_MILLIS = {};\n",
+            POLL_INTERVAL.as_millis(),
+            // The script counts from a request, which starts one pause after the last answer.
+            (STALE_AFTER - POLL_INTERVAL).as_millis()
+        );
         let html = format!(
             r#"<!doctype html>
 <html lang="en">
@@ -51,7 +61,7 @@ impl Page {
 <style nonce="{nonce}">{STYLE}</style>
 {BODY}
 <script id="saved" type="application/json">{json}</script>
-<script type="module" nonce="{nonce}">{SCRIPT}</script>
+<script type="module" nonce="{nonce}">{timing}{SCRIPT}</script>
 </html>
 "#
         );
@@ -64,4 +74,23 @@ pub(super) fn random_token() -> String {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).expect("the system provides random numbers");
     format!("{:032x}", u128::from_le_bytes(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_script_gets_its_timing() {
+        let html = Page::new(None).html;
+        assert!(html.contains("const POLL_MILLIS = 500;\nconst STALE_AFTER_MILLIS = 2500;\n"));
+    }
+
+    #[test]
+    fn a_users_text_cannot_end_the_element_that_holds_it() {
+        let content = Content::of_bare_run("wc", "failed", "</script><!--");
+        let html = Page::new(Some(&content)).html;
+        assert!(html.contains(r"\u003c/script>\u003c!--"));
+        assert!(!html.contains("</script><!--"));
+    }
 }

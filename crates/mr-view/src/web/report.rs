@@ -8,9 +8,9 @@ use super::page::Page;
 use crate::Error;
 
 /// Where a report will go.
-pub(super) struct Report(PathBuf);
+pub(super) struct ReportFile(PathBuf);
 
-impl Report {
+impl ReportFile {
     /// Finds out now, and not at a long job's end, that the file cannot be written.
     pub(super) fn at(path: &Path) -> Result<Self, Error> {
         // `--report *.txt` must not replace an input.

@@ -66,6 +66,7 @@ impl StatusSource {
         let mut newest_first = status.jobs.iter().rev().filter(is_own);
         let job = match asked {
             Some(id) => newest_first.find(|job| job.id.to_string() == id),
+            // Of equal keys the first is taken, and `false` is the smaller.
             None => newest_first.min_by_key(|job| job.ended.is_some()),
         };
         let is_shown = |id| job.is_some_and(|job| job.id == id);

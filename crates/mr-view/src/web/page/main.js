@@ -1,8 +1,6 @@
 // Gets the content, from a report's own file or from the server, and says how fresh it is.
+// The server defines POLL_MILLIS and STALE_AFTER_MILLIS.
 
-const POLL_MILLIS = 500;
-// Content counts as stale once a request has waited this long, though its answer may still come.
-const STALE_AFTER_MILLIS = 2500;
 const GIVE_UP_MILLIS = 15000;
 const UNREACHABLE = "The coordinator is unreachable";
 
@@ -51,6 +49,7 @@ async function poll() {
   const own = new AbortController();
   request = own;
   const began = Date.now();
+  // Content counts as stale once this request has waited too long, though its answer may still come.
   const staleTimer = setTimeout(() => {
     trouble ??= UNREACHABLE;
     refresh();

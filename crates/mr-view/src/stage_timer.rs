@@ -3,7 +3,7 @@
 use indicatif::HumanBytes;
 use mr_core::{Millis, StageStatus};
 
-use crate::stage::{Role, TaskProgress};
+use crate::stage::{StageRole, TaskProgress};
 use crate::{counter, text};
 
 /// A stage that has not moved for this long has no rate worth showing.
@@ -11,7 +11,7 @@ const STALLED_AFTER: Millis = 3_000;
 
 /// What has been seen of one stage.
 #[derive(Default)]
-pub(crate) struct StagePace {
+pub(crate) struct StageTimer {
     /// When it was first seen running. The wait for a worker before that says nothing of its rate.
     start: Option<Observation>,
     /// When it last read anything, or last had no running task.
@@ -37,18 +37,17 @@ impl Observation {
     }
 }
 
-impl StagePace {
+impl StageTimer {
     pub(crate) fn observe(&mut self, stage: &StageStatus, now: Millis) {
         let latest = Observation::of(stage, now);
         let is_running = stage.tasks.running > 0;
         if is_running && self.start.is_none() {
             self.start = Some(latest);
         }
-        if !is_running
-            || self
-                .last_move
-                .is_none_or(|last| last.weight != latest.weight)
-        {
+        let has_moved = self
+            .last_move
+            .is_none_or(|last| last.weight != latest.weight);
+        if has_moved || !is_running {
             self.last_move = Some(latest);
         }
         if !stage.is_finished {
@@ -62,11 +61,11 @@ impl StagePace {
     pub(crate) fn rate(&self, stage: &StageStatus, now: Millis) -> Option<String> {
         let start = self.start.filter(|_| stage.tasks.running > 0)?;
         let still_for = now.saturating_sub(self.last_move?.at);
-        if Role::of(stage) == Role::Map && still_for > STALLED_AFTER {
+        if StageRole::of(stage) == StageRole::Map && still_for > STALLED_AFTER {
             return Some(format!("no input read for {}", text::duration(still_for)));
         }
         if still_for > STALLED_AFTER {
-            // The time left would be that of a pace which no longer holds.
+            // The time left would be that of a rate which no longer holds.
             return None;
         }
         let latest = Observation::of(stage, now);
@@ -94,7 +93,8 @@ impl StagePace {
 /// The tasks of a list weigh their items, so a rate in bytes would be false for them.
 fn weighs_bytes(stage: &StageStatus) -> bool {
     let mut counters = stage.counters.iter();
-    Role::of(stage) == Role::Reduce || counters.any(|all| all.contains_key(counter::BYTES_IN))
+    StageRole::of(stage) == StageRole::Reduce
+        || counters.any(|all| all.contains_key(counter::BYTES_IN))
 }
 
 #[cfg(test)]
@@ -105,14 +105,14 @@ mod tests {
     #[test]
     fn the_time_left_and_the_time_taken_are_estimates() {
         let mut stage = mapping_job().stages.remove(0);
-        let mut pace = StagePace::default();
+        let mut timer = StageTimer::default();
         stage.weight_done = 0;
-        pace.observe(&stage, 1000);
+        timer.observe(&stage, 1000);
         stage.weight_done = stage.weight_total / 4;
-        pace.observe(&stage, 2000);
-        assert_eq!(pace.rate(&stage, 2000).unwrap(), "about 3.0 s left");
-        assert_eq!(pace.took(), None);
-        pace.observe(&reading("map", 8, 8), 3000);
-        assert_eq!(pace.took().unwrap(), "about 2.0 s");
+        timer.observe(&stage, 2000);
+        assert_eq!(timer.rate(&stage, 2000).unwrap(), "about 3.0 s left");
+        assert_eq!(timer.took(), None);
+        timer.observe(&reading("map", 8, 8), 3000);
+        assert_eq!(timer.took().unwrap(), "about 2.0 s");
     }
 }
