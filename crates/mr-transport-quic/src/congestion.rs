@@ -44,6 +44,11 @@ const WATCHED_PACKETS: u64 = 100;
 const QUEUE_DELAY: Duration = Duration::from_micros(500);
 const QUEUE_DIVISOR: u32 = 4;
 
+/// The shortest round trip is that of this period and the last, as in LEDBAT. Otherwise a path that
+/// has become longer would look like a queue for ever. A period is long, because a queue that never
+/// empties within two of them passes for a part of the path.
+const RTT_PERIOD: Duration = Duration::from_secs(60);
+
 pub(crate) struct LossTolerantFactory;
 
 impl ControllerFactory for LossTolerantFactory {
@@ -58,7 +63,7 @@ struct LossTolerant {
     window: u64,
     /// What the path held when it was last congested.
     capacity: Option<u64>,
-    shortest_rtt: Duration,
+    shortest_rtt: ShortestRtt,
     round: Round,
     /// Whether packets queued throughout the last round.
     is_queueing: bool,
@@ -67,6 +72,14 @@ struct LossTolerant {
     watch: Option<Watch>,
     /// Packets that were sent before this are lost to congestion that has been answered.
     backed_off_at: Instant,
+}
+
+/// The round trip of the path without a queue, as far as that has lately been seen.
+#[derive(Clone)]
+struct ShortestRtt {
+    period_start: Instant,
+    in_this_period: Duration,
+    in_last_period: Duration,
 }
 
 /// One round trip. It ends when a packet that was sent during it is acknowledged.
@@ -85,6 +98,29 @@ struct Watch {
     bytes_left: u64,
 }
 
+impl ShortestRtt {
+    fn new(now: Instant) -> Self {
+        Self {
+            period_start: now,
+            in_this_period: Duration::MAX,
+            in_last_period: Duration::MAX,
+        }
+    }
+
+    fn add(&mut self, now: Instant, rtt: Duration) {
+        if now >= self.period_start + RTT_PERIOD {
+            self.period_start = now;
+            self.in_last_period = self.in_this_period;
+            self.in_this_period = Duration::MAX;
+        }
+        self.in_this_period = self.in_this_period.min(rtt);
+    }
+
+    fn get(&self) -> Duration {
+        self.in_this_period.min(self.in_last_period)
+    }
+}
+
 impl Round {
     fn new(start: Instant) -> Self {
         Self {
@@ -101,7 +137,7 @@ impl LossTolerant {
             packet_bytes: mtu.into(),
             window: INITIAL_PACKETS * u64::from(mtu),
             capacity: None,
-            shortest_rtt: Duration::MAX,
+            shortest_rtt: ShortestRtt::new(now),
             round: Round::new(now),
             is_queueing: false,
             allowance: ALLOWANCE_PACKETS * u64::from(mtu),
@@ -129,9 +165,10 @@ impl LossTolerant {
 
     fn end_round(&mut self, now: Instant) {
         let round = std::mem::replace(&mut self.round, Round::new(now));
-        self.shortest_rtt = self.shortest_rtt.min(round.shortest_rtt);
-        let delay = round.shortest_rtt - self.shortest_rtt;
-        self.is_queueing = delay > QUEUE_DELAY.max(self.shortest_rtt / QUEUE_DIVISOR);
+        self.shortest_rtt.add(now, round.shortest_rtt);
+        let path_rtt = self.shortest_rtt.get();
+        let delay = round.shortest_rtt - path_rtt;
+        self.is_queueing = delay > QUEUE_DELAY.max(path_rtt / QUEUE_DIVISOR);
 
         self.watch.take_if(|watch| watch.bytes_left == 0);
 
@@ -188,7 +225,7 @@ impl LossTolerant {
     }
 
     fn is_long(&self) -> bool {
-        self.shortest_rtt >= LONG_RTT
+        self.shortest_rtt.get() >= LONG_RTT
     }
 
     fn base_allowance(&self) -> u64 {
@@ -378,6 +415,23 @@ mod tests {
         assert_eq!(controller.window, window * 7 / 10);
         controller.on_congestion_event(start + 9 * RTT, start + RTT, true, PACKET);
         assert_eq!(controller.window, MIN_PACKETS * PACKET);
+    }
+
+    #[test]
+    fn a_path_that_gets_longer_passes_for_a_queue_for_two_periods_at_most() {
+        let start = Instant::now();
+        let mut controller = LossTolerant::new(start, MTU);
+        let mut now = start + RTT;
+        controller.acknowledge(now, start, PACKET);
+        let mut is_queueing_at = |time: Duration| {
+            while now < start + time {
+                controller.acknowledge(now + 2 * RTT, now, PACKET);
+                now += 2 * RTT;
+            }
+            controller.is_queueing
+        };
+        assert!(is_queueing_at(RTT_PERIOD + RTT_PERIOD / 2));
+        assert!(!is_queueing_at(2 * RTT_PERIOD + 10 * RTT));
     }
 
     #[test]
