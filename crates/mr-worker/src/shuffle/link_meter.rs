@@ -1,25 +1,31 @@
 //! Learns from a job's fetches how far ahead to ask, and whether the link is slow enough to compress.
 //!
-//! It measures the rate at which bytes arrive from other machines, over all fetches together, and only
-//! while some are due. So a task that is slow to read does not pass for a slow link.
+//! [`LinkMeter`] measures the rate at which bytes arrive from other machines. It adds up all fetches,
+//! since they share the link. Its clock runs only while some fetch waits for bytes that its holder
+//! may send, so a task that is slow to read does not pass for a slow link. Each megabyte gives one
+//! sample of that rate, and [`RateHistory`] judges the link by the recent samples.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use mr_core::WorkerId;
 
 /// Below this many bytes a second, a core compresses text faster than the link would have sent it.
 const SLOW_RATE: f64 = 200e6;
-/// The rate is judged each time that this much has arrived, in no less than a round trip.
+/// A sample is complete once this much has arrived, in no less than a round trip.
 const SAMPLE_BYTES: usize = 1 << 20;
-/// The link is slow if this many of the last 16 samples were. On a busy machine a fast link looks
-/// slow too, but not as steadily.
-const SLOW_SAMPLES: u32 = 14;
-/// Nor is it slow if more than this many of the last 64 were fast. A link seldom changes, and a
-/// machine may be busy for long.
-const FAST_SAMPLES: u32 = 8;
-/// Compression can itself be what keeps the rate low, so after this many samples it needs new proof.
-const RETRIAL_SAMPLES: u64 = 256;
+
+/// On a busy machine a fast link looks slow too, but not as steadily. So the link is slow only if
+/// nearly all of its recent samples were.
+const RECENT_SAMPLES: usize = 16;
+const MIN_SLOW_SAMPLES: usize = 14;
+/// A link seldom changes, and a machine may be busy for long. So the link is not slow either if more
+/// than a few samples of a longer past were fast.
+const KEPT_SAMPLES: usize = 64;
+const MAX_FAST_SAMPLES: usize = 8;
+/// Compression can itself be what keeps the rate low. So after this many samples it stops, until new
+/// ones show that the link is still slow.
+const RETRIAL_SAMPLES: usize = 256;
 
 /// What a holder may always send ahead of the task that reads it.
 pub(super) const MIN_WINDOW: u64 = 2 << 20;
@@ -31,25 +37,31 @@ pub(super) struct LinkMeter {
     /// The shortest time in which each holder has begun to answer.
     latencies: HashMap<WorkerId, Duration>,
     /// How many fetches wait for bytes that their holders may send.
-    waiting: usize,
-    counted_until: Option<Instant>,
-    sample: Sample,
-    samples: u64,
-    /// A bit for each recent sample, which is set if that was slow.
-    slow: u16,
-    /// The same for longer, and set if it was fast.
-    fast: u64,
+    waiting_fetches: usize,
+    /// When that number last changed.
+    changed_at: Option<Instant>,
+    sample: RateSample,
+    history: RateHistory,
 }
 
+/// The bytes that have arrived since the last complete sample, and how long they were waited for.
 #[derive(Default)]
-struct Sample {
+struct RateSample {
     bytes: usize,
     waited: Duration,
 }
 
+#[derive(Default)]
+struct RateHistory {
+    /// Whether each of the kept samples was slow, with the newest first.
+    were_slow: VecDeque<bool>,
+    samples_since_retrial: usize,
+    is_link_slow: bool,
+}
+
 impl LinkMeter {
     pub(super) fn should_compress(&self) -> bool {
-        self.slow.count_ones() >= SLOW_SAMPLES && self.fast.count_ones() <= FAST_SAMPLES
+        self.history.is_link_slow
     }
 
     /// How many bytes `holder` may send ahead, if the task can spare `memory` for them.
@@ -64,26 +76,18 @@ impl LinkMeter {
     }
 
     pub(super) fn start_wait(&mut self, now: Instant) {
-        self.count_until(now);
-        self.waiting += 1;
+        self.add_waited_time(now);
+        self.waiting_fetches += 1;
     }
 
     /// Ends a wait, in which `bytes` have arrived.
     pub(super) fn end_wait(&mut self, now: Instant, holder: WorkerId, bytes: usize) {
-        self.count_until(now);
-        self.waiting -= 1;
+        self.add_waited_time(now);
+        self.waiting_fetches -= 1;
         self.sample.bytes += bytes;
-        // After a loss, a whole round trip's bytes arrive at once.
-        if self.sample.bytes < SAMPLE_BYTES || self.sample.waited < self.latency(holder) {
-            return;
-        }
-        let Sample { bytes, waited } = std::mem::take(&mut self.sample);
-        let is_slow = (bytes as f64) < SLOW_RATE * waited.as_secs_f64();
-        self.slow = self.slow << 1 | u16::from(is_slow);
-        self.fast = self.fast << 1 | u64::from(!is_slow);
-        self.samples += 1;
-        if self.samples.is_multiple_of(RETRIAL_SAMPLES) {
-            self.slow = 0;
+        // After a loss, a whole round trip's bytes arrive at once, so a shorter sample would look fast.
+        if self.sample.bytes >= SAMPLE_BYTES && self.sample.waited >= self.latency(holder) {
+            self.history.add(std::mem::take(&mut self.sample));
         }
     }
 
@@ -91,12 +95,29 @@ impl LinkMeter {
         self.latencies.get(&holder).copied().unwrap_or_default()
     }
 
-    fn count_until(&mut self, now: Instant) {
-        if let Some(since) = self.counted_until.replace(now)
-            && self.waiting > 0
+    /// Adds the time since the last change to the sample, if any fetch has waited through it.
+    fn add_waited_time(&mut self, now: Instant) {
+        if let Some(since) = self.changed_at
+            && self.waiting_fetches > 0
         {
             self.sample.waited += now.saturating_duration_since(since);
         }
+        self.changed_at = Some(now);
+    }
+}
+
+impl RateHistory {
+    fn add(&mut self, sample: RateSample) {
+        let is_slow = (sample.bytes as f64) < SLOW_RATE * sample.waited.as_secs_f64();
+        self.were_slow.push_front(is_slow);
+        self.were_slow.truncate(KEPT_SAMPLES);
+        self.samples_since_retrial = (self.samples_since_retrial + 1) % RETRIAL_SAMPLES;
+
+        let recent_count = RECENT_SAMPLES.min(self.samples_since_retrial);
+        let recent = self.were_slow.iter().take(recent_count);
+        let slow = recent.filter(|&&was_slow| was_slow).count();
+        let fast = self.were_slow.iter().filter(|&&was_slow| !was_slow).count();
+        self.is_link_slow = slow >= MIN_SLOW_SAMPLES && fast <= MAX_FAST_SAMPLES;
     }
 }
 
@@ -145,7 +166,7 @@ mod tests {
     fn a_gigabit_is_compressed_until_the_link_proves_faster() {
         let mut bench = Bench::new();
         let first = (1..100).find(|_| bench.at(GIGABIT));
-        assert_eq!(first, Some(SLOW_SAMPLES));
+        assert_eq!(first, Some(MIN_SLOW_SAMPLES));
         assert!((0..10).all(|_| bench.at(GIGABIT)));
         let decisions = [(); 3].map(|()| bench.at(10.0 * GIGABIT));
         assert_eq!(decisions, [true, true, false]);
@@ -165,7 +186,7 @@ mod tests {
         let mut bench = Bench::new();
         assert!(!(0..20).any(|_| bench.at(10.0 * GIGABIT)));
         let first = (1..100).find(|_| bench.at(GIGABIT));
-        assert_eq!(first, Some(u64::BITS - FAST_SAMPLES));
+        assert_eq!(first, Some(KEPT_SAMPLES - MAX_FAST_SAMPLES));
     }
 
     #[test]
