@@ -7,7 +7,7 @@ use mr_transport::Stream;
 use crate::Error;
 
 /// Raise this with any change to a message or to the layout of shuffle data.
-const PROTOCOL: u32 = 9;
+const PROTOCOL: u32 = 10;
 
 /// A peer that connects has this long to greet.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);

@@ -81,7 +81,7 @@ pub struct Update {
 pub enum ShuffleRequest {
     /// The answer is a [`Distance`]. Then, for each output in turn, it is a
     /// `Result<Vec<Extent>, Unserved>` and one payload for each extent. A payload that is shorter than
-    /// its extent is compressed with zstd.
+    /// its extent is compressed with zstd. An empty one only shows that the next is on its way.
     Fetch(Fetch, Credit),
     /// Replaces the credit of the answer that is being sent, if there still is one.
     Credit(Credit),

@@ -128,6 +128,10 @@ impl FrameReader {
         }
     }
 
+    pub(crate) fn unfinished_bytes(&self) -> usize {
+        self.payload.len()
+    }
+
     async fn read_header(&mut self) -> io::Result<u32> {
         while self.header_filled < HEADER_LEN {
             let unfilled = &mut self.header[self.header_filled..];

@@ -58,6 +58,14 @@ impl Receiver {
             }
         })
     }
+
+    /// How much of the next payload had arrived when the last wait for it was cancelled.
+    pub fn unfinished_bytes(&self) -> usize {
+        match &self.inlet {
+            Inlet::Frames(frames) => frames.unfinished_bytes(),
+            Inlet::Channel(_) | Inlet::Closed => 0,
+        }
+    }
 }
 
 impl fmt::Debug for Receiver {

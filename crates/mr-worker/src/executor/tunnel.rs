@@ -10,7 +10,7 @@ use super::switchboard::Switchboard;
 use crate::dialer::Dialer;
 use crate::outputs::HeldOutputs;
 use crate::peers::{Dial, Peer};
-use crate::shuffle::serve_fetches;
+use crate::shuffle::{payload_or_sign_of_life, serve_fetches};
 
 /// Connects the process to each peer that it asks for.
 pub(super) async fn serve_tunnels(
@@ -44,7 +44,17 @@ async fn serve_tunnel(
     let mut outer = dialled?;
     tokio::select! {
         ended = forward(&mut inner.receiver, &mut outer.sender) => ended,
-        ended = forward(&mut outer.receiver, &mut inner.sender) => ended,
+        ended = forward_answers(peer, &mut outer.receiver, &mut inner.sender) => ended,
+    }
+}
+
+/// Only whole payloads pass, so the process must be told when a holder's next one is on its way.
+async fn forward_answers(peer: Peer, from: &mut Receiver, to: &mut Sender) -> Result<(), Error> {
+    if peer == Peer::Coordinator {
+        return forward(from, to).await;
+    }
+    loop {
+        to.send_bytes(payload_or_sign_of_life(from).await?).await?;
     }
 }
 

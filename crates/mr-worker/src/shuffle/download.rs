@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link_meter::{LinkMeter, MIN_WINDOW};
+use super::signs_of_life::payload_or_sign_of_life;
 use crate::peers::{Peer, Peers};
 
 /// A holder gets more credit once this part of its window is free.
@@ -22,14 +23,30 @@ const REPORT_BYTES: u64 = MIN_WINDOW / CREDIT_DIVISOR;
 
 /// The task's end of a download. Dropping it ends the download.
 pub(super) struct Download {
-    payloads: mpsc::UnboundedReceiver<Queued>,
+    queue: mpsc::UnboundedReceiver<Queued>,
     read_bytes: u64,
     reported_bytes: watch::Sender<u64>,
     _receiving: AbortOnDropHandle<()>,
 }
 
+/// The next thing that a holder has sent.
+pub(super) enum Arrival {
+    /// A chunk of the current output, which may be compressed.
+    Chunk { extent: Extent, payload: Bytes },
+    /// The current output has no more chunks.
+    EndOfOutput,
+    /// The holder does not send the current output.
+    Unserved(Unserved),
+    /// Bytes have come, but they complete no chunk.
+    SignOfLife,
+}
+
 enum Queued {
-    Payload(Bytes),
+    /// `bytes` is how much of the holder's credit it has used.
+    Arrival {
+        arrival: Arrival,
+        bytes: usize,
+    },
     Failure(Error),
     /// The download waits until the task has come this far.
     Pause(oneshot::Sender<()>),
@@ -46,80 +63,74 @@ pub(super) struct Route {
 
 impl Download {
     pub(super) fn start(route: Route, fetch: Fetch) -> Self {
-        let (queue, payloads) = mpsc::unbounded_channel();
+        let (to_task, queue) = mpsc::unbounded_channel();
         let (reported_bytes, read_bytes) = watch::channel(0);
         let runtime = route.peers.runtime.clone();
         let receiving = runtime.spawn(async move {
-            if let Err(error) = receive(&route, fetch, read_bytes, &queue).await {
-                let _ = queue.send(Queued::Failure(error));
+            if let Err(error) = receive(&route, fetch, read_bytes, &to_task).await {
+                let _ = to_task.send(Queued::Failure(error));
             }
         });
         Self {
-            payloads,
+            queue,
             read_bytes: 0,
             reported_bytes,
             _receiving: AbortOnDropHandle::new(receiving),
         }
     }
 
-    /// The next payload: an output's extents, or a chunk. This is cancel-safe.
-    pub(super) async fn next(&mut self) -> Result<Bytes, Error> {
+    /// This is cancel-safe.
+    pub(super) async fn next(&mut self) -> Result<Arrival, Error> {
         let ended = || Error::Refused("a holder's answer has ended early".to_owned());
-        let payload = loop {
-            match self.payloads.recv().await.ok_or_else(ended)? {
-                Queued::Payload(payload) => break payload,
+        loop {
+            match self.queue.recv().await.ok_or_else(ended)? {
+                Queued::Arrival { arrival, bytes } => {
+                    self.count_as_read(bytes);
+                    return Ok(arrival);
+                }
                 Queued::Failure(error) => return Err(error),
                 Queued::Pause(go_on) => drop(go_on),
             }
-        };
-        self.read_bytes += payload.len() as u64;
+        }
+    }
+
+    fn count_as_read(&mut self, bytes: usize) {
+        self.read_bytes += bytes as u64;
         if self.read_bytes >= *self.reported_bytes.borrow() + REPORT_BYTES {
             self.reported_bytes.send_replace(self.read_bytes);
         }
-        Ok(payload)
     }
 }
 
-pub(super) fn parse_extents(payload: &[u8]) -> Result<Vec<Extent>, Unserved> {
-    postcard::from_bytes(payload).unwrap_or(Err(Unserved::Damaged))
-}
-
-/// Asks for `fetch`, and queues the payloads of the answer.
+/// Asks for `fetch`, which names at least one output, and queues what arrives.
 async fn receive(
     route: &Route,
     fetch: Fetch,
     read_bytes: watch::Receiver<u64>,
-    queue: &mpsc::UnboundedSender<Queued>,
+    to_task: &mpsc::UnboundedSender<Queued>,
 ) -> Result<(), Error> {
-    let mut outputs_left = fetch.attempts.len();
-    let mut chunks_left = Vec::<Extent>::new().into_iter();
-    let mut answer = IncomingAnswer::request(route, fetch, read_bytes).await?;
-    loop {
-        let chunk = chunks_left.next();
-        // Credit lets one chunk overshoot, which for every holder at once must not be a huge one.
-        if chunk.is_some_and(|chunk| chunk.size() as u64 > MIN_WINDOW) {
-            let (go_on, wanted) = oneshot::channel();
-            let _ = queue.send(Queued::Pause(go_on));
-            let _ = wanted.await;
-        }
-        let payload = answer.next().await?;
-        if chunk.is_none() {
-            outputs_left -= 1;
-            chunks_left = parse_extents(&payload).unwrap_or_default().into_iter();
-        }
-        if outputs_left == 0 && chunks_left.len() == 0 {
-            // Once the task has the last payload it may drop the download, or start another.
-            let holder = Peer::Worker(route.holder);
-            route.peers.release(holder, answer.stream);
-            let _ = queue.send(Queued::Payload(payload));
-            return Ok(());
-        }
-        let _ = queue.send(Queued::Payload(payload));
+    let outputs = fetch.attempts.len();
+    let mut answer = IncomingAnswer::request(route, fetch, read_bytes, to_task).await?;
+    answer.receive_output().await?;
+    for _ in 1..outputs {
+        pass_on(to_task, Arrival::EndOfOutput, 0);
+        answer.receive_output().await?;
     }
+    // Once the task hears of the last end, it may start another download, which can use this stream.
+    let holder = Peer::Worker(route.holder);
+    route.peers.release(holder, answer.stream);
+    pass_on(to_task, Arrival::EndOfOutput, 0);
+    Ok(())
+}
+
+fn pass_on(to_task: &mpsc::UnboundedSender<Queued>, arrival: Arrival, bytes: usize) {
+    // A task that has gone has also ended the download.
+    let _ = to_task.send(Queued::Arrival { arrival, bytes });
 }
 
 struct IncomingAnswer<'a> {
     route: &'a Route,
+    to_task: &'a mpsc::UnboundedSender<Queued>,
     stream: Stream,
     distance: Distance,
     received_bytes: u64,
@@ -133,6 +144,7 @@ impl<'a> IncomingAnswer<'a> {
         route: &'a Route,
         fetch: Fetch,
         read_bytes: watch::Receiver<u64>,
+        to_task: &'a mpsc::UnboundedSender<Queued>,
     ) -> Result<Self, Error> {
         let credit = route.credit(0);
         let request = ShuffleRequest::Fetch(fetch, credit);
@@ -146,6 +158,7 @@ impl<'a> IncomingAnswer<'a> {
             .record_latency(route.holder, asked.elapsed());
         Ok(Self {
             route,
+            to_task,
             stream,
             distance,
             received_bytes: 0,
@@ -154,8 +167,35 @@ impl<'a> IncomingAnswer<'a> {
         })
     }
 
+    /// Receives the extents of one output, and then a chunk for each.
+    async fn receive_output(&mut self) -> Result<(), Error> {
+        let listing = self.next_payload().await?;
+        let parsed = postcard::from_bytes(&listing).unwrap_or(Err(Unserved::Damaged));
+        let extents: Vec<Extent> = match parsed {
+            Ok(extents) => extents,
+            Err(unserved) => {
+                pass_on(self.to_task, Arrival::Unserved(unserved), listing.len());
+                return Ok(());
+            }
+        };
+        pass_on(self.to_task, Arrival::SignOfLife, listing.len());
+
+        for extent in extents {
+            // Credit lets one chunk overshoot, which for every holder at once must not be a huge one.
+            if extent.size() as u64 > MIN_WINDOW {
+                let (go_on, wanted) = oneshot::channel();
+                let _ = self.to_task.send(Queued::Pause(go_on));
+                let _ = wanted.await;
+            }
+            let payload = self.next_payload().await?;
+            let bytes = payload.len();
+            pass_on(self.to_task, Arrival::Chunk { extent, payload }, bytes);
+        }
+        Ok(())
+    }
+
     /// Waits for the next payload, and meanwhile gives the holder credit for what the task reads.
-    async fn next(&mut self) -> Result<Bytes, Error> {
+    async fn next_payload(&mut self) -> Result<Bytes, Error> {
         loop {
             self.renew_credit().await?;
             let is_due = self.received_bytes < self.credited_bytes;
@@ -163,8 +203,12 @@ impl<'a> IncomingAnswer<'a> {
             let mut wait = is_metered.then(|| Wait::start(self.route));
             tokio::select! {
                 biased;
-                payload = self.stream.receiver.recv_bytes() => {
+                payload = payload_or_sign_of_life(&mut self.stream.receiver) => {
                     let payload = payload?;
+                    if payload.is_empty() {
+                        pass_on(self.to_task, Arrival::SignOfLife, 0);
+                        continue;
+                    }
                     self.received_bytes += payload.len() as u64;
                     if let Some(wait) = &mut wait {
                         wait.bytes = payload.len();

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mr_core::{FailureKind, FetchFault, Input, Outcome, Source, Task, WorkerId};
-use mr_data::{BodyReader, Checker, Chunk, Chunks, Error, Extent};
+use mr_data::{Checker, Chunk, Chunks, Error, Extent};
 use mr_protocol::{Fetch, Unserved};
 use parking_lot::Mutex;
 
 use super::compression::Unpacker;
-use super::download::{Download, Route, parse_extents};
+use super::download::{Arrival, Download, Route};
 use super::link_meter::LinkMeter;
 use super::serve::{OpenOutput, is_exhaustion};
 use crate::attempt::{Attempt, AttemptError};
@@ -70,9 +70,8 @@ pub(crate) struct Fetcher<'a> {
 
 struct CurrentOutput {
     task: u32,
-    /// Its reader, if it is in this process.
-    local: Option<BodyReader>,
-    extents: std::vec::IntoIter<Extent>,
+    /// The output itself, if it is in this process.
+    local: Option<OpenOutput>,
     checker: Checker,
 }
 
@@ -108,15 +107,8 @@ impl<'a> Fetcher<'a> {
     fn read_chunk(&mut self) -> Result<Option<Chunk>, Error> {
         loop {
             if let Some(mut output) = self.current.take()
-                && let Some(extent) = output.extents.next()
+                && let Some((extent, records)) = self.next_of(&mut output)?
             {
-                let records = match &output.local {
-                    Some(reader) => reader.read(extent).unwrap_or_default(),
-                    None => {
-                        let payload = self.receive(output.task)?;
-                        self.unpacker.unpack(payload, extent.size())
-                    }
-                };
                 if output.checker.check(extent, &records).is_err() {
                     return Err(self.fail(output.task, FetchFault::Damaged));
                 }
@@ -175,36 +167,44 @@ impl<'a> Fetcher<'a> {
         });
     }
 
-    fn open(&mut self, task: u32) -> Result<CurrentOutput, Error> {
+    fn open(&self, task: u32) -> Result<CurrentOutput, Error> {
         let Source { worker, attempt } = self.source(task);
         let mut local = None;
-        let extents = match self.local_outputs(worker) {
-            Some(outputs) => {
-                let body = outputs.get(self.attempt.assignment.job, attempt);
-                OpenOutput::open(body, self.input.partitions.clone()).map(|output| {
-                    local = Some(output.reader);
-                    output.extents
-                })
-            }
-            None => parse_extents(&self.receive(task)?).map(Vec::into_iter),
-        };
-        match extents {
-            Ok(extents) => Ok(CurrentOutput {
-                task,
-                local,
-                extents,
-                checker: Checker::default(),
-            }),
-            Err(Unserved::Damaged) => Err(self.fail(task, FetchFault::Damaged)),
-            Err(Unserved::Failed(reason)) => {
-                Err(AttemptError::new(FailureKind::Retryable, reason).into())
+        if let Some(outputs) = self.local_outputs(worker) {
+            let body = outputs.get(self.attempt.assignment.job, attempt);
+            let opened = OpenOutput::open(body, self.input.partitions.clone());
+            local = Some(opened.map_err(|unserved| self.fail_unserved(task, unserved))?);
+        }
+        Ok(CurrentOutput {
+            task,
+            local,
+            checker: Checker::default(),
+        })
+    }
+
+    /// The next chunk of an output with its extent, not yet checked.
+    fn next_of(&mut self, output: &mut CurrentOutput) -> Result<Option<(Extent, Bytes)>, Error> {
+        if let Some(local) = &mut output.local {
+            return Ok(local.next_chunk());
+        }
+        loop {
+            match self.receive(output.task)? {
+                Arrival::Chunk { extent, payload } => {
+                    let records = self.unpacker.unpack(payload, extent.size());
+                    return Ok(Some((extent, records)));
+                }
+                Arrival::EndOfOutput => return Ok(None),
+                Arrival::Unserved(unserved) => {
+                    return Err(self.fail_unserved(output.task, unserved));
+                }
+                Arrival::SignOfLife => {}
             }
         }
     }
 
-    /// The next payload from the holder of a task's output. Each has a deadline of its own, so the
-    /// deadline is on progress.
-    fn receive(&mut self, task: u32) -> Result<Bytes, Error> {
+    /// What arrives next from the holder of a task's output. Each arrival has a deadline of its own,
+    /// so a slow holder is not given up for as long as its bytes keep coming.
+    fn receive(&mut self, task: u32) -> Result<Arrival, Error> {
         let holder = self.source(task).worker;
         let downloads = &mut self.groups[0].downloads;
         let download = downloads.get_mut(&holder).expect("it has been asked");
@@ -213,7 +213,7 @@ impl<'a> Fetcher<'a> {
             let waited = self.holders.peers.runtime.block_on(next);
             self.attempt.progress.lock().waiting_on = waited.is_err().then_some(holder);
             match waited {
-                Ok(Ok(payload)) => return Ok(payload),
+                Ok(Ok(arrival)) => return Ok(arrival),
                 Ok(Err(mr_protocol::Error::Transport(mr_transport::Error::Unreachable {
                     cause,
                     ..
@@ -253,6 +253,13 @@ impl<'a> Fetcher<'a> {
             .local
             .as_deref()
             .filter(|outputs| outputs.worker == holder)
+    }
+
+    fn fail_unserved(&self, task: u32, unserved: Unserved) -> Error {
+        match unserved {
+            Unserved::Damaged => self.fail(task, FetchFault::Damaged),
+            Unserved::Failed(reason) => AttemptError::new(FailureKind::Retryable, reason).into(),
+        }
     }
 
     fn fail(&self, task: u32, fault: FetchFault) -> Error {

@@ -6,8 +6,10 @@ mod download;
 mod fetch;
 mod link_meter;
 mod serve;
+mod signs_of_life;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use fetch::{Fetcher, Holders};
 pub(crate) use serve::{serve, serve_fetches};
+pub(crate) use signs_of_life::payload_or_sign_of_life;

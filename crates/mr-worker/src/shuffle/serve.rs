@@ -20,6 +20,9 @@ use crate::outputs::HeldOutputs;
 /// About this much is prepared at a time, from disk or by compressing.
 const BATCH_BYTES: u64 = 256 << 10;
 
+/// What stands for a chunk that cannot be read. It fails the reader's check, as any damage does.
+const UNREADABLE: &[u8] = b"?";
+
 /// The batches that may be compressed at once. A few fill any link that is slow enough to need it.
 static COMPRESSORS: Semaphore = Semaphore::const_new(4);
 
@@ -150,10 +153,8 @@ impl Answer {
 
     fn next_payload(&mut self, packer: Option<&mut Packer>) -> Option<Bytes> {
         if let Some(output) = &mut self.current
-            && let Some(extent) = output.extents.next()
+            && let Some((_, chunk)) = output.next_chunk()
         {
-            // The reader takes an empty chunk for the damage that it is.
-            let chunk = output.reader.read(extent).unwrap_or_default();
             return Some(match packer {
                 Some(packer) => packer.pack(chunk),
                 None => chunk,
@@ -169,8 +170,8 @@ impl Answer {
 
 /// An output, with the chunks of it that are wanted.
 pub(super) struct OpenOutput {
-    pub(super) reader: BodyReader,
-    pub(super) extents: std::vec::IntoIter<Extent>,
+    reader: BodyReader,
+    extents: std::vec::IntoIter<Extent>,
 }
 
 impl OpenOutput {
@@ -184,6 +185,13 @@ impl OpenOutput {
             })?;
         let extents = reader.extents(partitions).map_err(damaged)?.into_iter();
         Ok(Self { reader, extents })
+    }
+
+    /// The next chunk that is wanted, with its extent.
+    pub(super) fn next_chunk(&mut self) -> Option<(Extent, Bytes)> {
+        let extent = self.extents.next()?;
+        let chunk = self.reader.read(extent);
+        Some((extent, chunk.unwrap_or(Bytes::from_static(UNREADABLE))))
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use mr_core::{
     Assignment, AttemptId, FetchFault, Input, JobId, Outcome, Source, Stretch, Task, WorkerId,
 };
@@ -11,10 +12,12 @@ use mr_data::{Chunks, Runner};
 use mr_protocol::{Cluster, Code, Distance, Error, blocking};
 use mr_transport::{MemoryTransport, Receiver, Sender, Stream, async_trait};
 use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
 
 use super::link_meter::MIN_WINDOW;
 use super::serve::distance_to;
-use super::{Fetcher, Holders, serve_fetches};
+use super::{Fetcher, Holders, payload_or_sign_of_life, serve_fetches};
 use crate::attempt::{Attempt, AttemptError};
 use crate::config::{Catalog, Config};
 use crate::outputs::HeldOutputs;
@@ -43,6 +46,8 @@ struct Network {
 struct Traffic {
     answered_bytes: AtomicU64,
     damages_chunks: AtomicBool,
+    /// Whether an empty payload comes before each chunk, as from a tunnel on a slow link.
+    has_signs_of_life: AtomicBool,
 }
 
 fn pipe() -> (Stream, Stream) {
@@ -57,6 +62,9 @@ async fn relay(mut from: Receiver, mut to: Sender, traffic: Arc<Traffic>) -> Res
         traffic.answered_bytes.fetch_add(bytes as u64, Relaxed);
         if traffic.damages_chunks.load(Relaxed) && bytes > 1000 {
             payload[bytes / 2] ^= 1;
+        }
+        if traffic.has_signs_of_life.load(Relaxed) && bytes > 1000 {
+            to.send_bytes(Bytes::new()).await?;
         }
         to.send_bytes(payload.into()).await?;
     }
@@ -155,7 +163,8 @@ impl Shuffle {
         self
     }
 
-    /// Reads all outputs, and gives the most bytes that were ever sent but unread.
+    /// Reads all outputs, checks that their bytes come in order, and gives the most bytes that were ever
+    /// sent but unread.
     fn read(&self) -> Result<u64, mr_data::Error> {
         let assignment = Assignment {
             job: JOB,
@@ -271,6 +280,44 @@ async fn a_holder_stays_within_its_window_while_another_is_read() {
 async fn outputs_of_many_holders_come_in_order() {
     let outputs: Vec<_> = (0..70).map(|index| noise(index * 100)).collect();
     let shuffle = Shuffle::new(19, &outputs, Distance::OtherMachine);
+    blocking(move || shuffle.read()).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_output_that_its_holder_lacks_is_reported_as_damaged() {
+    let mut shuffle = Shuffle::new(1, &[noise(10), noise(20)], Distance::OtherMachine);
+    shuffle.sources[1].attempt = AttemptId(99);
+    let error = blocking(move || shuffle.read()).await.unwrap_err();
+    let outcome = *AttemptError::from(error).0;
+    let Outcome::FetchFailed { task, fault, .. } = outcome else {
+        panic!("{outcome:?}");
+    };
+    assert_eq!(task, Task::new(0, 1));
+    assert_eq!(fault, FetchFault::Damaged);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_payload_that_grows_gives_signs_of_life_and_one_that_stalls_does_not() {
+    const LONG: Duration = Duration::from_secs(60);
+    let (mut holder, reader) = tokio::io::duplex(1000);
+    let mut receiver = Stream::from_io(reader, "holder").receiver;
+    holder.write_u32(3).await.unwrap();
+    for part in [b"a", b"b"] {
+        let stalled = timeout(LONG, payload_or_sign_of_life(&mut receiver)).await;
+        assert!(stalled.is_err());
+        holder.write_all(part).await.unwrap();
+        let growing = timeout(LONG, payload_or_sign_of_life(&mut receiver)).await;
+        assert_eq!(growing.unwrap().unwrap(), "");
+    }
+    holder.write_all(b"c").await.unwrap();
+    assert_eq!(payload_or_sign_of_life(&mut receiver).await.unwrap(), "abc");
+}
+
+#[tokio::test]
+async fn signs_of_life_are_not_taken_for_chunks() {
+    let outputs = [noise(300_000), noise(200_000)];
+    let shuffle = Shuffle::new(1, &outputs, Distance::OtherMachine);
+    shuffle.traffic.has_signs_of_life.store(true, Relaxed);
     blocking(move || shuffle.read()).await.unwrap();
 }
 
