@@ -57,7 +57,7 @@ pub enum RunError {
     #[error(transparent)]
     Worker(#[from] mr_worker::Error),
     /// The system refused something else.
-    #[error("cannot {action}: {cause}{}", advice_for(cause))]
+    #[error("cannot {action}: {cause}{}", advice_on_open_files(&cause.to_string()))]
     System {
         /// What was tried.
         action: String,
@@ -66,9 +66,11 @@ pub enum RunError {
     },
 }
 
-fn advice_for(cause: &io::Error) -> &'static str {
-    if cause.raw_os_error() == Some(rustix::io::Errno::MFILE.raw_os_error()) {
-        return "; allow more open files with `ulimit -n`";
+/// What to add to a message if it tells of the limit on open files. Any call of a task or of its
+/// script may run into that, and only its words come back.
+pub(crate) fn advice_on_open_files(message: &str) -> &'static str {
+    if message.contains("Too many open files") && !message.contains("ulimit -n") {
+        return "\nRaise `ulimit -n`, or pass fewer `--slots`.";
     }
     ""
 }

@@ -8,6 +8,8 @@ import sys
 
 from . import _native
 
+PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+
 
 @functools.cache
 def allow_child_workers() -> None:
@@ -18,17 +20,19 @@ def allow_child_workers() -> None:
 
 
 def _launcher() -> str:
-    """The shell code that runs the native library on a host. Any Python from 3.10 on can load it."""
+    """The shell code that runs the native library on a host. Any Python from 3.10 on can load it.
+
+    It tries the names that a worker tries for its executors, in the same order.
+    """
     with open(os.path.join(os.path.dirname(__file__), "_host.py"), encoding="utf-8") as file:
         source = shlex.quote(file.read())
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
     return f"""\
-for python in "${{MR_PYTHON-}}" {shlex.quote(sys.executable)} python{version} python3; do
+for python in "${{MR_PYTHON-}}" {shlex.quote(sys.executable)} python{PYTHON_VERSION} python3; do
     if "$python" -I -S -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
         exec "$python" -I -S -c {source} "$program" "$@"
     fi
 done
-echo 'it has no Python; install Python {version} there' >&2
+echo 'it has no Python; install Python {PYTHON_VERSION} there' >&2
 exit 2"""
 
 

@@ -27,7 +27,6 @@ with open(os.path.join(folder, "path"), "rb") as file:
 import mr._executor
 mr._executor.main()
 """
-VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 HASHED_BLOCK_BYTES = 1 << 20
 ITEMS = {"format": "items", "names": [], "partition_by": []}
 
@@ -199,7 +198,7 @@ class Job:
                 requirements=self.requirements,
                 shows_progress=not self.is_quiet,
                 reads_items=reads_items,
-                version=VERSION,
+                version=_command.PYTHON_VERSION,
             )
             return _call_engine(_native.run, request)
 

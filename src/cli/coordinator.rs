@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use mr_coordinator::{Coordinator, State};
-use mr_transport::Secret;
 
 use crate::error::RunError;
-use crate::node::{Network, Resources, Signals, blocking};
+use crate::node::{Network, Resources, Signals, blocking, load_or_create_secret};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -30,9 +29,7 @@ pub(super) struct Args {
 
 pub(super) async fn main(args: Args) -> Result<(), RunError> {
     let mut signals = Signals::catch(true)?;
-    let transport = args
-        .transport
-        .transport(&Secret::load_or_create(&Secret::default_path()?)?)?;
+    let transport = args.transport.transport(&load_or_create_secret()?)?;
     let listener = transport.listen(&args.listen).await?;
     tracing::info!("listening on {}", listener.address());
     let listeners = vec![listener];

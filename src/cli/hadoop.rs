@@ -14,7 +14,7 @@ use crate::error::RunError;
 use crate::jobs::{HADOOP, HadoopOptions};
 use crate::logging::Verbosity;
 use crate::node::{Network, Resources};
-use crate::run::Options;
+use crate::run::{Options, OutputNames};
 
 #[derive(clap::Args)]
 #[command(after_help = mr_hadoop::HELP, arg_required_else_help = true)]
@@ -102,7 +102,10 @@ async fn run_job(
             Codec::Gzip => Compression::Gzip,
             Codec::Zstd => Compression::Zstd,
         }),
-        naming: Some(("part-", 5)),
+        output_names: OutputNames {
+            prefix: "part-",
+            least_digits: 5,
+        },
         max_attempts: job.max_attempts,
         no_backups: !job.backups,
         task_timeout: job.task_timeout,

@@ -1,6 +1,6 @@
 //! `mr status` and `mr cancel`.
 
-use mr_core::JobId;
+use mr_core::{JobId, Rejection};
 use mr_protocol::Client;
 use mr_view::{Detail, Document, terminal, text};
 
@@ -34,8 +34,7 @@ pub(super) async fn main(args: Args) -> Result<(), RunError> {
     if let Some(job) = args.job
         && !document.has_jobs()
     {
-        let unknown =
-            format!("the coordinator knows no job {job}; `mr status` lists those that it does");
+        let unknown = mr_coordinator::explain_rejection(Rejection::UnknownJob(job));
         return Err(mr_protocol::Error::Refused(unknown).into());
     }
     let shown = if args.json {

@@ -19,6 +19,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 pub(crate) struct Background<T> {
     stop: DropGuard,
     ended: oneshot::Receiver<thread::Result<Result<T, RunError>>>,
+    thread: thread::JoinHandle<()>,
 }
 
 impl<T: Send + 'static> Background<T> {
@@ -28,15 +29,22 @@ impl<T: Send + 'static> Background<T> {
     ) -> Result<Self, RunError> {
         let stop = CancellationToken::new();
         let (end, ended) = oneshot::channel();
-        let background = Self {
-            stop: stop.clone().drop_guard(),
-            ended,
-        };
+        let guard = stop.clone().drop_guard();
         let run = AssertUnwindSafe(|| run_on_new_runtime(Box::pin(work(stop)), CLOSE_TIMEOUT));
-        thread::Builder::new()
+        let thread = thread::Builder::new()
             .spawn(|| drop(end.send(catch_unwind(run))))
             .map_err(cannot("start a thread"))?;
-        Ok(background)
+        Ok(Self {
+            stop: guard,
+            ended,
+            thread,
+        })
+    }
+
+    /// Blocks until the work has ended. It needs no runtime, and may be called within one.
+    pub(crate) fn wait(mut self) -> Result<T, RunError> {
+        let _ = self.thread.join();
+        outcome(self.ended.try_recv().ok())
     }
 
     /// Waits for the news that the work is under way, or else for the reason why it is not.
@@ -61,7 +69,12 @@ impl<T> Future for Background<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let ended = ready!(Pin::new(&mut self.ended).poll(context));
-        let ended = ended.expect("the thread reports even a panic");
-        Poll::Ready(ended.unwrap_or_else(|panic| resume_unwind(panic)))
+        Poll::Ready(outcome(ended.ok()))
     }
+}
+
+/// What the work's thread has reported. A panic there goes on in this thread.
+fn outcome<T>(report: Option<thread::Result<T>>) -> T {
+    let report = report.expect("the thread reports even a panic");
+    report.unwrap_or_else(|panic| resume_unwind(panic))
 }

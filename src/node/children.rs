@@ -113,12 +113,12 @@ impl ChildWorker {
 
         let Some(status) = quit.run_until_cancelled(child.wait()).await.transpose()? else {
             drop(stdin);
-            let patience = if self.is_resumable {
+            let time_limit = if self.is_resumable {
                 SAVE_TIMEOUT
             } else {
                 EXIT_TIMEOUT
             };
-            if timeout(patience, child.wait()).await.is_err() {
+            if timeout(time_limit, child.wait()).await.is_err() {
                 child.kill().await?;
             }
             return Ok(ChildEnd::Dismissed);

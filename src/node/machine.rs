@@ -85,6 +85,11 @@ fn check_limits(slots: usize, memory: usize) -> Result<(), RunError> {
     Ok(())
 }
 
+pub(crate) fn host_name() -> String {
+    let system = rustix::system::uname();
+    system.nodename().to_string_lossy().into_owned()
+}
+
 pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
@@ -121,4 +126,19 @@ fn memory() -> usize {
         .ok()
         .and_then(|answer| String::from_utf8(answer.stdout).ok()?.trim().parse().ok())
         .unwrap_or(4 << 30)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_share_of_memory_under_a_megabyte_is_refused() {
+        let workers = memory() / LEAST_MEMORY;
+        let refusal = Resources::default().allot(workers).unwrap_err();
+        assert!(refusal.to_string().contains("at least 1M"), "{refusal}");
+
+        let allotment = Resources::default().allot(workers / 2).unwrap();
+        assert!(allotment.memory >= LEAST_MEMORY);
+    }
 }

@@ -87,6 +87,11 @@ pub(crate) fn load_secret() -> Result<Secret, SecretError> {
     Secret::load(&Secret::default_path()?)
 }
 
+/// The cluster's secret, which a coordinator makes if there is none yet.
+pub(crate) fn load_or_create_secret() -> Result<Secret, SecretError> {
+    Secret::load_or_create(&Secret::default_path()?)
+}
+
 /// The cluster's secret, once its file is there.
 pub(crate) async fn wait_for_secret() -> Result<Secret, RunError> {
     let mut secret = load_secret();

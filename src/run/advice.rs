@@ -6,6 +6,8 @@ use mr_core::{AttemptState, Cause, JobError, JobId, Millis, Status, Task};
 use mr_job::engine::counter::BYTES_OUT;
 use mr_protocol::{Client, JobSpec};
 
+use crate::error::advice_on_open_files;
+
 /// A task that has run this long beside idle slots is worth cutting up.
 const SLOW_TASK: Millis = 5_000;
 /// If it reads fewer bytes a second than this, its time goes into its records and not into its size.
@@ -13,12 +15,9 @@ const SLOW_BYTES_PER_SECOND: u64 = 1 << 20;
 
 /// Why a job failed, for a person.
 pub(super) fn explain(error: &JobError, spec: &JobSpec) -> String {
-    let mut message = describe(error, spec);
-    // Any call of a task or of its script may run into this limit, and only its words come back.
-    if message.contains("Too many open files") && !message.contains("ulimit -n") {
-        message += "\nRaise `ulimit -n`, or pass fewer `--slots`.";
-    }
-    message
+    let message = describe(error, spec);
+    let advice = advice_on_open_files(&message);
+    message + advice
 }
 
 fn describe(error: &JobError, spec: &JobSpec) -> String {

@@ -188,8 +188,7 @@ impl Run {
     }
 
     pub(super) fn run_to_end(self) -> Result<Finished, RunError> {
-        let running = self.spawn(Allowed::default())?;
-        node::block_on(async || running.await)
+        self.spawn(Allowed::default())?.wait()
     }
 
     /// Plans and submits the job, unless `interrupted` ends first.

@@ -9,6 +9,7 @@ use mr_protocol::JobSpec;
 
 use super::options::Options;
 use crate::error::{RunError, cannot};
+use crate::node::host_name;
 
 /// Where the workers on this machine make their scratch folders.
 ///
@@ -46,7 +47,7 @@ fn own_folder(job: JobId) -> String {
 /// follows the journal and not the job, so that a job which starts over clears its predecessor's.
 pub(super) fn folder_on_hosts(state: &Path) -> String {
     let journal = state.canonicalize().unwrap_or(state.into());
-    let mut identity = rustix::system::uname().nodename().to_bytes().to_vec();
+    let mut identity = host_name().into_bytes();
     identity.extend(journal.as_os_str().as_encoded_bytes());
     format!("mr-state-{:016x}", xxhash_rust::xxh3::xxh3_64(&identity))
 }

@@ -24,6 +24,8 @@ pub use checkpoint::Checkpoint;
 pub use collect::Collected;
 pub use hosted::{Attended, HostedOptions};
 pub(crate) use options::Options;
+#[cfg(feature = "hadoop")]
+pub(crate) use options::OutputNames;
 pub(crate) use splits::input_set;
 pub(crate) use started::Started;
 pub use submitted::Submitted;

@@ -110,9 +110,8 @@ pub(crate) struct Options {
     #[command(flatten)]
     pub(crate) resources: Resources,
 
-    /// What output files are called before their numbers, and how many digits those have at least.
     #[arg(skip)]
-    pub(crate) naming: Option<(&'static str, usize)>,
+    pub(crate) output_names: OutputNames,
     /// Whether this process leaves once the job is submitted.
     #[arg(skip)]
     pub(crate) is_detached: bool,
@@ -122,6 +121,23 @@ pub(crate) struct Options {
     /// The Python that runs the job's code, if one does.
     #[arg(skip)]
     pub(crate) python: Option<mr_protocol::Python>,
+}
+
+/// What output files are called.
+#[derive(Clone, Copy)]
+pub(crate) struct OutputNames {
+    /// What comes before a file's number.
+    pub(crate) prefix: &'static str,
+    pub(crate) least_digits: usize,
+}
+
+impl Default for OutputNames {
+    fn default() -> Self {
+        Self {
+            prefix: "mr-out-",
+            least_digits: 1,
+        }
+    }
 }
 
 impl Options {
@@ -186,7 +202,7 @@ impl Options {
 
     /// Whether every task runs on this machine.
     pub(crate) fn is_local(&self) -> bool {
-        self.hosts.is_empty() && self.listen.is_none() && self.coordinator.is_empty()
+        self.hosts.is_empty() && self.listen.is_none() && !self.is_on_cluster()
     }
 
     pub(crate) fn is_on_cluster(&self) -> bool {

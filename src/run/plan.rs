@@ -8,7 +8,7 @@ use bytes::Bytes;
 use mr_coordinator::State;
 use mr_core::{Counters, JobId, JobPlan, Millis};
 use mr_data::formats::{Feed, likely_text_len};
-use mr_data::{Runner, Shape, Splits};
+use mr_data::{PlannedStage, Runner, Shape, Splits};
 use mr_job::engine::counter;
 use mr_protocol::{Code, Executable, JobSpec, Naming, SideFile, Submission};
 use mr_store::{BlobId, Destination, InputFile, InputList, Lock};
@@ -42,6 +42,8 @@ pub(super) struct Draft {
     pub(super) side_files: Vec<SideFile>,
     pub(super) splits: Splits,
     pub(super) reducers: u32,
+    /// They follow from the splits and the reducers.
+    stages: Vec<PlannedStage>,
     blobs: Vec<Bytes>,
 }
 
@@ -111,6 +113,7 @@ impl Draft {
             ));
         }
         Ok(Self {
+            stages: runner.stages(&splits, reducers),
             runner,
             code,
             inputs,
@@ -122,15 +125,22 @@ impl Draft {
         })
     }
 
-    /// The spec of this job with a staged output. Its stages are named when it is submitted.
+    /// Takes the splits and the reducers of an earlier run, on which its finished tasks rely.
+    pub(super) fn keep_tasks_of(&mut self, earlier: &JobSpec) {
+        self.splits = earlier.splits.clone();
+        self.reducers = earlier.reducers;
+        self.stages = self.runner.stages(&self.splits, self.reducers);
+    }
+
+    /// The spec of this job with a staged output.
     pub(super) fn spec(&self, id: JobId, destination: Destination, options: &Options) -> JobSpec {
-        let stages = self.runner.stages(&self.splits, self.reducers);
+        let stages = &self.stages;
         let files = stages
             .iter()
             .map(|stage| stage.file_numbers)
             .max()
             .unwrap_or(0);
-        let (prefix, least_digits) = options.naming.unwrap_or(("mr-out-", 1));
+        let digits = files.saturating_sub(1).to_string().len();
         let origin = std::env::current_dir().ok().filter(|_| options.is_local());
         JobSpec {
             id,
@@ -141,17 +151,16 @@ impl Draft {
             reading: options.reading.clone(),
             feed: self.feed(),
             splits: self.splits.clone(),
-            stages: Vec::new(),
-            stage_sources: Vec::new(),
+            stages: stages.iter().map(|stage| stage.plan.name.clone()).collect(),
+            stage_sources: stages.iter().map(|stage| stage.source).collect(),
             reducers: self.reducers,
-
             side_files: self.side_files.clone(),
             origin: origin.map(Into::into),
             scratch: None,
             destination,
             naming: Naming {
-                prefix: prefix.into(),
-                digits: least_digits.max(files.saturating_sub(1).to_string().len()),
+                prefix: options.output_names.prefix.into(),
+                digits: digits.max(options.output_names.least_digits),
                 compression: options.compress,
             },
             writing: options.writing.clone(),
@@ -163,12 +172,9 @@ impl Draft {
         Some(self.runner.shape().sources.first()?.needs.feed)
     }
 
-    /// Completes `spec` with its stages, and makes it a job for the scheduler.
-    pub(super) fn into_planned(self, mut spec: JobSpec, options: &Options) -> Planned {
-        let stages = self.runner.stages(&spec.splits, spec.reducers);
-        spec.stages = stages.iter().map(|stage| stage.plan.name.clone()).collect();
-        spec.stage_sources = stages.iter().map(|stage| stage.source).collect();
-        let stages = stages.into_iter().map(|stage| stage.plan).collect();
+    /// Makes a [`spec`](Self::spec) of this draft a job for the scheduler.
+    pub(super) fn into_planned(self, spec: JobSpec, options: &Options) -> Planned {
+        let stages = self.stages.into_iter().map(|stage| stage.plan).collect();
         let output = spec.destination.location().display().to_string();
         let mut plan = JobPlan {
             output: (!options.is_to_stdout()).then_some(output),

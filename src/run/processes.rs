@@ -24,12 +24,14 @@ use crate::node::{self, Access, AgentSettings, Allotment, ChildWorker, Hosts};
 const OWN_WORKER: &str = "local";
 const ANY_PORT: &str = "[::]:0";
 const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
+const NO_WORKERS: &str = "waiting for workers";
 
 pub(super) struct Processes {
     /// How this process reaches the job's coordinator.
     pub(super) client: Client,
-    /// How to add a worker, as the end of a sentence. There is none if workers are on their way.
-    pub(super) hint: Option<String>,
+    /// What to say if the job has no worker for long. Hosts tell of their own delays, so with them
+    /// there is nothing to say.
+    pub(super) no_workers_warning: Option<String>,
     /// Where the coordinator listens for other processes, if it is here.
     pub(super) address: Option<String>,
     /// What each worker on this machine gets, if there are any.
@@ -56,7 +58,7 @@ impl Processes {
         let (own_listener, client) = node::own_client().await?;
         let mut processes = Self {
             client,
-            hint: Some(String::new()),
+            no_workers_warning: Some(NO_WORKERS.into()),
             address: None,
             allotment: None,
             listeners: Vec::new(),
@@ -78,7 +80,7 @@ impl Processes {
             (address, _) if !options.hosts.is_empty() => {
                 let address = address.as_deref().unwrap_or(ANY_PORT);
                 processes.listen(address, Secret::random(), options).await?;
-                processes.hint = None;
+                processes.no_workers_warning = None;
             }
             (Some(address), Some(transport)) => {
                 let listener = transport.listen(address).await?;
@@ -86,12 +88,13 @@ impl Processes {
                 processes.listeners.push(listener);
             }
             (Some(address), None) => {
-                let secret = Secret::load_or_create(&Secret::default_path()?)?;
+                let secret = node::load_or_create_secret()?;
                 let bound = processes.listen(address, secret, options).await?;
                 tracing::info!(target: USER_TARGET, "listening on {bound}");
                 let program = std::env::args().next().unwrap_or("mr".into());
                 let address = bound.replace("0.0.0.0", "HOST").replace("[::]", "HOST");
-                processes.hint = Some(hint(&program, &address, options));
+                processes.no_workers_warning =
+                    Some(how_to_add_a_worker(&program, &address, options));
             }
             (None, _) if options.workers.is_some() => {
                 processes
@@ -108,7 +111,8 @@ impl Processes {
         let transport = match &options.transport_of_caller {
             Some(transport) => transport.clone(),
             None => {
-                self.hint = Some(hint("mr", &addresses.join(","), options));
+                self.no_workers_warning =
+                    Some(how_to_add_a_worker("mr", &addresses.join(","), options));
                 options.transport.transport(&node::load_secret()?)?
             }
         };
@@ -266,7 +270,8 @@ fn port_after(address: &str) -> Option<u16> {
     port.get().checked_add(1)
 }
 
-fn hint(program: &str, address: &str, options: &Options) -> String {
+fn how_to_add_a_worker(program: &str, address: &str, options: &Options) -> String {
     let transport = options.transport.name();
-    format!("; start one with `{program} worker --coordinator {address} --transport {transport}`")
+    let command = format!("{program} worker --coordinator {address} --transport {transport}");
+    format!("{NO_WORKERS}; start one with `{command}`")
 }

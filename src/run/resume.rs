@@ -22,7 +22,7 @@ use crate::logging::USER_TARGET;
 const NAMED_CHANGES: usize = 5;
 
 /// Stages the job's output, unless the journal holds this job, which has done that. It blocks.
-pub(super) fn plan(draft: Draft, options: &Options) -> Result<Planned, RunError> {
+pub(super) fn plan(mut draft: Draft, options: &Options) -> Result<Planned, RunError> {
     let Some(path) = &options.state else {
         return plan_without_journal(draft, options);
     };
@@ -36,7 +36,7 @@ pub(super) fn plan(draft: Draft, options: &Options) -> Result<Planned, RunError>
     }
     let earlier = state.last_job();
     let resumed = match &earlier {
-        Some(earlier) => resume(&draft, options, earlier)?,
+        Some(earlier) => resume(&mut draft, options, earlier)?,
         None => None,
     };
     let mut spec = match resumed {
@@ -97,7 +97,7 @@ fn check_output(draft: &Draft, options: &Options) -> Result<(), RunError> {
 
 /// The spec with which the earlier job goes on, or nothing if this run is to start over.
 fn resume(
-    draft: &Draft,
+    draft: &mut Draft,
     options: &Options,
     earlier: &EarlierJob,
 ) -> Result<Option<JobSpec>, RunError> {
@@ -137,10 +137,9 @@ fn resume(
         };
     leftovers::follow_scratch(options, earlier)?;
     tracing::info!(target: USER_TARGET, "resuming job {}; its finished tasks are kept", earlier.id);
+    draft.keep_tasks_of(earlier);
     let fresh = draft.spec(earlier.id, destination, options);
     Ok(Some(JobSpec {
-        splits: earlier.splits.clone(),
-        reducers: earlier.reducers,
         naming: earlier.naming.clone(),
         ..fresh
     }))

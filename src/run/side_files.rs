@@ -23,24 +23,22 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<SideFile>, Vec<Bytes>), Run
         blobs: Vec::new(),
         room: MAX_BYTES,
     };
-    for (index, path) in paths
-        .iter()
-        .enumerate()
-        .filter(|(index, path)| !paths[..*index].contains(path))
-    {
+    for (index, path) in paths.iter().enumerate() {
+        let earlier = &paths[..index];
+        if earlier.contains(path) {
+            continue;
+        }
         let Some(name) = path.file_name() else {
             return Err(RunError::Usage(format!(
                 "`--file {}` must end in a name",
                 path.display()
             )));
         };
-        if let Some(other) = paths[..index]
-            .iter()
-            .find(|other| other.file_name() == Some(name))
-        {
-            let [a, b] = [other, path].map(|path| path.display());
+        if let Some(other) = earlier.iter().find(|other| other.file_name() == Some(name)) {
             return Err(RunError::Usage(format!(
-                "the side files {a} and {b} have one name; rename one, or pass their folders"
+                "the side files {} and {} have one name; rename one, or pass their folders",
+                other.display(),
+                path.display()
             )));
         }
         found
@@ -68,9 +66,10 @@ impl Found {
                 .map(|entry| Ok(entry?.file_name()))
                 .collect::<std::io::Result<Vec<_>>>()?;
             names.sort();
-            return names
-                .iter()
-                .try_for_each(|entry| self.add(&path.join(entry), &name.join(entry)));
+            for entry in &names {
+                self.add(&path.join(entry), &name.join(entry))?;
+            }
+            return Ok(());
         }
         let room_after = |len: u64| {
             let too_large = "side files may be 512 MiB in all; make large data an input";

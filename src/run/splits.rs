@@ -3,11 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use mr_data::formats::{
-    self, FileInfo, FileList, InputSet, Needs, Open, PlanError, Reading, Slots, Splitting, Stream,
-};
+use mr_data::formats::{self, InputSet, Needs, Open, PlanError, Reading, Slots, Splitting, Stream};
 use mr_data::{InputSource, Splits};
-use mr_store::{InputFile, InputList};
+use mr_store::InputList;
 
 use super::options::Options;
 use crate::error::RunError;
@@ -69,19 +67,9 @@ fn check_reading(reading: &Reading, sources: &[InputSource]) -> Result<(), RunEr
 
 /// Listed files, for this process to read.
 pub(crate) fn input_set(inputs: &InputList, reading: Reading, needs: Needs) -> InputSet {
-    let listed = Arc::new(Listed(inputs.clone()));
-    let lens = inputs.clone();
     InputSet {
-        store: listed.clone(),
-        files: FileList::new(inputs.len(), move |index| {
-            let file = listed.file(index);
-            FileInfo {
-                name: file.name.to_string_lossy().into_owned(),
-                tag: String::new(),
-                len: file.len,
-            }
-        })
-        .with_lens(move |index| lens.len_of(index)),
+        store: Arc::new(Listed(inputs.clone())),
+        files: mr_protocol::file_list(inputs, &[]),
         reading,
         needs,
     }
@@ -89,17 +77,13 @@ pub(crate) fn input_set(inputs: &InputList, reading: Reading, needs: Needs) -> I
 
 struct Listed(InputList);
 
-impl Listed {
-    fn file(&self, index: usize) -> InputFile {
-        self.0
-            .get(index)
-            .expect("a split names only the job's files")
-    }
-}
-
 impl Open for Listed {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Stream> {
-        Ok(Box::new(self.file(file).open(start, until)?))
+        let input = self
+            .0
+            .get(file)
+            .expect("a split names only the job's files");
+        Ok(Box::new(input.open(start, until)?))
     }
 }
 

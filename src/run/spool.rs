@@ -67,9 +67,11 @@ impl Spool {
             let pipe = std::mem::replace(path, copy.clone());
             spool.names.insert(copy.clone(), pipe.clone());
             let action = format!("save {} in {}", pipe.display(), dir.display());
-            let save = move || match pipe.as_os_str() == "-" {
-                true => io::copy(&mut io::stdin().lock(), &mut File::create(copy)?),
-                false => io::copy(&mut File::open(pipe)?, &mut File::create(copy)?),
+            let save = move || {
+                if pipe.as_os_str() == "-" {
+                    return io::copy(&mut io::stdin().lock(), &mut File::create(copy)?);
+                }
+                io::copy(&mut File::open(pipe)?, &mut File::create(copy)?)
             };
             blocking(save).await.map_err(cannot(action))?;
         }

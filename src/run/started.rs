@@ -140,13 +140,13 @@ impl Started {
         interrupted: Interrupted<'_>,
     ) -> Result<JobStatus, RunError> {
         let start = Instant::now();
-        let mut hint = self.processes.hint.clone();
+        let mut warning = self.processes.no_workers_warning.clone();
         let ended = self.client.watch(self.spec.id, |update| {
             if update.job.workers == 0
                 && start.elapsed() >= LONG_WAIT
-                && let Some(hint) = hint.take()
+                && let Some(warning) = warning.take()
             {
-                tracing::warn!("waiting for workers{hint}");
+                tracing::warn!("{warning}");
             }
             progress(update);
         });
@@ -243,13 +243,13 @@ impl Started {
 /// Asks the coordinator to stop a job. One that is elsewhere may never answer.
 async fn stop(client: &Client, spec: &JobSpec, is_on_cluster: bool) -> Result<(), RunError> {
     let job = spec.id;
-    let patience = if is_on_cluster {
-        CANCEL_TIMEOUT
-    } else {
-        Duration::MAX
-    };
-    let answer = tokio::time::timeout(patience, client.cancel(job)).await;
-    if is_on_cluster && !matches!(answer, Ok(Ok(()) | Err(Refused(_)))) {
+    if !is_on_cluster {
+        // It refuses only if the job is about to end anyway.
+        let _ = client.cancel(job).await;
+        return Ok(());
+    }
+    let answer = tokio::time::timeout(CANCEL_TIMEOUT, client.cancel(job)).await;
+    if !matches!(answer, Ok(Ok(()) | Err(Refused(_)))) {
         let advice = format!("it may go on, so end it later with `mr cancel {job}`");
         return Err(Refused(format!("no coordinator confirmed the job's end; {advice}")).into());
     }

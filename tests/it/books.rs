@@ -13,9 +13,9 @@ fn wc_and_index_give_the_sequential_answers() {
         std::path::PathBuf::from(std::env::var_os("MR_BOOKS").unwrap()),
         Sandbox::new(),
     );
-    names(&books)
-        .iter()
-        .for_each(|name| drop(sandbox.write(name, fs::read(books.join(name)).unwrap())));
+    for name in names(&books) {
+        sandbox.write(&name, fs::read(books.join(&name)).unwrap());
+    }
     for (job, expected) in [
         (
             "wc",

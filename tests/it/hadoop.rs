@@ -252,7 +252,8 @@ fn what_would_change_the_result_is_refused_by_name() {
 #[test]
 fn it_answers_as_hadoop_and_as_mapred() {
     let sandbox = Sandbox::new();
-    let (a, _) = (sandbox.write("a", "2\n"), sandbox.write("b", "1\n"));
+    let a = sandbox.write("a", "2\n");
+    sandbox.write("b", "1\n");
     let linked = |name: &str, arguments: &str| {
         std::os::unix::fs::symlink(MR, sandbox.path(name)).unwrap();
         sandbox

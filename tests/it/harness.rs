@@ -14,7 +14,7 @@ pub const MR: &str = env!("CARGO_BIN_EXE_mr");
 pub const TRANSPORTS: [&str; 2] = ["tcp", "quic"];
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// Waits until `probe` gives something.
 #[track_caller]
@@ -24,7 +24,7 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }
@@ -54,9 +54,9 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        ["work", "scratch", "logs"]
-            .iter()
-            .for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
+        for name in ["work", "scratch", "logs"] {
+            fs::create_dir(root.path().join(name)).unwrap();
+        }
         Self {
             root,
             started: AtomicUsize::new(0),
@@ -204,14 +204,10 @@ impl Process {
     #[track_caller]
     pub fn says(&self, text: &str) -> String {
         until(text, || {
-            Some(
-                self.stderr()
-                    .split_once(text)?
-                    .1
-                    .split_once('\n')?
-                    .0
-                    .to_owned(),
-            )
+            let said = self.stderr();
+            let (_, after) = said.split_once(text)?;
+            let (rest_of_line, _) = after.split_once('\n')?;
+            Some(rest_of_line.to_owned())
         })
     }
 
@@ -248,9 +244,9 @@ impl Process {
     #[track_caller]
     pub fn fails(&mut self, code: i32, words: &[&str]) {
         assert_eq!(self.wait(), Some(code));
-        words
-            .iter()
-            .for_each(|word| assert!(self.stderr().contains(word), "it does not say {word:?}"));
+        for word in words {
+            assert!(self.stderr().contains(word), "it does not say {word:?}");
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use mr_transport::{Sender, Stream};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::command::{Command, Order, Reply, Verdict, WorkerLink};
-use crate::driver::explain;
+use crate::driver::explain_rejection;
 use crate::held::HeldOutputs;
 use crate::job::Job;
 use crate::relay;
@@ -129,7 +129,7 @@ impl Connection {
     async fn hold(&mut self, job: JobId) -> Result<(), Error> {
         let made = match self.held.clone() {
             Some(held) => blocking(move || held.add(job)).await,
-            None => Err(explain(Rejection::OneJobOnly)),
+            None => Err(explain_rejection(Rejection::OneJobOnly)),
         };
         let (folder, destination) = match made {
             Ok(made) => made,

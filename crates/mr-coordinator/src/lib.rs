@@ -20,6 +20,7 @@ use mr_protocol::blocking;
 use mr_transport::Listener;
 use tokio_util::sync::CancellationToken;
 
+pub use driver::explain_rejection;
 pub use error::Error;
 pub use journal::{EarlierJob, State};
 

@@ -102,15 +102,15 @@ impl Client {
         payloads: &[Bytes],
         outage: Duration,
     ) -> Result<T, Error> {
-        let mut patience = FIRST_CONTACT;
+        let mut time_limit = FIRST_CONTACT;
         for _ in 0..TRIES {
-            let mut leader = self.0.find_leader_within(patience).await?;
+            let mut leader = self.0.find_leader_within(time_limit).await?;
             let answer = async {
                 send(&mut leader, request, payloads).await?;
                 self.reply(&mut leader).await
             };
             match answer.await {
-                Err(error) if error.is_transient() => patience = outage,
+                Err(error) if error.is_transient() => time_limit = outage,
                 answer => return answer,
             }
         }

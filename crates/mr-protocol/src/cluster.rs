@@ -14,14 +14,14 @@ use crate::{Error, greet};
 
 /// A handshake that takes longer than this is started afresh, which beats its own backoff.
 const QUICK_HANDSHAKE: Duration = Duration::from_secs(1);
-/// But a slow link or a busy machine needs its turn too, so one try in this many is patient.
-const PATIENT_TRY_EVERY: u32 = 3;
-const PATIENT_HANDSHAKE: Duration = Duration::from_secs(10);
+/// But a slow link or a busy machine needs its turn too, so one try in this many gets longer.
+const SLOW_TRY_EVERY: u32 = 3;
+const SLOW_HANDSHAKE: Duration = Duration::from_secs(10);
 /// The pause after a try grows by this step, up to the longest.
 const PAUSE_STEP: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(240);
 /// How much longer a coordinator is waited for if it may be there, but busy or standing by.
-const BUSY_PATIENCE: Duration = Duration::from_secs(120);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Where a cluster's coordinators listen.
 #[derive(Clone)]
@@ -48,19 +48,19 @@ impl Cluster {
         self.search(except, &self.nothing_tried()).await
     }
 
-    /// Like [`find_leader`](Self::find_leader), but it gives up after `patience` if every address
+    /// Like [`find_leader`](Self::find_leader), but it gives up after `time_limit` if every address
     /// has said that nothing listens there. A coordinator that is only slow to answer, or that
     /// stands by, is given longer.
-    pub async fn find_leader_within(&self, patience: Duration) -> Result<Leader, Error> {
+    pub async fn find_leader_within(&self, time_limit: Duration) -> Result<Leader, Error> {
         let may_be_there = self.nothing_tried();
         let mut search = pin!(self.search(None, &may_be_there));
-        if let Ok(found) = timeout(patience, &mut search).await {
+        if let Ok(found) = timeout(time_limit, &mut search).await {
             return found;
         }
         let addresses = self.addresses.join(",");
         if may_be_there.iter().any(|it| it.load(Relaxed)) {
             tracing::warn!("no coordinator leads at {addresses} yet; waiting in case it is busy");
-            if let Ok(found) = timeout(BUSY_PATIENCE, search).await {
+            if let Ok(found) = timeout(BUSY_TIMEOUT, search).await {
                 return found;
             }
         }
@@ -95,12 +95,12 @@ impl Cluster {
         let mut tries = 0u32;
         loop {
             tries = tries.wrapping_add(1);
-            let patience = if tries.is_multiple_of(PATIENT_TRY_EVERY) {
-                PATIENT_HANDSHAKE
+            let time_limit = if tries.is_multiple_of(SLOW_TRY_EVERY) {
+                SLOW_HANDSHAKE
             } else {
                 QUICK_HANDSHAKE
             };
-            match self.try_once(address, patience).await {
+            match self.try_once(address, time_limit).await {
                 Ok(leader) if Some(leader.id) != except => return Ok(leader),
                 Ok(_) => {}
                 Err(error) if error.is_transient() => {
@@ -114,12 +114,12 @@ impl Cluster {
     }
 
     /// Once there is a connection, the greeting is given its time, so a busy leader's work is not wasted.
-    async fn try_once(&self, address: &str, patience: Duration) -> Result<Leader, Error> {
+    async fn try_once(&self, address: &str, time_limit: Duration) -> Result<Leader, Error> {
         let timed_out = |_| mr_transport::Error::connect(address, ErrorKind::TimedOut.into());
-        let mut stream = timeout(patience, self.transport.connect(address))
+        let mut stream = timeout(time_limit, self.transport.connect(address))
             .await
             .map_err(timed_out)??;
-        let id = timeout(PATIENT_HANDSHAKE, greet(&mut stream))
+        let id = timeout(SLOW_HANDSHAKE, greet(&mut stream))
             .await
             .map_err(timed_out)??;
         let address = address.to_owned();
@@ -152,7 +152,7 @@ mod tests {
 
     use super::*;
 
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const FIRST_WAIT: Duration = Duration::from_secs(10);
 
     fn cluster() -> Cluster {
         Cluster {
@@ -166,21 +166,21 @@ mod tests {
         let cluster = cluster();
         let mut listener = cluster.transport.listen("leader:1").await.unwrap();
         tokio::spawn(async move {
-            sleep(6 * PATIENCE).await;
+            sleep(6 * FIRST_WAIT).await;
             let mut streams = Vec::new();
             while let Ok(mut stream) = listener.accept().await {
                 let _ = crate::answer(&mut stream, 7).await;
                 streams.push(stream);
             }
         });
-        assert_eq!(cluster.find_leader_within(PATIENCE).await.unwrap().id, 7);
+        assert_eq!(cluster.find_leader_within(FIRST_WAIT).await.unwrap().id, 7);
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_absent_coordinator_is_not() {
         let start = Instant::now();
-        let found = cluster().find_leader_within(PATIENCE).await;
+        let found = cluster().find_leader_within(FIRST_WAIT).await;
         assert!(matches!(found, Err(Error::NoLeader { .. })));
-        assert_eq!(start.elapsed(), PATIENCE);
+        assert_eq!(start.elapsed(), FIRST_WAIT);
     }
 }

@@ -24,4 +24,5 @@ pub use messages::{Claim, Credit, Distance, Fetch, Request, ShuffleRequest, Unse
 pub use orders::{Addresses, OrderCodec, PackedOrder};
 pub use spec::{
     Code, Executable, Fingerprint, JobSpec, Naming, Python, SideFile, Submission, TaskResult,
+    file_list,
 };

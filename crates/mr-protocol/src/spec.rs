@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use bytes::Bytes;
 use mr_core::{JobId, JobPlan, Task};
-use mr_data::formats::{Feed, READER_MEMORY, Writing, reader_memory};
+use mr_data::formats::{Feed, FileInfo, FileList, READER_MEMORY, Writing, reader_memory};
 use mr_data::{Compression, Reading, Splits};
 use mr_store::{BlobId, Destination, InputList, Part};
 use serde::{Deserialize, Serialize};
@@ -236,4 +236,23 @@ impl JobSpec {
                 .describe(file),
         )
     }
+}
+
+/// Listed files, as readers and jobs see them. `tags` has the tag of each path that they were listed
+/// from, or is empty if tags do not matter.
+pub fn file_list(inputs: &InputList, tags: &[String]) -> FileList {
+    let listed = inputs.clone();
+    let tags = tags.to_vec();
+    let describe = move |index| {
+        let input = listed
+            .get(index)
+            .expect("a split names only the job's files");
+        FileInfo {
+            name: input.name.to_string_lossy().into_owned(),
+            tag: tags.get(input.argument).cloned().unwrap_or_default(),
+            len: input.len,
+        }
+    };
+    let lens = inputs.clone();
+    FileList::new(inputs.len(), describe).with_lens(move |index| lens.len_of(index))
 }

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
+use crate::node::host_name;
+
 /// The addresses of a coordinator that listens at `listener`, for a host with this `$SSH_CONNECTION`.
 ///
 /// That variable has the address from which the login came, which is not this machine's if it came
@@ -14,8 +16,7 @@ pub(super) fn of_coordinator(listener: SocketAddr, connection: &str) -> Vec<Stri
     // A listener on all IPv6 addresses takes IPv4 too, but not the other way round.
     let is_usable = |(client, _): &(IpAddr, IpAddr)| client.is_ipv4() || listener.is_ipv6();
     let Some((client, server)) = parse_connection(connection).filter(is_usable) else {
-        let system = rustix::system::uname();
-        return vec![format!("{}:{port}", system.nodename().to_string_lossy())];
+        return vec![format!("{}:{port}", host_name())];
     };
     let mut addresses = vec![SocketAddr::new(client, port).to_string()];
     if let Some(own) = route_to(server)

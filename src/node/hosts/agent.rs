@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{RunError, cannot};
 use crate::logging::{self, Audience, Verbosity};
 use crate::node::children::SAVE_TIMEOUT;
-use crate::node::{Access, ChildWorker, Resources, blocking};
+use crate::node::{Access, ChildWorker, Resources, blocking, host_name};
 
 /// The environment variable and the arguments that tell a program to be an agent.
 pub(super) const MARK: &str = "MR_HOST_AGENT";
@@ -92,8 +92,7 @@ async fn work(
     let mut dir = settings.resources.dir();
     if let Some(name) = &settings.kept_folder {
         // Hosts may share a `--dir`.
-        let system = rustix::system::uname();
-        dir.push(format!("{name}-{}", system.nodename().to_string_lossy()));
+        dir.push(format!("{name}-{}", host_name()));
     }
     let is_resumable = settings.kept_folder.is_some();
     let allotment = settings.resources.allot(1)?;

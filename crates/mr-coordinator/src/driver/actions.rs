@@ -129,11 +129,11 @@ impl Driver {
     fn persisted(&mut self, sequence: u64) {
         self.persisted = sequence;
         self.handle(Event::Persisted { sequence });
-        while let Some((_, reply)) = self
+        while let Some(confirmation) = self
             .confirmations
-            .pop_front_if(|(needed, _)| *needed <= sequence)
+            .pop_front_if(|confirmation| confirmation.sequence <= sequence)
         {
-            let _ = reply.send(Ok(()));
+            let _ = confirmation.reply.send(Ok(()));
         }
     }
 }

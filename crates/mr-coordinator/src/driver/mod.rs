@@ -27,7 +27,7 @@ use crate::held::{HeldOutputs, USER_LOST};
 use crate::job::Job;
 use crate::journal::{State, Write};
 use actions::Completion;
-pub(crate) use users::explain;
+pub use users::explain_rejection;
 use workers::WorkerLinks;
 
 /// How long the coordinator of one job waits for its workers to hear of the end.
@@ -47,8 +47,13 @@ pub(crate) struct Driver {
     issued: u64,
     /// That of the last entry that is durable.
     persisted: u64,
-    /// Replies that wait for the entry with this number to be durable.
-    confirmations: VecDeque<(u64, Reply<Verdict>)>,
+    confirmations: VecDeque<Confirmation>,
+}
+
+/// A reply that waits until an entry is durable.
+struct Confirmation {
+    sequence: u64,
+    reply: Reply<Verdict>,
 }
 
 struct RunningJob {
@@ -110,13 +115,22 @@ impl Driver {
                 biased;
                 stream = accept(listeners) => {
                     connection_count += 1;
-                    let connection = Connection { stream: stream?, driver: to_driver.clone(), number: connection_count, held: held.clone() };
+                    let connection = Connection {
+                        stream: stream?,
+                        driver: to_driver.clone(),
+                        number: connection_count,
+                        held: held.clone(),
+                    };
                     connections.spawn(connection.serve(leader_id));
                 }
                 Some(_) = connections.join_next() => {}
                 Some(written) = written_batches.recv() => driver.written(written?),
-                Some(completion) = driver.background.join_next() => driver.finish(completion.expect("publishing and tidying do not panic")),
-                () = dismissal.cancelled(), if leave_at.is_none() => leave_at = Some(Instant::now() + WORKERS_EXIT_TIMEOUT),
+                Some(completion) = driver.background.join_next() => {
+                    driver.finish(completion.expect("publishing and tidying do not panic"));
+                }
+                () = dismissal.cancelled(), if leave_at.is_none() => {
+                    leave_at = Some(Instant::now() + WORKERS_EXIT_TIMEOUT);
+                }
                 Some(command) = commands.recv() => driver.obey(command),
                 () = tokio::time::sleep_until(wake_at) => driver.handle(Event::Tick),
             }

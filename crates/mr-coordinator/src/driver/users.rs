@@ -3,7 +3,7 @@
 use mr_core::{Event, JobId, JobPlan, Phase, Rejection};
 use mr_protocol::Update;
 
-use super::{Driver, RunningJob};
+use super::{Confirmation, Driver, RunningJob};
 use crate::command::{Reply, Verdict, WatchReply};
 use crate::job::Job;
 use crate::journal::Write;
@@ -33,13 +33,15 @@ impl Driver {
             return Ok(());
         };
         self.remove_job(id);
-        Err(explain(rejection))
+        Err(explain_rejection(rejection))
     }
 
     pub(super) fn cancel(&mut self, job: JobId) -> Verdict {
         self.handle(Event::Cancel { job });
         match self.act() {
-            Some(rejection) if self.phase(job) != Some(Phase::Cancelled) => Err(explain(rejection)),
+            Some(rejection) if self.phase(job) != Some(Phase::Cancelled) => {
+                Err(explain_rejection(rejection))
+            }
             _ => Ok(()),
         }
     }
@@ -47,7 +49,10 @@ impl Driver {
     /// Replies to a request once what it changed is durable.
     pub(super) fn confirm(&mut self, verdict: Verdict, reply: Reply<Verdict>) {
         if verdict.is_ok() && self.issued > self.persisted {
-            self.confirmations.push_back((self.issued, reply));
+            self.confirmations.push_back(Confirmation {
+                sequence: self.issued,
+                reply,
+            });
         } else {
             let _ = reply.send(verdict);
         }
@@ -55,7 +60,7 @@ impl Driver {
 
     pub(super) fn watch(&mut self, id: JobId) -> WatchReply {
         let Some(mut job) = self.scheduler.job_status(id) else {
-            let update = Err(explain(Rejection::UnknownJob(id)));
+            let update = Err(explain_rejection(Rejection::UnknownJob(id)));
             return WatchReply { update, end: None };
         };
         let end = self.jobs.get(&id).map(|running| running.end.subscribe());
@@ -71,8 +76,8 @@ impl Driver {
     }
 }
 
-/// Adds what the user can do about it.
-pub(crate) fn explain(rejection: Rejection) -> String {
+/// Why a request was rejected, and what its user can do about that.
+pub fn explain_rejection(rejection: Rejection) -> String {
     match rejection {
         Rejection::UnknownJob(job) => {
             format!("the coordinator knows no job {job}; `mr status` lists those that it does")

@@ -37,10 +37,10 @@ impl State {
     pub(crate) async fn write(
         mut self,
         mut queue: mpsc::UnboundedReceiver<Write>,
-        keep_alive: bool,
+        may_have_standbys: bool,
         written: mpsc::UnboundedSender<Result<Written, mr_store::Error>>,
     ) {
-        let keep_alive = if keep_alive {
+        let keep_alive_interval = if may_have_standbys {
             KEEP_ALIVE
         } else {
             Duration::MAX
@@ -48,9 +48,9 @@ impl State {
         let mut batches_since_snapshot = 0;
         loop {
             let next_due = if self.journal.is_leader_idle() {
-                keep_alive.max(IDLE_KEEP_ALIVE)
+                keep_alive_interval.max(IDLE_KEEP_ALIVE)
             } else {
-                keep_alive
+                keep_alive_interval
             };
             let mut writes = Vec::new();
             if timeout(next_due, queue.recv_many(&mut writes, usize::MAX)).await == Ok(0) {
@@ -71,7 +71,7 @@ impl State {
                 let result = if is_idle {
                     self.journal.append_idle().map(|()| None)
                 } else {
-                    commit(&mut self.journal, writes, keep_alive)
+                    commit(&mut self.journal, writes, keep_alive_interval)
                 };
                 (self, result)
             })
@@ -92,7 +92,7 @@ impl State {
 fn commit(
     journal: &mut Journal,
     writes: Vec<Write>,
-    patience: Duration,
+    keep_alive_interval: Duration,
 ) -> mr_store::Result<Option<u64>> {
     let mut batch = Batch::default();
     let mut sequence = None;
@@ -117,7 +117,9 @@ fn commit(
         }
     }
     let blobs = journal.blobs();
-    keeping_alive(journal, patience, new, |blob| blobs.put(&blob).map(drop))?;
+    keeping_alive(journal, keep_alive_interval, new, |blob| {
+        blobs.put(&blob).map(drop)
+    })?;
     let bytes = batch.encode();
     if is_snapshot {
         journal.compact(&bytes)?
@@ -125,14 +127,14 @@ fn commit(
         journal.append(&bytes)?
     }
     // The append proved that this coordinator still leads, so no newer job can rely on these.
-    keeping_alive(journal, patience, unused, |id| blobs.delete(id))?;
+    keeping_alive(journal, keep_alive_interval, unused, |id| blobs.delete(id))?;
     Ok(sequence)
 }
 
 /// Does slow work on each item, such as storing a program, without passing for dead meanwhile.
 fn keeping_alive<T: Send>(
     journal: &mut Journal,
-    patience: Duration,
+    keep_alive_interval: Duration,
     items: Vec<T>,
     work: impl FnMut(T) -> mr_store::Result<()> + Send,
 ) -> mr_store::Result<()> {
@@ -145,7 +147,7 @@ fn keeping_alive<T: Send>(
             let _running = running;
             items.into_iter().try_for_each(work)
         });
-        while ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
+        while ended.recv_timeout(keep_alive_interval) == Err(RecvTimeoutError::Timeout) {
             journal.append(&Batch::default().encode())?;
         }
         working

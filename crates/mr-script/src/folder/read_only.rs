@@ -26,9 +26,9 @@ const MAX_MOUNTS: usize = 64;
 
 pub(super) struct ReadOnlyView {
     helper: Child,
-    /// The folders that were seen to be read-only.
+    /// The folders that it shows.
     folders: Vec<PathBuf>,
-    /// The mounts within them that were not.
+    /// Those of them, and the mounts within them, that could not be made read-only.
     writable: Vec<PathBuf>,
 }
 

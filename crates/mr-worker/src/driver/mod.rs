@@ -106,14 +106,22 @@ impl Driver {
                 .and_then(|at| self.started.checked_add(Duration::from_millis(at)));
             tokio::select! {
                 received = receive(&mut self.link) => self.received(received),
-                Some(event) = self.work.join_next() => self.work_ended(event.expect("job code runs on threads of its own")),
-                Some(done) = self.preparations.join_next() => self.prepared(done.expect("a panic of job code is caught as it is built")),
-                Some(found) = self.search.join_next() => self.follow(found.expect("a search does not panic")?, bound),
+                Some(event) = self.work.join_next() => {
+                    self.work_ended(event.expect("job code runs on threads of its own"));
+                }
+                Some(done) = self.preparations.join_next() => {
+                    self.prepared(done.expect("a panic of job code is caught as it is built"));
+                }
+                Some(found) = self.search.join_next() => {
+                    self.follow(found.expect("a search does not panic")?, bound);
+                }
                 () = drain.cancelled(), if !is_draining => {
                     is_draining = true;
                     self.handle(WorkerEvent::Drain);
                 }
-                () = sleep_until(tick_at.unwrap_or(self.started)), if tick_at.is_some() => self.tick(),
+                () = sleep_until(tick_at.unwrap_or(self.started)), if tick_at.is_some() => {
+                    self.tick();
+                }
             }
         }
     }

@@ -44,6 +44,9 @@ pub(crate) async fn find_python(
 }
 
 /// Compiled functions run only on the version of Python that compiled them.
+///
+/// On a host, `python/mr/_command.py` tries the same names from a shell, since this code can be
+/// loaded there only by a Python. Any version will do for that.
 async fn find_version(python: &Python) -> Result<PathBuf, String> {
     let wanted = &python.version;
     let usual = [

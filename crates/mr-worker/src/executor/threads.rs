@@ -8,8 +8,8 @@ use std::sync::Arc;
 use mr_core::{Input, Output};
 use mr_data::{Chunks, Downstream, Error, Runner, Task, Upstream};
 use mr_job::engine::AttemptControl;
-use mr_job::{Context, FileInfo, FileList, TaskInfo};
-use mr_protocol::{Code, JobSpec, TaskResult};
+use mr_job::{Context, FileList, TaskInfo};
+use mr_protocol::{Code, JobSpec, TaskResult, file_list};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::task::AbortOnDropHandle;
@@ -57,22 +57,8 @@ impl ThreadExecutor {
         holders: Holders,
         scratch: PathBuf,
     ) -> Self {
-        let listed = spec.clone();
-        let describe = move |index| {
-            let input = listed
-                .inputs
-                .get(index)
-                .expect("a task names only the job's files");
-            FileInfo {
-                name: input.name.to_string_lossy().into_owned(),
-                tag: listed.tags[input.argument].clone(),
-                len: input.len,
-            }
-        };
-        let lens = spec.inputs.clone();
         Self {
-            file_list: FileList::new(spec.inputs.len(), describe)
-                .with_lens(move |index| lens.len_of(index)),
+            file_list: file_list(&spec.inputs, &spec.tags),
             spec,
             files,
             holders,

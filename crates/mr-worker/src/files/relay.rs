@@ -35,14 +35,11 @@ impl Relay {
     /// Copies a side file into `file`.
     pub(crate) fn blob(&self, blob: BlobId, file: &mut impl io::Write) -> io::Result<()> {
         let stream = self.request(&Request::Blob(self.job, blob))?;
-        io::copy(
-            &mut Reader {
-                stream: Some(stream),
-                ..self.read(0, 0..0, 0)
-            },
-            file,
-        )
-        .map(drop)
+        // The answer has the form of a read's. With an empty range, the reader asks for nothing more.
+        let mut reader = self.read(0, 0..0, 0);
+        reader.stream = Some(stream);
+        io::copy(&mut reader, file)?;
+        Ok(())
     }
 
     /// Reads the range `unread` of an input file, which is likely wanted only up to `until`.
