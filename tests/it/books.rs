@@ -9,10 +9,8 @@ use crate::harness::{Sandbox, names, sorted};
 #[test]
 #[ignore = "needs the books"]
 fn wc_and_index_give_the_sequential_answers() {
-    let (books, sandbox) = (
-        std::path::PathBuf::from(std::env::var_os("MR_BOOKS").unwrap()),
-        Sandbox::new(),
-    );
+    let books = std::path::PathBuf::from(std::env::var_os("MR_BOOKS").unwrap());
+    let sandbox = Sandbox::new();
     for name in names(&books) {
         sandbox.write(&name, fs::read(books.join(&name)).unwrap());
     }

@@ -77,10 +77,8 @@ impl Stage {
 fn jobs_share_the_slots_and_one_failure_touches_no_other() {
     over_both(|stage| {
         let address = spare_address();
-        let (_coordinator, on) = (
-            stage.coordinator(&address),
-            format!("--coordinator {address}"),
-        );
+        let _coordinator = stage.coordinator(&address);
+        let on = format!("--coordinator {address}");
         stage.hold("map");
         let ids = ["first", "second"].map(|name| {
             stage
@@ -173,11 +171,10 @@ fn stock_workers_run_a_users_program_and_drain_without_losing_work() {
 
 #[test]
 fn users_programs_share_their_workers_slots() {
-    let (stage, address) = (Stage::new("tcp"), spare_address());
-    let (_coordinator, on) = (
-        stage.coordinator(&address),
-        format!("--coordinator {address}"),
-    );
+    let stage = Stage::new("tcp");
+    let address = spare_address();
+    let _coordinator = stage.coordinator(&address);
+    let on = format!("--coordinator {address}");
     let worker = stage.stock(&format!("worker {on} --slots 2"));
     stage.hold("map");
     let mut runs =
@@ -256,12 +253,14 @@ fn program_job(stage: &Stage, platform: String) -> JobSpec {
 /// The test plays the coordinator, and hangs up on each request for the job's program.
 #[tokio::test]
 async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
-    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let stage = Stage::new("tcp");
+    let address = spare_address();
     let spec = program_job(&stage, Executable::this_platform());
     let transport = mr_transport_tcp::TcpTransport::new(&"s".repeat(32).parse().unwrap());
     let mut listener = transport.listen(&address).await.unwrap();
     let worker = stage.stock(&format!("worker --coordinator {address}"));
-    let (mut sessions, mut deliveries) = (Vec::new(), 0);
+    let mut sessions = Vec::new();
+    let mut deliveries = 0;
     while deliveries < 2 {
         let accepted = tokio::time::timeout(Duration::from_secs(120), listener.accept()).await;
         let mut stream = accepted.expect("the worker asks again").unwrap();
@@ -294,7 +293,8 @@ async fn a_delivery_that_breaks_off_is_tried_again_and_is_no_refusal() {
 
 #[test]
 fn a_program_that_never_starts_fails_its_job_under_the_next_leader_too() {
-    let (stage, address) = (Stage::new("tcp"), spare_address());
+    let stage = Stage::new("tcp");
+    let address = spare_address();
     let first = stage.coordinator(&address);
     let mut command = stage.command(
         MR,
@@ -316,11 +316,10 @@ fn a_program_that_never_starts_fails_its_job_under_the_next_leader_too() {
 
 #[test]
 fn a_program_for_another_platform_is_refused_by_name() {
-    let (stage, address) = (Stage::new("tcp"), spare_address());
-    let (_coordinator, worker) = (
-        stage.coordinator(&address),
-        stage.stock(&format!("worker --coordinator {address}")),
-    );
+    let stage = Stage::new("tcp");
+    let address = spare_address();
+    let _coordinator = stage.coordinator(&address);
+    let worker = stage.stock(&format!("worker --coordinator {address}"));
     worker.says("joined");
     let spec = program_job(&stage, "riscv64-plan9".into());
     let plan = JobPlan {
@@ -346,7 +345,8 @@ fn a_program_for_another_platform_is_refused_by_name() {
 
 #[test]
 fn ctrl_c_says_so_when_no_coordinator_hears_it() {
-    let (stage, address) = (Stage::new("quic"), spare_address());
+    let stage = Stage::new("quic");
+    let address = spare_address();
     let coordinator = stage.coordinator(&address);
     let mut run = stage.stock(&format!("run wc in -o out --coordinator {address}"));
     run.says("waiting for workers");
@@ -357,16 +357,16 @@ fn ctrl_c_says_so_when_no_coordinator_hears_it() {
 
 /// Runs the job on two coordinators up to a held reducer, and gives the leader first.
 fn with_standby(stage: &Stage) -> (String, [Process; 4]) {
-    let (first, second) = (spare_address(), spare_address());
-    let (both, leader) = (format!("{first},{second}"), stage.coordinator(&first));
+    let first = spare_address();
+    let second = spare_address();
+    let both = format!("{first},{second}");
+    let leader = stage.coordinator(&first);
     leader.says("leading");
     let standby = stage.coordinator(&second);
     standby.says("standing by");
     stage.hold("reduce-6");
-    let (worker, run) = (
-        stage.worker(&both),
-        stage.run(&format!("--coordinator {both}")),
-    );
+    let worker = stage.worker(&both);
+    let run = stage.run(&format!("--coordinator {both}"));
     stage.await_calls("start reduce-6", 1);
     // A job is confirmed once it is in the journal, and so is all that came before it.
     stage
@@ -463,7 +463,8 @@ fn a_job_finishes_on_a_hundred_workers() {
 #[test]
 #[ignore = "takes minutes"]
 fn memory_scratch_and_journal_stay_bounded_over_ten_thousand_jobs() {
-    let (stage, address) = (Stage::new("quic"), spare_address());
+    let stage = Stage::new("quic");
+    let address = spare_address();
     let servers = [
         stage.coordinator(&address),
         stage.stock(&format!("worker --coordinator {address}")),
@@ -494,7 +495,8 @@ fn memory_scratch_and_journal_stay_bounded_over_ten_thousand_jobs() {
         std::thread::scope(|scope| (0..8).for_each(|lane| drop(scope.spawn(move || submit(lane)))));
         servers.each_ref().map(resident_kib)
     };
-    let (early, late) = (after(3000), after(7000));
+    let early = after(3000);
+    let late = after(7000);
     let records = names(&stage.path("state")).len();
     println!(
         "KiB of coordinator and worker after 3,000 jobs: {early:?}; after 10,000: {late:?}; {records} journal files"

@@ -175,7 +175,8 @@ fn outputs_that_peers_cannot_fetch_are_made_elsewhere() {
     over_both(|stage| {
         stage.hold("reduce");
         let (run, address) = stage.listen("--no-backups");
-        let (real, told) = (spare_address(), spare_address());
+        let real = spare_address();
+        let told = spare_address();
         if stage.transport == "tcp" {
             let transport = mr_transport_tcp::TcpTransport::new(&"s".repeat(32).parse().unwrap());
             let mut listener = runtime.block_on(transport.listen(&told)).unwrap();
@@ -348,7 +349,8 @@ fn a_closed_terminal_leaves_nothing_and_nohup_goes_on() {
     let stage = Stage::new("tcp");
     stage.hold("reduce-9");
     let hang_up = |how: &str| {
-        let (puppet, earlier) = (example("puppet"), stage.calls("start reduce-9").len());
+        let puppet = example("puppet");
+        let earlier = stage.calls("start reduce-9").len();
         let run = stage.spawn(&mut stage.command(
             "env",
             &format!("{how} {} {}", puppet.display(), stage.job("")),

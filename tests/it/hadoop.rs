@@ -548,7 +548,8 @@ fn mrjob_gives_what_its_inline_runner_gives() {
         let [inline, hadoop] = ["inline", "hadoop"].map(|runner| {
             let sandbox = Sandbox::new();
             let mut process = mrjob(&sandbox, job, runner);
-            let (output, log) = (sorted(&process.succeeds().stdout()), process.stderr());
+            let output = sorted(&process.succeeds().stdout());
+            let log = process.stderr();
             let groups = log.split("\n\ttest\n").skip(1);
             let lines =
                 groups.flat_map(|group| group.lines().take_while(|line| line.starts_with("\t\t")));

@@ -249,9 +249,11 @@ fn a_standing_coordinator_refuses_paths_that_it_does_not_see() {
 #[ignore = "needs root, socat and an S3 server"]
 fn concurrent_jobs_from_s3_to_s3_outlive_the_leader_and_a_worker() {
     let stage = Stage::new("quic");
-    let (hosts, socket) = (Hosts::new(&stage, 6), stage.path("../s3.socket"));
+    let hosts = Hosts::new(&stage, 6);
+    let socket = stage.path("../s3.socket");
     let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap();
-    let (socket, port) = (socket.display(), endpoint.rsplit(':').next().unwrap());
+    let socket = socket.display();
+    let port = endpoint.rsplit(':').next().unwrap();
     let _outer = stage.spawn(&mut stage.command(
         "socat",
         &format!("UNIX-LISTEN:{socket},fork TCP:127.0.0.1:{port}"),

@@ -65,7 +65,8 @@ fn crash() {
         let job = stage
             .job("--listen 127.0.0.1:0 --max-attempts 100")
             .replace("--reducers 10", "--reducers 4");
-        let (start, mut run) = (Instant::now(), stage.spawn(&mut stage.puppet(&job)));
+        let start = Instant::now();
+        let mut run = stage.spawn(&mut stage.puppet(&job));
         let address = run.address();
         let mut workers = [(); 4].map(|()| (stage.worker_that("crashes", &address), None));
         until("the job's end", || {

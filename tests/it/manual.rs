@@ -33,14 +33,12 @@ fn sessions_print_what_they_show() {
         let (commands, shown): (Vec<_>, Vec<_>) = blocks
             .flat_map(str::lines)
             .partition(|line| line.starts_with("$ "));
-        let (sandbox, script) = (
-            Sandbox::new(),
-            commands
-                .iter()
-                .map(|line| &line[2..])
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        let sandbox = Sandbox::new();
+        let script = commands
+            .iter()
+            .map(|line| &line[2..])
+            .collect::<Vec<_>>()
+            .join("\n");
         let mut shell = sandbox.spawn(
             sandbox
                 .command("bash", "-ec")
@@ -95,13 +93,11 @@ fn links_lead_somewhere() {
 
 #[test]
 fn every_option_is_in_the_manual() {
-    let (sandbox, manual) = (
-        Sandbox::new(),
-        pages()
-            .into_iter()
-            .map(|(_, text)| text)
-            .collect::<String>(),
-    );
+    let sandbox = Sandbox::new();
+    let manual = pages()
+        .into_iter()
+        .map(|(_, text)| text)
+        .collect::<String>();
     for command in [
         "run sum",
         "run group",

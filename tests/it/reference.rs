@@ -66,7 +66,8 @@ impl Case {
     }
 
     fn run(&self, job: impl Job, reducers: u32) -> (String, mr::Summary) {
-        let (sandbox, files) = (Sandbox::new(), self.files());
+        let sandbox = Sandbox::new();
+        let files = self.files();
         files
             .iter()
             .enumerate()
@@ -90,7 +91,8 @@ impl Case {
 
     /// The sequential MapReduce: the lines that `reduce` makes of each key's files and numbers.
     fn reference(&self, reduce: impl Fn(&str, &[(usize, i64)]) -> String) -> String {
-        let (files, mut groups) = (self.files(), BTreeMap::<_, Vec<_>>::new());
+        let files = self.files();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (file, text) in files.iter().enumerate() {
             for (key, number) in text.lines().filter_map(|line| line.split_once('\t')) {
                 groups

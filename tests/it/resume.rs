@@ -50,10 +50,8 @@ fn the_same_command_goes_on_without_redoing_finished_tasks() {
         ("quic", "--workers 1", Signal::TERM),
         ("quic", "", Signal::TERM),
     ] {
-        let (stage, options) = (
-            Stage::new(transport),
-            format!("--state state --slots 1 {workers}"),
-        );
+        let stage = Stage::new(transport);
+        let options = format!("--state state --slots 1 {workers}");
         interrupt(&stage, &options, signal);
         stage.assert_answer(stage.run(&options));
         assert_eq!(
@@ -76,7 +74,8 @@ fn workers_come_back_with_their_outputs_and_an_unreported_file_counts_for_nothin
         let address = spare_address();
         let options = format!("--state state --listen {address}");
         stage.hold("reduce-4");
-        let (run, mut worker) = (stage.run(&options), stage.worker(&address));
+        let run = stage.run(&options);
+        let mut worker = stage.worker(&address);
         await_start(stage, 4);
         run.signal(Signal::STOP);
         stage.release("reduce-4");
@@ -97,7 +96,8 @@ fn workers_come_back_with_their_outputs_and_an_unreported_file_counts_for_nothin
 
 #[test]
 fn a_changed_job_or_input_is_not_resumed() {
-    let (stage, options) = (Stage::new("quic"), "--state state --slots 1");
+    let stage = Stage::new("quic");
+    let options = "--state state --slots 1";
     interrupt(&stage, options, Signal::KILL);
     for (change, word) in [
         ("--fickle", "other options of"),
@@ -115,13 +115,15 @@ fn a_changed_job_or_input_is_not_resumed() {
 
 #[test]
 fn a_torn_last_record_is_harmless_and_earlier_damage_is_an_error() {
-    let (stage, options) = (Stage::new("quic"), "--state state --slots 1");
+    let stage = Stage::new("quic");
+    let options = "--state state --slots 1";
     interrupt(&stage, options, Signal::KILL);
     let records: Vec<_> = records(&stage)
         .iter()
         .map(|name| stage.path("state").join(name))
         .collect();
-    let (first, last) = (&records[0], records.last().unwrap());
+    let first = &records[0];
+    let last = records.last().unwrap();
     let whole = fs::read(first).unwrap();
     fs::write(first, &whole[..whole.len() - 1]).unwrap();
     stage.run(options).fails(

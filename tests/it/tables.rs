@@ -35,7 +35,8 @@ fn quoted_fields_survive_any_split_size_and_read_back() {
 
 #[test]
 fn a_large_csv_file_is_cut_between_its_rows() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(1);
     let notes = [
         "",
         "5\" disk",
@@ -69,7 +70,8 @@ fn a_large_csv_file_is_cut_between_its_rows() {
 
 #[test]
 fn a_stray_quote_is_blamed_on_its_own_line_and_no_cut_follows_it() {
-    let (sandbox, rows) = (Sandbox::new(), "k,1,\"note\n\"\n".repeat(500));
+    let sandbox = Sandbox::new();
+    let rows = "k,1,\"note\n\"\n".repeat(500);
     sandbox.write("in.csv", format!("{rows}\"oops,1,x\n{}", rows.repeat(40)));
     sandbox.job_fails(
         &format!("{SUM} in.csv --split-size 1K --slots 8"),

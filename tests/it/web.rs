@@ -27,8 +27,8 @@ impl Site {
 
     /// The whole response to a request such as `GET /`.
     fn ask(&self, request: &str) -> String {
-        let (mut socket, mut response) =
-            (TcpStream::connect(&self.address).unwrap(), String::new());
+        let mut socket = TcpStream::connect(&self.address).unwrap();
+        let mut response = String::new();
         write!(socket, "{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         socket.read_to_string(&mut response).unwrap();
         response

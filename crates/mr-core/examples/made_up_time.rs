@@ -19,7 +19,9 @@ fn step(scheduler: &mut Scheduler, now: u64, event: Event) -> Vec<Action> {
 }
 
 fn main() {
-    let (job, quiet, lively) = (JobId(1), WorkerId(1), WorkerId(2));
+    let job = JobId(1);
+    let quiet = WorkerId(1);
+    let lively = WorkerId(2);
     let scheduler = &mut Scheduler::new(Config::default());
     step(
         scheduler,

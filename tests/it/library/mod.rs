@@ -39,7 +39,8 @@ impl<F: Fn(&str, &mr::Context) -> Result<()> + Send + Sync + 'static> Job for Ea
 
 #[test]
 fn a_failed_attempt_is_retried_and_its_counters_are_dropped() {
-    let (sandbox, calls) = (Sandbox::new(), AtomicU32::new(0));
+    let sandbox = Sandbox::new();
+    let calls = AtomicU32::new(0);
     sandbox.write("in", "a\nb\n");
     let flaky = Each(
         move |_: &str, _: &mr::Context| match calls.fetch_add(1, Relaxed) {
@@ -259,7 +260,8 @@ impl Job for Numbers {
         mut pairs: Values<'_, Self>,
         out: &mut Output,
     ) -> Result<()> {
-        let (mut buffer, mut numbers) = (Default::default(), Vec::new());
+        let mut buffer = Default::default();
+        let mut numbers = Vec::new();
         while let Some(((_, number), ())) = pairs.next_with_key(&mut buffer) {
             numbers.push(*number);
         }

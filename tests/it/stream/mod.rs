@@ -105,7 +105,8 @@ fn a_prefix_of_the_key_chooses_the_reducer() {
             .map(|n| format!("{}\t{n}\tx\n", n % 5))
             .collect::<String>(),
     );
-    let (scripts, options) = (["cat", "cut -f1 | uniq"], "in --reducers 4 --key-fields 2");
+    let scripts = ["cat", "cut -f1 | uniq"];
+    let options = "in --reducers 4 --key-fields 2";
     assert_eq!(
         sorted(&run(
             &sandbox,

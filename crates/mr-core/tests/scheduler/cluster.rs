@@ -173,7 +173,8 @@ impl Cluster {
             .iter()
             .position(|(worker, _)| *worker == id)
             .expect("the worker is idle");
-        let (worker, assignment) = (WorkerId(id), self.running.remove(at).1);
+        let worker = WorkerId(id);
+        let assignment = self.running.remove(at).1;
         let verb = if let Outcome::Succeeded(_) = outcome {
             "finishes"
         } else {
