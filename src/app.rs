@@ -33,9 +33,9 @@ pub struct Interpreter {
     pub launcher: String,
 }
 
-type Build = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
+type BuildFn = dyn Fn(&[u8]) -> mr_job::Result<Arc<dyn Runner>> + Send + Sync;
 
-type Plan = dyn Fn(&[u8], &Survey) -> mr_job::Result<Vec<u8>> + Send + Sync;
+type PlanFn = dyn Fn(&[u8], &Survey) -> mr_job::Result<Vec<u8>> + Send + Sync;
 
 /// A program's jobs. [`run`](Self::run) gives it the whole command line of `mr`:
 ///
@@ -58,17 +58,17 @@ pub(crate) struct NamedJob {
     pub(crate) augment: fn(Command) -> Command,
     /// Those options as parsed, in postcard.
     pub(crate) encode: fn(&ArgMatches) -> Result<Vec<u8>, RunError>,
-    pub(crate) planner: Option<Planner>,
-    build: Arc<Build>,
+    pub(crate) planner: Option<InputPlanner>,
+    build: Arc<BuildFn>,
 }
 
 /// Fits a job to its input, in the process that starts it.
 #[derive(Clone)]
-pub(crate) struct Planner {
+pub(crate) struct InputPlanner {
     /// The names of the job's inputs, if they have any.
     pub(crate) inputs: &'static [&'static str],
     /// Turns the user's options into those that the job is built from, both in postcard.
-    pub(crate) plan: Arc<Plan>,
+    pub(crate) plan: Arc<PlanFn>,
 }
 
 /// An example for `--help`.
@@ -218,7 +218,7 @@ impl App {
             examples: Vec::new(),
             augment: O::augment_args,
             encode: encode_matches::<O>,
-            planner: Some(Planner { inputs, plan }),
+            planner: Some(InputPlanner { inputs, plan }),
             build: Arc::new(move |plan| build(decode(plan)?)),
         })
     }

@@ -44,11 +44,11 @@ pub(crate) struct Verbosity {
         default_value_t,
         display_order = 900
     )]
-    log_format: Format,
+    log_format: LogFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
-enum Format {
+enum LogFormat {
     #[default]
     Text,
     Json,
@@ -57,7 +57,7 @@ enum Format {
 impl Verbosity {
     /// Whether standard error may hold more than log lines.
     pub(crate) fn is_for_people(&self) -> bool {
-        !self.quiet && self.log_format == Format::Text
+        !self.quiet && self.log_format == LogFormat::Text
     }
 }
 
@@ -98,9 +98,9 @@ pub(crate) fn start(verbosity: &Verbosity, audience: Audience) {
         CHOSEN.get_or_init(|| verbosity.clone()).log_format,
         audience,
     ) {
-        (Format::Json, _) => Lines::Json,
-        (Format::Text, Audience::ServiceLog) => Lines::Service,
-        (Format::Text, Audience::Person) => Lines::Command,
+        (LogFormat::Json, _) => Lines::Json,
+        (LogFormat::Text, Audience::ServiceLog) => Lines::Service,
+        (LogFormat::Text, Audience::Person) => Lines::Command,
     };
     // A program that has set up its own logging keeps it.
     let _ = tracing_subscriber::registry()
@@ -111,7 +111,7 @@ pub(crate) fn start(verbosity: &Verbosity, audience: Audience) {
 
 /// The last word goes to standard error even where a program has its own logging.
 pub(crate) fn print_error(error: &dyn std::error::Error) {
-    let fields = Fields(Map::from_iter([(
+    let fields = LogFields(Map::from_iter([(
         "message".into(),
         error.to_string().into(),
     )]));
@@ -137,13 +137,13 @@ pub(crate) fn print_from_host(host: &str, line: &str) {
     if is_log_line {
         terminal::say(&text::json(&fields));
     } else {
-        Lines::Json.write(Level::INFO, Fields(fields));
+        Lines::Json.write(Level::INFO, LogFields(fields));
     }
 }
 
 fn is_json() -> bool {
     let chosen = CHOSEN.get();
-    chosen.is_some_and(|chosen| chosen.log_format == Format::Json)
+    chosen.is_some_and(|chosen| chosen.log_format == LogFormat::Json)
 }
 
 pub(crate) fn print_summary(summary: &mr_view::Summary, verbosity: &Verbosity) {
@@ -152,7 +152,7 @@ pub(crate) fn print_summary(summary: &mr_view::Summary, verbosity: &Verbosity) {
     } else if !verbosity.quiet
         && let Value::Object(fields) = summary.to_json()
     {
-        Lines::Json.write(Level::INFO, Fields(fields));
+        Lines::Json.write(Level::INFO, LogFields(fields));
     }
 }
 
@@ -163,7 +163,7 @@ enum Lines {
 }
 
 impl Lines {
-    fn write(&self, level: Level, Fields(mut fields): Fields) {
+    fn write(&self, level: Level, LogFields(mut fields): LogFields) {
         let time = humantime::format_rfc3339_millis(SystemTime::now());
         terminal::say(&match (self, level) {
             (Self::Json, _) => {
@@ -213,15 +213,15 @@ fn sentence(mut fields: Map<String, Value>) -> String {
 
 impl<S: Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut fields = Fields(Map::new());
+        let mut fields = LogFields(Map::new());
         event.record(&mut fields);
         self.write(*event.metadata().level(), fields);
     }
 }
 
-struct Fields(Map<String, Value>);
+struct LogFields(Map<String, Value>);
 
-impl Visit for Fields {
+impl Visit for LogFields {
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         self.record_str(field, &format!("{value:?}"));
     }

@@ -8,7 +8,7 @@ use crate::error::RunError;
 use crate::node::{Network, Resources, Signals, blocking, load_or_create_secret};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct CoordinatorArgs {
     /// Where workers and users connect, as HOST:PORT; [::]:7000 is every address
     #[arg(long, value_name = "ADDR")]
     listen: String,
@@ -27,7 +27,7 @@ pub(super) struct Args {
     http: Option<String>,
 }
 
-pub(super) async fn main(args: Args) -> Result<(), RunError> {
+pub(super) async fn main(args: CoordinatorArgs) -> Result<(), RunError> {
     let mut signals = Signals::catch(true)?;
     let transport = args.transport.transport(&load_or_create_secret()?)?;
     let listener = transport.listen(&args.listen).await?;

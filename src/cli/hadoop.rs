@@ -18,7 +18,7 @@ use crate::run::{Options, OutputNames};
 
 #[derive(clap::Args)]
 #[command(after_help = mr_hadoop::HELP, arg_required_else_help = true)]
-pub(super) struct Args {
+pub(super) struct HadoopArgs {
     /// What would follow `hadoop` or `mapred`
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     words: Vec<String>,
@@ -56,7 +56,11 @@ pub(super) fn adapt(
     (command, arguments)
 }
 
-pub(super) async fn main(app: App, args: Args, verbosity: &Verbosity) -> Result<(), RunError> {
+pub(super) async fn main(
+    app: App,
+    args: HadoopArgs,
+    verbosity: &Verbosity,
+) -> Result<(), RunError> {
     if !has_job(&app) {
         return Err(RunError::Usage(
             "this program runs only its own jobs; use `mr hadoop`".into(),
@@ -85,7 +89,7 @@ pub(super) async fn main(app: App, args: Args, verbosity: &Verbosity) -> Result<
 async fn run_job(
     app: App,
     job: StreamingJob,
-    args: Args,
+    args: HadoopArgs,
     verbosity: &Verbosity,
 ) -> Result<(), RunError> {
     let hidden = HadoopOptions {

@@ -28,13 +28,13 @@ const WRONG_USAGE: u8 = 2;
 #[command(version, max_term_width = 110)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
     #[command(flatten)]
     verbosity: logging::Verbosity,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run a job
     #[command(
         subcommand_required = true,
@@ -44,16 +44,16 @@ enum Command {
     )]
     Run,
     /// Do the tasks that a coordinator assigns
-    Worker(worker::Args),
+    Worker(worker::WorkerArgs),
     /// Stand ready to take many jobs
-    Coordinator(coordinator::Args),
+    Coordinator(coordinator::CoordinatorArgs),
     /// Show a cluster's jobs and workers
-    Status(status::Args),
+    Status(status::StatusArgs),
     /// End a job on a cluster
     Cancel(status::CancelArgs),
     /// Run a Hadoop Streaming job as it is, without Hadoop
     #[cfg(feature = "hadoop")]
-    Hadoop(hadoop::Args),
+    Hadoop(hadoop::HadoopArgs),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -101,19 +101,19 @@ fn main(app: App, arguments: Vec<OsString>) -> u8 {
         }
     };
     let audience = match cli.command {
-        Command::Worker(_) | Command::Coordinator(_) => Audience::ServiceLog,
+        CliCommand::Worker(_) | CliCommand::Coordinator(_) => Audience::ServiceLog,
         _ => Audience::Person,
     };
     logging::start(&cli.verbosity, audience);
     let result = node::block_on(async || match cli.command {
-        Command::Run => run::main(app, &matches, &cli.verbosity).await,
-        Command::Worker(args) => worker::main(app, args).await,
-        Command::Coordinator(args) => coordinator::main(args).await,
-        Command::Status(args) => status::main(args).await,
-        Command::Cancel(args) => status::cancel(args).await,
+        CliCommand::Run => run::main(app, &matches, &cli.verbosity).await,
+        CliCommand::Worker(args) => worker::main(app, args).await,
+        CliCommand::Coordinator(args) => coordinator::main(args).await,
+        CliCommand::Status(args) => status::main(args).await,
+        CliCommand::Cancel(args) => status::cancel(args).await,
         #[cfg(feature = "hadoop")]
-        Command::Hadoop(args) => hadoop::main(app, args, &cli.verbosity).await,
-        Command::Completions { shell } => help::complete(shell, grammar(&app, &program)),
+        CliCommand::Hadoop(args) => hadoop::main(app, args, &cli.verbosity).await,
+        CliCommand::Completions { shell } => help::complete(shell, grammar(&app, &program)),
     });
     let Err(error) = result else {
         return SUCCESS;

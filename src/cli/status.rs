@@ -5,10 +5,10 @@ use mr_protocol::Client;
 use mr_view::{Detail, Document, terminal, text};
 
 use crate::error::RunError;
-use crate::node::{self, Access};
+use crate::node::{self, ClusterOptions};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct StatusArgs {
     /// Show only this job, with its counters and failures
     #[arg(value_parser = parse_job)]
     job: Option<JobId>,
@@ -16,7 +16,7 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    access: Access,
+    access: ClusterOptions,
 }
 
 #[derive(clap::Args)]
@@ -25,10 +25,10 @@ pub(super) struct CancelArgs {
     #[arg(value_parser = parse_job)]
     job: JobId,
     #[command(flatten)]
-    access: Access,
+    access: ClusterOptions,
 }
 
-pub(super) async fn main(args: Args) -> Result<(), RunError> {
+pub(super) async fn main(args: StatusArgs) -> Result<(), RunError> {
     let status = ask(&args.access, async |client| client.status().await).await?;
     let document = Document::new(&status, args.job);
     if let Some(job) = args.job
@@ -55,7 +55,7 @@ pub(super) async fn cancel(args: CancelArgs) -> Result<(), RunError> {
 }
 
 async fn ask<T>(
-    access: &Access,
+    access: &ClusterOptions,
     call: impl AsyncFnOnce(&Client) -> Result<T, mr_protocol::Error>,
 ) -> Result<T, RunError> {
     let client = Client(access.cluster(&node::load_secret()?)?);

@@ -7,12 +7,12 @@ use mr_worker::Config;
 
 use crate::app::App;
 use crate::error::RunError;
-use crate::node::{self, Access, Resources};
+use crate::node::{self, ClusterOptions, Resources};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct WorkerArgs {
     #[command(flatten)]
-    access: Access,
+    access: ClusterOptions,
     /// The HOST or HOST:PORT at which other workers reach this one [default: the address that reaches the coordinator]
     #[arg(long, value_name = "ADDR")]
     advertise: Option<String>,
@@ -26,7 +26,7 @@ pub(super) struct Args {
     resources: Resources,
 }
 
-pub(super) async fn main(app: App, args: Args) -> Result<(), RunError> {
+pub(super) async fn main(app: App, args: WorkerArgs) -> Result<(), RunError> {
     let allotment = args.resources.allot(1)?;
     let cluster = args.access.cluster(&node::wait_for_secret().await?)?;
     let config = Config {

@@ -16,13 +16,13 @@ use crate::error::{RunError, cannot};
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The work's end, as a future for any executor. Dropping it tells the work to stop.
-pub(crate) struct Background<T> {
+pub(crate) struct BackgroundWork<T> {
     stop: DropGuard,
     ended: oneshot::Receiver<thread::Result<Result<T, RunError>>>,
     thread: thread::JoinHandle<()>,
 }
 
-impl<T: Send + 'static> Background<T> {
+impl<T: Send + 'static> BackgroundWork<T> {
     /// Starts the work. Its token fires when it should tidy up and return.
     pub(crate) fn start(
         work: impl AsyncFnOnce(CancellationToken) -> Result<T, RunError> + Send + 'static,
@@ -64,7 +64,7 @@ impl<T: Send + 'static> Background<T> {
     }
 }
 
-impl<T> Future for Background<T> {
+impl<T> Future for BackgroundWork<T> {
     type Output = Result<T, RunError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::hosts;
 use super::machine::Allotment;
-use super::network::Access;
+use super::network::ClusterOptions;
 use super::runtime::block_on;
 use super::worker::{run_worker, worker_config};
 use crate::app::{App, INTERPRETER, this_program};
@@ -44,7 +44,7 @@ pub(super) const SAVE_TIMEOUT: Duration = Duration::from_secs(120);
 /// How to start a child worker.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ChildWorker {
-    pub(crate) access: Access,
+    pub(crate) access: ClusterOptions,
     pub(crate) secret: String,
     pub(crate) dir: OsString,
     pub(crate) allotment: Allotment,

@@ -10,13 +10,15 @@ mod runtime;
 mod signals;
 mod worker;
 
-pub(crate) use background::Background;
+pub(crate) use background::BackgroundWork;
 pub(crate) use children::ChildWorker;
 pub(crate) use hosts::{AgentSettings, Hosts, read_list};
 pub(crate) use machine::{Allotment, Resources, cores, host_name};
 pub(crate) use mr_protocol::blocking;
 pub use network::Network;
-pub(crate) use network::{Access, load_or_create_secret, load_secret, own_client, wait_for_secret};
+pub(crate) use network::{
+    ClusterOptions, load_or_create_secret, load_secret, own_client, wait_for_secret,
+};
 pub(crate) use runtime::block_on;
 pub(crate) use signals::Signals;
 pub(crate) use worker::{run_worker, worker_config};

@@ -50,7 +50,7 @@ impl Network {
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(about = None, long_about = None)]
-pub(crate) struct Access {
+pub(crate) struct ClusterOptions {
     /// The coordinator's HOST:PORT, or several with commas between them
     #[arg(long, value_name = "ADDR", value_delimiter = ',', required = true)]
     pub(crate) coordinator: Vec<String>,
@@ -59,7 +59,7 @@ pub(crate) struct Access {
     pub(crate) transport: Network,
 }
 
-impl Access {
+impl ClusterOptions {
     pub(crate) fn cluster(&self, secret: &Secret) -> Result<Cluster, RunError> {
         Ok(Cluster {
             transport: self.transport.transport(secret)?,

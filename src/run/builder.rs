@@ -12,7 +12,7 @@ use mr_view::Allowed;
 
 use super::options::Options;
 use super::shaping::Requested;
-use super::started::{Finished, Interrupted, Started};
+use super::started::{FinishedRun, Interrupted, Started};
 use super::summary::Summary;
 use crate::app::{self, App};
 use crate::error::RunError;
@@ -187,7 +187,7 @@ impl Run {
         Ok(self.run_to_end()?.summary)
     }
 
-    pub(super) fn run_to_end(self) -> Result<Finished, RunError> {
+    pub(super) fn run_to_end(self) -> Result<FinishedRun, RunError> {
         self.spawn(Allowed::default())?.wait()
     }
 

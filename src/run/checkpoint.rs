@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mr_worker::Folder;
+use mr_worker::TemporaryFolder;
 
 use super::builder::Run;
 use super::options::Options;
@@ -22,7 +22,7 @@ const NAME: &str = "checkpoint";
 #[must_use = "a checkpoint's files are removed when it is dropped"]
 pub struct Checkpoint {
     summary: Summary,
-    _folder: Arc<Folder>,
+    _folder: Arc<TemporaryFolder>,
 }
 
 impl Checkpoint {
@@ -80,7 +80,7 @@ impl Run {
     }
 }
 
-pub(super) fn make_folder(options: &Options) -> Result<Folder, RunError> {
+pub(super) fn make_folder(options: &Options) -> Result<TemporaryFolder, RunError> {
     check(options)?;
     let dir: PathBuf = match &options.output {
         Some(named) => named.clone(),
@@ -90,8 +90,8 @@ pub(super) fn make_folder(options: &Options) -> Result<Folder, RunError> {
         mr_worker::sweep(&dir)?;
         match options.output {
             // The coordinator may run as another user.
-            Some(_) => Folder::shared(&dir),
-            None => Folder::new(&dir),
+            Some(_) => TemporaryFolder::shared(&dir),
+            None => TemporaryFolder::new(&dir),
         }
     };
     make().map_err(cannot(format!("make a folder in {}", dir.display())))

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::builder::Run;
 use super::options::Options;
-use super::started::Finished;
+use super::started::FinishedRun;
 use super::summary::Summary;
 use crate::error::RunError;
 use crate::records::read_records;
@@ -35,7 +35,7 @@ impl Run {
         self.app.work_if_asked();
         check(&self.options)?;
         self.options.is_collected = true;
-        let Finished { summary, spool } = self.output("-").run_to_end()?;
+        let FinishedRun { summary, spool } = self.output("-").run_to_end()?;
         let output = spool.output().expect("the output `-` is spooled");
 
         let mut items = Vec::new();

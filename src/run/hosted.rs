@@ -7,13 +7,13 @@ use std::time::Duration;
 use clap::{Args, Command, FromArgMatches};
 use mr_protocol::Python;
 use mr_view::Allowed;
-use mr_worker::Folder;
+use mr_worker::TemporaryFolder;
 use tokio::time::timeout;
 
 use super::builder::Run;
 use super::checkpoint::make_folder;
 use super::options::Options;
-use super::started::Finished;
+use super::started::FinishedRun;
 use super::summary::Summary;
 use crate::app::{INTERPRETER, Interpreter};
 use crate::error::RunError;
@@ -27,7 +27,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 pub struct HostedOptions(Options);
 
 /// A run that has succeeded.
-pub struct Attended(Finished);
+pub struct Attended(FinishedRun);
 
 impl Interpreter {
     /// Makes this the way in which this process starts child workers.
@@ -55,7 +55,7 @@ impl HostedOptions {
     }
 
     /// Makes the folder that [`Run::checkpoint`] would make with these options.
-    pub fn checkpoint_folder(&self) -> Result<Folder, RunError> {
+    pub fn checkpoint_folder(&self) -> Result<TemporaryFolder, RunError> {
         make_folder(&self.0)
     }
 }

@@ -18,7 +18,7 @@ use super::options::Options;
 use crate::app::App;
 use crate::error::RunError;
 use crate::logging::{self, USER_TARGET};
-use crate::node::{self, Access, AgentSettings, Allotment, ChildWorker, Hosts};
+use crate::node::{self, AgentSettings, Allotment, ChildWorker, ClusterOptions, Hosts};
 
 /// The address of the worker within this process.
 const OWN_WORKER: &str = "local";
@@ -49,7 +49,7 @@ pub(super) struct Processes {
 struct OwnNetwork {
     transport: Arc<dyn Transport>,
     secret: Secret,
-    access: Access,
+    access: ClusterOptions,
 }
 
 impl Processes {
@@ -139,7 +139,7 @@ impl Processes {
             }
             _ => bound.clone(),
         };
-        let access = Access {
+        let access = ClusterOptions {
             coordinator: vec![from_here],
             transport: options.transport,
         };

@@ -8,7 +8,7 @@ use mr_store::InputList;
 
 use super::options::Options;
 use super::splits::input_set;
-use crate::app::{App, BuiltJob, Planner};
+use crate::app::{App, BuiltJob, InputPlanner};
 use crate::error::RunError;
 
 /// The job that a user asks for.
@@ -19,7 +19,7 @@ pub(super) enum Requested {
         app: App,
         name: String,
         job_options: Vec<u8>,
-        planner: Planner,
+        planner: InputPlanner,
     },
 }
 

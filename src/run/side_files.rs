@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 32;
 
 /// Each path is delivered under its last name; a folder with all that it holds.
 pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<SideFile>, Vec<Bytes>), RunError> {
-    let mut found = Found {
+    let mut found = SideFileSet {
         files: Vec::new(),
         blobs: Vec::new(),
         room: MAX_BYTES,
@@ -48,13 +48,13 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<SideFile>, Vec<Bytes>), Run
     Ok((found.files, found.blobs))
 }
 
-struct Found {
+struct SideFileSet {
     files: Vec<SideFile>,
     blobs: Vec<Bytes>,
     room: u64,
 }
 
-impl Found {
+impl SideFileSet {
     fn add(&mut self, path: &Path, name: &Path) -> std::io::Result<()> {
         let metadata = fs::metadata(path)?;
         if name.components().count() > MAX_DEPTH {

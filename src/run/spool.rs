@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use mr_formats::HEADER_FOLDER;
 use mr_protocol::{Error::Refused, FetchError, HeldOutput};
-use mr_worker::Folder;
+use mr_worker::TemporaryFolder;
 
 use super::options::Options;
 use crate::error::{RunError, cannot};
@@ -19,7 +19,7 @@ const OUTPUT: &str = "out";
 
 #[derive(Default)]
 pub(super) struct Spool {
-    folder: Option<Folder>,
+    folder: Option<TemporaryFolder>,
     /// What the user typed for each file here.
     names: HashMap<PathBuf, PathBuf>,
     /// Where the output is here, if the user named no folder for it.
@@ -86,9 +86,8 @@ impl Spool {
     fn folder(&mut self, dir: &Path) -> Result<PathBuf, RunError> {
         let folder = match self.folder.take() {
             Some(folder) => folder,
-            None => {
-                Folder::new(dir).map_err(cannot(format!("make a folder in {}", dir.display())))?
-            }
+            None => TemporaryFolder::new(dir)
+                .map_err(cannot(format!("make a folder in {}", dir.display())))?,
         };
         Ok(self.folder.insert(folder).path().to_owned())
     }

@@ -41,7 +41,7 @@ pub(crate) struct Started {
 }
 
 /// A job that has succeeded.
-pub(crate) struct Finished {
+pub(crate) struct FinishedRun {
     pub(crate) summary: Summary,
     /// It has the output, if the user named no folder.
     pub(super) spool: Spool,
@@ -171,7 +171,7 @@ impl Started {
     pub(crate) async fn finish(
         self,
         ended: Result<JobStatus, RunError>,
-    ) -> Result<Finished, RunError> {
+    ) -> Result<FinishedRun, RunError> {
         let Self {
             spec,
             options,
@@ -229,7 +229,7 @@ impl Started {
                     .deliver(spec.destination.location().to_owned())
                     .await?;
                 let summary = Summary::new(output, status);
-                Ok(Finished { summary, spool })
+                Ok(FinishedRun { summary, spool })
             }
         }
     }

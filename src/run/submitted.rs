@@ -8,10 +8,10 @@ use mr_view::Allowed;
 use tokio::sync::{oneshot, watch};
 
 use super::builder::Run;
-use super::started::Finished;
+use super::started::FinishedRun;
 use super::summary::Summary;
 use crate::error::RunError;
-use crate::node::Background;
+use crate::node::BackgroundWork;
 
 /// A job that is under way.
 ///
@@ -21,7 +21,7 @@ use crate::node::Background;
 pub struct Submitted {
     under_way: UnderWay,
     statuses: watch::Receiver<Option<JobStatus>>,
-    background: Background<Finished>,
+    background: BackgroundWork<FinishedRun>,
 }
 
 /// What is known once a coordinator has taken a job.
@@ -44,7 +44,7 @@ impl Run {
     }
 
     /// Starts the job for a caller that only waits for its end.
-    pub(super) fn spawn(self, display: Allowed) -> Result<Background<Finished>, RunError> {
+    pub(super) fn spawn(self, display: Allowed) -> Result<BackgroundWork<FinishedRun>, RunError> {
         let (report, _unheard) = oneshot::channel();
         self.spawn_reporting(display, report, watch::Sender::new(None))
     }
@@ -54,10 +54,10 @@ impl Run {
         display: Allowed,
         report: oneshot::Sender<UnderWay>,
         latest: watch::Sender<Option<JobStatus>>,
-    ) -> Result<Background<Finished>, RunError> {
+    ) -> Result<BackgroundWork<FinishedRun>, RunError> {
         // A program that forgot this call would otherwise start its job again on every worker.
         self.app.work_if_asked();
-        Background::start(async move |stop| {
+        BackgroundWork::start(async move |stop| {
             let mut started = self.launch(Box::pin(stop.cancelled())).await?;
             let _ = report.send(UnderWay {
                 id: started.spec.id,

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::RunError;
-use crate::node::Background;
+use crate::node::BackgroundWork;
 pub use coordinator::Coordinator;
 pub use worker::Worker;
 
@@ -21,7 +21,7 @@ pub use worker::Worker;
 #[must_use = "a service stops when it is dropped"]
 pub struct Service {
     address: String,
-    background: Background<()>,
+    background: BackgroundWork<()>,
 }
 
 impl Service {
@@ -32,7 +32,7 @@ impl Service {
         + 'static,
     ) -> Result<Self, RunError> {
         let (report, address) = oneshot::channel();
-        let mut background = Background::start(async move |stop| work(report, stop).await)?;
+        let mut background = BackgroundWork::start(async move |stop| work(report, stop).await)?;
         Ok(Self {
             address: background.await_start(address).await?,
             background,

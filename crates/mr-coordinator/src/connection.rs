@@ -8,10 +8,10 @@ use mr_protocol::{Claim, Error, JobSpec, OrderCodec, Request, blocking};
 use mr_transport::{Sender, Stream};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::command::{Command, Order, Reply, Verdict, WorkerLink};
+use crate::command::{Acceptance, DriverCommand, Reply, WorkerLink, WorkerOrder};
 use crate::driver::explain_rejection;
 use crate::held::HeldOutputs;
-use crate::job::Job;
+use crate::job::SubmittedJob;
 use crate::relay;
 
 /// The time between two updates of a watched job.
@@ -19,16 +19,16 @@ const UPDATE_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a worker that has been let go has to take its last orders.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(crate) struct Connection {
+pub(crate) struct ServedStream {
     pub(crate) stream: Stream,
-    pub(crate) driver: mpsc::Sender<Command>,
+    pub(crate) driver: mpsc::Sender<DriverCommand>,
     /// Its number among this leader's connections.
     pub(crate) number: u64,
     /// Where outputs are held for their users, if this coordinator takes many jobs.
     pub(crate) held: Option<Arc<HeldOutputs>>,
 }
 
-impl Connection {
+impl ServedStream {
     /// `leader` is the id that this coordinator answers greetings with.
     pub(crate) async fn serve(mut self, leader: u64) {
         if let Err(error) = self.answer(leader).await
@@ -47,11 +47,11 @@ impl Connection {
                 Request::Watch(job) => return self.watch(job).await,
                 Request::Hold(job) => return self.hold(job).await,
                 Request::Status => {
-                    let status = self.ask(Command::Status).await?;
+                    let status = self.ask(DriverCommand::Status).await?;
                     self.stream.sender.send(&Ok::<_, String>(status)).await?;
                 }
                 Request::Cancel(job) => {
-                    let verdict = self.ask(|reply| Command::Cancel(job, reply)).await?;
+                    let verdict = self.ask(|reply| DriverCommand::Cancel(job, reply)).await?;
                     self.stream.sender.send(&verdict).await?;
                 }
                 Request::Blob(job, blob) => {
@@ -75,7 +75,10 @@ impl Connection {
         }
     }
 
-    async fn ask<T>(&mut self, command: impl FnOnce(Reply<T>) -> Command) -> Result<T, Error> {
+    async fn ask<T>(
+        &mut self,
+        command: impl FnOnce(Reply<T>) -> DriverCommand,
+    ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
         // A driver that has gone drops the reply.
         let _ = self.driver.send(command(reply)).await;
@@ -85,8 +88,8 @@ impl Connection {
         Ok(answer.await.map_err(closed)?)
     }
 
-    async fn job(&mut self, job: JobId) -> Result<Option<Arc<Job>>, Error> {
-        self.ask(|reply| Command::Job(job, reply)).await
+    async fn job(&mut self, job: JobId) -> Result<Option<Arc<SubmittedJob>>, Error> {
+        self.ask(|reply| DriverCommand::Job(job, reply)).await
     }
 
     async fn submit(&mut self, mut plan: JobPlan, blob_count: usize) -> Result<(), Error> {
@@ -97,14 +100,14 @@ impl Connection {
         }
         let spec = plan.spec.clone();
         let examined = blocking(move || {
-            let job = Job::new(JobSpec::decode(&spec)?, blobs);
+            let job = SubmittedJob::new(JobSpec::decode(&spec)?, blobs);
             Some((job.check(), job))
         });
         let Some((visibility, job)) = examined.await else {
             return Err(Error::Refused("a job's description is malformed".into()));
         };
         let verdict = self
-            .ask(|reply| Command::Submit {
+            .ask(|reply| DriverCommand::Submit {
                 plan,
                 job: Box::new(job),
                 visibility,
@@ -116,7 +119,7 @@ impl Connection {
 
     async fn watch(&mut self, job: JobId) -> Result<(), Error> {
         loop {
-            let watched = self.ask(|reply| Command::Watch(job, reply)).await?;
+            let watched = self.ask(|reply| DriverCommand::Watch(job, reply)).await?;
             self.stream.sender.send(&watched.update).await?;
             let Some(mut end) = watched.end else {
                 return Ok(self.stream.sender.close().await?);
@@ -146,7 +149,7 @@ impl Connection {
         let served = serve.await;
 
         // The job ends first, so that no task fails for want of the folder.
-        let abandoned = self.ask(|reply| Command::Abandon(job, reply)).await?;
+        let abandoned = self.ask(|reply| DriverCommand::Abandon(job, reply)).await?;
         if let Some(mut end) = abandoned.end {
             let _ = end.changed().await;
         }
@@ -156,7 +159,7 @@ impl Connection {
     }
 
     /// Sends the stream's last answer.
-    async fn conclude(&mut self, verdict: Verdict) -> Result<(), Error> {
+    async fn conclude(&mut self, verdict: Acceptance) -> Result<(), Error> {
         self.stream.sender.send(&verdict).await?;
         Ok(self.stream.sender.close().await?)
     }
@@ -173,7 +176,7 @@ impl Connection {
         let driver = &self.driver;
         let connection = self.number;
         let tell_driver = |event| {
-            driver.send(Command::FromWorker {
+            driver.send(DriverCommand::FromWorker {
                 worker,
                 connection,
                 event,
@@ -181,7 +184,7 @@ impl Connection {
         };
         let (orders, queued_orders) = mpsc::unbounded_channel();
         let _ = driver
-            .send(Command::Connected(
+            .send(DriverCommand::Connected(
                 worker,
                 WorkerLink { connection, orders },
             ))
@@ -207,7 +210,7 @@ impl Connection {
 
 async fn send_orders(
     sender: &mut Sender,
-    mut orders: mpsc::UnboundedReceiver<Order>,
+    mut orders: mpsc::UnboundedReceiver<WorkerOrder>,
 ) -> Result<(), Error> {
     let mut codec = OrderCodec::default();
     while let Some(order) = orders.recv().await {

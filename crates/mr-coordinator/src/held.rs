@@ -30,18 +30,18 @@ pub(crate) const HOLDER_LOST: &str = "the coordinator that held the job's output
 /// Where a coordinator holds outputs.
 pub(crate) struct HeldOutputs {
     dir: PathBuf,
-    folders: Folders,
+    folders: HeldFolders,
 }
 
 /// The folders that exist. One is removed while this is locked, so that a process which is about to
 /// exit waits for that.
-type Folders = Arc<Mutex<Vec<ProcessFolder>>>;
+type HeldFolders = Arc<Mutex<Vec<ProcessFolder>>>;
 
 impl HeldOutputs {
     pub(crate) fn new(dir: &Path) -> Arc<Self> {
         Arc::new(Self {
             dir: dir.to_owned(),
-            folders: Folders::default(),
+            folders: HeldFolders::default(),
         })
     }
 
@@ -95,7 +95,7 @@ impl Drop for RemoveOnDrop {
 /// The folder for one job's output, which is removed when it is dropped.
 pub(crate) struct HeldFolder {
     path: PathBuf,
-    folders: Folders,
+    folders: HeldFolders,
 }
 
 impl HeldFolder {

@@ -19,12 +19,12 @@ const RETRY_PAUSES: [Duration; 5] = [
     Duration::from_secs(10),
 ];
 
-pub(crate) struct Job {
+pub(crate) struct SubmittedJob {
     pub(crate) spec: JobSpec,
     pub(crate) blobs: HashMap<BlobId, Bytes>,
 }
 
-impl Job {
+impl SubmittedJob {
     pub(crate) fn new(spec: JobSpec, blobs: impl IntoIterator<Item = Bytes>) -> Self {
         Self {
             spec,

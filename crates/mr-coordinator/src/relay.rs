@@ -11,7 +11,7 @@ use mr_protocol::{blocking, failure_of};
 use mr_store::BlobId;
 use mr_transport::{Result, Stream};
 
-use crate::job::Job;
+use crate::job::SubmittedJob;
 
 /// How many bytes travel in one payload.
 const CHUNK: u64 = 1 << 20;
@@ -20,7 +20,11 @@ fn job_has_ended() -> io::Error {
     io::Error::other("the job has ended")
 }
 
-pub(crate) async fn blob(stream: &mut Stream, job: Option<Arc<Job>>, id: BlobId) -> Result<()> {
+pub(crate) async fn blob(
+    stream: &mut Stream,
+    job: Option<Arc<SubmittedJob>>,
+    id: BlobId,
+) -> Result<()> {
     let blob = job.and_then(|job| job.blobs.get(&id).cloned());
     let whole = blob.clone().unwrap_or_default();
     for chunk in whole.chunks(CHUNK as usize) {
@@ -31,7 +35,7 @@ pub(crate) async fn blob(stream: &mut Stream, job: Option<Arc<Job>>, id: BlobId)
 
 pub(crate) async fn read(
     stream: &mut Stream,
-    job: Option<Arc<Job>>,
+    job: Option<Arc<SubmittedJob>>,
     file: usize,
     range: Range<u64>,
 ) -> Result<()> {
@@ -77,7 +81,7 @@ async fn conclude(stream: &mut Stream, verdict: io::Result<()>) -> Result<()> {
 
 pub(crate) async fn write(
     stream: &mut Stream,
-    job: Option<Arc<Job>>,
+    job: Option<Arc<SubmittedJob>>,
     attempt: AttemptId,
     name: String,
 ) -> Result<()> {

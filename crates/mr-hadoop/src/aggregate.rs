@@ -15,18 +15,18 @@ const FUNCTIONS: &str = "LongValueSum, LongValueMax, LongValueMin, DoubleValueSu
 pub(crate) struct Aggregator {
     key_end: KeyEnd,
     output_separator: Vec<u8>,
-    current: Option<Group>,
+    current: Option<AggregatedKey>,
 }
 
-struct Group {
+struct AggregatedKey {
     /// The key, with the function's name.
     key: Vec<u8>,
     /// Where the part of the key that is printed starts.
     name_start: usize,
-    total: Total,
+    total: Accumulator,
 }
 
-enum Total {
+enum Accumulator {
     LongSum(i64),
     LongMax(i64),
     LongMin(i64),
@@ -59,7 +59,9 @@ impl Filter for Aggregator {
         }
         let group = match &mut self.current {
             Some(group) => group,
-            None => self.current.insert(Group::new(key).map_err(refuse)?),
+            None => self
+                .current
+                .insert(AggregatedKey::new(key).map_err(refuse)?),
         };
         Ok(group.total.add(value).map_err(refuse)?)
     }
@@ -74,19 +76,19 @@ impl Filter for Aggregator {
     }
 }
 
-impl Group {
+impl AggregatedKey {
     fn new(key: &[u8]) -> Result<Self, String> {
         let unknown = || format!("a key must be FUNCTION:NAME, where FUNCTION is {FUNCTIONS}");
         let colon = memchr::memchr(b':', key).ok_or_else(unknown)?;
         let total = match &key[..colon].to_ascii_lowercase()[..] {
-            b"longvaluesum" => Total::LongSum(0),
-            b"longvaluemax" => Total::LongMax(i64::MIN),
-            b"longvaluemin" => Total::LongMin(i64::MAX),
-            b"doublevaluesum" => Total::DoubleSum(0.0),
-            b"stringvaluemax" => Total::StringMax(Vec::new()),
-            b"stringvaluemin" => Total::StringMin(None),
-            b"uniqvaluecount" => Total::Unique(BTreeSet::new()),
-            b"valuehistogram" => Total::Histogram(BTreeMap::new()),
+            b"longvaluesum" => Accumulator::LongSum(0),
+            b"longvaluemax" => Accumulator::LongMax(i64::MIN),
+            b"longvaluemin" => Accumulator::LongMin(i64::MAX),
+            b"doublevaluesum" => Accumulator::DoubleSum(0.0),
+            b"stringvaluemax" => Accumulator::StringMax(Vec::new()),
+            b"stringvaluemin" => Accumulator::StringMin(None),
+            b"uniqvaluecount" => Accumulator::Unique(BTreeSet::new()),
+            b"valuehistogram" => Accumulator::Histogram(BTreeMap::new()),
             _ => return Err(unknown()),
         };
         Ok(Self {
@@ -97,7 +99,7 @@ impl Group {
     }
 }
 
-impl Total {
+impl Accumulator {
     fn add(&mut self, value: &[u8]) -> Result<(), String> {
         match self {
             Self::LongSum(sum) => add_number(sum, value)?,

@@ -14,10 +14,10 @@ use crate::paths::local_path_of;
 /// A temporary folder that holds the files and the unpacked archives.
 pub(crate) struct Cache {
     folder: ProcessFolder,
-    entries: Vec<Entry>,
+    entries: Vec<CacheEntry>,
 }
 
-struct Entry {
+struct CacheEntry {
     source: PathBuf,
     /// What tasks find it under.
     name: String,
@@ -48,7 +48,7 @@ impl Cache {
     }
 
     fn add(&mut self, uri: &str, place: fn(&Path, &Path) -> io::Result<()>) -> Result<(), Error> {
-        let entry = Entry::parse(uri)?;
+        let entry = CacheEntry::parse(uri)?;
         if let Some(other) = self.entries.iter().find(|other| other.name == entry.name) {
             if other.source == entry.source {
                 return Ok(());
@@ -87,7 +87,7 @@ impl Cache {
         self.folder.path().join("files")
     }
 
-    fn path_of(&self, entry: &Entry) -> PathBuf {
+    fn path_of(&self, entry: &CacheEntry) -> PathBuf {
         self.files_folder().join(&entry.name)
     }
 }
@@ -98,7 +98,7 @@ impl Drop for Cache {
     }
 }
 
-impl Entry {
+impl CacheEntry {
     fn parse(uri: &str) -> Result<Self, Error> {
         let (source, fragment) = match uri.split_once('#') {
             Some((source, name)) => (source, Some(name)),

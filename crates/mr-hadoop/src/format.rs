@@ -6,8 +6,8 @@ use std::io::Write;
 use std::path::Path;
 
 use mr_job::{Feed, Input, Output, Result, Span};
-use mr_script::sort_key::{self, Decimal};
-use mr_script::{Filter, Format, Role};
+use mr_script::sort_key::{self, DecimalText};
+use mr_script::{Filter, LineFormat, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::Aggregator;
@@ -131,14 +131,14 @@ impl TextFormat {
                 spec.encode(key, &self.key_separator, out);
             }
         } else if self.has_offset_keys {
-            Decimal::leading(key).append_to(out);
+            DecimalText::leading(key).append_to(out);
         } else {
             out.extend_from_slice(key);
         }
     }
 }
 
-impl Format for TextFormat {
+impl LineFormat for TextFormat {
     const MAPS_EMPTY_FILES: bool = true;
 
     fn feed(&self) -> Feed {

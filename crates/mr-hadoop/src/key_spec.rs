@@ -1,6 +1,6 @@
 //! The `-k2,3nr` options of `KeyFieldBasedPartitioner` and `KeyFieldBasedComparator`.
 
-use mr_script::sort_key::{self, Decimal};
+use mr_script::sort_key::{self, DecimalText};
 use serde::{Deserialize, Serialize};
 
 use crate::separator::find_nth;
@@ -8,16 +8,16 @@ use crate::separator::find_nth;
 /// A part of a key, and how it sorts.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct KeySpec {
-    start: Position,
+    start: KeyPosition,
     /// Without this, the part runs to the end of the key. With 0 bytes, it takes all of that field.
-    end: Option<Position>,
+    end: Option<KeyPosition>,
     is_numeric: bool,
     is_reversed: bool,
 }
 
 /// A place in a key: after this many fields, and then after this many bytes.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Position {
+struct KeyPosition {
     fields: usize,
     bytes: usize,
 }
@@ -56,11 +56,11 @@ impl KeySpec {
         let (first_field, first_byte) = parse_numbers(start, "1")?;
         let (last_field, last_byte) = parse_numbers(end, "0")?;
         Some(Self {
-            start: Position {
+            start: KeyPosition {
                 fields: first_field.checked_sub(1)?,
                 bytes: first_byte.checked_sub(1)?,
             },
-            end: last_field.checked_sub(1).map(|fields| Position {
+            end: last_field.checked_sub(1).map(|fields| KeyPosition {
                 fields,
                 bytes: last_byte,
             }),
@@ -77,7 +77,7 @@ impl KeySpec {
             .filter(|&at| at < key.len())?;
         let end = match self.end {
             None => None,
-            Some(Position { fields, bytes: 0 }) => find_nth(key, separator, fields),
+            Some(KeyPosition { fields, bytes: 0 }) => find_nth(key, separator, fields),
             Some(end) => end.find(key, separator),
         };
         Some(&key[start..end.unwrap_or(key.len()).clamp(start, key.len())])
@@ -89,7 +89,7 @@ impl KeySpec {
         let part = self.select(key, separator);
         out.push(part.is_some().into());
         match part {
-            Some(part) if self.is_numeric => Decimal::leading(part).append_to(out),
+            Some(part) if self.is_numeric => DecimalText::leading(part).append_to(out),
             Some(part) => sort_key::append_text(part, out),
             None => {}
         }
@@ -99,7 +99,7 @@ impl KeySpec {
     }
 }
 
-impl Position {
+impl KeyPosition {
     /// Its offset in `key`, if the key has enough fields.
     fn find(self, key: &[u8], separator: &[u8]) -> Option<usize> {
         let field_start = match self.fields {

@@ -11,7 +11,7 @@ use crate::streaming::StreamingJob;
 const JOB: &str = "Job Counters";
 const FRAMEWORK: &str = "Map-Reduce Framework";
 
-struct Counter<'a> {
+struct ReportedCounter<'a> {
     group: &'a str,
     name: &'a str,
     total: i128,
@@ -26,7 +26,7 @@ impl StreamingJob {
         let mut table = String::new();
         for group in counters.chunk_by(|a, b| a.group == b.group) {
             table += &format!("\n\t{}", group[0].group);
-            for Counter { name, total, .. } in group {
+            for ReportedCounter { name, total, .. } in group {
                 table += &format!("\n\t\t{name}={total}");
             }
         }
@@ -40,12 +40,16 @@ impl StreamingJob {
         )
     }
 
-    fn own_counters(&self, maps: u64, totals: &BTreeMap<String, u64>) -> Vec<Counter<'static>> {
+    fn own_counters(
+        &self,
+        maps: u64,
+        totals: &BTreeMap<String, u64>,
+    ) -> Vec<ReportedCounter<'static>> {
         let total = |name: &str| totals.get(name).copied().unwrap_or(0);
         let mut counters = Vec::new();
         let mut add = |group, name, total: u64| {
             let total = total.into();
-            counters.push(Counter { group, name, total });
+            counters.push(ReportedCounter { group, name, total });
         };
         add(JOB, "Launched map tasks", maps);
         add(JOB, "Launched reduce tasks", self.reducers.into());
@@ -71,7 +75,7 @@ impl StreamingJob {
 }
 
 /// The counters that scripts reported, each less what they subtracted from it.
-fn script_counters(totals: &BTreeMap<String, u64>) -> impl Iterator<Item = Counter<'_>> {
+fn script_counters(totals: &BTreeMap<String, u64>) -> impl Iterator<Item = ReportedCounter<'_>> {
     let mut net = BTreeMap::<&str, i128>::new();
     for (name, &total) in totals {
         match name.strip_suffix(SUBTRACTED_SUFFIX) {
@@ -81,6 +85,6 @@ fn script_counters(totals: &BTreeMap<String, u64>) -> impl Iterator<Item = Count
     }
     net.into_iter().filter_map(|(name, total)| {
         let (group, name) = name.split_once(',')?;
-        Some(Counter { group, name, total })
+        Some(ReportedCounter { group, name, total })
     })
 }

@@ -16,10 +16,10 @@ use crate::Item;
 const FIRST_LIST_PIECE: u32 = 1_000_000;
 
 thread_local! {
-    static ATTEMPT: RefCell<Option<Attempt>> = const { RefCell::new(None) };
+    static ATTEMPT: RefCell<Option<AttemptScope>> = const { RefCell::new(None) };
 }
 
-struct Attempt {
+struct AttemptScope {
     context: Arc<Context>,
     /// The latest exception, of which the engine's errors can carry only a few words.
     raised: Option<Raised>,
@@ -47,7 +47,7 @@ pub(crate) fn python() -> Python<'static> {
     unsafe { Python::assume_attached() }
 }
 
-fn with_attempt<T>(code: impl FnOnce(&mut Attempt) -> T) -> T {
+fn with_attempt<T>(code: impl FnOnce(&mut AttemptScope) -> T) -> T {
     ATTEMPT.with_borrow_mut(|attempt| code(attempt.as_mut().expect("an attempt runs")))
 }
 
@@ -62,7 +62,7 @@ pub(crate) fn run(
     task: &Task,
     code: impl FnOnce() -> Result<TaskOutput, Error>,
 ) -> Result<TaskOutput, Error> {
-    ATTEMPT.set(Some(Attempt {
+    ATTEMPT.set(Some(AttemptScope {
         context: task.context.clone(),
         raised: None,
         of_this_line: Vec::new(),

@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 100;
 const MAX_NAMES: usize = 100_000;
 
 /// A value that is known to be writable. Making it first lets an item that is not fail as a whole.
-pub(crate) enum Cell {
+pub(crate) enum WritableCell {
     Null,
     Bool(bool),
     Int(i64),
@@ -28,9 +28,9 @@ pub(crate) enum Cell {
     Bytes(Bound<'static, PyBytes>),
     /// The name of a newtype that stands for a column's type, and the text of a value of that.
     Typed(&'static str, String),
-    List(Vec<Cell>),
-    Map(Vec<(Cell, Cell)>),
-    Struct(Vec<(&'static str, Cell)>),
+    List(Vec<WritableCell>),
+    Map(Vec<(WritableCell, WritableCell)>),
+    Struct(Vec<(&'static str, WritableCell)>),
 }
 
 /// What a dict with text for its keys becomes. Only Parquet tells the two apart.
@@ -40,7 +40,7 @@ pub(crate) enum Dicts {
     Structs,
 }
 
-impl Cell {
+impl WritableCell {
     pub(crate) fn of(value: &Item, dicts: Dicts) -> PyResult<Self> {
         Self::within(value, dicts, 0)
     }
@@ -137,7 +137,7 @@ fn intern(name: &str) -> PyResult<&'static str> {
     })
 }
 
-impl Serialize for Cell {
+impl Serialize for WritableCell {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Null => serializer.serialize_none(),

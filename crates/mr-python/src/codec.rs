@@ -27,11 +27,11 @@ const NAME: u8 = 11;
 /// A value that is nested more deeply may hold itself, which only a pickle can express.
 pub(crate) const MAX_DEPTH: usize = 32;
 
-/// An encoded item. In a pair, its key may follow it: see [`Key::of`](crate::key::Key::of).
+/// An encoded item. In a pair, its key may follow it: see [`PythonKey::of`](crate::key::PythonKey::of).
 #[derive(Clone)]
-pub(crate) struct Packed(pub(crate) Vec<u8>);
+pub(crate) struct EncodedItem(pub(crate) Vec<u8>);
 
-impl Packed {
+impl EncodedItem {
     pub(crate) fn of(item: &Bound<'_, PyAny>) -> PyResult<Self> {
         let mut bytes = Vec::with_capacity(64);
         encode(item, &mut bytes)?;
@@ -52,13 +52,13 @@ impl Packed {
     }
 }
 
-impl Serialize for Packed {
+impl Serialize for EncodedItem {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bytes(&self.0)
     }
 }
 
-impl<'de> Deserialize<'de> for Packed {
+impl<'de> Deserialize<'de> for EncodedItem {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_bytes(PackedVisitor)
     }
@@ -67,14 +67,14 @@ impl<'de> Deserialize<'de> for Packed {
 struct PackedVisitor;
 
 impl Visitor<'_> for PackedVisitor {
-    type Value = Packed;
+    type Value = EncodedItem;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("an encoded Python value")
     }
 
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Packed, E> {
-        Ok(Packed(bytes.to_vec()))
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<EncodedItem, E> {
+        Ok(EncodedItem(bytes.to_vec()))
     }
 }
 
@@ -234,7 +234,7 @@ pub(crate) fn decode_all<'py>(py: Python<'py>, mut bytes: &[u8]) -> PyResult<Bou
 }
 
 /// Appends a packed pair for [`decode_all`].
-pub(crate) fn append_packed(packed: &Packed, out: &mut Vec<u8>) {
+pub(crate) fn append_packed(packed: &EncodedItem, out: &mut Vec<u8>) {
     append_bytes(&packed.0, out);
 }
 

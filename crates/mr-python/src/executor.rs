@@ -13,7 +13,7 @@ use mr_job::engine::decode_value;
 use pyo3::prelude::*;
 
 use crate::attempt;
-use crate::plan::Plan;
+use crate::plan::PythonPlan;
 
 /// The name of every Python job.
 pub(crate) const JOB: &str = "python";
@@ -22,7 +22,7 @@ pub(crate) const JOB: &str = "python";
 pub(crate) type Fingerprints = Vec<(String, Vec<u8>)>;
 
 /// An attempt that waits for the main thread.
-pub(crate) struct Order {
+pub(crate) struct MainThreadCall {
     pipeline: Arc<Pipeline>,
     task: Task,
     runtime: tokio::runtime::Handle,
@@ -33,13 +33,16 @@ struct PythonRunner {
     pipeline: Arc<Pipeline>,
     fingerprints: Fingerprints,
     /// Only an executor has one. The user's process just plans.
-    main_thread: Option<mpsc::Sender<Order>>,
+    main_thread: Option<mpsc::Sender<MainThreadCall>>,
 }
 
 /// The program whose one job takes a plan as its options.
-pub(crate) fn app(fingerprints: Fingerprints, main_thread: Option<mpsc::Sender<Order>>) -> App {
+pub(crate) fn app(
+    fingerprints: Fingerprints,
+    main_thread: Option<mpsc::Sender<MainThreadCall>>,
+) -> App {
     App::new().runner_from_bytes(JOB, move |options| {
-        let plan: Plan = serde_json::from_str(decode_value(options)?)?;
+        let plan: PythonPlan = serde_json::from_str(decode_value(options)?)?;
         Ok(Arc::new(PythonRunner {
             pipeline: Pipeline::new(|flow| Ok(plan.build(&flow)))?.into(),
             fingerprints: fingerprints.clone(),
@@ -90,7 +93,7 @@ impl Runner for PythonRunner {
     fn run(&self, task: &Task) -> Result<TaskOutput, Error> {
         let main_thread = self.main_thread.as_ref().expect("only executors run tasks");
         let (reply, ended) = mpsc::channel();
-        let _ = main_thread.send(Order {
+        let _ = main_thread.send(MainThreadCall {
             pipeline: self.pipeline.clone(),
             task: task.clone(),
             runtime: tokio::runtime::Handle::current(),

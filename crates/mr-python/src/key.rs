@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString};
 
 use crate::codec::{self, exact_int};
-use crate::ordered::{self, KeyWriter, Purpose};
+use crate::ordered::{self, KeyPurpose, KeyWriter};
 use crate::{Item, attempt};
 
 /// Text is its own encoding. Any other key starts with this byte, which UTF-8 never has.
@@ -18,14 +18,14 @@ const NOT_TEXT: u8 = 0xff;
 const PADDING: [u8; 16] = [0; 16];
 
 #[derive(Clone)]
-pub(crate) enum Key<'a> {
+pub(crate) enum PythonKey<'a> {
     /// It is known to be Unicode.
     Text(Bound<'static, PyString>),
     Int(i64),
     Encoded(Cow<'a, [u8]>),
 }
 
-impl Key<'_> {
+impl PythonKey<'_> {
     /// A key, and whether its bytes alone give it back. If they do not, as for `True`, which equals `1`,
     /// it must also travel with its value.
     #[inline(always)]
@@ -46,10 +46,10 @@ impl Key<'_> {
             && text.to_str().is_ok()
         {
             // This refuses a subclass that compares in a way of its own.
-            ordered::stand_in(key, Purpose::Grouping)?;
+            ordered::stand_in(key, KeyPurpose::Grouping)?;
             return Ok((Self::Text(text.clone()), false));
         }
-        let mut writer = KeyWriter::new(Purpose::Grouping);
+        let mut writer = KeyWriter::new(KeyPurpose::Grouping);
         writer.bytes.push(NOT_TEXT);
         writer.write(key)?;
         Ok((Self::Encoded(writer.bytes.into()), writer.reads_back))
@@ -71,7 +71,7 @@ impl Key<'_> {
     }
 }
 
-impl fmt::Debug for Key<'_> {
+impl fmt::Debug for PythonKey<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.clone().into_item(attempt::python(), &[]) {
             Ok(key) => write!(formatter, "{key:?}"),
@@ -80,7 +80,7 @@ impl fmt::Debug for Key<'_> {
     }
 }
 
-impl<'a> FlowKey<'a> for Key<'a> {
+impl<'a> FlowKey<'a> for PythonKey<'a> {
     fn write(&self, out: &mut Vec<u8>) {
         self.encode(&mut Vec::new()).write(out);
     }

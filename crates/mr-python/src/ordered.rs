@@ -30,7 +30,7 @@ const MAX_DEPTH: usize = 100;
 
 /// What a key is used for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub(crate) enum KeyPurpose {
     Grouping,
     Sorting,
 }
@@ -40,12 +40,12 @@ pub(crate) struct KeyWriter {
     pub(crate) bytes: Vec<u8>,
     /// Whether [`read`] gives the key back with all of its types, so that `True` does not become `1`.
     pub(crate) reads_back: bool,
-    purpose: Purpose,
+    purpose: KeyPurpose,
     depth: usize,
 }
 
 impl KeyWriter {
-    pub(crate) fn new(purpose: Purpose) -> Self {
+    pub(crate) fn new(purpose: KeyPurpose) -> Self {
         Self {
             bytes: Vec::with_capacity(32),
             reads_back: true,
@@ -101,7 +101,7 @@ impl KeyWriter {
             kind => {
                 write_escaped(OTHER, kind.as_bytes(), &mut self.bytes);
                 match self.purpose {
-                    Purpose::Grouping if parts.is_instance_of::<PyList>() => {
+                    KeyPurpose::Grouping if parts.is_instance_of::<PyList>() => {
                         self.write_unordered(&parts)
                     }
                     _ => self.write(&parts),
@@ -164,12 +164,12 @@ impl KeyWriter {
 /// The kind of a less usual key, and a plain key that stands for it.
 pub(crate) fn stand_in<'py>(
     key: &Bound<'py, PyAny>,
-    purpose: Purpose,
+    purpose: KeyPurpose,
 ) -> PyResult<(String, Bound<'py, PyAny>)> {
     static STAND_IN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let stand_in = STAND_IN.import(key.py(), "mr._keys", "stand_in")?;
     stand_in
-        .call1((key, purpose == Purpose::Sorting))?
+        .call1((key, purpose == KeyPurpose::Sorting))?
         .extract()
 }
 

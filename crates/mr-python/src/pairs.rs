@@ -7,11 +7,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 use serde::Deserialize;
 
-use crate::codec::{self, Packed};
+use crate::codec::{self, EncodedItem};
 use crate::function::Function;
-use crate::key::Key;
+use crate::key::PythonKey;
 use crate::steps::convert;
-use crate::total::{Fold, Total};
+use crate::total::{KnownFold, PythonTotal};
 use crate::whole::Ranked;
 use crate::{Item, Items, attempt};
 
@@ -20,7 +20,7 @@ const PIECE_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum How {
+pub(crate) enum JoinKind {
     Inner,
     Left,
     Full,
@@ -56,16 +56,16 @@ fn other_pair(item: &Item) -> PyResult<Bound<'static, PyTuple>> {
 }
 
 /// A key, and a value that is followed by that key if its bytes do not give it back.
-fn pack_pair<'a>(key: &Item, value: &Item) -> PyResult<(Key<'a>, Packed)> {
-    let (flow_key, reads_back) = Key::of(key)?;
-    let mut packed = Packed::of(value)?;
+fn pack_pair<'a>(key: &Item, value: &Item) -> PyResult<(PythonKey<'a>, EncodedItem)> {
+    let (flow_key, reads_back) = PythonKey::of(key)?;
+    let mut packed = EncodedItem::of(value)?;
     if !reads_back {
         codec::encode(key, &mut packed.0)?;
     }
     Ok((flow_key, packed))
 }
 
-fn pack_pairs<'a>(pairs: Items<'a>) -> Data<'a, (Key<'a>, Packed)> {
+fn pack_pairs<'a>(pairs: Items<'a>) -> Data<'a, (PythonKey<'a>, EncodedItem)> {
     convert(pairs, |pair| with_pair(pair, pack_pair)).boxed()
 }
 
@@ -82,7 +82,7 @@ pub(crate) fn restore<'a, T: 'a>(
         .boxed()
 }
 
-pub(crate) fn reduce_by_key(pairs: Items<'_>, function: Function, fold: Fold) -> Items<'_> {
+pub(crate) fn reduce_by_key(pairs: Items<'_>, function: Function, fold: KnownFold) -> Items<'_> {
     let totals = convert(
         pairs,
         #[inline(always)]
@@ -91,13 +91,13 @@ pub(crate) fn reduce_by_key(pairs: Items<'_>, function: Function, fold: Fold) ->
                 pair,
                 #[inline(always)]
                 |key, value| {
-                    let (flow_key, reads_back) = Key::of(key)?;
+                    let (flow_key, reads_back) = PythonKey::of(key)?;
                     let original = if reads_back {
                         None
                     } else {
-                        Some(Packed::of(key)?)
+                        Some(EncodedItem::of(key)?)
                     };
-                    Ok((flow_key, Total::new(value, original)))
+                    Ok((flow_key, PythonTotal::new(value, original)))
                 },
             )
         },
@@ -105,7 +105,7 @@ pub(crate) fn reduce_by_key(pairs: Items<'_>, function: Function, fold: Fold) ->
     let reduced = totals.reduce_by_key_sized(
         #[inline(always)]
         move |total, later| total.fold(later, fold, &function),
-        Total::heap_bytes,
+        PythonTotal::heap_bytes,
     );
     restore(reduced, |py, (key, total)| {
         pair(key.into_item(py, total.original_key())?, total.value(py))
@@ -135,8 +135,8 @@ pub(crate) fn group_by_key(pairs: Items<'_>, order_by: Option<Function>) -> Item
 /// A key with its values: a list, or `mr.SpilledValues` if they are many.
 fn gather(
     py: Python<'static>,
-    key: Key<'_>,
-    mut values: impl Iterator<Item = Packed>,
+    key: PythonKey<'_>,
+    mut values: impl Iterator<Item = EncodedItem>,
 ) -> PyResult<Item> {
     let mut piece = Vec::new();
     let mut count = 0;
@@ -168,31 +168,35 @@ fn gather(
     pair(key, file)
 }
 
-pub(crate) fn join<'a>(left: Items<'a>, right: Items<'a>, how: How) -> Items<'a> {
+pub(crate) fn join<'a>(left: Items<'a>, right: Items<'a>, how: JoinKind) -> Items<'a> {
     let left = pack_pairs(left);
-    let keys = |pairs| convert(pairs, |pair| with_pair(pair, |key, _| Ok(Key::of(key)?.0)));
+    let keys = |pairs| {
+        convert(pairs, |pair| {
+            with_pair(pair, |key, _| Ok(PythonKey::of(key)?.0))
+        })
+    };
     match how {
-        How::Inner => restore(left.join(pack_pairs(right)), |py, (key, (left, right))| {
+        JoinKind::Inner => restore(left.join(pack_pairs(right)), |py, (key, (left, right))| {
             matched(py, key, Some(left), Some(right))
         }),
-        How::Left => restore(
+        JoinKind::Left => restore(
             left.left_join(pack_pairs(right)),
             |py, (key, (left, right))| matched(py, key, Some(left), right),
         ),
-        How::Full => restore(
+        JoinKind::Full => restore(
             left.full_join(pack_pairs(right)),
             |py, (key, (left, right))| matched(py, key, left, right),
         ),
-        How::Semi => restore(left.semi_join(keys(right)), |py, (key, value)| {
+        JoinKind::Semi => restore(left.semi_join(keys(right)), |py, (key, value)| {
             unpack_pair(py, key, &value)
         }),
-        How::Anti => restore(left.anti_join(keys(right)), |py, (key, value)| {
+        JoinKind::Anti => restore(left.anti_join(keys(right)), |py, (key, value)| {
             unpack_pair(py, key, &value)
         }),
     }
 }
 
-fn unpack_pair(py: Python<'static>, key: Key<'_>, value: &Packed) -> PyResult<Item> {
+fn unpack_pair(py: Python<'static>, key: PythonKey<'_>, value: &EncodedItem) -> PyResult<Item> {
     let (value, original) = value.unpack_with_key(py)?;
     pair(key.into_item(py, original)?, value)
 }
@@ -200,9 +204,9 @@ fn unpack_pair(py: Python<'static>, key: Key<'_>, value: &Packed) -> PyResult<It
 /// `(key, (left, right))`, with the key as the left side has it, and `None` for a side that is missing.
 fn matched(
     py: Python<'static>,
-    key: Key<'_>,
-    left: Option<Packed>,
-    right: Option<Packed>,
+    key: PythonKey<'_>,
+    left: Option<EncodedItem>,
+    right: Option<EncodedItem>,
 ) -> PyResult<Item> {
     let left = left
         .as_ref()

@@ -4,21 +4,21 @@ use mr::{Ending, Flow};
 use serde::Deserialize;
 
 use crate::function::Function;
-use crate::pairs::{self, How};
-use crate::sources::{self, Format};
-use crate::total::Fold;
-use crate::writers::Writer;
+use crate::pairs::{self, JoinKind};
+use crate::sources::{self, SourceFormat};
+use crate::total::KnownFold;
+use crate::writers::OutputPlan;
 use crate::{Items, VERSION, arrow, steps, whole};
 
 #[derive(Deserialize)]
-pub(crate) struct Plan {
+pub(crate) struct PythonPlan {
     /// Each reads only earlier ones, and the last is the result.
-    nodes: Vec<Node>,
-    writer: Writer,
+    nodes: Vec<PlanNode>,
+    writer: OutputPlan,
 }
 
 #[derive(Deserialize)]
-struct Node {
+struct PlanNode {
     inputs: Vec<usize>,
     /// What the progress display calls it.
     label: String,
@@ -31,7 +31,7 @@ struct Node {
 enum Operator {
     Read {
         tag: String,
-        format: Format,
+        format: SourceFormat,
         columns: Vec<String>,
     },
     MapParquet {
@@ -64,13 +64,13 @@ enum Operator {
     },
     ReduceByKey {
         function: Function,
-        fold: Fold,
+        fold: KnownFold,
     },
     GroupByKey {
         order_by: Option<Function>,
     },
     Join {
-        how: How,
+        how: JoinKind,
     },
     Distinct,
     SortBy {
@@ -89,7 +89,7 @@ enum Operator {
     Cache,
 }
 
-impl Plan {
+impl PythonPlan {
     pub(crate) fn build<'a>(self, flow: &Flow<'a>) -> Ending<'a> {
         flow.set_version(VERSION);
         // A join plans for a set that has clones, so the last reader takes the set itself.

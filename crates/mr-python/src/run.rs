@@ -10,7 +10,7 @@ use mr_protocol::Executable;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
-use crate::codec::Packed;
+use crate::codec::EncodedItem;
 use crate::executor::{self, Fingerprints};
 
 pyo3::create_exception!(
@@ -27,7 +27,7 @@ fn failure(error: RunError) -> PyErr {
 
 /// The fields of `mr._running.Request`.
 #[derive(FromPyObject)]
-pub(crate) struct Request {
+pub(crate) struct RunRequest {
     plan: String,
     arguments: Vec<OsString>,
     fingerprints: Fingerprints,
@@ -40,7 +40,7 @@ pub(crate) struct Request {
 }
 
 #[derive(IntoPyObject)]
-pub(crate) struct Outcome<'py> {
+pub(crate) struct RunResult<'py> {
     counters: BTreeMap<String, u64>,
     seconds: f64,
     items: Vec<Bound<'py, PyAny>>,
@@ -48,7 +48,7 @@ pub(crate) struct Outcome<'py> {
 
 /// Runs a job. An exception from a signal's handler stops it, and is raised once it has stopped.
 #[pyfunction]
-pub(crate) fn run(py: Python<'_>, request: Request) -> PyResult<Outcome<'_>> {
+pub(crate) fn run(py: Python<'_>, request: RunRequest) -> PyResult<RunResult<'_>> {
     let options = HostedOptions::parse(request.arguments).map_err(failure)?;
     let python = mr_protocol::Python {
         version: request.version,
@@ -73,12 +73,12 @@ pub(crate) fn run(py: Python<'_>, request: Request) -> PyResult<Outcome<'_>> {
     }
     let attended = ended.map_err(failure)?;
 
-    let mut packed: Vec<Packed> = Vec::new();
+    let mut packed: Vec<EncodedItem> = Vec::new();
     if request.reads_items {
         mr::read_records(attended.folder(), |item| packed.push(item)).map_err(failure)?;
     }
     let items = packed.into_iter().map(|item| item.unpack(py));
-    Ok(Outcome {
+    Ok(RunResult {
         counters: attended.summary().counters.clone(),
         seconds: attended.summary().elapsed.as_secs_f64(),
         items: items.collect::<PyResult<_>>()?,
@@ -114,7 +114,7 @@ pub(crate) fn set_interpreter(
 pub(crate) struct ScratchFolder {
     #[pyo3(get)]
     path: PathBuf,
-    folder: Option<mr_worker::Folder>,
+    folder: Option<mr_worker::TemporaryFolder>,
 }
 
 #[pymethods]

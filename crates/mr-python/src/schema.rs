@@ -5,49 +5,49 @@ use mr::{Column, ColumnType, Data, Fatal, Steps};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::cell::Cell;
+use crate::cell::WritableCell;
 
 /// The fields that a row has, with their names.
-pub(crate) type Fields = Vec<(String, Shape)>;
+pub(crate) type FieldShapes = Vec<(String, ValueShape)>;
 
 /// What some values have in common. Uniting shapes is associative.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Shape {
+pub(crate) enum ValueShape {
     /// They are null, or their type does not matter.
     Unknown,
     /// Integers that a double holds exactly.
     SmallInt,
     Scalar(ColumnType),
-    List(Box<Shape>),
-    Struct(Fields),
-    Map(Box<Shape>, Box<Shape>),
+    List(Box<ValueShape>),
+    Struct(FieldShapes),
+    Map(Box<ValueShape>, Box<ValueShape>),
     /// No type holds them all exactly. It has the names of two that clash.
     Mixed(String, String),
 }
 
-impl Shape {
-    pub(crate) fn of(cell: &Cell) -> Self {
+impl ValueShape {
+    pub(crate) fn of(cell: &WritableCell) -> Self {
         match cell {
-            Cell::Null => Self::Unknown,
-            Cell::Bool(_) => Self::Scalar(ColumnType::Bool),
-            Cell::Int(number) if number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS => {
+            WritableCell::Null => Self::Unknown,
+            WritableCell::Bool(_) => Self::Scalar(ColumnType::Bool),
+            WritableCell::Int(number) if number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS => {
                 Self::SmallInt
             }
-            Cell::Int(_) => Self::Scalar(ColumnType::Int),
-            Cell::WideInt(_) => Self::Scalar(ColumnType::WIDE_INT),
-            Cell::Float(_) => Self::Scalar(ColumnType::Double),
-            Cell::Text(_) => Self::Scalar(ColumnType::Text),
-            Cell::Bytes(_) => Self::Scalar(ColumnType::Bytes),
-            Cell::Typed(name, _) => {
+            WritableCell::Int(_) => Self::Scalar(ColumnType::Int),
+            WritableCell::WideInt(_) => Self::Scalar(ColumnType::WIDE_INT),
+            WritableCell::Float(_) => Self::Scalar(ColumnType::Double),
+            WritableCell::Text(_) => Self::Scalar(ColumnType::Text),
+            WritableCell::Bytes(_) => Self::Scalar(ColumnType::Bytes),
+            WritableCell::Typed(name, _) => {
                 let column_type = name.trim_start_matches("mr:").parse();
                 Self::Scalar(column_type.expect("a cell names one of the engine's types"))
             }
-            Cell::List(parts) => Self::List(Self::of_all(parts.iter())),
-            Cell::Map(entries) => Self::Map(
+            WritableCell::List(parts) => Self::List(Self::of_all(parts.iter())),
+            WritableCell::Map(entries) => Self::Map(
                 Self::of_all(entries.iter().map(|(key, _)| key)),
                 Self::of_all(entries.iter().map(|(_, value)| value)),
             ),
-            Cell::Struct(fields) => {
+            WritableCell::Struct(fields) => {
                 let fields = fields
                     .iter()
                     .map(|(name, value)| (name.to_string(), Self::of(value)));
@@ -56,7 +56,7 @@ impl Shape {
         }
     }
 
-    fn of_all<'c>(cells: impl Iterator<Item = &'c Cell>) -> Box<Self> {
+    fn of_all<'c>(cells: impl Iterator<Item = &'c WritableCell>) -> Box<Self> {
         let mut shape = Self::Unknown;
         for cell in cells {
             shape.unite(Self::of(cell));
@@ -130,7 +130,7 @@ impl Shape {
 }
 
 /// New fields go last, so all are in the order in which they first occur.
-fn unite_fields(fields: &mut Fields, others: Fields) {
+fn unite_fields(fields: &mut FieldShapes, others: FieldShapes) {
     let mut expected = 0;
     for (name, shape) in others {
         match find(fields, expected, |(known, _)| *known == name) {
@@ -156,16 +156,16 @@ pub(crate) fn find<T>(columns: &[T], expected: usize, is_it: impl Fn(&T) -> bool
 enum Kept<R> {
     Row(R),
     /// The fields of the rows before it, from one split or partition.
-    Fields(Fields),
+    Fields(FieldShapes),
 }
 
 /// Gives each row with the columns of all of them. Those are the `asked` ones, if there are any.
 pub(crate) fn with_columns<'a, R: Serialize + DeserializeOwned + 'static>(
-    rows: Data<'a, (R, Fields), impl Steps<'a, Out = (R, Fields)>>,
+    rows: Data<'a, (R, FieldShapes), impl Steps<'a, Out = (R, FieldShapes)>>,
     asked: Vec<Column>,
 ) -> Data<'a, (R, &'a [Column])> {
     let kept = rows.process_with_state(
-        || Ok(Fields::new()),
+        || Ok(FieldShapes::new()),
         |seen, row, next| match row {
             Some((row, fields)) => {
                 unite_fields(seen, fields);
@@ -188,8 +188,8 @@ pub(crate) fn with_columns<'a, R: Serialize + DeserializeOwned + 'static>(
         .boxed()
 }
 
-fn decide(parts: Vec<Fields>, asked: &[Column]) -> Result<Vec<Column>, String> {
-    let mut seen = Fields::new();
+fn decide(parts: Vec<FieldShapes>, asked: &[Column]) -> Result<Vec<Column>, String> {
+    let mut seen = FieldShapes::new();
     for fields in parts {
         unite_fields(&mut seen, fields);
     }

@@ -5,7 +5,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::Item;
-use crate::codec::{MAX_DEPTH, Packed};
+use crate::codec::{EncodedItem, MAX_DEPTH};
 
 /// A value as it is now. What cannot change is shared, and so is what cannot be pickled.
 pub(crate) fn snapshot(value: &Item) -> Item {
@@ -57,6 +57,6 @@ fn is_immutable(value: &Item) -> PyResult<bool> {
 }
 
 fn copy_whole(value: &Item) -> Item {
-    let copied = Packed::of(value).and_then(|packed| packed.unpack(value.py()));
+    let copied = EncodedItem::of(value).and_then(|packed| packed.unpack(value.py()));
     copied.unwrap_or_else(|_| value.clone())
 }

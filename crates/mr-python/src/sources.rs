@@ -7,13 +7,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString};
 use serde::Deserialize;
 
-use crate::codec::Packed;
+use crate::codec::EncodedItem;
 use crate::function::Function;
 use crate::{Item, Items, attempt, whole};
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Format {
+pub(crate) enum SourceFormat {
     Lines,
     Json,
     #[serde(alias = "parquet")]
@@ -30,19 +30,19 @@ pub(crate) fn table(columns: &[String]) -> Needs {
     }
 }
 
-pub(crate) fn read<'a>(flow: &Flow<'a>, format: Format, columns: Vec<String>) -> Items<'a> {
+pub(crate) fn read<'a>(flow: &Flow<'a>, format: SourceFormat, columns: Vec<String>) -> Items<'a> {
     let items = match format {
-        Format::Lines => flow.read(Feed::Lines.into()).process(read_line).boxed(),
-        Format::Json => flow.read(Feed::JsonLines.into()).process(read_json).boxed(),
-        Format::Files => flow.read(Feed::RawFiles.into()).process(read_file).boxed(),
-        Format::Table => {
+        SourceFormat::Lines => flow.read(Feed::Lines.into()).process(read_line).boxed(),
+        SourceFormat::Json => flow.read(Feed::JsonLines.into()).process(read_json).boxed(),
+        SourceFormat::Files => flow.read(Feed::RawFiles.into()).process(read_file).boxed(),
+        SourceFormat::Table => {
             let rows = flow
                 .read(table(&columns))
-                .rows(move |block| Column::all(block, &columns));
+                .rows(move |block| BlockColumn::all(block, &columns));
             rows.process(|(row, columns), next| emit_line(read_row(row, columns)?, next))
                 .boxed()
         }
-        Format::Checkpoint => whole::unpack(flow.records::<Packed>().boxed()),
+        SourceFormat::Checkpoint => whole::unpack(flow.records::<EncodedItem>().boxed()),
     };
     items.named("read")
 }
@@ -59,7 +59,7 @@ pub(crate) fn from_items<'a>(
         for index in start..len.min(start + at_once) {
             // A function may change its item, and another attempt must not see that.
             let item = items.get(py)?.get_item(index)?;
-            let copy = Packed::of(&item).and_then(|packed| packed.unpack(py));
+            let copy = EncodedItem::of(&item).and_then(|packed| packed.unpack(py));
             next.emit(copy.map_err(attempt::fail)?)?;
         }
         Ok(())
@@ -111,14 +111,14 @@ fn read_file(file: Input<'_>, next: &mut Next<'_, Item>) -> Result<()> {
 }
 
 /// A column of one block of a table.
-struct Column {
+struct BlockColumn {
     index: usize,
     name: Bound<'static, PyString>,
-    parser: Parser,
+    parser: FieldParser,
 }
 
 /// How the text of a field becomes a value.
-enum Parser {
+enum FieldParser {
     Text,
     Bytes,
     Bool,
@@ -148,22 +148,22 @@ pub(crate) fn select<'s>(
         .collect()
 }
 
-impl Column {
+impl BlockColumn {
     fn all(block: Input<'_>, wanted: &[String]) -> Result<Vec<Self>> {
         let py = attempt::python();
         let batch = block.batch()?;
         let mut columns = Vec::new();
         for (index, name) in select(block, wanted)? {
             let parser = match batch.and_then(|batch| batch.column_type(index)) {
-                None | Some(ColumnType::Text) => Parser::Text,
-                Some(ColumnType::Bytes) => Parser::Bytes,
-                Some(ColumnType::Bool) => Parser::Bool,
-                Some(ColumnType::Int | ColumnType::Uint) => Parser::Int,
-                Some(ColumnType::Float) => Parser::Float,
-                Some(ColumnType::Double) => Parser::Double,
+                None | Some(ColumnType::Text) => FieldParser::Text,
+                Some(ColumnType::Bytes) => FieldParser::Bytes,
+                Some(ColumnType::Bool) => FieldParser::Bool,
+                Some(ColumnType::Int | ColumnType::Uint) => FieldParser::Int,
+                Some(ColumnType::Float) => FieldParser::Float,
+                Some(ColumnType::Double) => FieldParser::Double,
                 Some(other) => {
                     let description = serde_json::to_string(other)?;
-                    Parser::Function(
+                    FieldParser::Function(
                         py.import("mr._columns")?
                             .call_method1("parser", (description,))?,
                     )
@@ -184,23 +184,23 @@ impl Column {
         let text = || Ok::<_, mr::Error>(row.text(self.index)?.get());
         Ok(match &self.parser {
             _ if row.kind(self.index) == FieldKind::Null => py.None().into_bound(py),
-            Parser::Text => PyString::new(py, text()?).into_any(),
-            Parser::Bytes => {
+            FieldParser::Text => PyString::new(py, text()?).into_any(),
+            FieldParser::Bytes => {
                 PyBytes::new(py, row.get(self.index).as_deref().unwrap_or_default()).into_any()
             }
-            Parser::Bool => PyBool::new(py, text()? == "true").to_owned().into_any(),
-            Parser::Int => match text()?.parse::<i64>() {
+            FieldParser::Bool => PyBool::new(py, text()? == "true").to_owned().into_any(),
+            FieldParser::Int => match text()?.parse::<i64>() {
                 Ok(number) => PyInt::new(py, number).into_any(),
                 Err(_) => PyInt::new(py, text()?.parse::<u64>()?).into_any(),
             },
-            Parser::Float => PyFloat::new(py, text()?.parse::<f32>()?.into()).into_any(),
-            Parser::Double => PyFloat::new(py, text()?.parse()?).into_any(),
-            Parser::Function(parse) => parse.call1((text()?,)).map_err(attempt::fail)?,
+            FieldParser::Float => PyFloat::new(py, text()?.parse::<f32>()?.into()).into_any(),
+            FieldParser::Double => PyFloat::new(py, text()?.parse()?).into_any(),
+            FieldParser::Function(parse) => parse.call1((text()?,)).map_err(attempt::fail)?,
         })
     }
 }
 
-fn read_row(row: &Row<'_>, columns: &[Column]) -> Result<Item> {
+fn read_row(row: &Row<'_>, columns: &[BlockColumn]) -> Result<Item> {
     let dict = PyDict::new(attempt::python());
     for column in columns {
         dict.set_item(&column.name, column.read(row)?)?;

@@ -203,9 +203,9 @@ pub(crate) fn map_batches(
 }
 
 /// The calls of an `async` function that are in flight, as `mr._async.Window` keeps them.
-struct Window(Item);
+struct AsyncCalls(Item);
 
-impl Drop for Window {
+impl Drop for AsyncCalls {
     fn drop(&mut self) {
         let _ = self.0.call_method0("cancel");
     }
@@ -215,9 +215,9 @@ impl Drop for Window {
 pub(crate) fn map_async(items: Items<'_>, function: Function) -> Items<'_> {
     let start = move || {
         let window = function.get(attempt::python())?.call0();
-        window.map(Window).map_err(attempt::fail)
+        window.map(AsyncCalls).map_err(attempt::fail)
     };
-    items.process_with_state(start, |Window(window), item, next| {
+    items.process_with_state(start, |AsyncCalls(window), item, next| {
         let ended = match item {
             Some(item) => window.call_method1("add", (snapshot(&item),)),
             None => window.call_method0("finish"),

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::codec::{Packed, exact_int};
+use crate::codec::{EncodedItem, exact_int};
 use crate::function::Function;
 use crate::snapshot::snapshot;
 use crate::{Item, attempt};
@@ -16,7 +16,7 @@ const BYTES_PER_OBJECT: usize = 96;
 /// What the function of a `reduce_by_key` is known to be.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Fold {
+pub(crate) enum KnownFold {
     Add,
     Min,
     Max,
@@ -24,7 +24,7 @@ pub(crate) enum Fold {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Total {
+pub(crate) enum PythonTotal {
     Int(i64),
     Float(f64),
     Other(Box<Other>),
@@ -38,18 +38,18 @@ pub(crate) struct Other {
     )]
     value: Item,
     /// The pair's key, if its bytes do not give it back.
-    key: Option<Packed>,
+    key: Option<EncodedItem>,
 }
 
-impl Total {
+impl PythonTotal {
     /// The value of a pair. It waits for the next one of its key, so it is copied if it could change.
     #[inline(always)]
-    pub(crate) fn new(value: &Item, key: Option<Packed>) -> Self {
+    pub(crate) fn new(value: &Item, key: Option<EncodedItem>) -> Self {
         Self::holding(value, key, snapshot)
     }
 
     #[inline(always)]
-    fn holding(value: &Item, key: Option<Packed>, keep: impl FnOnce(&Item) -> Item) -> Self {
+    fn holding(value: &Item, key: Option<EncodedItem>, keep: impl FnOnce(&Item) -> Item) -> Self {
         if key.is_none() {
             if let Some(number) = exact_int(value) {
                 return Self::Int(number);
@@ -87,20 +87,20 @@ impl Total {
 
     /// Folds a later value into this one. The earlier key stays, as it does in a dict.
     #[inline(always)]
-    pub(crate) fn fold(&mut self, later: Self, fold: Fold, function: &Function) {
+    pub(crate) fn fold(&mut self, later: Self, fold: KnownFold, function: &Function) {
         match (fold, &mut *self, &later) {
-            (Fold::Add, Self::Int(total), Self::Int(value))
+            (KnownFold::Add, Self::Int(total), Self::Int(value))
                 if let Some(sum) = total.checked_add(*value) =>
             {
                 *total = sum
             }
-            (Fold::Min, Self::Int(total), Self::Int(value)) => *total = *value.min(total),
-            (Fold::Max, Self::Int(total), Self::Int(value)) => *total = *value.max(total),
-            (Fold::Add, Self::Float(total), Self::Float(value)) => *total += value,
-            (Fold::Min, Self::Float(total), &Self::Float(value)) => {
+            (KnownFold::Min, Self::Int(total), Self::Int(value)) => *total = *value.min(total),
+            (KnownFold::Max, Self::Int(total), Self::Int(value)) => *total = *value.max(total),
+            (KnownFold::Add, Self::Float(total), Self::Float(value)) => *total += value,
+            (KnownFold::Min, Self::Float(total), &Self::Float(value)) => {
                 *total = if value < *total { value } else { *total }
             }
-            (Fold::Max, Self::Float(total), &Self::Float(value)) => {
+            (KnownFold::Max, Self::Float(total), &Self::Float(value)) => {
                 *total = if value > *total { value } else { *total }
             }
             _ => self.call(&later, function),
@@ -130,7 +130,7 @@ impl Total {
 impl Other {
     #[inline(never)]
     fn heap_bytes(&self) -> usize {
-        let value_len = Packed::of(&self.value).map_or(0, |packed| packed.0.len());
+        let value_len = EncodedItem::of(&self.value).map_or(0, |packed| packed.0.len());
         let key_len = self.key.as_ref().map_or(0, |key| key.0.capacity());
         BYTES_PER_OBJECT + BYTES_PER_ENCODED_BYTE * value_len + key_len
     }
@@ -145,11 +145,13 @@ fn stop(error: PyErr) -> mr_job::engine::Stopped {
 }
 
 fn serialize_item<S: Serializer>(item: &Item, serializer: S) -> Result<S::Ok, S::Error> {
-    let packed = Packed::of(item).map_err(stop).map_err(ser::Error::custom)?;
+    let packed = EncodedItem::of(item)
+        .map_err(stop)
+        .map_err(ser::Error::custom)?;
     packed.serialize(serializer)
 }
 
 fn deserialize_item<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Item, D::Error> {
-    let item = Packed::deserialize(deserializer)?.unpack(attempt::python());
+    let item = EncodedItem::deserialize(deserializer)?.unpack(attempt::python());
     item.map_err(stop).map_err(de::Error::custom)
 }

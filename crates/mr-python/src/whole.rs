@@ -7,10 +7,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyInt;
 use serde::{Deserialize, Serialize};
 
-use crate::codec::Packed;
+use crate::codec::EncodedItem;
 use crate::function::Function;
-use crate::key::Key;
-use crate::ordered::{KeyWriter, Purpose};
+use crate::key::PythonKey;
+use crate::ordered::{KeyPurpose, KeyWriter};
 use crate::pairs::restore;
 use crate::steps::convert;
 use crate::{Item, Items, attempt};
@@ -20,12 +20,12 @@ use crate::{Item, Items, attempt};
 pub(crate) struct Ranked {
     #[serde(skip)]
     rank: Vec<u8>,
-    pub(crate) item: Packed,
+    pub(crate) item: EncodedItem,
 }
 
 impl Ranked {
-    pub(crate) fn new(rank: &Item, item: Packed) -> PyResult<Self> {
-        let mut writer = KeyWriter::new(Purpose::Sorting);
+    pub(crate) fn new(rank: &Item, item: EncodedItem) -> PyResult<Self> {
+        let mut writer = KeyWriter::new(KeyPurpose::Sorting);
         writer.write(rank)?;
         Ok(Self {
             rank: writer.bytes,
@@ -38,11 +38,11 @@ impl Ranked {
     }
 }
 
-pub(crate) fn pack<'a>(items: Items<'a>) -> Data<'a, Packed> {
-    convert(items, Packed::of).boxed()
+pub(crate) fn pack<'a>(items: Items<'a>) -> Data<'a, EncodedItem> {
+    convert(items, EncodedItem::of).boxed()
 }
 
-pub(crate) fn unpack<'a>(packed: Data<'a, Packed>) -> Items<'a> {
+pub(crate) fn unpack<'a>(packed: Data<'a, EncodedItem>) -> Items<'a> {
     restore(packed, |py, packed| packed.unpack(py))
 }
 
@@ -52,7 +52,7 @@ fn rank<'a>(items: Items<'a>, key: Option<Function>) -> Data<'a, Ranked> {
             Some(key) => key.get(item.py())?.call1((&item,)),
             None => Ok(item.clone()),
         };
-        let ranked = rank.and_then(|rank| Ranked::new(&rank, Packed::of(&item)?));
+        let ranked = rank.and_then(|rank| Ranked::new(&rank, EncodedItem::of(&item)?));
         attempt::unless_failed(ranked, &item)
     };
     items.try_flat_map(step).boxed()
@@ -77,11 +77,11 @@ pub(crate) fn top(items: Items<'_>, count: usize, key: Option<Function>) -> Item
 /// Of equal items, such as `1` and `1.0`, the first is kept.
 pub(crate) fn distinct(items: Items<'_>) -> Items<'_> {
     let pairs = convert(items, |item| {
-        let (key, reads_back) = Key::of(item)?;
+        let (key, reads_back) = PythonKey::of(item)?;
         let original = if reads_back {
-            Packed(Vec::new())
+            EncodedItem(Vec::new())
         } else {
-            Packed::of(item)?
+            EncodedItem::of(item)?
         };
         Ok((key, original))
     });

@@ -9,15 +9,15 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::cell::{Cell, Dicts};
-use crate::codec::{Packed, append_bytes, exact_int, is_spilled, read_bytes};
-use crate::schema::{self, Fields, Shape};
+use crate::cell::{Dicts, WritableCell};
+use crate::codec::{EncodedItem, append_bytes, exact_int, is_spilled, read_bytes};
+use crate::schema::{self, FieldShapes, ValueShape};
 use crate::steps::convert;
 use crate::{Item, Items, whole};
 
 #[derive(Deserialize)]
-pub(crate) struct Writer {
-    format: Format,
+pub(crate) struct OutputPlan {
+    format: WrittenFormat,
     /// The names of the columns, if the user has given them.
     names: Vec<String>,
     /// The same with their types, as `--output-columns` takes them.
@@ -27,7 +27,7 @@ pub(crate) struct Writer {
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Format {
+enum WrittenFormat {
     Items,
     Lines,
     Json,
@@ -37,23 +37,25 @@ enum Format {
 
 /// A line of output, and the folders that it goes in.
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct OutputLine {
     folders: Vec<String>,
-    text: Packed,
+    text: EncodedItem,
 }
 
-impl Writer {
+impl OutputPlan {
     pub(crate) fn end(self, items: Items<'_>) -> Ending<'_> {
         let items = match self.format {
-            Format::Items => items,
+            WrittenFormat::Items => items,
             _ => items.described_as("write"),
         };
         match self.format {
-            Format::Items => whole::pack(items).write_records(),
-            Format::Lines => self.write_lines(items),
-            Format::Json => self.write_lines(items).extension(".jsonl"),
-            Format::Csv => self.write_table(items, OutputFormat::Csv, Dicts::Maps),
-            Format::Parquet => self.write_table(items, OutputFormat::Parquet, Dicts::Structs),
+            WrittenFormat::Items => whole::pack(items).write_records(),
+            WrittenFormat::Lines => self.write_lines(items),
+            WrittenFormat::Json => self.write_lines(items).extension(".jsonl"),
+            WrittenFormat::Csv => self.write_table(items, OutputFormat::Csv, Dicts::Maps),
+            WrittenFormat::Parquet => {
+                self.write_table(items, OutputFormat::Parquet, Dicts::Structs)
+            }
         }
     }
 
@@ -76,7 +78,7 @@ impl Writer {
         let ending = if !asked.is_empty() && asked.iter().all(has_type) {
             let rows = convert(items, move |item| {
                 let row = with_nulls(&named_row(item, &names)?, &names)?;
-                Cell::of(&row.values(), dicts)
+                WritableCell::of(&row.values(), dicts)
             });
             rows.write_with(&[], |row, out| out.serialize(&row))
         } else {
@@ -105,16 +107,16 @@ impl Writer {
     }
 
     /// An item's line, and which of the named columns it has.
-    fn line(&self, item: &Item) -> PyResult<(Line, Fields)> {
+    fn line(&self, item: &Item) -> PyResult<(OutputLine, FieldShapes)> {
         let mut folders = Vec::new();
-        let mut fields = Fields::new();
+        let mut fields = FieldShapes::new();
         let mut item = item.clone();
         if !self.names.is_empty() || !self.partition_by.is_empty() {
             let mut row = named_row(&item, &self.names)?;
             if !self.names.is_empty() {
                 fields.extend(
                     row.iter()
-                        .map(|(name, _)| (name.to_string(), Shape::Unknown)),
+                        .map(|(name, _)| (name.to_string(), ValueShape::Unknown)),
                 );
                 row = with_nulls(&row, &self.names)?;
             }
@@ -122,18 +124,18 @@ impl Writer {
                 folders.push(take_folder(&row, column)?);
             }
             item = match self.format {
-                Format::Json => row.into_any(),
+                WrittenFormat::Json => row.into_any(),
                 _ => row.values().into_any(),
             };
         }
         let mut text = Vec::with_capacity(64);
         match self.format {
-            Format::Json => write_json(&Cell::of(&item, Dicts::Maps)?, &mut text)?,
+            WrittenFormat::Json => write_json(&WritableCell::of(&item, Dicts::Maps)?, &mut text)?,
             _ => write_fields(&item, &mut text)?,
         }
         text.push(b'\n');
-        let text = Packed(text);
-        Ok((Line { folders, text }, fields))
+        let text = EncodedItem(text);
+        Ok((OutputLine { folders, text }, fields))
     }
 }
 
@@ -141,7 +143,7 @@ fn has_type(column: &Column) -> bool {
     column.column_type != ColumnType::Unknown
 }
 
-fn write_line(line: Line, mut out: &mut Output) -> Result<()> {
+fn write_line(line: OutputLine, mut out: &mut Output) -> Result<()> {
     for folder in &line.folders {
         out = out.folder(folder)?;
     }
@@ -176,14 +178,14 @@ fn write_field(field: &Item, out: &mut Vec<u8>) -> PyResult<()> {
 }
 
 /// The name and the text of each of an item's fields that is not null, and what all of its fields are.
-fn pack_row(item: &Item, names: &[String], dicts: Dicts) -> PyResult<(Packed, Fields)> {
+fn pack_row(item: &Item, names: &[String], dicts: Dicts) -> PyResult<(EncodedItem, FieldShapes)> {
     let row = if names.is_empty() {
-        Cell::of(item, dicts)?
+        WritableCell::of(item, dicts)?
     } else {
-        Cell::of(named_row(item, names)?.as_any(), dicts)?
+        WritableCell::of(named_row(item, names)?.as_any(), dicts)?
     };
     let mut packed = Vec::with_capacity(64);
-    let mut fields = Fields::new();
+    let mut fields = FieldShapes::new();
     let mut text = Vec::new();
     for (name, cell) in name_cells(row)? {
         text.clear();
@@ -193,29 +195,29 @@ fn pack_row(item: &Item, names: &[String], dicts: Dicts) -> PyResult<(Packed, Fi
         }
         // Only Parquet has types.
         let shape = match dicts {
-            Dicts::Structs => Shape::of(&cell),
-            Dicts::Maps => Shape::Unknown,
+            Dicts::Structs => ValueShape::of(&cell),
+            Dicts::Maps => ValueShape::Unknown,
         };
         fields.push((name, shape));
     }
-    Ok((Packed(packed), fields))
+    Ok((EncodedItem(packed), fields))
 }
 
 /// The fields of a row. Those without names are `column1`, `column2` and so on.
-fn name_cells(row: Cell) -> PyResult<Vec<(String, Cell)>> {
+fn name_cells(row: WritableCell) -> PyResult<Vec<(String, WritableCell)>> {
     let mut named = Vec::new();
     match row {
-        Cell::Struct(fields) => {
+        WritableCell::Struct(fields) => {
             named.extend(fields.into_iter().map(|(name, cell)| (name.into(), cell)))
         }
-        Cell::Map(entries) => {
+        WritableCell::Map(entries) => {
             for (key, cell) in entries {
                 let mut name = Vec::new();
                 write_text(&key, &mut name)?;
                 named.push((String::from_utf8_lossy(&name).into_owned(), cell));
             }
         }
-        Cell::List(cells) => {
+        WritableCell::List(cells) => {
             for (index, cell) in cells.into_iter().enumerate() {
                 named.push((format!("column{}", index + 1), cell));
             }
@@ -236,7 +238,7 @@ impl Serialize for FieldText<'_> {
 }
 
 /// Writes what [`pack_row`] has made.
-fn write_row(row: &Packed, columns: &[Column], out: &mut Output) -> Result<()> {
+fn write_row(row: &EncodedItem, columns: &[Column], out: &mut Output) -> Result<()> {
     let mut fields = vec![None; columns.len()];
     let mut rest = &row.0[..];
     let mut expected = 0;
@@ -309,7 +311,7 @@ fn take_folder(row: &Bound<'static, PyDict>, column: &str) -> PyResult<String> {
     };
     row.del_item(column)?;
     let mut text = Vec::new();
-    let kind = write_text(&Cell::of(&value, Dicts::Maps)?, &mut text)?;
+    let kind = write_text(&WritableCell::of(&value, Dicts::Maps)?, &mut text)?;
     let mut folder = String::new();
     append_folder_name(
         column,

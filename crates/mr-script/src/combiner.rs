@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use mr_job::{Result, Span};
 
-use crate::format::{Format, Role};
+use crate::format::{LineFormat, Role};
 use crate::options::ShellCommand;
 use crate::script::{Feeder, Script};
 use crate::workplace::Workplace;
@@ -13,22 +13,22 @@ use crate::workplace::Workplace;
 /// This keeps offsets within a `u32`, and the time to sort a batch short.
 const MAX_BATCH_BYTES: usize = 256 << 20;
 
-pub(crate) struct Combiner<'a, F> {
+pub(crate) struct CombinerScript<'a, F> {
     script: Script<'a>,
     format: &'a F,
     reducers: u32,
     limit_bytes: usize,
-    batch: Batch,
+    batch: LineBatch,
 }
 
 /// Lines that wait to be sorted.
 #[derive(Default)]
-struct Batch {
+struct LineBatch {
     bytes: Vec<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<BatchEntry>,
 }
 
-struct Entry {
+struct BatchEntry {
     /// The sort key's first bytes, which decide most comparisons.
     prefix: u64,
     /// Where the sort key is in the batch's bytes.
@@ -37,7 +37,7 @@ struct Entry {
     line: Range<u32>,
 }
 
-impl<'a, F: Format> Combiner<'a, F> {
+impl<'a, F: LineFormat> CombinerScript<'a, F> {
     pub(crate) fn new(command: &'a ShellCommand, format: &'a F, place: &'a Workplace<'a>) -> Self {
         let task = place.context.task();
         Self {
@@ -45,7 +45,7 @@ impl<'a, F: Format> Combiner<'a, F> {
             format,
             reducers: task.reducers,
             limit_bytes: (task.memory / 2).min(MAX_BATCH_BYTES),
-            batch: Batch::default(),
+            batch: LineBatch::default(),
         }
     }
 
@@ -68,7 +68,7 @@ impl<'a, F: Format> Combiner<'a, F> {
 
     /// Runs the combiner on the batch.
     pub(crate) fn flush(&mut self, emit: &mut impl FnMut(Span<'_, [u8]>, &[u8])) -> Result<()> {
-        let Batch { bytes, entries } = &mut self.batch;
+        let LineBatch { bytes, entries } = &mut self.batch;
         entries.sort_unstable_by(|a, b| a.compare(b, bytes));
         let mut feeder = Feeder::new(&mut self.script, |lines| {
             self.format
@@ -83,7 +83,7 @@ impl<'a, F: Format> Combiner<'a, F> {
     }
 }
 
-impl Batch {
+impl LineBatch {
     #[inline]
     fn push(&mut self, sort_key: Span<'_, [u8]>, line: &[u8]) {
         let mut prefix = [0; 8];
@@ -99,7 +99,7 @@ impl Batch {
         } else {
             key.end..self.bytes.len() as u32
         };
-        self.entries.push(Entry {
+        self.entries.push(BatchEntry {
             prefix: u64::from_be_bytes(prefix),
             key,
             line,
@@ -107,7 +107,7 @@ impl Batch {
     }
 }
 
-impl Entry {
+impl BatchEntry {
     #[inline]
     fn compare(&self, other: &Self, bytes: &[u8]) -> Ordering {
         self.prefix

@@ -29,7 +29,7 @@ const NO_MATCH: &str =
 const TO_ALLOW: &str = "if that is no failure, write that part as `{ COMMAND || true; }`";
 
 /// All that is known of a script that has ended.
-pub(crate) struct Ending<'a> {
+pub(crate) struct ScriptEnd<'a> {
     pub(crate) role: Role,
     pub(crate) command: &'a str,
     pub(crate) folder: &'a WorkingFolder,
@@ -41,7 +41,7 @@ pub(crate) struct Ending<'a> {
     pub(crate) ignores_status: bool,
 }
 
-impl Ending<'_> {
+impl ScriptEnd<'_> {
     /// Fails unless the script succeeded. The error is fatal if a retry would fail alike.
     pub(crate) fn judge(&self) -> Result<()> {
         let unrunnable = self.why_unrunnable();

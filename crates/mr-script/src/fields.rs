@@ -10,12 +10,12 @@ use std::io::Write as _;
 use mr_job::{Feed, Output, Result, Span, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::format::{Format, Role};
+use crate::format::{LineFormat, Role};
 use crate::options::{FieldOrder, StreamOptions};
-use crate::sort_key::{self, Decimal};
+use crate::sort_key::{self, DecimalText};
 
 /// The format of `mr run stream`.
-pub struct Fields {
+pub struct TabFields {
     has_header: bool,
     key_fields: usize,
     partition_fields: usize,
@@ -23,7 +23,7 @@ pub struct Fields {
     sort_by: Vec<FieldOrder>,
 }
 
-impl Fields {
+impl TabFields {
     pub(crate) fn new(options: &StreamOptions) -> Result<Self> {
         let key_fields = options.key_fields.unwrap_or(1);
         let partition_fields = options.partition_fields.unwrap_or(key_fields);
@@ -92,7 +92,7 @@ impl Fields {
     }
 }
 
-impl Format for Fields {
+impl LineFormat for TabFields {
     fn feed(&self) -> Feed {
         Feed::Piped {
             header: self.has_header,
@@ -212,7 +212,7 @@ fn append_field(field: Option<&[u8]>, order: &FieldOrder, out: &mut Vec<u8>) {
         return;
     };
     let number = if order.is_numeric {
-        Decimal::parse(field)
+        DecimalText::parse(field)
     } else {
         None
     };
@@ -276,7 +276,11 @@ mod tests {
     use super::*;
 
     /// Each line with its sort key, in the order of those.
-    fn sort<'l>(format: &Fields, lines: &'l [String], reducers: u32) -> Vec<(Vec<u8>, &'l String)> {
+    fn sort<'l>(
+        format: &TabFields,
+        lines: &'l [String],
+        reducers: u32,
+    ) -> Vec<(Vec<u8>, &'l String)> {
         let mut pairs = Vec::new();
         for line in lines {
             let text = format!("{line}\n");
@@ -303,7 +307,7 @@ mod tests {
             partition in 1..4usize,
             sort_by in vec(Just("1".parse::<FieldOrder>().unwrap()), 0..2),
         ) {
-            let format = Fields { has_header: false, key_fields: key, partition_fields: partition.min(key), folder_fields: 0, sort_by };
+            let format = TabFields { has_header: false, key_fields: key, partition_fields: partition.min(key), folder_fields: 0, sort_by };
             let mut expected: Vec<_> = lines.iter().collect();
             expected.sort_by_key(|line| line.splitn(key + 1, '\t').collect::<Vec<_>>());
             prop_assert_eq!(sort(&format, &lines, 1).iter().map(|(_, line)| *line).collect::<Vec<_>>(), expected);
@@ -319,7 +323,7 @@ mod tests {
         #[test]
         fn named_fields_sort_in_their_own_ways(rows in vec((-20..20i32, "[ab]{0,2}", -20..20i32), 0..30)) {
             let sort_by = ["3nr", "2r", "1n"].map(|text| text.parse().unwrap()).into();
-            let format = Fields { has_header: false, key_fields: 1, partition_fields: 1, folder_fields: 0, sort_by };
+            let format = TabFields { has_header: false, key_fields: 1, partition_fields: 1, folder_fields: 0, sort_by };
             let show = |(a, b, c): &(i32, String, i32)| format!("{a}\t{b}\t{c}");
             let lines: Vec<_> = rows.iter().map(show).collect();
             let mut expected = rows;

@@ -18,7 +18,7 @@ pub enum Role {
 }
 
 /// How scripts are fed, and how the lines that they print are sorted, partitioned and written.
-pub trait Format: Send + Sync + 'static {
+pub trait LineFormat: Send + Sync + 'static {
     /// Whether the mapper runs even for a file without lines.
     const MAPS_EMPTY_FILES: bool = false;
 

@@ -63,7 +63,7 @@ impl Drop for Watchdog {
     }
 }
 
-/// A shell for [`Group::start`], called `name`. It holds `command` back until a first line of input
+/// A shell for [`ProcessGroup::start`], called `name`. It holds `command` back until a first line of input
 /// says that the watchdog knows of it.
 pub(crate) fn gated_shell(command: &str, name: &str) -> Command {
     let mut shell = Command::new("/bin/sh");
@@ -79,14 +79,14 @@ pub(crate) enum LeaderState {
 }
 
 /// A process and all that it starts. Dropping this kills them.
-pub(crate) struct Group {
+pub(crate) struct ProcessGroup {
     leader: Child,
     /// The way to the watchdog, until the group is killed.
     orders: Option<PipeWriter>,
     offspring: Offspring,
 }
 
-impl Group {
+impl ProcessGroup {
     /// Starts a [`gated_shell`], and opens its gate through `stdin`.
     pub(crate) fn start(
         mut shell: Command,
@@ -136,7 +136,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         let _ = self.kill();
     }

@@ -6,11 +6,11 @@ use mr_job::{
 };
 use serde_bytes::{ByteBuf, Bytes};
 
-use crate::combiner::Combiner;
-use crate::fields::Fields;
+use crate::combiner::CombinerScript;
+use crate::fields::TabFields;
 use crate::fingerprints;
 use crate::folder::FolderPool;
-use crate::format::{Format, Role};
+use crate::format::{LineFormat, Role};
 use crate::key_counts::KeyCounts;
 use crate::options::{ShellCommand, StreamOptions};
 use crate::process::Drain;
@@ -19,7 +19,7 @@ use crate::workplace::Workplace;
 
 /// Runs shell commands over lines of `key<TAB>value`. A reducer gets its lines sorted by key, and
 /// then by value.
-pub struct Stream<F = Fields> {
+pub struct Stream<F = TabFields> {
     options: StreamOptions,
     format: F,
     folders: FolderPool,
@@ -28,12 +28,12 @@ pub struct Stream<F = Fields> {
 impl Stream {
     /// The job for these commands.
     pub fn new(options: StreamOptions) -> Result<Self> {
-        let format = Fields::new(&options)?;
+        let format = TabFields::new(&options)?;
         Self::with_format(options, format)
     }
 }
 
-impl<F: Format> Stream<F> {
+impl<F: LineFormat> Stream<F> {
     /// The job for these commands, whose lines follow `format`.
     pub fn with_format(options: StreamOptions, format: F) -> Result<Self> {
         ensure!(
@@ -120,7 +120,7 @@ fn step(name: &str, command: Option<&ShellCommand>) -> Option<String> {
     Some(format!("{name}({})", command?.text))
 }
 
-impl<F: Format> Job for Stream<F> {
+impl<F: LineFormat> Job for Stream<F> {
     /// The sort key that the format makes of a line.
     type Key = [u8];
     /// The line, or nothing if it equals its sort key.
@@ -185,7 +185,7 @@ impl<F: Format> Job for Stream<F> {
         let place = Workplace::new(context, Role::Mapper, &self.options, &self.format, &folder);
         let mut emit = |key: Span<'_, [u8]>, line: &[u8]| out.emit_ref(key, Bytes::new(line));
         if let Some(command) = &self.options.combiner {
-            let mut combiner = Combiner::new(command, &self.format, &place);
+            let mut combiner = CombinerScript::new(command, &self.format, &place);
             self.run_mapper(inputs, &place, &mut |lines| combiner.add(lines, &mut emit))?;
             combiner.flush(&mut emit)?;
         } else {

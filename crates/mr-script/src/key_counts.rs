@@ -3,7 +3,7 @@
 use mr_job::engine::HeaviestKey;
 use mr_job::{Groups, Job};
 
-use crate::format::Format;
+use crate::format::LineFormat;
 
 #[derive(Default)]
 pub(crate) struct KeyCounts {
@@ -21,7 +21,7 @@ struct KeyLines {
 impl KeyCounts {
     /// Takes the next line. The lines of one key are adjacent.
     #[inline]
-    pub(crate) fn add(&mut self, format: &impl Format, line: &[u8]) {
+    pub(crate) fn add(&mut self, format: &impl LineFormat, line: &[u8]) {
         if self.current.lines == 0 || !format.has_key(line, &self.current.key) {
             self.end_key();
             self.keys += 1;

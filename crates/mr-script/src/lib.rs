@@ -1,6 +1,6 @@
 //! Any program as mapper, combiner and reducer, with lines on its standard input and output.
 //!
-//! [`Stream`] is the job, and a [`Format`] says what its lines mean. Each attempt gets a working
+//! [`Stream`] is the job, and a [`LineFormat`] says what its lines mean. Each attempt gets a working
 //! folder of its own (`folder`) and runs its commands there (`script`, `process`).
 
 mod combiner;
@@ -22,7 +22,7 @@ pub mod sort_key;
 mod stderr;
 mod workplace;
 
-pub use format::{Filter, Format, Role};
+pub use format::{Filter, LineFormat, Role};
 pub use job::Stream;
 pub use options::{FieldOrder, ShellCommand, StreamOptions};
 pub use stderr::SUBTRACTED_SUFFIX;

@@ -51,10 +51,10 @@ pub(crate) struct Mentions {
     words: HashSet<String>,
     listed: HashSet<PathBuf>,
     /// What the listed folders hold, and nothing has mentioned yet.
-    candidates: Vec<Candidate>,
+    candidates: Vec<UnmentionedEntry>,
 }
 
-struct Candidate {
+struct UnmentionedEntry {
     path: PathBuf,
     name: String,
     is_folder: bool,
@@ -142,8 +142,8 @@ impl Mentions {
         self.command_paths.contains(name) || self.command_paths.contains(&format!("{name}/"))
     }
 
-    fn is_mentioned(&self, candidate: &Candidate, folders: &[PathBuf]) -> bool {
-        let Candidate { path, name, .. } = candidate;
+    fn is_mentioned(&self, candidate: &UnmentionedEntry, folders: &[PathBuf]) -> bool {
+        let UnmentionedEntry { path, name, .. } = candidate;
         if candidate.is_folder {
             return self.words.contains(name);
         }
@@ -178,7 +178,7 @@ impl Mentions {
                 .file_type()
                 .is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && path.is_dir());
             if let Ok(name) = entry.file_name().into_string() {
-                self.candidates.push(Candidate {
+                self.candidates.push(UnmentionedEntry {
                     path,
                     name,
                     is_folder,

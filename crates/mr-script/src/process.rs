@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
 use crate::format::Role;
-use crate::group::{Group, LeaderState, Watchdog};
+use crate::group::{LeaderState, ProcessGroup, Watchdog};
 use crate::stderr::Stderr;
 
 /// What each pipe for lines should hold.
@@ -30,10 +30,10 @@ const ACTIVITY_INTERVAL: Duration = Duration::from_millis(250);
 /// What takes a script's output, in blocks of whole lines that each end in `\n`.
 pub(crate) type Drain<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
-pub(crate) struct Process<'a> {
+pub(crate) struct ScriptProcess<'a> {
     context: &'a Context,
     role: Role,
-    group: Group,
+    group: ProcessGroup,
     state: LeaderState,
     stdin: Option<PipeWriter>,
     /// The script's end of its input, which tells how much it has not read even after `stdin` is closed.
@@ -57,7 +57,7 @@ pub(crate) struct Process<'a> {
     processor_time: Duration,
 }
 
-impl<'a> Process<'a> {
+impl<'a> ScriptProcess<'a> {
     pub(crate) fn start(
         role: Role,
         mut command: Command,
@@ -78,7 +78,7 @@ impl<'a> Process<'a> {
         Ok(Self {
             context,
             role,
-            group: Group::start(command, &stdin, watchdog)?,
+            group: ProcessGroup::start(command, &stdin, watchdog)?,
             state: LeaderState::Running,
             stdin: Some(stdin),
             unread,
@@ -320,7 +320,7 @@ mod tests {
         let context = Context::default();
         let watchdog = Watchdog::start().unwrap();
         let shell = gated_shell(script, gate.to_str().unwrap());
-        let mut process = Process::start(Role::Mapper, shell, &watchdog, &context).unwrap();
+        let mut process = ScriptProcess::start(Role::Mapper, shell, &watchdog, &context).unwrap();
         let input = "123456789
 "
         .repeat(100);

@@ -4,12 +4,12 @@ use std::{fs, io};
 
 use mr_job::{FileInfo, Result, anyhow};
 
-use crate::failure::Ending;
+use crate::failure::ScriptEnd;
 use crate::format::Role;
 use crate::group::Watchdog;
 use crate::options::ShellCommand;
 use crate::pipeline::Pipelines;
-use crate::process::{Drain, Process};
+use crate::process::{Drain, ScriptProcess};
 use crate::workplace::Workplace;
 
 /// How many bytes of single lines are gathered for one write.
@@ -22,7 +22,7 @@ pub(crate) struct Script<'a> {
     pipelines: Pipelines<'a>,
     place: &'a Workplace<'a>,
     input: Option<&'a FileInfo>,
-    process: Option<Process<'a>>,
+    process: Option<ScriptProcess<'a>>,
     watchdog: Option<Watchdog>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    fn spawn(&mut self) -> io::Result<Process<'a>> {
+    fn spawn(&mut self) -> io::Result<ScriptProcess<'a>> {
         let watchdog = match &mut self.watchdog {
             Some(watchdog) => watchdog,
             None => self.watchdog.insert(Watchdog::start()?),
@@ -74,7 +74,7 @@ impl<'a> Script<'a> {
         let shell = self
             .place
             .shell(&self.pipelines.with_logging(&log), self.input);
-        Process::start(self.role, shell, watchdog, self.place.context)
+        ScriptProcess::start(self.role, shell, watchdog, self.place.context)
     }
 
     /// Gives the command whole lines. The first of them start it.
@@ -104,7 +104,7 @@ impl<'a> Script<'a> {
             let log = fs::read_to_string(self.place.folder.pipeline_log(self.role))?;
             failed_stage = self.pipelines.first_failure(&log, stderr.is_empty());
         }
-        let ending = Ending {
+        let ending = ScriptEnd {
             role: self.role,
             command,
             folder: self.place.folder,

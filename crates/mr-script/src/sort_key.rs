@@ -30,7 +30,7 @@ pub fn reverse(bytes: &mut [u8]) {
 
 /// A decimal number, which is exact at any length.
 #[derive(Clone, Copy, Debug)]
-pub struct Decimal<'a> {
+pub struct DecimalText<'a> {
     is_negative: bool,
     /// The digits before the point.
     whole: &'a [u8],
@@ -48,7 +48,7 @@ enum Sign {
     Positive,
 }
 
-impl<'a> Decimal<'a> {
+impl<'a> DecimalText<'a> {
     /// The number without an exponent that `text` starts with, or else zero, as `sort -n` has it.
     pub fn leading(text: &'a [u8]) -> Self {
         Self::split_leading(text).0
@@ -132,7 +132,9 @@ mod tests {
 
     fn key(text: &str) -> Vec<u8> {
         let mut key = Vec::new();
-        Decimal::parse(text.as_bytes()).unwrap().append_to(&mut key);
+        DecimalText::parse(text.as_bytes())
+            .unwrap()
+            .append_to(&mut key);
         key
     }
 
@@ -147,7 +149,7 @@ mod tests {
     #[test]
     fn other_text_is_no_number() {
         for text in ["", "-", ".", "1x", "1e", "e5", "nan", "1,5"] {
-            assert!(Decimal::parse(text.as_bytes()).is_none(), "{text}");
+            assert!(DecimalText::parse(text.as_bytes()).is_none(), "{text}");
         }
     }
 }

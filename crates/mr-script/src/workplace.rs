@@ -8,7 +8,7 @@ use mr_job::{Context, FileInfo, TaskInfo};
 
 use crate::failure::SHELL_NAME;
 use crate::folder::WorkingFolder;
-use crate::format::{Format, Role};
+use crate::format::{LineFormat, Role};
 use crate::group::gated_shell;
 use crate::options::StreamOptions;
 
@@ -25,7 +25,7 @@ impl<'a> Workplace<'a> {
         context: &'a Context,
         task: Role,
         options: &StreamOptions,
-        format: &impl Format,
+        format: &impl LineFormat,
         folder: &'a WorkingFolder,
     ) -> Self {
         let mut environment = format.environment(task, folder.path());

@@ -17,7 +17,7 @@ const MAX_RESTART_TIME: Millis = 500;
 /// Reading the results is dear, so they are checked after one journal write in this many.
 const WRITES_PER_RESULT_CHECK: u32 = 8;
 
-pub struct Leader {
+pub struct ModelLeader {
     pub is_alive: bool,
     pub frozen_until: Millis,
     pub will_compact: bool,
@@ -59,7 +59,7 @@ impl World<'_> {
             journal.len()
         ));
         let scheduler = Scheduler::recover(self.scenario.config.clone(), journal.clone());
-        self.leaders.push(Leader {
+        self.leaders.push(ModelLeader {
             is_alive: true,
             frozen_until: 0,
             will_compact: false,

@@ -19,8 +19,8 @@ const LATENCY: Millis = 2;
 pub struct ConnectionId(usize);
 
 #[derive(Default)]
-pub struct Network {
-    connections: Vec<Connection>,
+pub struct ModelNetwork {
+    connections: Vec<ModelConnection>,
     pub weather: Weather,
 }
 
@@ -32,7 +32,7 @@ pub struct Weather {
     pub doubling: Millis,
 }
 
-pub struct Connection {
+pub struct ModelConnection {
     pub leader: usize,
     pub machine: usize,
     pub worker: WorkerId,
@@ -42,9 +42,9 @@ pub struct Connection {
     is_doomed: bool,
 }
 
-impl Network {
+impl ModelNetwork {
     pub fn connect(&mut self, leader: usize, machine: usize, worker: WorkerId) -> ConnectionId {
-        self.connections.push(Connection {
+        self.connections.push(ModelConnection {
             leader,
             machine,
             worker,
@@ -55,7 +55,7 @@ impl Network {
         ConnectionId(self.connections.len() - 1)
     }
 
-    pub fn get(&self, id: ConnectionId) -> &Connection {
+    pub fn get(&self, id: ConnectionId) -> &ModelConnection {
         &self.connections[id.0]
     }
 }

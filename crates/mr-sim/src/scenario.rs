@@ -12,7 +12,7 @@ use thiserror::Error;
 
 use crate::{
     Behaviour, Fault, TimedFault, graph,
-    world::{Tracer, World},
+    world::{TraceSink, World},
 };
 
 /// One run of the simulator.
@@ -165,7 +165,7 @@ impl Scenario {
         self.simulate(Some(&mut line))
     }
 
-    fn simulate<'a>(&'a self, trace: Option<Tracer<'a>>) -> Result<Summary, Violation> {
+    fn simulate<'a>(&'a self, trace: Option<TraceSink<'a>>) -> Result<Summary, Violation> {
         let mut world = World::new(self, trace);
         catch_unwind(AssertUnwindSafe(|| world.run()))
             .unwrap_or_else(|_| Err("the run panicked".into()))

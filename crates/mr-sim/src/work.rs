@@ -28,7 +28,7 @@ pub enum Behaviour {
     Crashing,
 }
 
-pub type Number = Wrapping<u64>;
+pub type ModelValue = Wrapping<u64>;
 
 /// The counter that each task adds one to.
 pub const TASKS: &str = "tasks";
@@ -44,13 +44,13 @@ const MAX_PARTITION_BYTES: u64 = 100;
 
 /// A task's result.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Made {
-    pub total: Number,
+pub struct ModelResult {
+    pub total: ModelValue,
     /// The part of the total that came from the attempt, and not from the input.
-    pub whim: Number,
+    pub whim: ModelValue,
 }
 
-impl Made {
+impl ModelResult {
     pub fn decode(result: &[u8]) -> Self {
         let (numbers, _) = result.as_chunks();
         Self {
@@ -69,7 +69,7 @@ pub fn run(
     plan: &JobPlan,
     behaviour: Behaviour,
     assignment: &Assignment,
-    sums: &[Number],
+    sums: &[ModelValue],
 ) -> Output {
     let Assignment { task, attempt, .. } = *assignment;
     let edges = &plan.stages[task.stage as usize].inputs;
@@ -101,7 +101,7 @@ pub fn run(
     Output {
         digest: total.0,
         sizes: sizes(task, assignment.partitions),
-        result: Made { total, whim }.encode(),
+        result: ModelResult { total, whim }.encode(),
         counters: [(TASKS.into(), 1), (CHECKSUM.into(), checksum(total.0))].into(),
         read: Vec::new(),
         hot_key: None,
@@ -130,7 +130,7 @@ fn stop_early(assignment: &Assignment) -> Option<Rest> {
 }
 
 /// The share of a planned task's total that the items before a position make.
-fn share_before(position: u64) -> Number {
+fn share_before(position: u64) -> ModelValue {
     match position {
         0 => Wrapping(0),
         ITEMS.. => Wrapping(1),
@@ -139,7 +139,7 @@ fn share_before(position: u64) -> Number {
 }
 
 /// What a stage makes of one partition or, if it does not shuffle, in one of its listed tasks.
-pub fn unit(plan: &JobPlan, stage: u32, index: u32, sums: &[Number]) -> Number {
+pub fn unit(plan: &JobPlan, stage: u32, index: u32, sums: &[ModelValue]) -> ModelValue {
     let mut mixed = hash([plan.id.0, stage.into(), index.into()]);
     let mut factor = Wrapping(1);
     for (edge, &sum) in plan.stages[stage as usize].inputs.iter().zip(sums) {

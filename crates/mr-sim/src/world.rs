@@ -7,9 +7,9 @@ use mr_core::Millis;
 
 use crate::{
     Fault, Scenario, Summary,
-    leader::{Leader, ToLeader},
+    leader::{ModelLeader, ToLeader},
     machine::{Machine, ToMachine},
-    network::{ConnectionId, Network},
+    network::{ConnectionId, ModelNetwork},
     oracle::{Checked, Oracle, ensure},
     storage::Storage,
     user::User,
@@ -17,25 +17,25 @@ use crate::{
 
 const SUBMIT_INTERVAL: Millis = 1_000;
 
-pub type Tracer<'a> = &'a mut dyn FnMut(fmt::Arguments<'_>);
+pub type TraceSink<'a> = &'a mut dyn FnMut(fmt::Arguments<'_>);
 
 pub struct World<'a> {
     pub scenario: &'a Scenario,
     pub now: Millis,
     pub rng: Rng,
     /// Every leader that has been started, oldest first.
-    pub leaders: Vec<Leader>,
+    pub leaders: Vec<ModelLeader>,
     pub machines: Vec<Machine>,
     /// One for each of the scenario's jobs.
     pub users: Vec<User>,
     pub workers_started: u64,
-    pub network: Network,
+    pub network: ModelNetwork,
     pub storage: Storage,
     pub oracle: Oracle,
     /// The time and the position in `happenings` of all that is yet to happen.
     agenda: BinaryHeap<Reverse<(Millis, usize)>>,
     happenings: Vec<Option<Box<Happening>>>,
-    tracer: Option<Tracer<'a>>,
+    tracer: Option<TraceSink<'a>>,
 }
 
 #[derive(Clone)]
@@ -52,7 +52,7 @@ pub enum Happening {
 }
 
 impl<'a> World<'a> {
-    pub fn new(scenario: &'a Scenario, tracer: Option<Tracer<'a>>) -> Self {
+    pub fn new(scenario: &'a Scenario, tracer: Option<TraceSink<'a>>) -> Self {
         Self {
             scenario,
             now: 0,
@@ -61,7 +61,7 @@ impl<'a> World<'a> {
             machines: Vec::new(),
             users: vec![User::default(); scenario.jobs.len()],
             workers_started: 0,
-            network: Network::default(),
+            network: ModelNetwork::default(),
             storage: Storage::default(),
             oracle: Oracle::default(),
             agenda: BinaryHeap::new(),

@@ -14,10 +14,10 @@ use socket2::{Domain, Socket, Type};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use crate::connection::{self, Connection};
+use crate::connection::{self, QuicConnection};
 use crate::open_connections::OpenConnections;
 use crate::probe::{self, Probe};
-use crate::settings::Settings;
+use crate::settings::QuicSettings;
 use crate::stream;
 
 /// How long, beyond a few round trips, a known connection has to answer before another is made.
@@ -29,26 +29,26 @@ const REUSE_ROUND_TRIPS: u32 = 4;
 const SOCKETS: usize = 8;
 
 /// The connection to one address. Callers that find it empty share one handshake.
-type SharedConnection = Arc<OnceCell<Arc<Connection>>>;
+type SharedConnection = Arc<OnceCell<Arc<QuicConnection>>>;
 
 /// A listener, and the name that it must prove.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Peer {
+pub(crate) struct NamedListener {
     pub(crate) address: SocketAddr,
     pub(crate) name: ServerName<'static>,
 }
 
-pub(crate) struct Client {
-    settings: Settings,
+pub(crate) struct QuicDialer {
+    settings: QuicSettings,
     connections: Arc<OpenConnections>,
     ipv4: [OnceCell<Endpoint>; SOCKETS],
     ipv6: [OnceCell<Endpoint>; SOCKETS],
     handshakes: AtomicUsize,
-    by_peer: Mutex<HashMap<Peer, SharedConnection>>,
+    by_peer: Mutex<HashMap<NamedListener, SharedConnection>>,
 }
 
-impl Client {
-    pub(crate) fn new(settings: Settings, connections: Arc<OpenConnections>) -> Self {
+impl QuicDialer {
+    pub(crate) fn new(settings: QuicSettings, connections: Arc<OpenConnections>) -> Self {
         Self {
             settings,
             connections,
@@ -59,7 +59,7 @@ impl Client {
         }
     }
 
-    pub(crate) async fn open(&self, peer: Peer) -> io::Result<Stream> {
+    pub(crate) async fn open(&self, peer: NamedListener) -> io::Result<Stream> {
         let local_ip = Probe::new(peer.address).await?.local_ip()?;
         tokio::select! {
             stream = self.reuse_or_connect(&peer) => Ok(stream?.with_local_ip(local_ip)),
@@ -67,7 +67,7 @@ impl Client {
         }
     }
 
-    async fn reuse_or_connect(&self, peer: &Peer) -> io::Result<Stream> {
+    async fn reuse_or_connect(&self, peer: &NamedListener) -> io::Result<Stream> {
         let mut shared = self.shared_connection(peer, None);
         if let Some(known) = shared.get() {
             let limit = REUSE_TIMEOUT + REUSE_ROUND_TRIPS * known.quic.rtt();
@@ -81,7 +81,11 @@ impl Client {
     }
 
     /// The connection to `peer`, or the place for one. It is never `stale` and never closed.
-    fn shared_connection(&self, peer: &Peer, stale: Option<&SharedConnection>) -> SharedConnection {
+    fn shared_connection(
+        &self,
+        peer: &NamedListener,
+        stale: Option<&SharedConnection>,
+    ) -> SharedConnection {
         let mut by_peer = self
             .by_peer
             .lock()
@@ -114,7 +118,7 @@ impl Client {
         endpoints[turn % SOCKETS].get_or_try_init(bind).await
     }
 
-    async fn handshake(&self, peer: &Peer) -> io::Result<Arc<Connection>> {
+    async fn handshake(&self, peer: &NamedListener) -> io::Result<Arc<QuicConnection>> {
         let name = peer.name.to_str();
         let peer = peer.address;
         let endpoint = self.next_endpoint(peer).await?;
@@ -127,7 +131,7 @@ impl Client {
     }
 }
 
-async fn open_stream(connection: &Arc<Connection>) -> io::Result<Stream> {
+async fn open_stream(connection: &Arc<QuicConnection>) -> io::Result<Stream> {
     let (send, recv) = connection
         .quic
         .open_bi()

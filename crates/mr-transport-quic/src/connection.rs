@@ -20,14 +20,14 @@ const MIN_SEND_WINDOW: u64 = 2 << 20;
 const MAX_SEND_WINDOW: u64 = 32 << 20;
 
 /// A connection that its streams share. It closes when the last owner drops it.
-pub(crate) struct Connection {
+pub(crate) struct QuicConnection {
     pub(crate) quic: quinn::Connection,
     pub(crate) peer: SocketAddr,
     vanished: Arc<AtomicBool>,
     _watch: AbortOnDropHandle<()>,
 }
 
-impl Connection {
+impl QuicConnection {
     pub(crate) fn new(quic: quinn::Connection) -> Self {
         let peer = net::canonical(quic.remote_address());
         let vanished = Arc::new(AtomicBool::new(false));

@@ -34,10 +34,10 @@ use mr_transport::{
     Error, Identity, Listener, Result, Secret, Stream, Transport, async_trait, net,
 };
 
-use crate::client::{Client, Peer};
+use crate::client::{NamedListener, QuicDialer};
 use crate::open_connections::OpenConnections;
 use crate::per_runtime::PerRuntime;
-use crate::settings::Settings;
+use crate::settings::QuicSettings;
 
 /// Streams over QUIC, to and from the holders of one secret, or of certificates from a CA.
 ///
@@ -47,13 +47,13 @@ use crate::settings::Settings;
 /// Any number of runtimes may use one transport, in turn or at once. Each has connections of its
 /// own, and `shutdown` closes only those of the runtime that calls it.
 pub struct QuicTransport {
-    settings: Settings,
+    settings: QuicSettings,
     runtimes: PerRuntime<RuntimeState>,
 }
 
 /// What a transport has open on one runtime.
 struct RuntimeState {
-    client: Client,
+    client: QuicDialer,
     connections: Arc<OpenConnections>,
 }
 
@@ -66,7 +66,7 @@ impl QuicTransport {
     /// A transport that talks only to peers that `identity` trusts, and that trust it.
     pub fn with_identity(identity: Identity) -> Self {
         Self {
-            settings: Settings::new(identity),
+            settings: QuicSettings::new(identity),
             runtimes: PerRuntime::new(),
         }
     }
@@ -75,7 +75,7 @@ impl QuicTransport {
         self.runtimes.get_or_make(|| {
             let connections = Arc::new(OpenConnections::default());
             RuntimeState {
-                client: Client::new(self.settings.clone(), connections.clone()),
+                client: QuicDialer::new(self.settings.clone(), connections.clone()),
                 connections,
             }
         })
@@ -104,7 +104,7 @@ impl Transport for QuicTransport {
 
     async fn connect(&self, address: &str) -> Result<Stream> {
         let state = self.state();
-        let open = |address, name| state.client.open(Peer { address, name });
+        let open = |address, name| state.client.open(NamedListener { address, name });
         self.settings.identity.dial(address, open).await
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::connection::{Connection, close};
+use crate::connection::{QuicConnection, close};
 
 /// How often, and how many times, closing looks whether its last packets have gone out.
 const CLOSE_POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -14,12 +14,12 @@ const CLOSE_POLLS: usize = 20;
 
 /// A connection that was told to close.
 struct Closing {
-    connection: Arc<Connection>,
+    connection: Arc<QuicConnection>,
     datagrams_sent_before: u64,
 }
 
 impl Closing {
-    fn start(connection: Arc<Connection>) -> Self {
+    fn start(connection: Arc<QuicConnection>) -> Self {
         let datagrams_sent_before = connection.quic.stats().udp_tx.datagrams;
         close(&connection.quic);
         Self {
@@ -35,17 +35,17 @@ impl Closing {
 
 #[derive(Default)]
 pub(crate) struct OpenConnections {
-    connections: Mutex<Vec<Weak<Connection>>>,
+    connections: Mutex<Vec<Weak<QuicConnection>>>,
     pub(crate) closed: CancellationToken,
 }
 
 impl OpenConnections {
-    pub(crate) fn add(&self, quic: quinn::Connection) -> io::Result<Arc<Connection>> {
+    pub(crate) fn add(&self, quic: quinn::Connection) -> io::Result<Arc<QuicConnection>> {
         let mut connections = self.connections();
         if self.closed.is_cancelled() {
             return Err(io::Error::other("this process is shutting down"));
         }
-        let connection = Arc::new(Connection::new(quic));
+        let connection = Arc::new(QuicConnection::new(quic));
         connections.retain(|connection| connection.strong_count() > 0);
         connections.push(Arc::downgrade(&connection));
         Ok(connection)
@@ -72,7 +72,7 @@ impl OpenConnections {
         }
     }
 
-    fn connections(&self) -> MutexGuard<'_, Vec<Weak<Connection>>> {
+    fn connections(&self) -> MutexGuard<'_, Vec<Weak<QuicConnection>>> {
         self.connections
             .lock()
             .expect("nothing panics while it holds the lock")

@@ -8,14 +8,14 @@ use mr_transport::net::{self, Handshakes};
 use quinn::{Endpoint, Incoming, ServerConfig};
 use tokio::sync::mpsc;
 
-use crate::connection::Connection;
+use crate::connection::QuicConnection;
 use crate::open_connections::OpenConnections;
-use crate::settings::Settings;
+use crate::settings::QuicSettings;
 use crate::stream;
 
 pub(crate) async fn serve(
     endpoint: Endpoint,
-    settings: Settings,
+    settings: QuicSettings,
     connections: Arc<OpenConnections>,
     queue: mpsc::Sender<Stream>,
 ) {
@@ -48,7 +48,7 @@ async fn admit(
 }
 
 /// Runs until the connection or the listener is gone.
-async fn accept_streams(connection: Arc<Connection>, queue: mpsc::Sender<Stream>) {
+async fn accept_streams(connection: Arc<QuicConnection>, queue: mpsc::Sender<Stream>) {
     loop {
         let (send, recv) = tokio::select! {
             Ok(halves) = connection.quic.accept_bi() => halves,

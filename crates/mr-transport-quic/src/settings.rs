@@ -55,13 +55,13 @@ const PACKETS_WITHOUT_ACK: u32 = 9;
 const MAX_ACK_DELAY: Duration = Duration::from_millis(1);
 
 #[derive(Clone)]
-pub(crate) struct Settings {
+pub(crate) struct QuicSettings {
     pub(crate) identity: Identity,
     client: ClientConfig,
     server: ServerConfig,
 }
 
-impl Settings {
+impl QuicSettings {
     pub(crate) fn new(identity: Identity) -> Self {
         const SUITE: &str = "an identity offers the cipher suite that QUIC starts with";
         let client = QuicClientConfig::try_from(identity.client.clone()).expect(SUITE);

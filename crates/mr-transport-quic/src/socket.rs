@@ -32,12 +32,12 @@ pub(crate) struct BatchingSocket {
 #[derive(Debug, Default)]
 struct Batches {
     /// At most one for each peer.
-    waiting: Vec<Batch>,
+    waiting: Vec<DatagramBatch>,
     spare_buffers: Vec<Vec<u8>>,
 }
 
 #[derive(Debug)]
-struct Batch {
+struct DatagramBatch {
     envelope: Envelope,
     contents: Vec<u8>,
     /// Whether it has grown since the flusher last looked.
@@ -81,7 +81,7 @@ impl BatchingSocket {
     }
 
     /// Whether `transmit` can go in the same call. Only a call's last packet may be short.
-    fn can_extend(&self, batch: &Batch, transmit: &Transmit<'_>) -> bool {
+    fn can_extend(&self, batch: &DatagramBatch, transmit: &Transmit<'_>) -> bool {
         let size = batch.envelope.segment_size;
         batch.envelope == Envelope::of(transmit)
             && batch.contents.len().is_multiple_of(size)
@@ -137,7 +137,7 @@ impl BatchingSocket {
 impl AsyncUdpSocket for BatchingSocket {
     fn try_send(&self, transmit: &Transmit<'_>) -> io::Result<()> {
         let mut batches = self.batches();
-        let is_to_peer = |batch: &Batch| batch.envelope.destination == transmit.destination;
+        let is_to_peer = |batch: &DatagramBatch| batch.envelope.destination == transmit.destination;
         if let Some(index) = batches.waiting.iter().position(is_to_peer) {
             let batch = &mut batches.waiting[index];
             if self.can_extend(batch, transmit) {
@@ -157,7 +157,7 @@ impl AsyncUdpSocket for BatchingSocket {
         }
         let mut contents = batches.spare_buffers.pop().unwrap_or_default();
         contents.extend_from_slice(transmit.contents);
-        batches.waiting.push(Batch {
+        batches.waiting.push(DatagramBatch {
             envelope: Envelope::of(transmit),
             contents,
             has_grown: true,

@@ -13,7 +13,7 @@ use mr_transport::{ChunkSink, Stream, async_trait};
 use quinn::{RecvStream, SendStream};
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
-use crate::connection::Connection;
+use crate::connection::QuicConnection;
 
 const GREETING: u8 = 0;
 
@@ -23,7 +23,7 @@ const SMALL_CHUNK: usize = 16 << 10;
 
 /// Exchanges the first bytes, which is the same on both sides, and gives the stream.
 pub(crate) async fn greet(
-    connection: Arc<Connection>,
+    connection: Arc<QuicConnection>,
     send: SendStream,
     recv: RecvStream,
 ) -> io::Result<Stream> {
@@ -44,7 +44,7 @@ pub(crate) async fn greet(
 /// One direction of a stream, which keeps its connection open.
 struct Half<S> {
     stream: S,
-    connection: Arc<Connection>,
+    connection: Arc<QuicConnection>,
 }
 
 impl AsyncRead for Half<RecvStream> {

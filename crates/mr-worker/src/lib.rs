@@ -33,10 +33,10 @@ pub use config::{Catalog, Config};
 pub use error::Error;
 pub use executor::{execute, is_executor, was_started_as};
 pub use memory::most_slots;
-pub use scratch::{Folder, move_outputs};
+pub use scratch::{TemporaryFolder, move_outputs};
 
 use driver::Driver;
-use outputs::HeldOutputs;
+use outputs::WorkerOutputs;
 use scratch::ScratchFolder;
 
 /// Removes the scratch folders that dead workers left in `dir`. It blocks.
@@ -51,14 +51,14 @@ pub struct Worker {
     config: Config,
     /// Dropping it decides which outputs stay, so it exists from the moment that they are adopted.
     driver: Driver,
-    outputs: Arc<HeldOutputs>,
+    outputs: Arc<WorkerOutputs>,
     address_asker: Option<oneshot::Sender<String>>,
 }
 
 impl Worker {
     /// Claims a scratch folder, and adopts the outputs that dead workers left beside it.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let outputs = HeldOutputs::claim(WorkerId(fastrand::u64(..)), &config);
+        let outputs = WorkerOutputs::claim(WorkerId(fastrand::u64(..)), &config);
         let outputs = outputs.map_err(|cause| Error::Scratch {
             dir: config.dir.clone(),
             cause,

@@ -19,7 +19,7 @@ const SMALL_BYTES: u64 = 256 << 10;
 /// A larger one waits this long, so a job that is over by then never pays for the copy.
 const WRITE_DELAY: Duration = Duration::from_secs(2);
 
-pub(crate) struct HeldOutputs {
+pub(crate) struct WorkerOutputs {
     pub(crate) worker: WorkerId,
     /// The outputs that dead workers had left.
     pub(crate) adopted: Vec<Offer>,
@@ -36,7 +36,7 @@ struct DelayedWrite {
     body: Weak<Body>,
 }
 
-impl HeldOutputs {
+impl WorkerOutputs {
     pub(crate) fn claim(worker: WorkerId, config: &Config) -> io::Result<Self> {
         let (scratch, found) = ScratchFolder::claim(&config.dir)?;
         let mut adopted = Vec::new();

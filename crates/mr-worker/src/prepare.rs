@@ -16,7 +16,7 @@ use crate::dialer::Dialer;
 use crate::executor::{self, Executor, JobFiles, Launcher, ProcessExecutor, ThreadExecutor};
 use crate::files::{Relay, Sight};
 use crate::memory::{self, TaskBudget, TaskMemory};
-use crate::outputs::HeldOutputs;
+use crate::outputs::WorkerOutputs;
 use crate::peers::Peers;
 use crate::shuffle::Holders;
 
@@ -30,7 +30,7 @@ const EXECUTABLE: u32 = 0o500;
 /// What all of a worker's jobs share.
 pub(crate) struct WorkerServices {
     pub(crate) catalog: Arc<dyn Catalog>,
-    pub(crate) outputs: Arc<HeldOutputs>,
+    pub(crate) outputs: Arc<WorkerOutputs>,
     pub(crate) slots: usize,
     pub(crate) memory: TaskMemory,
     pub(crate) dialer: Arc<Dialer>,

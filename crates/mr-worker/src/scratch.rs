@@ -23,9 +23,9 @@ fn make_private(dir: &Path) -> io::Result<ProcessFolder> {
 
 /// A folder that is removed when it is dropped, or by the next worker if its process is killed.
 #[derive(Debug)]
-pub struct Folder(ProcessFolder);
+pub struct TemporaryFolder(ProcessFolder);
 
-impl Folder {
+impl TemporaryFolder {
     /// Makes a private one in `dir`. It blocks.
     pub fn new(dir: &Path) -> io::Result<Self> {
         make_private(dir).map(Self)
@@ -42,7 +42,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for TemporaryFolder {
     fn drop(&mut self) {
         // What cannot be removed now is left to the next worker.
         let _ = self.0.remove();

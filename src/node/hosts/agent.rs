@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{RunError, cannot};
 use crate::logging::{self, Audience, Verbosity};
 use crate::node::children::SAVE_TIMEOUT;
-use crate::node::{Access, ChildWorker, Resources, blocking, host_name};
+use crate::node::{ChildWorker, ClusterOptions, Resources, blocking, host_name};
 
 /// The environment variable and the arguments that tell a program to be an agent.
 pub(super) const MARK: &str = "MR_HOST_AGENT";
@@ -40,7 +40,7 @@ const SEARCH_TIME: Duration = Duration::from_secs(10);
 /// What an agent is to do.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct AgentSettings {
-    pub(crate) access: Access,
+    pub(crate) access: ClusterOptions,
     pub(crate) secret: String,
     pub(crate) resources: Resources,
     pub(crate) verbosity: Verbosity,

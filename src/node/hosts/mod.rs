@@ -28,7 +28,7 @@ pub(crate) use list::read_list;
 use problem::Problem;
 use program::Program;
 use retries::Retries;
-use session::{Session, SessionEnd, Step};
+use session::{Session, SessionEnd, StartStep};
 
 /// How many logins are begun at once. With more than ten, the sshd of a jump host drops some.
 const LOGINS_AT_ONCE: usize = 8;
@@ -53,7 +53,7 @@ pub(crate) struct Hosts {
 }
 
 /// What the sessions of a run share.
-struct Shared {
+struct SessionContext {
     hosts: Hosts,
     program: Program,
     logins: Semaphore,
@@ -63,7 +63,7 @@ impl Hosts {
     /// Keeps a worker on each host until they are dismissed. It fails if the job is left with none.
     pub(crate) async fn run(self) -> Result<(), RunError> {
         let program = blocking(Program::open).await;
-        let shared = Shared {
+        let shared = SessionContext {
             hosts: self,
             program: program.map_err(cannot("read this program's executable"))?,
             logins: Semaphore::new(LOGINS_AT_ONCE),
@@ -92,7 +92,7 @@ impl Hosts {
     }
 }
 
-impl Shared {
+impl SessionContext {
     /// Keeps an agent on one host until it is dismissed. A host that fails at the first try is not
     /// tried again, since its user has most likely made a mistake.
     async fn keep(&self, name: &str) -> Result<(), Problem> {
@@ -120,7 +120,7 @@ impl Shared {
 
     /// Starts the host's agent, unless the hosts are dismissed first.
     async fn first_start(&self, name: &str) -> Result<Option<Session>, Problem> {
-        let mut step = Step::begin(None);
+        let mut step = StartStep::begin(None);
         let starting = Session::start(name, self, &mut step);
         if let Some(started) = self.hosts.dismissal.run_until_cancelled(starting).await {
             return started.map(Some);
@@ -140,7 +140,7 @@ impl Shared {
         loop {
             sleep(pause).await;
             let began = Instant::now();
-            let problem = match Session::start(name, self, &mut Step::begin(None)).await {
+            let problem = match Session::start(name, self, &mut StartStep::begin(None)).await {
                 Ok(session) => return Ok(session),
                 Err(problem) => problem,
             };

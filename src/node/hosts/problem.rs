@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::node::{Access, Network};
+use crate::node::{ClusterOptions, Network};
 
 pub(super) enum Problem {
     /// The `ssh` of this machine cannot be run.
@@ -18,7 +18,7 @@ pub(super) enum Problem {
     /// The program could not be stored or run, for the reason that the host gave.
     Start(String),
     /// The agent found no coordinator at these addresses.
-    CutOff(Access),
+    CutOff(ClusterOptions),
     /// The agent could not keep a worker running, and has said why.
     Failed,
 }

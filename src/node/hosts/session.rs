@@ -11,7 +11,7 @@ use super::agent::{DISCARD, HEARTBEAT, JOINING};
 use super::problem::Problem;
 use super::program::{ABSENT, Program};
 use super::ssh::Ssh;
-use super::{Hosts, Shared, address};
+use super::{Hosts, SessionContext, address};
 use crate::node::children::{EXIT_FAILED, EXIT_REFUSED};
 
 /// A login has its turn for this long at most.
@@ -31,13 +31,13 @@ pub(super) enum SessionEnd {
 }
 
 /// What a start is waiting for.
-pub(super) struct Step {
+pub(super) struct StartStep {
     pub(super) began: Instant,
     /// What to tell the user if the job ends first.
     pub(super) if_unfinished: Option<Problem>,
 }
 
-impl Step {
+impl StartStep {
     pub(super) fn begin(if_unfinished: Option<Problem>) -> Self {
         Self {
             began: Instant::now(),
@@ -50,12 +50,12 @@ impl Session {
     /// Logs in and starts the agent. It keeps `step` up to date for a caller that stops waiting.
     pub(super) async fn start(
         host: &str,
-        shared: &Shared,
-        step: &mut Step,
+        shared: &SessionContext,
+        step: &mut StartStep,
     ) -> Result<Self, Problem> {
         let mut ssh = log_in(host, shared, step).await?;
 
-        *step = Step::begin(Some(Problem::Receiving));
+        *step = StartStep::begin(Some(Problem::Receiving));
         let Ok(connection) = start_agent(&mut ssh, host, &shared.program).await else {
             return Err(Problem::Start(ssh.reason_for_failure().await));
         };
@@ -63,7 +63,7 @@ impl Session {
         let mut settings = shared.hosts.settings.clone();
         settings.access.coordinator = address::of_coordinator(shared.hosts.listener, &connection);
         let cut_off = || Problem::CutOff(settings.access.clone());
-        *step = Step::begin(Some(cut_off()));
+        *step = StartStep::begin(Some(cut_off()));
         let line =
             serde_json::to_string(&settings).expect("`Options::check` allows only text") + "\n";
         match ssh.ask(&line).await {
@@ -91,7 +91,7 @@ impl Session {
 }
 
 /// Starts `start.sh` on a host that is of this machine's kind.
-async fn log_in(host: &str, shared: &Shared, step: &mut Step) -> Result<Ssh, Problem> {
+async fn log_in(host: &str, shared: &SessionContext, step: &mut StartStep) -> Result<Ssh, Problem> {
     let turn = shared.logins.acquire().await;
     // A host that does not answer must not keep the others waiting for their turns.
     let end_turn = async {
@@ -99,7 +99,7 @@ async fn log_in(host: &str, shared: &Shared, step: &mut Step) -> Result<Ssh, Pro
         drop(turn);
         std::future::pending().await
     };
-    *step = Step::begin(Some(Problem::Unanswered));
+    *step = StartStep::begin(Some(Problem::Unanswered));
     let mut ssh = Ssh::spawn(host).map_err(Problem::NoSsh)?;
     let script = shared.program.script();
     let answer = tokio::select! {

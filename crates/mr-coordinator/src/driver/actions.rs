@@ -3,12 +3,12 @@
 use mr_core::{Action, Event, JobId, JobStatus, Notice, Phase, Rejection};
 
 use super::Driver;
-use crate::command::Verdict;
-use crate::journal::{Write, Written};
+use crate::command::Acceptance;
+use crate::journal::{Write, WrittenBatch};
 
 /// Something that took time, and has finished.
 pub(super) enum Completion {
-    Published(JobId, Verdict),
+    Published(JobId, Acceptance),
     /// What an ended job had staged is gone.
     Tidied(JobId),
 }
@@ -116,7 +116,7 @@ impl Driver {
         }
     }
 
-    pub(super) fn written(&mut self, written: Written) {
+    pub(super) fn written(&mut self, written: WrittenBatch) {
         if let Some(sequence) = written.sequence {
             self.persisted(sequence);
         }

@@ -20,11 +20,11 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::clock::Clock;
-use crate::command::{Command, Reply, Verdict};
-use crate::connection::Connection;
+use crate::command::{Acceptance, DriverCommand, Reply};
+use crate::connection::ServedStream;
 use crate::error::Error;
 use crate::held::{HeldOutputs, USER_LOST};
-use crate::job::Job;
+use crate::job::SubmittedJob;
 use crate::journal::{State, Write};
 use actions::Completion;
 pub use users::explain_rejection;
@@ -53,17 +53,17 @@ pub(crate) struct Driver {
 /// A reply that waits until an entry is durable.
 struct Confirmation {
     sequence: u64,
-    reply: Reply<Verdict>,
+    reply: Reply<Acceptance>,
 }
 
 struct RunningJob {
-    job: Arc<Job>,
+    job: Arc<SubmittedJob>,
     /// Dropping this tells the job's watchers that it has ended.
     end: watch::Sender<()>,
 }
 
 impl RunningJob {
-    fn new(job: Job) -> Self {
+    fn new(job: SubmittedJob) -> Self {
         Self {
             job: job.into(),
             end: watch::Sender::new(()),
@@ -115,7 +115,7 @@ impl Driver {
                 biased;
                 stream = accept(listeners) => {
                     connection_count += 1;
-                    let connection = Connection {
+                    let connection = ServedStream {
                         stream: stream?,
                         driver: to_driver.clone(),
                         number: connection_count,
@@ -165,7 +165,8 @@ impl Driver {
                 .blobs()
                 .filter_map(|blob| Some((blob, self.blob(&blob)?.clone())));
             let known = known.collect();
-            let (job, visibility) = blocking(move || Job::recover(spec, known, &blobs)).await;
+            let (job, visibility) =
+                blocking(move || SubmittedJob::recover(spec, known, &blobs)).await;
             self.jobs.insert(id, RunningJob::new(job));
             tracing::info!("resuming job {id}; its finished tasks are kept");
             // A job that is being published may have no staging left to see.
@@ -184,7 +185,7 @@ impl Driver {
             .find_map(|running| running.job.blobs.get(id))
     }
 
-    fn job(&self, id: JobId) -> Option<Arc<Job>> {
+    fn job(&self, id: JobId) -> Option<Arc<SubmittedJob>> {
         Some(self.jobs.get(&id)?.job.clone())
     }
 
@@ -196,10 +197,10 @@ impl Driver {
         self.scheduler.handle(self.clock.now(), event);
     }
 
-    fn obey(&mut self, command: Command) {
+    fn obey(&mut self, command: DriverCommand) {
         match command {
-            Command::Connected(worker, link) => self.workers.connect(worker, link),
-            Command::FromWorker {
+            DriverCommand::Connected(worker, link) => self.workers.connect(worker, link),
+            DriverCommand::FromWorker {
                 worker,
                 connection,
                 event,
@@ -208,7 +209,7 @@ impl Driver {
                     self.handle(event);
                 }
             }
-            Command::Submit {
+            DriverCommand::Submit {
                 plan,
                 job,
                 visibility,
@@ -217,25 +218,25 @@ impl Driver {
                 let verdict = self.submit(plan, *job, visibility);
                 self.confirm(verdict, reply);
             }
-            Command::Cancel(job, reply) => {
+            DriverCommand::Cancel(job, reply) => {
                 let verdict = self.cancel(job);
                 self.confirm(verdict, reply);
             }
-            Command::Abandon(job, reply) => {
+            DriverCommand::Abandon(job, reply) => {
                 if self.phase(job) == Some(Phase::Running) {
                     let reason = USER_LOST.into();
                     self.handle(Event::Abort { job, reason });
                 }
                 let _ = reply.send(self.watch(job));
             }
-            Command::Status(reply) => {
+            DriverCommand::Status(reply) => {
                 // The scheduler's own time stands still between events.
                 let mut status = self.scheduler.status();
                 status.now = self.clock.now();
                 let _ = reply.send(status);
             }
-            Command::Watch(job, reply) => drop(reply.send(self.watch(job))),
-            Command::Job(job, reply) => drop(reply.send(self.job(job))),
+            DriverCommand::Watch(job, reply) => drop(reply.send(self.watch(job))),
+            DriverCommand::Job(job, reply) => drop(reply.send(self.job(job))),
         }
     }
 }

@@ -4,12 +4,17 @@ use mr_core::{Event, JobId, JobPlan, Phase, Rejection};
 use mr_protocol::Update;
 
 use super::{Confirmation, Driver, RunningJob};
-use crate::command::{Reply, Verdict, WatchReply};
-use crate::job::Job;
+use crate::command::{Acceptance, Reply, WatchReply};
+use crate::job::SubmittedJob;
 use crate::journal::Write;
 
 impl Driver {
-    pub(super) fn submit(&mut self, plan: JobPlan, job: Job, visibility: Verdict) -> Verdict {
+    pub(super) fn submit(
+        &mut self,
+        plan: JobPlan,
+        job: SubmittedJob,
+        visibility: Acceptance,
+    ) -> Acceptance {
         let id = plan.id;
         let known = self.scheduler.job_status(id);
         // A job that is known already may have been published, and have no staging left to see.
@@ -36,7 +41,7 @@ impl Driver {
         Err(explain_rejection(rejection))
     }
 
-    pub(super) fn cancel(&mut self, job: JobId) -> Verdict {
+    pub(super) fn cancel(&mut self, job: JobId) -> Acceptance {
         self.handle(Event::Cancel { job });
         match self.act() {
             Some(rejection) if self.phase(job) != Some(Phase::Cancelled) => {
@@ -47,7 +52,7 @@ impl Driver {
     }
 
     /// Replies to a request once what it changed is durable.
-    pub(super) fn confirm(&mut self, verdict: Verdict, reply: Reply<Verdict>) {
+    pub(super) fn confirm(&mut self, verdict: Acceptance, reply: Reply<Acceptance>) {
         if verdict.is_ok() && self.issued > self.persisted {
             self.confirmations.push_back(Confirmation {
                 sequence: self.issued,

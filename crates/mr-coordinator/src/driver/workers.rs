@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mr_core::{Action, Event, WorkerId};
 use mr_protocol::Addresses;
 
-use crate::command::{Order, WorkerLink};
+use crate::command::{WorkerLink, WorkerOrder};
 
 #[derive(Default)]
 pub(super) struct WorkerLinks {
@@ -44,7 +44,7 @@ impl WorkerLinks {
         if let Some(link) = self.links.get(&worker) {
             let addresses = self.addresses.clone();
             // A connection that has closed is reported by its own task.
-            let _ = link.orders.send(Order { action, addresses });
+            let _ = link.orders.send(WorkerOrder { action, addresses });
         }
     }
 

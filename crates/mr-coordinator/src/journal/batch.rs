@@ -5,13 +5,13 @@ use mr_protocol::{JobSpec, stored};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Batch {
+pub(super) struct JournalBatch {
     pub(super) entries: Vec<Entry>,
     /// An id that a run has taken for a job that it is about to submit.
     pub(super) reserved: Option<JobId>,
 }
 
-impl Batch {
+impl JournalBatch {
     pub(super) fn encode(&self) -> Vec<u8> {
         stored::encode(self)
     }

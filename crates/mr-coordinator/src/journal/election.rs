@@ -10,7 +10,7 @@ use mr_protocol::blocking;
 use tokio::time::sleep;
 
 use super::State;
-use super::batch::Batch;
+use super::batch::JournalBatch;
 use crate::error::Error;
 
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -21,7 +21,7 @@ const QUIET_POLLS: u32 = 16;
 
 /// What a standby learns from one look at the journal.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Observation {
+pub(super) enum JournalObservation {
     LeaderWrote,
     Nothing,
     /// This coordinator has appended, and so leads.
@@ -47,9 +47,9 @@ impl State {
             })
             .await;
             match observation {
-                Ok(Observation::Elected) => return Ok(self),
-                Ok(Observation::Nothing) => quiet_polls += 1,
-                Ok(Observation::LeaderWrote) => {
+                Ok(JournalObservation::Elected) => return Ok(self),
+                Ok(JournalObservation::Nothing) => quiet_polls += 1,
+                Ok(JournalObservation::LeaderWrote) => {
                     quiet_polls = 0;
                     if !has_said {
                         tracing::info!("standing by: another coordinator leads");
@@ -68,20 +68,20 @@ impl State {
         }
     }
 
-    pub(super) fn poll(&mut self) -> Result<Observation, Error> {
+    pub(super) fn poll(&mut self) -> Result<JournalObservation, Error> {
         let head = self.journal.head();
         let new = self.journal.read_new()?;
         self.replay(new)?;
         if self.journal.head() == head {
-            return Ok(Observation::Nothing);
+            return Ok(JournalObservation::Nothing);
         }
-        Ok(Observation::LeaderWrote)
+        Ok(JournalObservation::LeaderWrote)
     }
 
-    fn take_over(&mut self) -> Result<Observation, Error> {
-        match self.journal.append(&Batch::default().encode()) {
-            Ok(()) => Ok(Observation::Elected),
-            Err(mr_store::Error::Superseded { .. }) => Ok(Observation::LeaderWrote),
+    fn take_over(&mut self) -> Result<JournalObservation, Error> {
+        match self.journal.append(&JournalBatch::default().encode()) {
+            Ok(()) => Ok(JournalObservation::Elected),
+            Err(mr_store::Error::Superseded { .. }) => Ok(JournalObservation::LeaderWrote),
             Err(error) => Err(error.into()),
         }
     }

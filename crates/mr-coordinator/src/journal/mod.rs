@@ -13,10 +13,10 @@ use mr_core::{Config, Entry, JobId, JobStatus, Scheduler};
 use mr_protocol::JobSpec;
 use mr_store::{Journal, RecordData};
 
-pub(crate) use writer::{Write, Written};
+pub(crate) use writer::{Write, WrittenBatch};
 
 use crate::error::Error;
-use batch::Batch;
+use batch::JournalBatch;
 
 /// An open journal, and what it held.
 pub struct State {
@@ -106,7 +106,7 @@ impl State {
             return Ok(id);
         }
         let id = JobId(fastrand::u64(..));
-        let batch = Batch {
+        let batch = JournalBatch {
             entries: Vec::new(),
             reserved: Some(id),
         };
@@ -159,7 +159,7 @@ impl State {
                 self.old_entries.extend(batch.entries);
                 batch.reserved
             } else {
-                let batch = Batch::decode(&bytes).ok_or_else(newer)?;
+                let batch = JournalBatch::decode(&bytes).ok_or_else(newer)?;
                 new_entries.extend(batch.entries);
                 batch.reserved
             };

@@ -7,7 +7,7 @@ use mr_core::{Config, Entry, Phase, Scheduler, Task};
 use mr_protocol::{JobSpec, TaskResult};
 use tempfile::TempDir;
 
-use super::{Batch, EarlierJob, State};
+use super::{EarlierJob, JournalBatch, State};
 use crate::error::Error;
 
 fn copy_of(stored: &str) -> TempDir {
@@ -93,13 +93,13 @@ fn a_cluster_of_format_1_keeps_its_history_also_once_format_2_follows() {
     published.sort();
     assert_eq!(published, ["mr-out-0", "mr-out-1"]);
 
-    let batch = Batch {
+    let batch = JournalBatch {
         entries: vec![Entry::Epoch(9)],
         reserved: None,
     };
     state.journal.append(&batch.encode()).unwrap();
     assert_eq!(recover(&copy).status().jobs, history);
-    let snapshot = Batch {
+    let snapshot = JournalBatch {
         entries: recover(&copy).snapshot(),
         reserved: None,
     };
@@ -110,7 +110,7 @@ fn a_cluster_of_format_1_keeps_its_history_also_once_format_2_follows() {
 #[test]
 fn a_later_format_is_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
-    let mut later = Batch::default().encode();
+    let mut later = JournalBatch::default().encode();
     later[0] += 1;
     State::open(folder.path())
         .unwrap()

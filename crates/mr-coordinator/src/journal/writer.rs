@@ -10,7 +10,7 @@ use mr_store::{BlobId, Journal};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::batch::Batch;
+use super::batch::JournalBatch;
 use super::election::{IDLE_KEEP_ALIVE, KEEP_ALIVE};
 use super::{State, track_open_jobs};
 
@@ -26,7 +26,7 @@ pub(crate) enum Write {
 }
 
 /// What a batch came to.
-pub(crate) struct Written {
+pub(crate) struct WrittenBatch {
     /// The last entry in it.
     pub(crate) sequence: Option<u64>,
     pub(crate) wants_snapshot: bool,
@@ -38,7 +38,7 @@ impl State {
         mut self,
         mut queue: mpsc::UnboundedReceiver<Write>,
         may_have_standbys: bool,
-        written: mpsc::UnboundedSender<Result<Written, mr_store::Error>>,
+        written: mpsc::UnboundedSender<Result<WrittenBatch, mr_store::Error>>,
     ) {
         let keep_alive_interval = if may_have_standbys {
             KEEP_ALIVE
@@ -77,7 +77,7 @@ impl State {
             })
             .await;
             let has_failed = result.is_err();
-            let result = result.map(|sequence| Written {
+            let result = result.map(|sequence| WrittenBatch {
                 sequence,
                 wants_snapshot: batches_since_snapshot == BATCHES_PER_SNAPSHOT,
             });
@@ -94,7 +94,7 @@ fn commit(
     writes: Vec<Write>,
     keep_alive_interval: Duration,
 ) -> mr_store::Result<Option<u64>> {
-    let mut batch = Batch::default();
+    let mut batch = JournalBatch::default();
     let mut sequence = None;
     let mut is_snapshot = false;
     let mut new = Vec::new();
@@ -148,7 +148,7 @@ fn keeping_alive<T: Send>(
             items.into_iter().try_for_each(work)
         });
         while ended.recv_timeout(keep_alive_interval) == Err(RecvTimeoutError::Timeout) {
-            journal.append(&Batch::default().encode())?;
+            journal.append(&JournalBatch::default().encode())?;
         }
         working
             .join()
@@ -158,7 +158,7 @@ fn keeping_alive<T: Send>(
 
 #[cfg(test)]
 mod tests {
-    use super::super::election::Observation;
+    use super::super::election::JournalObservation;
     use super::*;
 
     #[test]
@@ -167,7 +167,7 @@ mod tests {
         let [mut leader, mut standby] = [(); 2].map(|()| State::open(folder.path()).unwrap());
         let mut has_heard = false;
         let listen = |()| {
-            has_heard = has_heard || standby.poll().unwrap() == Observation::LeaderWrote;
+            has_heard = has_heard || standby.poll().unwrap() == JournalObservation::LeaderWrote;
             Ok(())
         };
         keeping_alive(

@@ -18,12 +18,12 @@ struct Count {
 #[derive(Debug, Default)]
 pub struct CounterTotals {
     positions: BTreeMap<String, usize>,
-    totals: Vec<Total>,
+    totals: Vec<CounterTotal>,
 }
 
 /// Its sums are wide, so that none overflows and every share can be subtracted exactly.
 #[derive(Debug)]
-struct Total {
+struct CounterTotal {
     name: String,
     sum: u128,
     by_stage: BTreeMap<u32, u128>,
@@ -85,7 +85,7 @@ impl CounterTotals {
         }
         let position = self.totals.len();
         self.positions.insert(name.into(), position);
-        self.totals.push(Total {
+        self.totals.push(CounterTotal {
             name: name.into(),
             sum: 0,
             by_stage: BTreeMap::new(),

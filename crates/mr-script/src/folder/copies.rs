@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use crate::mentions::is_script;
 
 /// One entry of a working folder.
-pub(super) struct Item {
+pub(super) struct FolderItem {
     /// Its path below the folder that mirrors the user's.
     pub(super) path: PathBuf,
-    pub(super) kind: Kind,
+    pub(super) kind: FolderItemKind,
 }
 
-pub(super) enum Kind {
+pub(super) enum FolderItemKind {
     Folder,
     Copy {
         source: PathBuf,
@@ -37,8 +37,8 @@ pub(super) struct Budget {
 
 impl Budget {
     /// The items that copy `source` to `path`, if all of it fits.
-    pub(super) fn plan_copy(&mut self, source: &Path, path: &Path) -> Option<Vec<Item>> {
-        let mut walk = Walk {
+    pub(super) fn plan_copy(&mut self, source: &Path, path: &Path) -> Option<Vec<FolderItem>> {
+        let mut walk = CopyWalk {
             top: source,
             left: *self,
             items: Vec::new(),
@@ -52,13 +52,13 @@ impl Budget {
     }
 }
 
-struct Walk<'a> {
+struct CopyWalk<'a> {
     top: &'a Path,
     left: Budget,
-    items: Vec<Item>,
+    items: Vec<FolderItem>,
 }
 
-impl Walk<'_> {
+impl CopyWalk<'_> {
     /// Gives `None` once the budget is spent, or if a folder cannot be listed.
     fn add(&mut self, source: &Path, path: &Path) -> Option<()> {
         self.left.visits = self.left.visits.checked_sub(1)?;
@@ -68,22 +68,22 @@ impl Walk<'_> {
             return Some(());
         };
         let kind = if let Some(target) = self.link_to_keep(source) {
-            Kind::Link { target }
+            FolderItemKind::Link { target }
         } else if metadata.is_dir() {
-            Kind::Folder
+            FolderItemKind::Folder
         } else if metadata.is_file() {
             self.left.bytes = self.left.bytes.checked_sub(metadata.len())?;
-            Kind::Copy {
+            FolderItemKind::Copy {
                 source: source.into(),
             }
         } else {
             // A named pipe, a socket or a device holds no data to copy or to lose.
-            Kind::Link {
+            FolderItemKind::Link {
                 target: source.into(),
             }
         };
-        let is_folder = matches!(kind, Kind::Folder);
-        self.items.push(Item {
+        let is_folder = matches!(kind, FolderItemKind::Folder);
+        self.items.push(FolderItem {
             path: path.into(),
             kind,
         });

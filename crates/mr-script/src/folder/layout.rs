@@ -11,7 +11,7 @@ use std::{fs, io};
 use mr_job::TaskInfo;
 use rustix::fs::{Access, access};
 
-use super::copies::{Budget, Item, Kind};
+use super::copies::{Budget, FolderItem, FolderItemKind};
 use super::read_only::ReadOnlyView;
 use crate::mentions::Mentions;
 use crate::options::StreamOptions;
@@ -44,28 +44,28 @@ const CROWD: usize = 2000;
 const CLIMBING_WORDS: &[&str] = &["..", "dirname", "parent", "parents"];
 const LEVELS_FOR_SCRIPTS: usize = 2;
 
-pub(super) struct Layout {
+pub(super) struct FolderLayout {
     /// The folder of the side files.
     pub(super) side_files: PathBuf,
     /// Where scripts start. It has one name for each level that they may climb with `../`.
     pub(super) start: PathBuf,
     /// A folder comes before what it holds.
-    pub(super) items: Vec<Item>,
+    pub(super) items: Vec<FolderItem>,
     /// Links lead through this, so it lives as long as they do.
     view: Option<ReadOnlyView>,
 }
 
 /// A file or folder to show.
-struct Entry {
+struct ShownEntry {
     source: PathBuf,
     path: PathBuf,
     is_link: bool,
-    need: Need,
+    need: Likelihood,
 }
 
 /// How likely scripts are to use an entry, from most to least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+enum Likelihood {
     Whole,
     /// It is a folder, and they use something in it.
     Part,
@@ -75,7 +75,7 @@ enum Need {
     Unlikely,
 }
 
-impl Layout {
+impl FolderLayout {
     pub(super) fn plan(task: &TaskInfo, options: &StreamOptions) -> io::Result<Self> {
         let side_files = task.folder.canonicalize()?;
         let mut folders = vec![side_files.clone()];
@@ -102,19 +102,19 @@ impl Layout {
             let mut above = list(parent, &layout.start, &mentions);
             above.retain(|entry| entry.source != child);
             for entry in &mut above {
-                if entry.need > Need::Part {
-                    entry.need = Need::Unlikely;
+                if entry.need > Likelihood::Part {
+                    entry.need = Likelihood::Unlikely;
                 }
             }
             entries.extend(above);
             layout.start.extend(child.file_name());
-            layout.add(layout.start.clone(), Kind::Folder);
+            layout.add(layout.start.clone(), FolderItemKind::Folder);
         }
         let mut sent = HashSet::new();
         for entry in list_all(&layout.side_files, &layout.start, &mentions) {
             sent.insert(entry.path.clone());
-            entries.push(Entry {
-                need: Need::Whole,
+            entries.push(ShownEntry {
+                need: Likelihood::Whole,
                 ..entry
             });
         }
@@ -129,18 +129,20 @@ impl Layout {
         entries.sort_by(|a, b| a.need.cmp(&b.need).then_with(|| a.path.cmp(&b.path)));
 
         let mut small = SMALL;
-        entries.retain(|entry| entry.need == Need::Unlikely || !layout.add_copy(entry, &mut small));
+        entries.retain(|entry| {
+            entry.need == Likelihood::Unlikely || !layout.add_copy(entry, &mut small)
+        });
         layout.add_links(&mut entries);
         layout.add_without_view(entries.into(), &mentions);
         Ok(layout)
     }
 
-    fn add(&mut self, path: PathBuf, kind: Kind) {
-        self.items.push(Item { path, kind });
+    fn add(&mut self, path: PathBuf, kind: FolderItemKind) {
+        self.items.push(FolderItem { path, kind });
     }
 
     /// Tells whether the entry fits in the budget.
-    fn add_copy(&mut self, entry: &Entry, budget: &mut Budget) -> bool {
+    fn add_copy(&mut self, entry: &ShownEntry, budget: &mut Budget) -> bool {
         let Some(items) = budget.plan_copy(&entry.source, &entry.path) else {
             return false;
         };
@@ -149,30 +151,30 @@ impl Layout {
     }
 
     /// Takes the entries that a read-only view can show.
-    fn add_links(&mut self, entries: &mut Vec<Entry>) {
-        let real_paths: Vec<_> = entries.iter().map(Entry::real_path).collect();
+    fn add_links(&mut self, entries: &mut Vec<ShownEntry>) {
+        let real_paths: Vec<_> = entries.iter().map(ShownEntry::real_path).collect();
         let Some(view) = ReadOnlyView::open(&real_paths) else {
             return;
         };
         for (entry, real_path) in std::mem::take(entries).into_iter().zip(real_paths) {
             match view.path_to(&real_path) {
-                Some(target) => self.add(entry.path, Kind::Link { target }),
+                Some(target) => self.add(entry.path, FolderItemKind::Link { target }),
                 None => entries.push(entry),
             }
         }
         self.view = Some(view);
     }
 
-    fn add_without_view(&mut self, mut entries: VecDeque<Entry>, mentions: &Mentions) {
+    fn add_without_view(&mut self, mut entries: VecDeque<ShownEntry>, mentions: &Mentions) {
         let mut medium = MEDIUM;
         let mut large = LARGE;
         while let Some(entry) = entries.pop_front() {
             let source = entry.source.clone();
             if source.is_file() && access(&source, Access::WRITE_OK).is_err() {
-                self.add(entry.path, Kind::Link { target: source });
+                self.add(entry.path, FolderItemKind::Link { target: source });
                 continue;
             }
-            let budget = if entry.need == Need::Whole {
+            let budget = if entry.need == Likelihood::Whole {
                 &mut large
             } else {
                 &mut medium
@@ -180,21 +182,21 @@ impl Layout {
             if self.add_copy(&entry, budget) {
                 continue;
             }
-            if entry.need <= Need::Part && mentions.has_file_below(&source) {
+            if entry.need <= Likelihood::Part && mentions.has_file_below(&source) {
                 let mut children = list(&source, &entry.path, mentions);
                 children.sort_by_key(|child| child.need);
                 for child in children.into_iter().rev() {
                     entries.push_front(child);
                 }
-                self.add(entry.path, Kind::Folder);
+                self.add(entry.path, FolderItemKind::Folder);
             } else {
-                self.add(entry.path, Kind::Missing { source });
+                self.add(entry.path, FolderItemKind::Missing { source });
             }
         }
     }
 }
 
-impl Entry {
+impl ShownEntry {
     fn real_path(&self) -> PathBuf {
         if self.is_link
             && let Ok(path) = self.source.canonicalize()
@@ -220,7 +222,7 @@ fn levels_above(mentions: &Mentions) -> usize {
 }
 
 /// What a folder holds, to be shown below `path`. A job needs no right to list it.
-fn list_all(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
+fn list_all(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<ShownEntry> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name();
@@ -234,7 +236,7 @@ fn list_all(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
             continue;
         }
         let source = entry.path();
-        entries.push(Entry {
+        entries.push(ShownEntry {
             need: need(&source, &name, file_type.is_file(), mentions),
             source,
             path: path.join(name),
@@ -245,12 +247,12 @@ fn list_all(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
 }
 
 /// Like [`list_all`], without the crowds of entries that the scripts show no sign of using.
-fn list(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
+fn list(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<ShownEntry> {
     let mut entries = list_all(folder, path, mentions);
     if mentions.may_list_files() {
         return entries;
     }
-    let type_of = |entry: &Entry| {
+    let type_of = |entry: &ShownEntry| {
         // `part.001` and `part.002` are of one type.
         let ending = entry.path.extension().unwrap_or_default();
         let is_number = ending.as_encoded_bytes().iter().all(u8::is_ascii_digit);
@@ -270,31 +272,31 @@ fn list(folder: &Path, path: &Path, mentions: &Mentions) -> Vec<Entry> {
     });
     entries.retain(|entry| {
         let name = entry.path.file_name().unwrap_or_default().to_string_lossy();
-        entry.need <= Need::Part
+        entry.need <= Likelihood::Part
             || mentions.has_word(&name)
             || !counts.contains_key(&type_of(entry))
     });
     entries
 }
 
-fn need(source: &Path, name: &OsStr, is_file: bool, mentions: &Mentions) -> Need {
+fn need(source: &Path, name: &OsStr, is_file: bool, mentions: &Mentions) -> Likelihood {
     let name = name.to_string_lossy();
     if mentions.files.contains(source) || mentions.is_in_command(&name) {
-        Need::Whole
+        Likelihood::Whole
     } else if !is_file && mentions.has_file_below(source) {
         let is_python_environment = source.join("pyvenv.cfg").exists();
         if is_python_environment {
-            Need::Whole
+            Likelihood::Whole
         } else {
-            Need::Part
+            Likelihood::Part
         }
     } else if name == "node_modules" && mentions.has_word("node") {
-        Need::Whole
+        Likelihood::Whole
     } else if name.starts_with('.') {
-        Need::Unlikely
+        Likelihood::Unlikely
     } else if is_file {
-        Need::UnnamedFile
+        Likelihood::UnnamedFile
     } else {
-        Need::UnnamedFolder
+        Likelihood::UnnamedFolder
     }
 }

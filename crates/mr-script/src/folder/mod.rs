@@ -20,8 +20,8 @@ use tempfile::TempDir;
 
 use crate::format::Role;
 use crate::options::StreamOptions;
-use copies::{Item, Kind};
-use layout::{ATTEMPT_PREFIX, Layout};
+use copies::{FolderItem, FolderItemKind};
+use layout::{ATTEMPT_PREFIX, FolderLayout};
 
 /// The counter of the files that scripts wrote in their working folders.
 const DISCARDED_COUNTER: &str = "mr.files_discarded";
@@ -30,12 +30,12 @@ const NOWHERE: &str = "/dev/null/too-large-to-copy";
 
 /// The working folders of one job on one worker. Making one takes time, so they are used again.
 #[derive(Default)]
-pub(crate) struct FolderPool(Mutex<Option<Pool>>);
+pub(crate) struct FolderPool(Mutex<Option<JobFolders>>);
 
-struct Pool {
+struct JobFolders {
     /// The job's folder of side files. A program may run one job value more than once.
     job_folder: PathBuf,
-    layout: Arc<Layout>,
+    layout: Arc<FolderLayout>,
     free: Vec<WorkingFolder>,
     has_warned: bool,
 }
@@ -45,7 +45,7 @@ pub(crate) struct WorkingFolder {
     root: TempDir,
     /// Where scripts start.
     path: PathBuf,
-    layout: Arc<Layout>,
+    layout: Arc<FolderLayout>,
     /// What it held when it was made.
     stamps: HashMap<PathBuf, Stamp>,
 }
@@ -79,9 +79,9 @@ impl FolderPool {
         let mut guard = self.0.lock();
         let pool = match &mut *guard {
             Some(pool) if pool.job_folder == task.folder => pool,
-            other => other.insert(Pool {
+            other => other.insert(JobFolders {
                 job_folder: task.folder.clone(),
-                layout: Arc::new(Layout::plan(task, options)?),
+                layout: Arc::new(FolderLayout::plan(task, options)?),
                 free: Vec::new(),
                 has_warned: false,
             }),
@@ -135,7 +135,7 @@ impl FolderPool {
 }
 
 impl WorkingFolder {
-    fn make(layout: Arc<Layout>) -> io::Result<Self> {
+    fn make(layout: Arc<FolderLayout>) -> io::Result<Self> {
         let mut folder = Self {
             root: TempDir::with_prefix_in(ATTEMPT_PREFIX, &layout.side_files)?,
             path: PathBuf::new(),
@@ -190,7 +190,7 @@ impl WorkingFolder {
     pub(crate) fn missed_entry(&self) -> Option<String> {
         let mirror = self.mirror();
         let source = self.layout.items.iter().find_map(|item| {
-            let Kind::Missing { source } = &item.kind else {
+            let FolderItemKind::Missing { source } = &item.kind else {
                 return None;
             };
             // Following a link sets its access time, which started at zero.
@@ -240,17 +240,17 @@ impl Stamp {
     }
 }
 
-fn create(item: &Item, path: &Path) -> io::Result<()> {
+fn create(item: &FolderItem, path: &Path) -> io::Result<()> {
     match &item.kind {
-        Kind::Folder => fs::create_dir(path),
-        Kind::Link { target } => symlink(target, path),
-        Kind::Copy { source } => {
+        FolderItemKind::Folder => fs::create_dir(path),
+        FolderItemKind::Link { target } => symlink(target, path),
+        FolderItemKind::Copy { source } => {
             let modified = source.metadata()?.modified()?;
             fs::copy(source, path)?;
             // With its old time, a compiled module stays valid, and any write shows.
             File::open(path)?.set_modified(modified)
         }
-        Kind::Missing { .. } => {
+        FolderItemKind::Missing { .. } => {
             symlink(NOWHERE, path)?;
             let times = Timestamps {
                 last_access: Timespec::default(),

@@ -8,7 +8,7 @@ mod syntax;
 
 use std::path::Path;
 
-use syntax::Stage;
+use syntax::PipelineStage;
 
 /// Programs for which the status 1 is an answer, not a failure.
 const TESTERS: &[&str] = &["[", "cmp", "diff", "expr", "look", "read", "rg", "test"];
@@ -19,7 +19,7 @@ const XARGS_STATUS: i32 = 123;
 pub(crate) struct Pipelines<'a> {
     command: &'a str,
     /// The stages of one pipeline are adjacent and in order.
-    stages: Vec<Stage>,
+    stages: Vec<PipelineStage>,
 }
 
 /// A stage that failed while the next one was still reading.
@@ -95,7 +95,7 @@ impl<'a> Pipelines<'a> {
         None
     }
 
-    fn text(&self, stage: &Stage) -> &'a str {
+    fn text(&self, stage: &PipelineStage) -> &'a str {
         &self.command[stage.range.clone()]
     }
 }

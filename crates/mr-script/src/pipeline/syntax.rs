@@ -16,16 +16,16 @@ const REDIRECTIONS: &[&str] = &["<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&",
 const MAX_DEPTH: usize = 100;
 
 /// One command of a pipeline that has several.
-pub(super) struct Stage {
+pub(super) struct PipelineStage {
     pub(super) range: Range<usize>,
     pub(super) is_last: bool,
 }
 
 /// The stages of each pipeline in turn, or nothing if the command is not understood.
-pub(super) fn stages(command: &str) -> Option<Vec<Stage>> {
-    let mut parser = Parser {
+pub(super) fn stages(command: &str) -> Option<Vec<PipelineStage>> {
+    let mut parser = ShellParser {
         text: command,
-        ..Parser::default()
+        ..ShellParser::default()
     };
     parser.list()?;
     parser.peek().is_none().then_some(parser.stages)
@@ -33,16 +33,16 @@ pub(super) fn stages(command: &str) -> Option<Vec<Stage>> {
 
 /// Each method passes over one construct, and gives `None` if the text is not such a construct.
 #[derive(Default)]
-struct Parser<'a> {
+struct ShellParser<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
     /// The words that end the here-documents which start on the next line.
     document_ends: Vec<String>,
-    stages: Vec<Stage>,
+    stages: Vec<PipelineStage>,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ShellParser<'a> {
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at.min(self.text.len())..]
     }
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
             }
             self.blanks();
             let is_last = self.is_at("||") || !self.take("|");
-            stages.push(Stage { range, is_last });
+            stages.push(PipelineStage { range, is_last });
             if is_last {
                 break;
             }

@@ -7,12 +7,12 @@ use mr_core::{
     Progress, Source, Task, WorkerEvent, WorkerId,
 };
 
-use super::Step;
+use super::MachineStep;
 use crate::{
     Behaviour,
     graph::one_in,
     oracle::{Checked, ensure},
-    work::{self, Made, Number},
+    work::{self, ModelResult, ModelValue},
     world::World,
 };
 
@@ -22,7 +22,7 @@ const SLOWDOWN: Millis = 10;
 const CRASHING_TASKS: u32 = 4;
 const MAX_CRASHING_SLEEP: Millis = 10_000;
 
-pub struct Attempt {
+pub struct ModelAttempt {
     assignment: Assignment,
     started: Millis,
     /// How long it computes, once it has its input.
@@ -34,7 +34,7 @@ pub struct Attempt {
     is_stopped: bool,
 }
 
-enum ReadError {
+enum FetchProblem {
     /// The holder neither answers nor refuses.
     Stalled,
     Failed(FetchFault),
@@ -44,7 +44,7 @@ enum ReadError {
 struct Obstacle {
     task: Task,
     source: Source,
-    error: ReadError,
+    error: FetchProblem,
 }
 
 impl World<'_> {
@@ -67,7 +67,7 @@ impl World<'_> {
 
         let fetch_time = self.rng.u64(..=time / 2);
         let attempt = assignment.attempt;
-        process.attempts.push(Attempt {
+        process.attempts.push(ModelAttempt {
             assignment,
             started: self.now,
             compute_time: time - fetch_time,
@@ -76,7 +76,7 @@ impl World<'_> {
             is_hung: false,
             is_stopped: false,
         });
-        self.plan_step(number, fetch_time, Step::Fetch(attempt));
+        self.plan_step(number, fetch_time, MachineStep::Fetch(attempt));
         Ok(())
     }
 
@@ -119,14 +119,14 @@ impl World<'_> {
             Err(obstacle) => obstacle,
         };
         let fault = match error {
-            ReadError::Stalled if self.now < attempt.started + self.scenario.config.lease => {
+            FetchProblem::Stalled if self.now < attempt.started + self.scenario.config.lease => {
                 attempt.waiting_on = Some(source.worker);
                 self.machines[number].process().attempts.push(attempt);
-                self.plan_step(number, FETCH_RETRY_TIME, Step::Fetch(id));
+                self.plan_step(number, FETCH_RETRY_TIME, MachineStep::Fetch(id));
                 return Ok(());
             }
-            ReadError::Stalled => FetchFault::Unreachable,
-            ReadError::Failed(fault) => fault,
+            FetchProblem::Stalled => FetchFault::Unreachable,
+            FetchProblem::Failed(fault) => fault,
         };
         self.report(
             number,
@@ -140,11 +140,17 @@ impl World<'_> {
     }
 
     /// For each input, the sum of the totals that the attempt is to read.
-    fn read_inputs(&self, number: usize, assignment: &Assignment) -> Result<Vec<Number>, Obstacle> {
+    fn read_inputs(
+        &self,
+        number: usize,
+        assignment: &Assignment,
+    ) -> Result<Vec<ModelValue>, Obstacle> {
         let mut sums = Vec::new();
         for input in &assignment.inputs {
             let results = input.results.iter();
-            let mut sum: Number = results.map(|result| Made::decode(result).total).sum();
+            let mut sum: ModelValue = results
+                .map(|result| ModelResult::decode(result).total)
+                .sum();
             for (task, source) in input.outputs() {
                 let read = self.read(number, source);
                 sum += Wrapping(
@@ -161,7 +167,7 @@ impl World<'_> {
         Ok(sums)
     }
 
-    fn read(&self, reader: usize, source: Source) -> Result<Offer, ReadError> {
+    fn read(&self, reader: usize, source: Source) -> Result<Offer, FetchProblem> {
         let worker = Some(source.worker);
         let Some(holder) = self.machines.iter().position(|it| it.worker_id() == worker) else {
             if self
@@ -169,9 +175,9 @@ impl World<'_> {
                 .iter()
                 .any(|machine| machine.vanished == worker)
             {
-                return Err(ReadError::Stalled);
+                return Err(FetchProblem::Stalled);
             }
-            return Err(ReadError::Failed(FetchFault::Unreachable));
+            return Err(FetchProblem::Failed(FetchFault::Unreachable));
         };
         let ailments = &self.machines[holder].ailments;
         let cut_off_until = ailments
@@ -179,15 +185,20 @@ impl World<'_> {
             .max(ailments.unreachable)
             .max(self.machines[reader].ailments.isolated);
         if holder != reader && cut_off_until > self.now {
-            return Err(ReadError::Stalled);
+            return Err(FetchProblem::Stalled);
         }
         match self.machines[holder].disk.get(&source.attempt) {
             Some(stored) if !stored.is_damaged => Ok(stored.offer),
-            _ => Err(ReadError::Failed(FetchFault::Damaged)),
+            _ => Err(FetchProblem::Failed(FetchFault::Damaged)),
         }
     }
 
-    fn compute(&mut self, number: usize, mut attempt: Attempt, sums: &[Number]) -> Checked {
+    fn compute(
+        &mut self,
+        number: usize,
+        mut attempt: ModelAttempt,
+        sums: &[ModelValue],
+    ) -> Checked {
         let Assignment {
             job,
             task,
@@ -210,7 +221,7 @@ impl World<'_> {
         // Every second machine runs each job's code in a process of its own.
         let is_contained = number % 2 == 1 && *behaviour != Behaviour::Crashing;
         if !is_deadly {
-            self.plan_step(number, time, Step::Finish(id));
+            self.plan_step(number, time, MachineStep::Finish(id));
         } else if is_contained {
             self.crash_executor(number, job)?;
         } else {
@@ -224,7 +235,7 @@ impl World<'_> {
         let Some(process) = &mut self.machines[number].process else {
             return Ok(());
         };
-        let dead: Vec<Attempt> = process
+        let dead: Vec<ModelAttempt> = process
             .attempts
             .extract_if(.., |it| it.assignment.job == job)
             .collect();
@@ -244,7 +255,7 @@ impl World<'_> {
         if attempts[position].is_hung {
             return Ok(());
         }
-        let Attempt {
+        let ModelAttempt {
             assignment, output, ..
         } = attempts.remove(position);
         let output = output.expect("it has computed");

@@ -16,7 +16,7 @@ use crate::{
     oracle::Checked,
     world::{Alarm, Happening, World},
 };
-use attempts::Attempt;
+use attempts::ModelAttempt;
 
 const CONNECT_RETRY_TIME: Millis = 200;
 const MAX_PREPARE_TIME: Millis = 50;
@@ -26,7 +26,7 @@ const MAX_COPY_TIME: Millis = 100;
 pub struct Machine {
     pub ailments: Ailments,
     pub disk: BTreeMap<AttemptId, StoredOutput>,
-    pub process: Option<Process>,
+    pub process: Option<WorkerProcess>,
     /// The last worker that lost power here. Its peers get no answer, not even a refusal.
     pub vanished: Option<WorkerId>,
 }
@@ -37,10 +37,10 @@ pub struct StoredOutput {
 }
 
 /// One run of the worker's program.
-pub struct Process {
+pub struct WorkerProcess {
     worker: Worker,
     pub connection: Option<ConnectionId>,
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<ModelAttempt>,
     is_connecting: bool,
     /// The jobs that it has been told to prepare for, and not to unload since.
     loaded: BTreeSet<JobId>,
@@ -53,11 +53,11 @@ pub enum ToMachine {
     Message(ConnectionId, Action),
     Closed(ConnectionId),
     /// Something that a process has planned for itself, and that dies with it.
-    Own(WorkerId, Step),
+    Own(WorkerId, MachineStep),
 }
 
 #[derive(Clone)]
-pub enum Step {
+pub enum MachineStep {
     Alarm(Millis),
     Connect,
     Prepare(JobId),
@@ -76,7 +76,7 @@ impl Machine {
         self.disk.is_empty() && self.process.as_ref().is_none_or(|it| it.loaded.is_empty())
     }
 
-    fn process(&mut self) -> &mut Process {
+    fn process(&mut self) -> &mut WorkerProcess {
         self.process.as_mut().expect("only a running process acts")
     }
 
@@ -138,7 +138,7 @@ impl World<'_> {
             ..WorkerConfig::new(WorkerId(self.workers_started), scenario.slots as u32)
         };
         let machine = &mut self.machines[number];
-        machine.process = Some(Process {
+        machine.process = Some(WorkerProcess {
             worker: Worker::new(config, machine.disk.values().map(|stored| stored.offer)),
             connection: None,
             attempts: Vec::new(),
@@ -149,15 +149,15 @@ impl World<'_> {
         self.tell_worker(number, WorkerEvent::Tick)
     }
 
-    fn take_step(&mut self, number: usize, step: Step) -> Checked {
+    fn take_step(&mut self, number: usize, step: MachineStep) -> Checked {
         let machine = &mut self.machines[number];
         match step {
-            Step::Alarm(time) if machine.process().alarm.ring(time) => {
+            MachineStep::Alarm(time) if machine.process().alarm.ring(time) => {
                 self.note_progress(number);
                 self.tell_worker(number, WorkerEvent::Tick)
             }
-            Step::Connect if machine.process().is_connecting => self.connect(number),
-            Step::Prepare(job) if machine.process().loaded.contains(&job) => {
+            MachineStep::Connect if machine.process().is_connecting => self.connect(number),
+            MachineStep::Prepare(job) if machine.process().loaded.contains(&job) => {
                 let event = if machine.ailments.refusing > self.now {
                     let reason = "it lacks the program".into();
                     WorkerEvent::Unprepared { job, reason }
@@ -167,10 +167,10 @@ impl World<'_> {
                 };
                 self.tell_worker(number, event)
             }
-            Step::Alarm(_) | Step::Connect | Step::Prepare(_) => Ok(()),
-            Step::Fetch(attempt) => self.fetch(number, attempt),
-            Step::Finish(attempt) => self.finish(number, attempt),
-            Step::Copy { offer, from } => self.copy(number, offer, from),
+            MachineStep::Alarm(_) | MachineStep::Connect | MachineStep::Prepare(_) => Ok(()),
+            MachineStep::Fetch(attempt) => self.fetch(number, attempt),
+            MachineStep::Finish(attempt) => self.finish(number, attempt),
+            MachineStep::Copy { offer, from } => self.copy(number, offer, from),
         }
     }
 
@@ -188,7 +188,7 @@ impl World<'_> {
             answering.next_back()
         };
         let Some(leader) = found else {
-            self.plan_step(number, CONNECT_RETRY_TIME, Step::Connect);
+            self.plan_step(number, CONNECT_RETRY_TIME, MachineStep::Connect);
             return Ok(());
         };
         process.is_connecting = false;
@@ -211,7 +211,11 @@ impl World<'_> {
                 continue;
             }
             if let Some(time) = process.alarm.set(process.worker.poll_timeout()) {
-                self.plan_step(number, time.saturating_sub(self.now), Step::Alarm(time));
+                self.plan_step(
+                    number,
+                    time.saturating_sub(self.now),
+                    MachineStep::Alarm(time),
+                );
             }
             break;
         }
@@ -227,7 +231,7 @@ impl World<'_> {
         match action {
             WorkerAction::Connect => {
                 if !std::mem::replace(&mut process.is_connecting, true) {
-                    self.plan_step(number, 1, Step::Connect);
+                    self.plan_step(number, 1, MachineStep::Connect);
                 }
             }
             WorkerAction::StopConnecting => process.is_connecting = false,
@@ -244,14 +248,14 @@ impl World<'_> {
             WorkerAction::Prepare { job, .. } => {
                 process.loaded.insert(job);
                 let delay = self.rng.u64(..=MAX_PREPARE_TIME);
-                self.plan_step(number, delay, Step::Prepare(job));
+                self.plan_step(number, delay, MachineStep::Prepare(job));
             }
             WorkerAction::Unload { job } => _ = process.loaded.remove(&job),
             WorkerAction::Run(assignment) => self.begin(number, assignment)?,
             WorkerAction::Stop { attempt } => self.stop(number, attempt),
             WorkerAction::Copy { offer, from } => {
                 let delay = self.rng.u64(1..=MAX_COPY_TIME);
-                self.plan_step(number, delay, Step::Copy { offer, from });
+                self.plan_step(number, delay, MachineStep::Copy { offer, from });
             }
             WorkerAction::Free { attempts, .. } => {
                 for attempt in attempts {
@@ -269,7 +273,7 @@ impl World<'_> {
         Ok(())
     }
 
-    fn plan_step(&mut self, number: usize, delay: Millis, step: Step) {
+    fn plan_step(&mut self, number: usize, delay: Millis, step: MachineStep) {
         let worker = self.machines[number].process().worker.id();
         self.after(
             delay,

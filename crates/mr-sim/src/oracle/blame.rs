@@ -12,7 +12,7 @@ pub type JobTask = (JobId, Task);
 /// What one leader has been told against each task.
 #[derive(Default)]
 pub struct Blame {
-    records: BTreeMap<JobTask, Record>,
+    records: BTreeMap<JobTask, FailureRecord>,
     damaged: BTreeMap<JobTask, u32>,
     /// For each death of a worker, the tasks that ran there and have not succeeded since.
     unexplained: Vec<Vec<JobTask>>,
@@ -22,7 +22,7 @@ pub struct Blame {
 
 /// What has happened to a task since it last succeeded.
 #[derive(Debug, Default)]
-struct Record {
+struct FailureRecord {
     faults: u32,
     deaths: u32,
     /// Its deaths, less one for each that has been shown to be unrelated to any task since.

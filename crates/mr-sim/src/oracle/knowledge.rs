@@ -24,7 +24,7 @@ pub struct Knowledge {
     pub unconfirmed: VecDeque<(u64, Entry)>,
     pub workers: BTreeMap<WorkerId, KnownWorker>,
     /// The outputs that workers have said they hold, and that the leader has not released.
-    pub outputs: Vec<HeldOutput>,
+    pub outputs: Vec<KnownOutput>,
     pub blame: Blame,
     pub jobs: BTreeMap<JobId, JobFacts>,
     pub occasion: Occasion,
@@ -41,7 +41,7 @@ pub struct KnownWorker {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct HeldOutput {
+pub struct KnownOutput {
     pub worker: WorkerId,
     pub offer: Offer,
     /// Whether the event being handled brought word of it.
@@ -186,7 +186,7 @@ impl Knowledge {
         let leaves_output = job.is_some_and(|job| job.has_partitions(offer.task.stage));
         if leaves_output && self.position(worker, offer.attempt).is_none() {
             let is_news = true;
-            self.outputs.push(HeldOutput {
+            self.outputs.push(KnownOutput {
                 worker,
                 offer,
                 is_news,
@@ -247,7 +247,7 @@ impl Knowledge {
         let Some(win) = job.win(task) else {
             return false;
         };
-        let serves = |held: &HeldOutput| {
+        let serves = |held: &KnownOutput| {
             held.offer.digest == win.digest
                 && held.offer.task == task
                 && held.offer.job == job.plan.id

@@ -8,7 +8,7 @@ use mr_core::{
 };
 
 use super::{Checked, ensure};
-use crate::work::{self, CHECKSUM, Made, Number, TASKS};
+use crate::work::{self, CHECKSUM, ModelResult, ModelValue, TASKS};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -30,7 +30,7 @@ pub struct OpenJob {
 pub struct Win {
     pub attempt: AttemptId,
     pub digest: u64,
-    pub made: Made,
+    pub made: ModelResult,
 }
 
 impl Ledger {
@@ -160,7 +160,7 @@ impl OpenJob {
         let win = Win {
             attempt: record.attempt,
             digest: record.digest,
-            made: Made::decode(&record.result),
+            made: ModelResult::decode(&record.result),
         };
         let Some(replaced) = tasks[task.index as usize].replace(win) else {
             return Ok(());
@@ -253,9 +253,9 @@ impl OpenJob {
     /// were planned, and checks that the winners add up to the same. Only their whims are taken on
     /// trust, so this holds only if all readers of an output read one version of it.
     pub fn check_against_sequential_run(&self) -> Checked {
-        let mut totals: Vec<Number> = Vec::new();
+        let mut totals: Vec<ModelValue> = Vec::new();
         for (stage, plan) in (0..).zip(&self.plan.stages) {
-            let sums: Vec<Number> = plan
+            let sums: Vec<ModelValue> = plan
                 .inputs
                 .iter()
                 .map(|edge| totals[edge.stage as usize])
@@ -269,11 +269,11 @@ impl OpenJob {
                         .count() as u32
                 }
             };
-            let mut expected: Number = self.wins(stage).map(|win| win.made.whim).sum();
+            let mut expected: ModelValue = self.wins(stage).map(|win| win.made.whim).sum();
             for index in 0..units {
                 expected += work::unit(&self.plan, stage, index, &sums);
             }
-            let actual: Number = self.wins(stage).map(|win| win.made.total).sum();
+            let actual: ModelValue = self.wins(stage).map(|win| win.made.total).sum();
             ensure!(
                 actual == expected,
                 "stage {stage} differs from a sequential run"

@@ -6,7 +6,7 @@ use mr_core::{AttemptId, JobId, Offer, Task, WorkerId};
 
 use super::{
     Checked, ensure,
-    knowledge::{HeldOutput, Knowledge, Occasion},
+    knowledge::{Knowledge, KnownOutput, Occasion},
     ledger::OpenJob,
 };
 
@@ -36,7 +36,7 @@ impl Knowledge {
     }
 
     /// Whether the event being handled is a reason to free a winning output, needed or not.
-    fn is_dispensable(&self, job: &OpenJob, held: HeldOutput) -> bool {
+    fn is_dispensable(&self, job: &OpenJob, held: KnownOutput) -> bool {
         let Offer { task, attempt, .. } = held.offer;
         match self.occasion {
             Occasion::FetchFailure(holder) if holder == held.worker => true,

@@ -103,12 +103,12 @@ pub(super) async fn a_killed_peer_is_noticed_and_its_successor_reached<T: Transp
 ) {
     let secret = Secret::random();
     let transport = new(&secret);
-    let first = Server::start(new(&secret), &spare_address()).await;
+    let first = MortalServer::start(new(&secret), &spare_address()).await;
     let address = first.address.clone();
     let mut stream = first.call(&transport).await;
     first.kill().await;
 
-    let second = Server::start(new(&secret), &address).await;
+    let second = MortalServer::start(new(&secret), &address).await;
     let mut successor = second.call(&transport).await;
     expect_broken(&mut stream).await;
     second.kill().await;
@@ -149,13 +149,13 @@ fn process(main: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
 }
 
 /// A process that answers one stream and waits to be killed.
-struct Server {
+struct MortalServer {
     address: String,
     kill: oneshot::Sender<()>,
     process: JoinHandle<()>,
 }
 
-impl Server {
+impl MortalServer {
     async fn start(transport: impl Transport + 'static, address: &str) -> Self {
         let address = address.to_owned();
         let (tell, bound) = oneshot::channel();

@@ -24,7 +24,7 @@ use crate::config::Config;
 use crate::dialer::Dialer;
 use crate::error::Error;
 use crate::memory::TaskMemory;
-use crate::outputs::HeldOutputs;
+use crate::outputs::WorkerOutputs;
 use crate::peers::Peers;
 use crate::prepare::{PreparedJob, Unprepared, WorkerServices};
 use link::LeaderLink;
@@ -59,7 +59,7 @@ struct Preparation {
 }
 
 impl Driver {
-    pub(crate) fn new(config: &Config, outputs: Arc<HeldOutputs>) -> Self {
+    pub(crate) fn new(config: &Config, outputs: Arc<WorkerOutputs>) -> Self {
         let settings = WorkerConfig {
             grace: config.grace.as_millis().try_into().unwrap_or(Millis::MAX),
             ..WorkerConfig::new(outputs.worker, config.slots as u32)

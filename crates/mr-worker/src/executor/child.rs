@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::Executor;
-use super::messages::{ARGUMENTS, AttemptNews, Load, MARK, RunAttempt};
+use super::messages::{ARGUMENTS, AttemptNews, LoadJob, MARK, RunAttempt};
 use super::switchboard::Switchboard;
 use super::threads::{ThreadExecutor, load};
 use crate::attempt::{Attempt, PROGRESS_INTERVAL, on_own_thread};
@@ -47,7 +47,7 @@ async fn load_and_serve(catalog: Arc<dyn Catalog>) -> Result<(), Error> {
     let switchboard = Arc::new(take_switchboard().map_err(unreachable)?);
     let mut first = switchboard.accept().await.map_err(unreachable)?;
     mr_protocol::answer(&mut first, 0).await?;
-    let Load {
+    let LoadJob {
         encoded_spec,
         files,
         scratch,

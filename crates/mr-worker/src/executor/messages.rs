@@ -1,6 +1,6 @@
 //! What a worker and an executor's process say to each other.
 //!
-//! On the first stream that the worker opens it greets and sends [`Load`], which is answered with a
+//! On the first stream that the worker opens it greets and sends [`LoadJob`], which is answered with a
 //! `Result<(), String>`. On each further one it sends one [`RunAttempt`] after another, each answered with
 //! [`AttemptNews`] messages. It stops an attempt by closing its half of that stream.
 //!
@@ -22,7 +22,7 @@ pub(super) const MARK: &str = "MR_EXECUTOR";
 pub(super) const ARGUMENTS: [&str; 2] = ["mr", "execute"];
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Load {
+pub(super) struct LoadJob {
     pub(super) encoded_spec: Vec<u8>,
     pub(super) files: JobFiles,
     /// A folder for sorted runs, which the worker removes however the process ends.

@@ -27,13 +27,13 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Executor;
-use super::messages::{ARGUMENTS, AttemptNews, Load, MARK, RunAttempt};
+use super::messages::{ARGUMENTS, AttemptNews, LoadJob, MARK, RunAttempt};
 use super::switchboard::Switchboard;
 use super::threads::JobFiles;
 use super::tunnel::serve_tunnels;
 use crate::attempt::{Attempt, AttemptError, AttemptOutput};
 use crate::dialer::Dialer;
-use crate::outputs::HeldOutputs;
+use crate::outputs::WorkerOutputs;
 
 /// How long an attempt has to stop before it counts as hung.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -55,19 +55,19 @@ pub(crate) struct Launcher {
     pub(crate) encoded_spec: Bytes,
     pub(crate) files: JobFiles,
     pub(crate) dialer: Arc<Dialer>,
-    pub(crate) outputs: Arc<HeldOutputs>,
+    pub(crate) outputs: Arc<WorkerOutputs>,
 }
 
 pub(crate) struct ProcessExecutor {
     launcher: Launcher,
     /// The process that takes new attempts, if they share one.
-    current: tokio::sync::Mutex<Option<Arc<Process>>>,
+    current: tokio::sync::Mutex<Option<Arc<ExecutorProcess>>>,
     /// The processes that wait for an attempt, if each needs its own.
-    idle: Mutex<Vec<Arc<Process>>>,
+    idle: Mutex<Vec<Arc<ExecutorProcess>>>,
 }
 
 /// A running program. Dropping it kills it, with the processes that it has started.
-struct Process {
+struct ExecutorProcess {
     child: tokio::sync::Mutex<Child>,
     /// Its process group, until that is killed.
     group: Mutex<Option<Pid>>,
@@ -116,7 +116,7 @@ impl ProcessExecutor {
         })
     }
 
-    async fn process(&self) -> Result<Arc<Process>, AttemptError> {
+    async fn process(&self) -> Result<Arc<ExecutorProcess>, AttemptError> {
         if !self.launcher.is_shared() {
             let idle = self.idle.lock().pop();
             return self.unless_dead(idle).await;
@@ -129,8 +129,8 @@ impl ProcessExecutor {
     /// This process if it lives, or else a new one.
     async fn unless_dead(
         &self,
-        process: Option<Arc<Process>>,
-    ) -> Result<Arc<Process>, AttemptError> {
+        process: Option<Arc<ExecutorProcess>>,
+    ) -> Result<Arc<ExecutorProcess>, AttemptError> {
         if let Some(process) = process.filter(|process| process.is_alive()) {
             return Ok(process);
         }
@@ -141,13 +141,13 @@ impl ProcessExecutor {
     }
 
     /// Takes back a process whose attempt has ended.
-    fn release(&self, process: Arc<Process>) {
+    fn release(&self, process: Arc<ExecutorProcess>) {
         if !self.launcher.is_shared() {
             self.idle.lock().push(process);
         }
     }
 
-    async fn retire(&self, process: &Arc<Process>) {
+    async fn retire(&self, process: &Arc<ExecutorProcess>) {
         self.current
             .lock()
             .await
@@ -218,12 +218,12 @@ impl Launcher {
         self.python.is_none()
     }
 
-    async fn launch(&self) -> Result<Process, String> {
+    async fn launch(&self) -> Result<ExecutorProcess, String> {
         let process = self
             .spawn()
             .await
             .map_err(|error| format!("cannot start the job's program: {error}"))?;
-        let load = Load {
+        let load = LoadJob {
             encoded_spec: self.encoded_spec.to_vec(),
             files: self.files.clone(),
             scratch: process.scratch.path().into(),
@@ -243,7 +243,7 @@ impl Launcher {
         }
     }
 
-    async fn spawn(&self) -> io::Result<Process> {
+    async fn spawn(&self) -> io::Result<ExecutorProcess> {
         let scratch = TempDir::with_prefix_in("executor-", self.outputs.folder())?;
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(&self.program);
@@ -281,7 +281,7 @@ impl Launcher {
             self.dialer.clone(),
             self.outputs.clone(),
         );
-        Ok(Process {
+        Ok(ExecutorProcess {
             group: Mutex::new(child.id().and_then(|id| Pid::from_raw(id as i32))),
             child: tokio::sync::Mutex::new(child),
             switchboard,
@@ -292,13 +292,13 @@ impl Launcher {
     }
 }
 
-impl Drop for Process {
+impl Drop for ExecutorProcess {
     fn drop(&mut self) {
         self.kill_group();
     }
 }
 
-impl Process {
+impl ExecutorProcess {
     /// This must follow at once when the child has been waited for. From then on, another process
     /// may get the id of a group that is empty.
     fn kill_group(&self) {

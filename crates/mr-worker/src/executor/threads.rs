@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Executor;
 use crate::attempt::{Attempt, AttemptError, AttemptOutput, PROGRESS_INTERVAL};
 use crate::config::Catalog;
-use crate::files::{Inputs, Outputs, Relay, Sight};
+use crate::files::{AttemptFiles, JobInputs, Relay, Sight};
 use crate::shuffle::{Fetcher, Holders};
 
 /// The job that `code` names, or why this program cannot run it.
@@ -115,7 +115,7 @@ impl Executor for ThreadExecutor {
             job: spec.id,
             stop: attempt.stop.clone(),
         };
-        let outputs = Outputs::new(
+        let outputs = AttemptFiles::new(
             spec.clone(),
             self.files.sight,
             relay.clone(),
@@ -127,7 +127,7 @@ impl Executor for ThreadExecutor {
             stage: spec.stages[assignment.task.stage as usize].clone(),
             splits: spec.splits.clone(),
             reading: spec.reading.clone(),
-            inputs: Arc::new(Inputs::new(spec.inputs.clone(), self.files.sight, relay)),
+            inputs: Arc::new(JobInputs::new(spec.inputs.clone(), self.files.sight, relay)),
             outputs: Arc::new(outputs.clone()),
             upstream: Arc::new(EarlierStages {
                 holders: self.holders.clone(),

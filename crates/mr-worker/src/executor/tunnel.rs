@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 
 use super::switchboard::Switchboard;
 use crate::dialer::Dialer;
-use crate::outputs::HeldOutputs;
+use crate::outputs::WorkerOutputs;
 use crate::peers::{Dial, Peer};
 use crate::shuffle::{payload_or_sign_of_life, serve_fetches};
 
@@ -16,7 +16,7 @@ use crate::shuffle::{payload_or_sign_of_life, serve_fetches};
 pub(super) async fn serve_tunnels(
     switchboard: Arc<Switchboard>,
     dialer: Arc<Dialer>,
-    outputs: Arc<HeldOutputs>,
+    outputs: Arc<WorkerOutputs>,
 ) {
     let mut tunnels = JoinSet::new();
     while let Ok(stream) = switchboard.accept().await {
@@ -29,7 +29,7 @@ pub(super) async fn serve_tunnels(
 async fn serve_tunnel(
     mut inner: Stream,
     dialer: Arc<Dialer>,
-    outputs: Arc<HeldOutputs>,
+    outputs: Arc<WorkerOutputs>,
 ) -> Result<(), Error> {
     let peer: Peer = inner.receiver.recv().await?;
     if peer == Peer::Worker(outputs.worker) {

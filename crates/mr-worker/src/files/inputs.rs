@@ -7,19 +7,19 @@ use mr_store::InputList;
 use super::relay::Relay;
 use super::sight::Sight;
 
-pub(crate) struct Inputs {
+pub(crate) struct JobInputs {
     list: InputList,
     sight: Sight,
     relay: Relay,
 }
 
-impl Inputs {
+impl JobInputs {
     pub(crate) fn new(list: InputList, sight: Sight, relay: Relay) -> Self {
         Self { list, sight, relay }
     }
 }
 
-impl mr_data::Open for Inputs {
+impl mr_data::Open for JobInputs {
     fn open(&self, file: usize, start: u64, until: u64) -> io::Result<Box<dyn Read + Send>> {
         let input = self
             .list

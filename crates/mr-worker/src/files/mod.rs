@@ -6,7 +6,7 @@ mod outputs;
 mod relay;
 mod sight;
 
-pub(crate) use inputs::Inputs;
-pub(crate) use outputs::Outputs;
+pub(crate) use inputs::JobInputs;
+pub(crate) use outputs::AttemptFiles;
 pub(crate) use relay::Relay;
 pub(crate) use sight::Sight;

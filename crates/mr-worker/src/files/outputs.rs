@@ -11,7 +11,7 @@ use mr_protocol::JobSpec;
 use mr_store::{Part, PartWriter};
 use parking_lot::Mutex;
 
-use super::relay::{self, Relay};
+use super::relay::{Relay, RelayWriter};
 use super::sight::Sight;
 
 /// A piece is numbered by a task of an earlier stage, and no stage has more tasks than these digits count.
@@ -20,7 +20,7 @@ const PIECE_DIGITS: usize = 7;
 const ITEM_DIGITS: usize = 12;
 
 #[derive(Clone)]
-pub(crate) struct Outputs {
+pub(crate) struct AttemptFiles {
     spec: Arc<JobSpec>,
     is_direct: bool,
     relay: Relay,
@@ -28,7 +28,7 @@ pub(crate) struct Outputs {
     finished: Arc<Mutex<Vec<Part>>>,
 }
 
-impl Outputs {
+impl AttemptFiles {
     pub(crate) fn new(spec: Arc<JobSpec>, sight: Sight, relay: Relay, attempt: AttemptId) -> Self {
         Self {
             spec,
@@ -45,9 +45,9 @@ impl Outputs {
 
     fn stage(&self, name: String) -> io::Result<StagedFile> {
         let writer = if self.is_direct {
-            Writer::Direct(self.spec.destination.create(self.attempt.0, &name)?)
+            StagingWriter::Direct(self.spec.destination.create(self.attempt.0, &name)?)
         } else {
-            Writer::Relayed(self.relay.write(self.attempt, name)?)
+            StagingWriter::Relayed(self.relay.write(self.attempt, name)?)
         };
         Ok(StagedFile {
             writer,
@@ -56,7 +56,7 @@ impl Outputs {
     }
 }
 
-impl OutputFiles for Outputs {
+impl OutputFiles for AttemptFiles {
     fn numbered(&self, number: FileNumber) -> Arc<dyn Files> {
         Arc::new(NumberedFiles {
             outputs: self.clone(),
@@ -66,7 +66,7 @@ impl OutputFiles for Outputs {
 }
 
 struct NumberedFiles {
-    outputs: Outputs,
+    outputs: AttemptFiles,
     number: FileNumber,
 }
 
@@ -111,21 +111,21 @@ impl Files for NumberedFiles {
     }
 }
 
-enum Writer {
+enum StagingWriter {
     Direct(PartWriter),
-    Relayed(relay::Writer),
+    Relayed(RelayWriter),
 }
 
 struct StagedFile {
-    writer: Writer,
+    writer: StagingWriter,
     finished: Arc<Mutex<Vec<Part>>>,
 }
 
 impl Write for StagedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.writer {
-            Writer::Direct(writer) => writer.write(bytes),
-            Writer::Relayed(writer) => writer.write(bytes),
+            StagingWriter::Direct(writer) => writer.write(bytes),
+            StagingWriter::Relayed(writer) => writer.write(bytes),
         }
     }
 
@@ -137,8 +137,8 @@ impl Write for StagedFile {
 impl Sink for StagedFile {
     fn finish(self: Box<Self>) -> io::Result<()> {
         let part = match self.writer {
-            Writer::Direct(writer) => writer.finish()?,
-            Writer::Relayed(writer) => writer.finish()?,
+            StagingWriter::Direct(writer) => writer.finish()?,
+            StagingWriter::Relayed(writer) => writer.finish()?,
         };
         self.finished.lock().push(part);
         Ok(())

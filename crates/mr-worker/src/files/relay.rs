@@ -43,9 +43,9 @@ impl Relay {
     }
 
     /// Reads the range `unread` of an input file, which is likely wanted only up to `until`.
-    pub(super) fn read(&self, file: usize, unread: Range<u64>, until: u64) -> Reader {
+    pub(super) fn read(&self, file: usize, unread: Range<u64>, until: u64) -> RelayReader {
         let step = until.saturating_sub(unread.start).saturating_add(OVERRUN);
-        Reader {
+        RelayReader {
             relay: self.clone(),
             file,
             unread,
@@ -55,8 +55,8 @@ impl Relay {
         }
     }
 
-    pub(super) fn write(&self, attempt: AttemptId, name: String) -> io::Result<Writer> {
-        Ok(Writer {
+    pub(super) fn write(&self, attempt: AttemptId, name: String) -> io::Result<RelayWriter> {
+        Ok(RelayWriter {
             stream: self.request(&Request::Write {
                 job: self.job,
                 attempt,
@@ -95,7 +95,7 @@ impl Relay {
     }
 }
 
-pub(super) struct Reader {
+pub(super) struct RelayReader {
     relay: Relay,
     file: usize,
     /// What has not been asked for.
@@ -105,7 +105,7 @@ pub(super) struct Reader {
     chunk: Bytes,
 }
 
-impl Reader {
+impl RelayReader {
     /// Asks for the next stretch of the file.
     fn request_more(&mut self) -> io::Result<Stream> {
         let start = self.unread.start;
@@ -121,7 +121,7 @@ impl Reader {
     }
 }
 
-impl Read for Reader {
+impl Read for RelayReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.is_empty() {
             let mut stream = match self.stream.take() {
@@ -140,12 +140,12 @@ impl Read for Reader {
     }
 }
 
-pub(super) struct Writer {
+pub(super) struct RelayWriter {
     relay: Relay,
     stream: Stream,
 }
 
-impl Writer {
+impl RelayWriter {
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let bytes = &bytes[..bytes.len().min(WRITE_BYTES)];
         if !bytes.is_empty() {

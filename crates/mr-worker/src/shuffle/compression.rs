@@ -10,9 +10,9 @@ const MIN_CHUNK_BYTES: usize = 256;
 
 /// Makes payloads of chunks. It takes no memory until it is used.
 #[derive(Default)]
-pub(super) struct Packer(Option<Compressor<'static>>);
+pub(super) struct ChunkPacker(Option<Compressor<'static>>);
 
-impl Packer {
+impl ChunkPacker {
     /// The chunk compressed, or as it is if that is no longer.
     pub(super) fn pack(&mut self, chunk: Bytes) -> Bytes {
         if chunk.len() < MIN_CHUNK_BYTES {
@@ -31,9 +31,9 @@ impl Packer {
 
 /// Makes chunks of payloads. It takes no memory until one is compressed.
 #[derive(Default)]
-pub(super) struct Unpacker(Option<Decompressor<'static>>);
+pub(super) struct ChunkUnpacker(Option<Decompressor<'static>>);
 
-impl Unpacker {
+impl ChunkUnpacker {
     /// The chunk of `size` bytes in `payload`. A damaged one gives bytes that its checksum refuses.
     pub(super) fn unpack(&mut self, payload: Bytes, size: usize) -> Bytes {
         if payload.len() >= size {

@@ -53,7 +53,7 @@ enum Queued {
 }
 
 /// Whom a download asks, and what it shares with others.
-pub(super) struct Route {
+pub(super) struct HolderLink {
     pub(super) holder: WorkerId,
     pub(super) peers: Arc<Peers>,
     pub(super) meter: Arc<Mutex<LinkMeter>>,
@@ -62,7 +62,7 @@ pub(super) struct Route {
 }
 
 impl Download {
-    pub(super) fn start(route: Route, fetch: Fetch) -> Self {
+    pub(super) fn start(route: HolderLink, fetch: Fetch) -> Self {
         let (to_task, queue) = mpsc::unbounded_channel();
         let (reported_bytes, read_bytes) = watch::channel(0);
         let runtime = route.peers.runtime.clone();
@@ -104,7 +104,7 @@ impl Download {
 
 /// Asks for `fetch`, which names at least one output, and queues what arrives.
 async fn receive(
-    route: &Route,
+    route: &HolderLink,
     fetch: Fetch,
     read_bytes: watch::Receiver<u64>,
     to_task: &mpsc::UnboundedSender<Queued>,
@@ -129,7 +129,7 @@ fn pass_on(to_task: &mpsc::UnboundedSender<Queued>, arrival: Arrival, bytes: usi
 }
 
 struct IncomingAnswer<'a> {
-    route: &'a Route,
+    route: &'a HolderLink,
     to_task: &'a mpsc::UnboundedSender<Queued>,
     stream: Stream,
     distance: Distance,
@@ -141,7 +141,7 @@ struct IncomingAnswer<'a> {
 
 impl<'a> IncomingAnswer<'a> {
     async fn request(
-        route: &'a Route,
+        route: &'a HolderLink,
         fetch: Fetch,
         read_bytes: watch::Receiver<u64>,
         to_task: &'a mpsc::UnboundedSender<Queued>,
@@ -233,7 +233,7 @@ impl<'a> IncomingAnswer<'a> {
     }
 }
 
-impl Route {
+impl HolderLink {
     fn credit(&self, read_bytes: u64) -> Credit {
         let meter = self.meter.lock();
         Credit {
@@ -245,12 +245,12 @@ impl Route {
 
 /// A wait that the meter counts, however it ends.
 struct Wait<'a> {
-    route: &'a Route,
+    route: &'a HolderLink,
     bytes: usize,
 }
 
 impl<'a> Wait<'a> {
-    fn start(route: &'a Route) -> Self {
+    fn start(route: &'a HolderLink) -> Self {
         route.meter.lock().start_wait(Instant::now());
         Self { route, bytes: 0 }
     }

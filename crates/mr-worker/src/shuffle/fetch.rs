@@ -11,12 +11,12 @@ use mr_data::{Checker, Chunk, Chunks, Error, Extent};
 use mr_protocol::{Fetch, Unserved};
 use parking_lot::Mutex;
 
-use super::compression::Unpacker;
-use super::download::{Arrival, Download, Route};
+use super::compression::ChunkUnpacker;
+use super::download::{Arrival, Download, HolderLink};
 use super::link_meter::LinkMeter;
 use super::serve::{OpenOutput, is_exhaustion};
 use crate::attempt::{Attempt, AttemptError};
-use crate::outputs::HeldOutputs;
+use crate::outputs::WorkerOutputs;
 use crate::peers::Peers;
 
 /// Outputs are asked for in groups of this many, or of as many as this many holders have.
@@ -38,12 +38,12 @@ const QUICK_FAILURE: Duration = Duration::from_secs(5);
 pub(crate) struct Holders {
     pub(crate) peers: Arc<Peers>,
     /// The outputs that are in this very process.
-    local: Option<Arc<HeldOutputs>>,
+    local: Option<Arc<WorkerOutputs>>,
     pub(super) meter: Arc<Mutex<LinkMeter>>,
 }
 
 impl Holders {
-    pub(crate) fn new(peers: Arc<Peers>, local: Option<Arc<HeldOutputs>>) -> Self {
+    pub(crate) fn new(peers: Arc<Peers>, local: Option<Arc<WorkerOutputs>>) -> Self {
         Self {
             peers,
             local,
@@ -61,11 +61,11 @@ pub(crate) struct Fetcher<'a> {
     /// The holders of the outputs before this task's have been asked.
     asked_until: u32,
     /// The first is being read.
-    groups: VecDeque<Group>,
-    unpacker: Unpacker,
+    groups: VecDeque<OutputGroup>,
+    unpacker: ChunkUnpacker,
     current: Option<CurrentOutput>,
     /// How far the caller has come, which a second try returns to.
-    delivered: Position,
+    delivered: ChunkPosition,
 }
 
 struct CurrentOutput {
@@ -76,13 +76,13 @@ struct CurrentOutput {
 }
 
 #[derive(Clone, Copy)]
-struct Position {
+struct ChunkPosition {
     task: u32,
     chunks: usize,
 }
 
 /// Some consecutive outputs, whose holders have been asked for them.
-struct Group {
+struct OutputGroup {
     /// The task after its last.
     end: u32,
     downloads: HashMap<WorkerId, Download>,
@@ -98,9 +98,9 @@ impl<'a> Fetcher<'a> {
             next_task: task,
             asked_until: task,
             groups: VecDeque::new(),
-            unpacker: Unpacker::default(),
+            unpacker: ChunkUnpacker::default(),
             current: None,
-            delivered: Position { task, chunks: 0 },
+            delivered: ChunkPosition { task, chunks: 0 },
         }
     }
 
@@ -148,7 +148,7 @@ impl<'a> Fetcher<'a> {
         let memory = self.attempt.memory / MEMORY_DIVISOR / wanted.len().max(1);
         let mut downloads = HashMap::new();
         for (holder, attempts) in wanted {
-            let route = Route {
+            let route = HolderLink {
                 holder,
                 peers: self.holders.peers.clone(),
                 meter: self.holders.meter.clone(),
@@ -161,7 +161,7 @@ impl<'a> Fetcher<'a> {
             };
             downloads.insert(holder, Download::start(route, fetch));
         }
-        self.groups.push_back(Group {
+        self.groups.push_back(OutputGroup {
             end: self.asked_until,
             downloads,
         });
@@ -248,7 +248,7 @@ impl<'a> Fetcher<'a> {
         self.input.sources[task as usize]
     }
 
-    fn local_outputs(&self, holder: WorkerId) -> Option<&'a HeldOutputs> {
+    fn local_outputs(&self, holder: WorkerId) -> Option<&'a WorkerOutputs> {
         self.holders
             .local
             .as_deref()
@@ -283,7 +283,7 @@ impl Chunks for Fetcher<'_> {
         }
         if let (Ok(Some(_)), Some(output)) = (&chunk, &self.current) {
             if output.task != self.delivered.task {
-                self.delivered = Position {
+                self.delivered = ChunkPosition {
                     task: output.task,
                     chunks: 0,
                 };

@@ -3,18 +3,18 @@
 use bytes::Bytes;
 
 #[derive(Default)]
-pub(super) struct Packer {}
+pub(super) struct ChunkPacker {}
 
-impl Packer {
+impl ChunkPacker {
     pub(super) fn pack(&mut self, chunk: Bytes) -> Bytes {
         chunk
     }
 }
 
 #[derive(Default)]
-pub(super) struct Unpacker {}
+pub(super) struct ChunkUnpacker {}
 
-impl Unpacker {
+impl ChunkUnpacker {
     /// A payload that another build has compressed fails its checksum.
     pub(super) fn unpack(&mut self, payload: Bytes, _size: usize) -> Bytes {
         payload

@@ -14,8 +14,8 @@ use rustix::io::Errno;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::compression::Packer;
-use crate::outputs::HeldOutputs;
+use super::compression::ChunkPacker;
+use crate::outputs::WorkerOutputs;
 
 /// About this much is prepared at a time, from disk or by compressing.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -26,7 +26,7 @@ const UNREADABLE: &[u8] = b"?";
 /// The batches that may be compressed at once. A few fill any link that is slow enough to need it.
 static COMPRESSORS: Semaphore = Semaphore::const_new(4);
 
-pub(crate) async fn serve(mut listener: Listener, outputs: Arc<HeldOutputs>) {
+pub(crate) async fn serve(mut listener: Listener, outputs: Arc<WorkerOutputs>) {
     let mut peers = JoinSet::new();
     while let Ok(mut stream) = listener.accept().await {
         while peers.try_join_next().is_some() {}
@@ -50,7 +50,7 @@ pub(super) fn distance_to(peer: &str) -> Distance {
 /// Answers one fetch after another, until the stream ends.
 pub(crate) async fn serve_fetches(
     mut stream: Stream,
-    outputs: &HeldOutputs,
+    outputs: &WorkerOutputs,
     distance: Distance,
 ) -> Result<(), Error> {
     loop {
@@ -62,7 +62,7 @@ pub(crate) async fn serve_fetches(
             .attempts
             .iter()
             .map(|&attempt| outputs.get(fetch.job, attempt));
-        let answer = Answer {
+        let answer = OutgoingAnswer {
             bodies: bodies.collect(),
             partitions: fetch.partitions,
             current: None,
@@ -74,7 +74,7 @@ pub(crate) async fn serve_fetches(
 
 async fn send_answer(
     stream: &mut Stream,
-    mut answer: Answer,
+    mut answer: OutgoingAnswer,
     mut credit: Credit,
     distance: Distance,
 ) -> Result<(), Error> {
@@ -124,13 +124,13 @@ fn expect_credit(request: ShuffleRequest) -> Result<Credit, Error> {
 }
 
 /// The payloads that answer one fetch.
-struct Answer {
+struct OutgoingAnswer {
     bodies: VecDeque<Option<Arc<Body>>>,
     partitions: Range<u32>,
     current: Option<OpenOutput>,
 }
 
-impl Answer {
+impl OutgoingAnswer {
     fn is_finished(&self) -> bool {
         let is_sent = |output: &OpenOutput| output.extents.as_slice().is_empty();
         self.bodies.is_empty() && self.current.as_ref().is_none_or(is_sent)
@@ -139,7 +139,7 @@ impl Answer {
     /// The next payloads, until they have `bytes` or the answer is finished.
     fn next_batch(&mut self, bytes: u64, compress: bool) -> Vec<Bytes> {
         // An answer that waits for credit must not hold a compressor.
-        let mut packer = compress.then(Packer::default);
+        let mut packer = compress.then(ChunkPacker::default);
         let mut batch = Vec::new();
         let mut batch_bytes = 0;
         while batch_bytes < bytes
@@ -151,7 +151,7 @@ impl Answer {
         batch
     }
 
-    fn next_payload(&mut self, packer: Option<&mut Packer>) -> Option<Bytes> {
+    fn next_payload(&mut self, packer: Option<&mut ChunkPacker>) -> Option<Bytes> {
         if let Some(output) = &mut self.current
             && let Some((_, chunk)) = output.next_chunk()
         {

@@ -20,7 +20,7 @@ use super::serve::distance_to;
 use super::{Fetcher, Holders, payload_or_sign_of_life, serve_fetches};
 use crate::attempt::{Attempt, AttemptError};
 use crate::config::{Catalog, Config};
-use crate::outputs::HeldOutputs;
+use crate::outputs::WorkerOutputs;
 use crate::peers::{Dial, Peer, Peers};
 
 const JOB: JobId = JobId(1);
@@ -36,7 +36,7 @@ impl Catalog for NoJobs {
 
 /// Some holders, and the way to them.
 struct Network {
-    holders: Vec<Arc<HeldOutputs>>,
+    holders: Vec<Arc<WorkerOutputs>>,
     distance: Distance,
     traffic: Arc<Traffic>,
     _folder: TempDir,
@@ -73,7 +73,7 @@ async fn relay(mut from: Receiver, mut to: Sender, traffic: Arc<Traffic>) -> Res
 #[async_trait]
 impl Dial for Network {
     async fn dial(&self, peer: Peer) -> Result<Stream, Error> {
-        let is_it = |outputs: &&Arc<HeldOutputs>| peer == Peer::Worker(outputs.worker);
+        let is_it = |outputs: &&Arc<WorkerOutputs>| peer == Peer::Worker(outputs.worker);
         let outputs = self.holders.iter().find(is_it).unwrap().clone();
         let distance = self.distance;
         let (reader, near) = pipe();
@@ -121,7 +121,7 @@ impl Shuffle {
                 grace: Duration::ZERO,
                 drain: Default::default(),
             };
-            Arc::new(HeldOutputs::claim(WorkerId(worker), &config).unwrap())
+            Arc::new(WorkerOutputs::claim(WorkerId(worker), &config).unwrap())
         };
         let holders: Vec<_> = (0..holder_count).map(claim).collect();
         let mut sources = Vec::new();
