@@ -57,9 +57,10 @@ pub use mr_derive::FlowKey;
 pub use mr_flow::{Data, Ending, Flow, FlowKey, Pace, Steps};
 pub use mr_job::{
     AsField, AsKey, BadRecord, BareFields, Batch, Cell, Cells, Column, ColumnType, Combine,
-    Context, Emit, Error, ExactNumbers, Fatal, Feed, Field, FieldKind, FileInfo, FileList, Groups,
-    Input, Inputs, Job, Key, Output, Partition, Result, Row, Span, TaskInfo, TextColumn, TimeUnit,
-    Values, anyhow, bail, ensure, lines, quote_for_tsv, words,
+    Context, Emit, Error, ExactNumbers, Fatal, Feed, Field, FieldKind, FileInfo, FileList, Grid,
+    GridColumn, GridField, Groups, Input, Inputs, Job, Key, Output, Partition, Result, Row,
+    RowBuilder, Span, TaskInfo, TextColumn, TimeUnit, Values, anyhow, bail, ensure, lines,
+    quote_for_tsv, words,
 };
 pub use node::Network;
 pub use records::read_records;

@@ -1,16 +1,13 @@
 //! Joins two tables on some of their columns.
 
-use std::iter::repeat_n;
-
 use clap::{Args, ValueEnum};
 use mr_flow::{Data, Ending, Flow, Pipeline, Steps};
 use mr_formats::{Survey, find_column};
-use mr_job::{Output, Result, Row, ensure};
+use mr_job::{Input, Result, Row, RowBuilder, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{
-    Equality, Fields, Key, Layout, Part, RowReader, TableOutput, WriteKey, hint_if_missing,
-    push_sized,
+    Equality, Fields, Key, KeyedRows, Layout, RowReader, TableOutput, hint_if_missing, push_sized,
 };
 
 const LEFT: &str = "left";
@@ -164,30 +161,45 @@ impl JoinPlan {
         let keeps_left_nulls = matches!(how, How::Left | How::Full | How::Anti);
         let left = self.read(&flow, LEFT, &self.left, keeps_left_nulls);
         let right = self.read(&flow, RIGHT, &self.right, how == How::Full);
-        let pairs = match how {
-            How::Inner => {
-                let joined = left.join(right);
-                joined
-                    .map(|(_, (left, right))| (Some(left), Some(right)))
-                    .boxed()
-            }
-            How::Left => {
-                let joined = left.left_join(right);
-                joined.map(|(_, (left, right))| (Some(left), right)).boxed()
-            }
-            How::Full => left.full_join(right).map(|(_, pair)| pair).boxed(),
+        match how {
+            How::Inner => self.write(left.join(right), move |(_, (left, right)), row| {
+                left.add_to(row);
+                right.add_to(row);
+            }),
+            How::Left => self.write(left.left_join(right), move |(_, (left, right)), row| {
+                left.add_to(row);
+                match right {
+                    Some(right) => right.add_to(row),
+                    None => padding.add_right(None, row),
+                }
+            }),
+            How::Full => self.write(left.full_join(right), move |(_, (left, right)), row| {
+                match (left, right) {
+                    (Some(left), _) => left.add_to(row),
+                    (None, Some(right)) => padding.add_left(right, row),
+                    (None, None) => unreachable!("a pair has a side"),
+                }
+                padding.add_right(right, row);
+            }),
             How::Semi | How::Anti => {
                 let keys = right.map(|(key, _)| key);
                 let kept = match how {
                     How::Semi => left.semi_join(keys),
                     _ => left.anti_join(keys),
                 };
-                kept.map(|(_, left)| (Some(left), None)).boxed()
+                self.write(kept, |(_, left), row| left.add_to(row))
             }
-        };
-        let pairs = pairs.described_as(&format!("join on {}", self.left.key_names()));
-        self.output.write(pairs, move |(left, right), out| {
-            padding.write(left, right, out)
+        }
+    }
+
+    fn write<'a, T: 'a>(
+        &self,
+        joined: Data<'a, T>,
+        build: impl Fn(T, &mut RowBuilder) + Send + Sync + 'static,
+    ) -> Ending<'a> {
+        let joined = joined.described_as(&format!("join on {}", self.left.key_names()));
+        self.output.write(joined, move |item, out| {
+            out.build_row(|row| build(item, row))
         })
     }
 
@@ -216,87 +228,71 @@ impl JoinPlan {
             LEFT => &[NULL_MARK, b'l'],
             _ => &[NULL_MARK, b'r'],
         };
+        let null_key = keeps_nulls.then_some(null_key);
         let layout = layout.clone();
         let has_numbers = self.has_numbers.clone();
         flow.input(tag)
             .read(layout.needs())
             .described_as(&format!("read {tag}"))
-            .rows(move |input| {
-                Ok(Side {
-                    reader: layout.reader(input)?,
-                    has_numbers: has_numbers.clone(),
-                })
-            })
-            .try_flat_map(
+            .prepared(move |input| read_side(&input, &layout, &has_numbers, null_key))
+            .flat_map(KeyedRows::iter)
+    }
+}
+
+type KeyedRow<'a> = (Key<'a>, Fields<'a>);
+
+/// A row with a null in its key gets `null_key`, or else is left out.
+fn read_side(
+    input: &Input<'_>,
+    layout: &Layout,
+    has_numbers: &[bool],
+    null_key: Option<&[u8]>,
+) -> Result<KeyedRows> {
+    let reader = layout.reader(input)?;
+    KeyedRows::read(
+        input,
+        &reader,
+        #[inline(always)]
+        |row, keys| {
+            let mut has_null = false;
+            keys.push(
                 #[inline(always)]
-                move |(row, side)| {
-                    let fields = side.reader.fields(row)?;
-                    let null_key = || keeps_nulls.then(|| Key::Written(null_key.into()));
-                    Ok(side.key(row).or_else(null_key).map(|key| (key, fields)))
-                },
-            )
-    }
+                |out| has_null = write_key(&reader, row, has_numbers, out),
+            );
+            if has_null {
+                keys.pop();
+                if let Some(null_key) = null_key {
+                    keys.push(|out| out.extend_from_slice(null_key));
+                }
+            }
+        },
+    )
 }
 
-type KeyedRow<'a> = (Key<'a, JoinKey<'a>>, Fields<'a>);
-
-struct Side {
-    reader: RowReader,
-    has_numbers: Vec<bool>,
-}
-
-impl Side {
-    /// The key of a row, unless it has a null.
-    #[inline(always)]
-    fn key<'a>(&'a self, row: &'a Row<'a>) -> Option<Key<'a, JoinKey<'a>>> {
-        if let Some(value) = self.reader.only_key(row)
-            && self.equality(0).keeps_text(value)
-            && value.text.first().is_some_and(|&first| first != NULL_MARK)
-        {
-            return Some(Key::Written(value.text));
-        }
-        (!self.has_null(row)).then_some(Key::Unwritten(JoinKey { row, side: self }))
-    }
-
-    #[inline(never)]
-    fn has_null(&self, row: &Row<'_>) -> bool {
-        let mut has_null = false;
-        self.reader
-            .for_each_key(row, |_, value| has_null |= value.is_null());
-        has_null
-    }
-
-    #[inline(always)]
-    fn equality(&self, key: usize) -> Equality {
-        Equality {
-            has_numbers: self.has_numbers[key],
-            mark: self.reader.mark,
-        }
-    }
-}
-
-/// The texts of a row's keys, each but the last after its length. Their kinds are left out, since the two sides' formats may differ.
-#[derive(Clone, Copy)]
-struct JoinKey<'a> {
-    row: &'a Row<'a>,
-    side: &'a Side,
-}
-
-impl WriteKey for JoinKey<'_> {
-    #[inline(never)]
-    fn write_key(&self, out: &mut Vec<u8>) {
-        let side = self.side;
-        side.reader.for_each_key(self.row, |index, value| {
-            let equality = side.equality(index);
-            if index + 1 < side.has_numbers.len() {
+/// Appends the texts of a row's keys, and tells whether one is null. Their kinds are left out, since the
+/// two sides' formats may differ.
+#[inline(always)]
+fn write_key(reader: &RowReader, row: &Row<'_>, has_numbers: &[bool], out: &mut Vec<u8>) -> bool {
+    let mut has_null = false;
+    reader.for_each_key(
+        row,
+        #[inline(always)]
+        |index, value| {
+            has_null |= value.is_null();
+            let equality = Equality {
+                has_numbers: has_numbers[index],
+                mark: reader.mark,
+            };
+            if index + 1 < has_numbers.len() {
                 return push_sized(out, |out| equality.write(value, out));
             }
             if index == 0 && value.text.first() == Some(&NULL_MARK) {
                 out.push(NULL_MARK);
             }
             equality.write(value, out);
-        });
-    }
+        },
+    );
+    has_null
 }
 
 /// How the side of a row that has no match is filled in.
@@ -307,23 +303,23 @@ struct Padding {
 }
 
 impl Padding {
-    #[inline]
-    fn write(
-        &self,
-        left: Option<Fields<'_>>,
-        right: Option<Fields<'_>>,
-        out: &mut Output,
-    ) -> Result<()> {
-        let width = self.right_width;
-        match (left, right) {
-            (Some(left), Some(right)) => out.row_from(left.chain(right.take(width))),
-            (Some(left), None) => out.row_from(left.chain(repeat_n(Part::null(), width))),
-            (None, Some(right)) => {
-                let key = |key: usize| right.skip(width).nth(key);
-                let left = self.left_keys.iter().map(|index| index.and_then(key));
-                out.row_from(left.chain(right.take(width).map(Some)))
+    /// Adds nulls, but for the keys, which the right row has after its own values.
+    fn add_left(&self, right: Fields<'_>, row: &mut RowBuilder) {
+        for key in &self.left_keys {
+            match key.and_then(|key| right.skip(self.right_width).nth(key)) {
+                Some(part) => part.add_to(row),
+                None => row.push_null(),
             }
-            (None, None) => Ok(()),
+        }
+    }
+
+    /// Adds the values of a right row without those keys, or else nulls.
+    fn add_right(&self, mut right: Option<Fields<'_>>, row: &mut RowBuilder) {
+        for _ in 0..self.right_width {
+            match right.as_mut().and_then(Iterator::next) {
+                Some(part) => part.add_to(row),
+                None => row.push_null(),
+            }
         }
     }
 }

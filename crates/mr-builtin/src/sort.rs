@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use clap::Args;
 use mr_flow::{Ending, Flow, Pipeline};
 use mr_formats::{Needs, Survey};
-use mr_job::{Emit, Feed, Input, Job, Output, Partition, Result, Row, Values, lines};
+use mr_job::{Emit, Feed, Input, Job, Output, Partition, Result, Values, lines};
 use serde::{Deserialize, Serialize};
 
-use crate::table::{Fields, Key, Layout, RowReader, TableOutput, WriteKey, hint_if_missing};
+use crate::table::{Fields, Key, KeyedRows, Layout, TableOutput, hint_if_missing};
 
 /// Writes the input's lines in byte order, across the output files in name order.
 pub struct Sort;
@@ -164,40 +164,33 @@ impl SortPlan {
         let step = format!("sort by {}", layout.key_names());
         // Equal rows must be packed alike, whatever their neighbours are.
         layout.keeps_values_apart = self.unique;
+        let unique = self.unique;
         let rows = flow
             .read(layout.needs())
             .described_as("read")
-            .rows(move |input| {
-                Ok(Sorter {
-                    reader: layout.reader(input)?,
-                    descending: descending.clone(),
-                })
-            })
-            .try_map(|(row, sorter)| {
-                let fields = sorter.reader.fields(row)?;
-                Ok(SortedRow::Read {
-                    row,
-                    sorter,
-                    fields,
-                })
-            });
-        let sorted = if self.unique {
-            let once = rows.map(|row| Key::Unwritten(WholeRow(row))).distinct();
-            let once = once.map(|key| key.shuffled()).described_as("distinct");
+            .prepared(move |input| read_rows(&input, &layout, &descending, unique))
+            .flat_map(KeyedRows::iter);
+        let sorted = if unique {
+            let once = rows.map(|(key, _)| key).distinct();
+            let once = once.map(|key| key.0.get()).described_as("distinct");
             let sorted = match self.limit {
                 Some(limit) => once.top(limit, |key| Reverse(*key)),
                 None => once.sort(),
             };
-            sorted.map(WholeRow::fields).boxed()
+            sorted.map(fields_in_key).boxed()
         } else {
+            let rows = rows.map(|(Key(key), fields)| SortedRow {
+                key: key.get(),
+                fields,
+            });
             let sorted = match self.limit {
-                Some(limit) => rows.top(limit, |row| Reverse(Key::Unwritten(*row))),
-                None => rows.sort_by(|row| Key::Unwritten(*row)),
+                Some(limit) => rows.top(limit, |row| Reverse(row.key)),
+                None => rows.sort_by(|row| row.key),
             };
-            sorted.map(|row| row.fields()).boxed()
+            sorted.map(|row| row.fields).boxed()
         };
         output.write(sorted.described_as(&step), |fields, out| {
-            out.row_from(fields)
+            out.build_row(|row| fields.add_to(row))
         })
     }
 }
@@ -211,75 +204,41 @@ fn parse_key(key: &str) -> (String, bool) {
     }
 }
 
-struct Sorter {
-    reader: RowReader,
-    descending: Vec<bool>,
-}
-
 /// A row, which needs its key only until it is shuffled.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(
-    from = "Fields<'a>",
-    into = "Fields<'a>",
-    bound(deserialize = "'de: 'a")
-)]
-enum SortedRow<'a> {
-    Read {
-        row: &'a Row<'a>,
-        sorter: &'a Sorter,
-        fields: Fields<'a>,
-    },
-    Shuffled(Fields<'a>),
+#[derive(Serialize, Deserialize)]
+struct SortedRow<'a> {
+    #[serde(skip)]
+    key: &'a [u8],
+    #[serde(borrow)]
+    fields: Fields<'a>,
 }
 
-impl<'a> SortedRow<'a> {
-    #[inline(always)]
-    fn fields(self) -> Fields<'a> {
-        match self {
-            Self::Read { fields, .. } | Self::Shuffled(fields) => fields,
-        }
-    }
-}
-
-impl<'a> From<Fields<'a>> for SortedRow<'a> {
-    fn from(fields: Fields<'a>) -> Self {
-        Self::Shuffled(fields)
-    }
-}
-
-impl<'a> From<SortedRow<'a>> for Fields<'a> {
-    fn from(row: SortedRow<'a>) -> Self {
-        row.fields()
-    }
-}
-
-impl WriteKey for SortedRow<'_> {
-    fn write_key(&self, out: &mut Vec<u8>) {
-        let Self::Read { row, sorter, .. } = self else {
-            return;
-        };
-        sorter.reader.for_each_key(row, |index, value| {
-            let is_descending = sorter.descending.get(index) == Some(&true);
-            value.write_order(sorter.reader.mark, is_descending, out);
+/// The key of a row is its order. If only equal rows may share a key, its fields follow, and then
+/// where those start.
+fn read_rows(
+    input: &Input<'_>,
+    layout: &Layout,
+    descending: &[bool],
+    unique: bool,
+) -> Result<KeyedRows> {
+    let reader = layout.reader(input)?;
+    KeyedRows::read(input, &reader, |row, keys| {
+        keys.push(|out| {
+            let start = out.len();
+            reader.for_each_key(row, |index, value| {
+                let is_descending = descending.get(index) == Some(&true);
+                value.write_order(reader.mark, is_descending, out);
+            });
+            if unique {
+                let order_len = (out.len() - start) as u32;
+                reader.pack(row, out);
+                out.extend(order_len.to_le_bytes());
+            }
         });
-    }
+    })
 }
 
-/// A key that only equal rows share: a row's order, its fields, and then where those start.
-struct WholeRow<'a>(SortedRow<'a>);
-
-impl<'a> WholeRow<'a> {
-    fn fields(key: &'a [u8]) -> Fields<'a> {
-        let (key, start) = key.split_last_chunk().expect("it was written");
-        Fields::Packed(&key[u32::from_le_bytes(*start) as usize..])
-    }
-}
-
-impl WriteKey for WholeRow<'_> {
-    fn write_key(&self, out: &mut Vec<u8>) {
-        self.0.write_key(out);
-        let start = out.len() as u32;
-        self.0.fields().pack(out);
-        out.extend(start.to_le_bytes());
-    }
+fn fields_in_key(key: &[u8]) -> Fields<'_> {
+    let (key, order_len) = key.split_last_chunk().expect("it was written");
+    Fields(&key[u32::from_le_bytes(*order_len) as usize..])
 }

@@ -15,6 +15,8 @@ const BATCH: usize = 768;
 const LONG_BATCH: usize = 128;
 /// How many pairs ahead a slot is prefetched.
 const AHEAD: usize = 128;
+/// When the table grows, the new places of this many slots' keys are prefetched side by side.
+const MOVED_SLOTS: usize = 256;
 const FIRST_SLOTS: usize = 2048;
 const _: () = assert!(
     BATCH + LONG_BATCH < FIRST_SLOTS / 2,
@@ -248,10 +250,16 @@ impl<C: Combiner> Table<C> {
         };
         let mut old = std::mem::replace(&mut self.slots, Pages::filled(len, || None));
         self.shift = 64 - len.ilog2();
-        take_all(&mut old, &[], |(tag, value)| {
-            let home = (tag.hash(self.seed) >> self.shift) as usize;
-            *probe(&mut self.slots, home, |_| false) = Some((tag, value));
-        });
+        let mut moving = Vec::with_capacity(MOVED_SLOTS);
+        for slots in old.chunks_mut(MOVED_SLOTS) {
+            take_all(slots, &[], |(tag, value)| {
+                let home = fetch(&self.slots, tag.hash(self.seed) >> self.shift);
+                moving.push((home, tag, value));
+            });
+            for (home, tag, value) in moving.drain(..) {
+                *probe(&mut self.slots, home, |_| false) = Some((tag, value));
+            }
+        }
         old.forget_items();
         true
     }

@@ -54,7 +54,7 @@ pub(crate) struct Shared<'s, T>(pub(crate) &'s T);
 
 lend! {
     impl<> &'s [u8] => &'a [u8];
-    impl<> Option<&'s [u8]> => Option<&'a [u8]>;
+    impl<> [Option<&'s [u8]>; 2] => [Option<&'a [u8]>; 2];
     impl<> Input<'s> => Input<'a>;
     impl<> &'s Row<'s> => &'a Row<'a>;
     impl<> KeyReader<'s> => KeyReader<'a>;
@@ -62,8 +62,9 @@ lend! {
     impl<T: 'static> Shared<'s, T> => Shared<'a, T>;
 }
 
-/// The bytes as text, if they are UTF-8.
-#[inline(always)]
+/// The bytes as text, if they are UTF-8. As a call, it leaves serde's code for text small enough to be
+/// inlined, so that texts are not returned through memory.
+#[inline(never)]
 pub(crate) fn as_text(bytes: &[u8]) -> Option<&str> {
     if is_short_ascii(bytes) {
         // SAFETY: ASCII is UTF-8.

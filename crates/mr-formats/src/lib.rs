@@ -36,7 +36,7 @@ mod write;
 #[cfg(feature = "parquet")]
 pub use arrow_array;
 pub use block::{Block, Content};
-pub use csv::{BareFields, quote_for_tsv};
+pub use csv::{BareFields, Grid, GridColumn, GridField, quote_for_tsv};
 pub use diagnose::{absent_column_warnings, find_damage};
 pub use digits::Digits;
 pub use error::{BadRecord, Fatal, NOT_UTF8, Position, ReadError};

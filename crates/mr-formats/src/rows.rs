@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::csv::{Layout, are_bare};
+use crate::csv::{Grid, Layout, are_bare};
 use crate::table::{Batch, Columns, Row};
 use crate::write::OutputFormat;
 
@@ -77,6 +77,14 @@ impl<'a> Rows<'a> {
                 Some(layout.delimiter()).filter(|&delimiter| are_bare(bytes, delimiter))
             }
             Kind::Batch(_) => None,
+        }
+    }
+
+    /// The block's `bytes` column by column, if they are regular rows of CSV or TSV.
+    pub fn grid(self, bytes: &[u8]) -> Option<Grid<'_>> {
+        match self.0 {
+            Kind::Delimited(layout) => layout.grid(bytes),
+            Kind::Extended(..) | Kind::Batch(_) => None,
         }
     }
 

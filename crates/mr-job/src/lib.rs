@@ -43,7 +43,8 @@ pub use mr_formats::{
     BadRecord, Fatal, Feed, FileInfo, FileList, Row, Span, lines, quote_for_tsv, words,
 };
 pub use mr_formats::{
-    BareFields, Batch, Column, ColumnType, ExactNumbers, FieldKind, TextColumn, TimeUnit,
+    BareFields, Batch, Column, ColumnType, ExactNumbers, FieldKind, Grid, GridColumn, GridField,
+    RowBuilder, TextColumn, TimeUnit,
 };
 pub use output::{Cell, Cells, Output};
 

@@ -1,129 +1,224 @@
-//! Reads the pairs of a batch column by column. Integers and decimals never become text here.
+//! Reads the pairs of a piece column by column. Integers and decimals of a batch never become text here.
 
 use mr_formats::write_integer;
-use mr_job::{Batch, Input, Result, TextColumn};
+use mr_job::{Batch, ExactNumbers, Grid, GridColumn, Input, Result, TextColumn};
 
-use super::amounts::parse_amount;
+use super::amounts::parse_amounts;
 use super::grouper::{Grouper, Rules, Source};
-use super::keys::{Identity, Keys, write_whole};
 use super::pairs::{DistinctColumn, Pairs, StateColumn};
 use super::slots::Slots;
 use super::state::State;
-use crate::table::{ColumnReader, Value, find_in_input};
+use crate::table::{ByteStrings, ColumnReader, Identity, Value, find_in_input, write_whole};
 
-/// It gives `None` if a value may be bad.
-pub(super) fn read_columns(
-    grouper: &Grouper,
-    input: &Input<'_>,
-    batch: &Batch,
-) -> Result<Option<Pairs>> {
-    let rows = batch.len();
-    let mut key_columns = Vec::new();
-    for name in &grouper.keys {
-        let column = KeyColumn::new(grouper, input, batch, name)?;
-        if matches!(grouper.rules, Rules::Sum) && !column.is_utf8() {
-            return Ok(None);
-        }
-        key_columns.push(column);
-    }
-
-    let mut states = Vec::new();
-    let mut distinct = Vec::new();
-    for source in &grouper.sources {
-        if let Source::Distinct(name) = source {
-            distinct.push(DistinctColumn {
-                state: states.len() as u32,
-                values: keys_of(&[KeyColumn::new(grouper, input, batch, name)?], 0..rows),
-            });
-        }
-        let column = match source {
-            Source::Amount(name) => read_amounts(batch, find_in_input(input, name)?),
-            Source::Extreme(name, _) => Some(read_extremes(grouper, input, batch, name)?),
-            _ => source.unread_column(&states, rows),
-        };
-        let Some(column) = column else {
-            return Ok(None);
-        };
-        states.push(column);
-    }
-
-    let missing = states.first().map_or(0, StateColumn::count_nulls);
-    let keys;
-    if distinct.is_empty()
-        && let Some(slots) = find_slots(&key_columns, rows)
-        && let Some(folded) = slots.fold(&states, grouper.sources.iter().map(Source::fold))
-    {
-        keys = keys_of(&key_columns, folded.rows.into_iter());
-        states = folded.states;
+/// It gives `None` if the piece has no columns, or if a value may be bad. Reading it row by row then
+/// ties any error to its row.
+pub(super) fn read_columns(grouper: &Grouper, input: &Input<'_>) -> Result<Option<Pairs>> {
+    let columns = if let Some(batch) = input.batch()? {
+        Columns::Batch(batch)
+    } else if let Some(grid) = input.grid()? {
+        Columns::Grid(grid)
     } else {
-        keys = keys_of(&key_columns, 0..rows);
-    }
-    Ok(Some(Pairs {
-        keys,
-        states,
-        distinct,
-        missing,
-    }))
+        return Ok(None);
+    };
+    let piece = Piece {
+        grouper,
+        input,
+        rows: columns.height(),
+        columns,
+    };
+    piece.read_pairs()
 }
 
-fn read_amounts(batch: &Batch, column: usize) -> Option<StateColumn> {
-    if let Some(numbers) = batch.exact_numbers(column) {
-        return Some(StateColumn::Exact(numbers));
-    }
-    let texts = batch.text(column)?;
-    let mut states = Vec::with_capacity(batch.len());
-    for row in 0..batch.len() {
-        states.push(parse_amount(texts.get(row), b'.')?);
-    }
-    Some(StateColumn::Any(states))
+enum Columns<'a> {
+    Batch(&'a Batch),
+    Grid(Grid<'a>),
 }
 
-fn read_extremes(
-    grouper: &Grouper,
-    input: &Input<'_>,
-    batch: &Batch,
-    name: &str,
-) -> Result<StateColumn> {
-    if let Some(numbers) = batch.exact_numbers(find_in_input(input, name)?) {
-        return Ok(StateColumn::Exact(numbers));
+impl Columns<'_> {
+    fn height(&self) -> usize {
+        match self {
+            Self::Batch(batch) => batch.len(),
+            Self::Grid(grid) => grid.height(),
+        }
     }
-    let reader = grouper.reader(input, name)?;
-    let states = (0..batch.len()).map(|row| State::extreme(reader.value_at(row), b'.'));
-    Ok(StateColumn::Any(states.collect()))
+}
+
+/// Each of its methods gives `None` if the piece must be read row by row.
+struct Piece<'a> {
+    grouper: &'a Grouper,
+    input: &'a Input<'a>,
+    columns: Columns<'a>,
+    rows: usize,
+}
+
+impl Piece<'_> {
+    fn read_pairs(&self) -> Result<Option<Pairs>> {
+        let mut key_columns = Vec::new();
+        for name in &self.grouper.keys {
+            let Some(column) = self.key_column(name)? else {
+                return Ok(None);
+            };
+            key_columns.push(column);
+        }
+
+        let mut states = Vec::new();
+        let mut distinct = Vec::new();
+        for source in &self.grouper.sources {
+            if let Source::Distinct(name) = source {
+                let Some(column) = self.key_column(name)? else {
+                    return Ok(None);
+                };
+                distinct.push(DistinctColumn {
+                    state: states.len() as u32,
+                    values: keys_of(&[column], 0..self.rows),
+                });
+            }
+            let column = match source {
+                Source::Amount(name) => self.amounts(name)?,
+                Source::Extreme(name, _) => self.extremes(name)?,
+                _ => source.unread_column(&states, self.rows),
+            };
+            let Some(column) = column else {
+                return Ok(None);
+            };
+            states.push(column);
+        }
+
+        let missing = states.first().map_or(0, StateColumn::count_nulls);
+        let keys = if distinct.is_empty() {
+            self.fold_rows(&key_columns, &mut states)
+        } else {
+            keys_of(&key_columns, 0..self.rows)
+        };
+        Ok(Some(Pairs {
+            keys,
+            states,
+            distinct,
+            missing,
+        }))
+    }
+
+    /// Folds the states of rows that share a key, if many do. It gives the keys of those that are left.
+    fn fold_rows(
+        &self,
+        key_columns: &[KeyColumn<'_>],
+        states: &mut Vec<StateColumn>,
+    ) -> ByteStrings {
+        let mut keys = None;
+        let slots = slots_by_codes(key_columns, self.rows)
+            .or_else(|| Slots::of_keys(keys.insert(keys_of(key_columns, 0..self.rows))));
+        let folds = self.grouper.sources.iter().map(Source::fold);
+        match slots.and_then(|slots| slots.fold(states, folds)) {
+            Some(folded) => {
+                *states = folded.states;
+                keys_of(key_columns, folded.rows.into_iter())
+            }
+            None => keys.unwrap_or_else(|| keys_of(key_columns, 0..self.rows)),
+        }
+    }
+
+    fn exact_numbers(&self, name: &str) -> Result<Option<ExactNumbers>> {
+        Ok(match self.columns {
+            Columns::Batch(batch) => batch.exact_numbers(find_in_input(self.input, name)?),
+            Columns::Grid(_) => None,
+        })
+    }
+
+    fn texts(&self, name: &str) -> Result<Option<Texts<'_>>> {
+        Ok(match &self.columns {
+            Columns::Batch(_) => Some(Texts::InBatch(self.grouper.reader(self.input, name)?)),
+            Columns::Grid(grid) => grid
+                .column(find_in_input(self.input, name)?)
+                .map(Texts::InGrid),
+        })
+    }
+
+    fn amounts(&self, name: &str) -> Result<Option<StateColumn>> {
+        if let Some(numbers) = self.exact_numbers(name)? {
+            return Ok(Some(StateColumn::Exact(numbers)));
+        }
+        let index = find_in_input(self.input, name)?;
+        let mark = self.input.decimal_mark()?;
+        Ok(match &self.columns {
+            Columns::Batch(batch) => batch
+                .text(index)
+                .and_then(|texts| parse_amounts(self.rows, mark, |row| texts.get(row))),
+            Columns::Grid(grid) => grid
+                .column(index)
+                .and_then(|fields| parse_amounts(self.rows, mark, |row| fields.get(row).text)),
+        })
+    }
+
+    fn extremes(&self, name: &str) -> Result<Option<StateColumn>> {
+        if let Some(numbers) = self.exact_numbers(name)? {
+            return Ok(Some(StateColumn::Exact(numbers)));
+        }
+        let mark = self.input.decimal_mark()?;
+        Ok(self.texts(name)?.map(|texts| {
+            let states = (0..self.rows).map(|row| State::extreme(texts.value(row), mark));
+            StateColumn::Any(states.collect())
+        }))
+    }
+
+    fn key_column(&self, name: &String) -> Result<Option<KeyColumn<'_>>> {
+        let grouper = self.grouper;
+        let values = match self
+            .exact_numbers(name)?
+            .filter(|numbers| numbers.scale == 0)
+        {
+            Some(integers) if grouper.is_untyped() => KeyValues::UntypedIntegers(integers.units),
+            Some(integers) => KeyValues::Integers(integers.units),
+            None => match self.texts(name)? {
+                Some(texts) if texts.are_utf8() || !matches!(grouper.rules, Rules::Sum) => {
+                    KeyValues::Texts(texts)
+                }
+                _ => return Ok(None),
+            },
+        };
+        let identity = grouper.identity(self.input, name)?;
+        Ok(Some(KeyColumn { values, identity }))
+    }
+}
+
+enum Texts<'a> {
+    InBatch(ColumnReader),
+    InGrid(GridColumn<'a>),
+}
+
+impl Texts<'_> {
+    #[inline(always)]
+    fn value(&self, row: usize) -> Value<'_> {
+        match self {
+            Self::InBatch(reader) => reader.value_at(row),
+            Self::InGrid(fields) => {
+                let field = fields.get(row);
+                Value::of_field(field.text, || field.is_quoted)
+            }
+        }
+    }
+
+    fn are_utf8(&self) -> bool {
+        match self {
+            Self::InBatch(reader) => reader.in_batch().is_some_and(TextColumn::is_utf8),
+            Self::InGrid(_) => true,
+        }
+    }
 }
 
 /// A column whose equal values come together.
-struct KeyColumn {
-    values: KeyValues,
+struct KeyColumn<'a> {
+    values: KeyValues<'a>,
     identity: Identity,
 }
 
-enum KeyValues {
+enum KeyValues<'a> {
     Integers(Vec<Option<i64>>),
     /// Integers that must equal the same digits in CSV or TSV.
     UntypedIntegers(Vec<Option<i64>>),
-    Texts(ColumnReader),
+    Texts(Texts<'a>),
 }
 
-impl KeyColumn {
-    fn new(grouper: &Grouper, input: &Input<'_>, batch: &Batch, name: &String) -> Result<Self> {
-        let numbers = batch.exact_numbers(find_in_input(input, name)?);
-        let values = match numbers.filter(|numbers| numbers.scale == 0) {
-            Some(integers) if grouper.is_untyped() => KeyValues::UntypedIntegers(integers.units),
-            Some(integers) => KeyValues::Integers(integers.units),
-            None => KeyValues::Texts(grouper.reader(input, name)?),
-        };
-        let identity = grouper.identity(input, name)?;
-        Ok(Self { values, identity })
-    }
-
-    fn is_utf8(&self) -> bool {
-        match &self.values {
-            KeyValues::Texts(reader) => reader.in_batch().is_some_and(TextColumn::is_utf8),
-            KeyValues::Integers(_) | KeyValues::UntypedIntegers(_) => true,
-        }
-    }
-
+impl KeyColumn<'_> {
     #[inline(always)]
     fn write(&self, row: usize, out: &mut Vec<u8>) {
         match &self.values {
@@ -135,7 +230,7 @@ impl KeyColumn {
                 Some(integer) => write_integer(integer, out),
                 None => self.write_null(out),
             },
-            KeyValues::Texts(reader) => self.identity.write(reader.value_at(row), out),
+            KeyValues::Texts(texts) => self.identity.write(texts.value(row), out),
         }
     }
 
@@ -145,10 +240,10 @@ impl KeyColumn {
     }
 }
 
-fn keys_of(columns: &[KeyColumn], rows: impl ExactSizeIterator<Item = usize>) -> Keys {
-    let mut keys = Keys::with_capacity(rows.len());
+fn keys_of(columns: &[KeyColumn<'_>], rows: impl ExactSizeIterator<Item = usize>) -> ByteStrings {
+    let mut keys = ByteStrings::with_capacity(rows.len());
     for row in rows {
-        keys.push_values(
+        keys.push_parts(
             columns,
             #[inline(always)]
             |column, out| column.write(row, out),
@@ -157,21 +252,22 @@ fn keys_of(columns: &[KeyColumn], rows: impl ExactSizeIterator<Item = usize>) ->
     keys
 }
 
-/// A slot for each row, if the columns show that the batch has few keys.
-fn find_slots(columns: &[KeyColumn], rows: usize) -> Option<Slots> {
+/// A slot for each row, if the columns show without a look at any text that the piece has few keys.
+fn slots_by_codes(columns: &[KeyColumn<'_>], rows: usize) -> Option<Slots> {
     let mut slots = Slots::new(rows);
     for column in columns {
         match &column.values {
             KeyValues::Integers(integers) | KeyValues::UntypedIntegers(integers) => {
                 slots.divide_by_integers(integers)?;
             }
-            KeyValues::Texts(reader) => {
+            KeyValues::Texts(Texts::InBatch(reader)) => {
                 let texts = reader.in_batch()?;
                 if !texts.is_constant() {
                     let (codes, count) = texts.codes()?;
                     slots.divide(codes.iter().copied(), count)?;
                 }
             }
+            KeyValues::Texts(Texts::InGrid(_)) => return None,
         }
     }
     Some(slots)

@@ -3,12 +3,11 @@
 use mr_job::{Input, Result};
 
 use super::columns::read_columns;
-use super::keys::Identity;
 use super::options::{Aggregate, GroupOptions};
 use super::pairs::{Pairs, StateColumn};
 use super::rows::read_rows;
 use super::state::Fold;
-use crate::table::{ColumnReader, Equality, find_in_input};
+use crate::table::{ColumnReader, Equality, Identity, find_in_input};
 
 /// Turns pieces of input into pairs. Its columns are as the user named them.
 pub(super) struct Grouper {
@@ -80,18 +79,9 @@ impl Grouper {
     }
 
     pub(super) fn read(&self, input: &Input<'_>) -> Result<Pairs> {
-        match self.read_batch(input)? {
+        match read_columns(self, input)? {
             Some(pairs) => Ok(pairs),
             None => read_rows(self, input),
-        }
-    }
-
-    /// Reads a batch column by column. CSV and TSV must be read row by row, and so must a batch that
-    /// has a bad value, since that ties the error to its row.
-    pub(super) fn read_batch(&self, input: &Input<'_>) -> Result<Option<Pairs>> {
-        match input.batch()? {
-            Some(batch) => read_columns(self, input, batch),
-            None => Ok(None),
         }
     }
 

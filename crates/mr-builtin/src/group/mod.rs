@@ -3,7 +3,6 @@
 mod amounts;
 mod columns;
 mod grouper;
-mod keys;
 mod options;
 mod pairs;
 mod results;

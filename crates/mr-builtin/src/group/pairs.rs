@@ -4,16 +4,15 @@ use std::marker::PhantomData;
 
 use mr_job::{ExactNumbers, Span};
 
-use super::keys::{GroupKey, KeyValue, Keys};
 use super::state::{State, States};
-use crate::table::{Decimal, Key, push_sized, take_sized};
+use crate::table::{ByteStrings, Decimal, Key, KeyValue, push_sized, take_sized};
 
 /// A group's key, with the states of its aggregates.
-pub(super) type Pair<'a, S> = (Key<'a, GroupKey>, S);
+pub(super) type Pair<'a, S> = (Key<'a>, S);
 
 /// There is a pair for each row, or for each group if the piece's rows were folded.
 pub(super) struct Pairs {
-    pub(super) keys: Keys,
+    pub(super) keys: ByteStrings,
     pub(super) states: Vec<StateColumn>,
     /// The columns whose different values are counted.
     pub(super) distinct: Vec<DistinctColumn>,
@@ -32,12 +31,12 @@ pub(super) struct DistinctColumn {
     /// The index of the state that counts its values.
     pub(super) state: u32,
     /// The identity of each row's value.
-    pub(super) values: Keys,
+    pub(super) values: ByteStrings,
 }
 
 impl StateColumn {
     #[inline(always)]
-    fn get(&self, pair: usize) -> State {
+    pub(super) fn get(&self, pair: usize) -> State {
         match self {
             Self::Constant(count) => State::count(*count),
             Self::Exact(numbers) => match numbers.units[pair] {
@@ -84,7 +83,7 @@ impl Pairs {
 
 /// Adapters of iterators are not always inlined, and a pair that goes through memory stalls the loop.
 pub(super) struct Iter<'a, S> {
-    keys: &'a Keys,
+    keys: &'a ByteStrings,
     columns: &'a [StateColumn],
     /// Where in the columns each key has its states, if not at its own index.
     origins: Option<&'a [Option<usize>]>,
@@ -114,7 +113,7 @@ impl<'a, S: States> Iterator for Iter<'a, S> {
             ),
             None => S::default(),
         };
-        Some((Key::Written(self.keys.get(index)), states))
+        Some((Key(self.keys.get(index)), states))
     }
 }
 
@@ -122,14 +121,14 @@ impl<'a, S: States> Iterator for Iter<'a, S> {
 /// first is left out if it would add nothing to the second.
 pub(super) struct Members {
     pairs: Pairs,
-    keys: Keys,
+    keys: ByteStrings,
     /// For each key of a group alone, the index of its pair.
     origins: Vec<Option<usize>>,
 }
 
 impl Members {
     pub(super) fn of(pairs: Pairs) -> Self {
-        let mut keys = Keys::with_capacity(pairs.keys.len());
+        let mut keys = ByteStrings::with_capacity(pairs.keys.len());
         let mut origins = Vec::with_capacity(pairs.keys.len());
         for pair in 0..pairs.keys.len() {
             let group = pairs.keys.get(pair);

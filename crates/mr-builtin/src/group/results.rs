@@ -1,12 +1,11 @@
 //! The values that are written for a group.
 
 use mr_formats::{write_double, write_integer};
-use mr_job::{Cell, ColumnType};
+use mr_job::{Cell, FieldKind, RowBuilder};
 
-use super::keys::KeyValue;
 use super::options::Aggregate;
 use super::state::State;
-use crate::table::{Decimal, Kind, Value};
+use crate::table::{Decimal, KeyValue, Kind, Value};
 
 /// A key's value, or an aggregate's.
 pub(super) enum Computed<'a> {
@@ -36,24 +35,27 @@ pub(super) fn results<'a>(
     states: &'a [State],
 ) -> impl Iterator<Item = Computed<'a>> {
     let mut states = states.iter();
-    aggregates.iter().map_while(move |aggregate| {
-        let state = states.next()?;
-        let count = match aggregate {
-            Aggregate::Mean(_) => states.next(),
-            _ => None,
-        };
-        Some(match (state, count, aggregate) {
-            (State::Null, ..) => Computed::Value(Value::null()),
-            (State::Other(extreme), ..) => Computed::Value(extreme.value()),
-            (State::Number(sum), Some(State::Number(count)), _) => {
-                Computed::Mean(sum.divide(count))
-            }
-            (State::Number(number), _, Aggregate::Min(_) | Aggregate::Max(_)) => {
-                Computed::Extreme(number)
-            }
-            (State::Number(number), ..) => Computed::Total(number),
-        })
-    })
+    aggregates.iter().map_while(
+        #[inline(always)]
+        move |aggregate| {
+            let state = states.next()?;
+            let count = match aggregate {
+                Aggregate::Mean(_) => states.next(),
+                _ => None,
+            };
+            Some(match (state, count, aggregate) {
+                (State::Null, ..) => Computed::Value(Value::null()),
+                (State::Other(extreme), ..) => Computed::Value(extreme.value()),
+                (State::Number(sum), Some(State::Number(count)), _) => {
+                    Computed::Mean(sum.divide(count))
+                }
+                (State::Number(number), _, Aggregate::Min(_) | Aggregate::Max(_)) => {
+                    Computed::Extreme(number)
+                }
+                (State::Number(number), ..) => Computed::Total(number),
+            })
+        },
+    )
 }
 
 impl Computed<'_> {
@@ -66,26 +68,28 @@ impl Computed<'_> {
         self.write(&mut text);
         Value::new(Kind::Literal, &text).write_order(mark, is_descending, out);
     }
-}
 
-impl Cell for Computed<'_> {
+    #[inline(always)]
+    pub(super) fn add_to(&self, row: &mut RowBuilder) {
+        match self {
+            Self::Value(value) => value.add_to(row),
+            _ => row.push_kind(
+                FieldKind::Literal,
+                #[inline(always)]
+                |out| self.write(out),
+            ),
+        }
+    }
+
     #[inline(always)]
     fn write(&self, out: &mut Vec<u8>) {
         match self {
-            Self::Value(value) => value.write(out),
+            Self::Value(value) => value.text.append_to(out),
             Self::Whole(whole) => write_integer(*whole, out),
             Self::Total(number) => number.write(out),
             Self::Extreme(number) => number.write_with_scale(out),
             // A whole mean has its point too, so that readers take every mean for a float.
             Self::Mean(mean) => write_double(*mean, out),
-        }
-    }
-
-    #[inline(always)]
-    fn column_type(&self) -> Option<ColumnType> {
-        match self {
-            Self::Value(value) => value.column_type(),
-            _ => Some(ColumnType::Double),
         }
     }
 }

@@ -1,58 +1,28 @@
-//! Reads the pairs of a piece row by row.
+//! Reads the pairs of a piece row by row, which ties an error to its row.
 
 use mr_job::{Input, Result, Row};
 
 use super::amounts::Amounts;
 use super::grouper::{Grouper, Rules, Source};
-use super::keys::{Identity, Keys};
 use super::pairs::{DistinctColumn, Pairs, StateColumn};
 use super::state::State;
-use crate::table::{ColumnReader, Value, find_in_input};
+use crate::table::{ByteStrings, ColumnReader, Identity, find_in_input};
 
 /// Room is made at first for as many rows as a piece would have if they were this long.
 const LIKELY_ROW_BYTES: usize = 32;
 
 pub(super) fn read_rows(grouper: &Grouper, input: &Input<'_>) -> Result<Pairs> {
     let mut reader = PairReader::new(grouper, input)?;
-    if reader.single().is_none() {
-        input.rows(
-            #[inline(always)]
-            |row| reader.add(row),
-        )?;
-        return Ok(reader.finish(grouper));
-    }
-    let identity = reader.key_readers[0].identity;
-    let mut keys = std::mem::replace(&mut reader.keys, Keys::with_capacity(0));
-    let mut states = std::mem::take(&mut reader.states[0].1);
-    reader.for_each_single(
-        input,
+    input.rows(
         #[inline(always)]
-        |key, amount| {
-            keys.push(
-                #[inline(always)]
-                |out| identity.write(key, out),
-            );
-            states.push(amount);
-        },
+        |row| reader.add(row),
     )?;
-    reader.keys = keys;
-    reader.states[0].1 = states;
     Ok(reader.finish(grouper))
-}
-
-/// Calls `visit` with the key and the amount of each row, for a grouper that reads just those.
-#[inline(always)]
-pub(super) fn for_each_amount(
-    grouper: &Grouper,
-    input: &Input<'_>,
-    visit: impl FnMut(Value<'_>, State),
-) -> Result<()> {
-    PairReader::new(grouper, input)?.for_each_single(input, visit)
 }
 
 struct PairReader<'g> {
     key_readers: Vec<KeyReader>,
-    keys: Keys,
+    keys: ByteStrings,
     /// The states that differ from row to row.
     states: Vec<(StateReader<'g>, Vec<State>)>,
     distinct: Vec<(KeyReader, DistinctColumn)>,
@@ -112,7 +82,7 @@ impl<'g> PairReader<'g> {
                 Source::Distinct(name) => {
                     let column = DistinctColumn {
                         state: index as u32,
-                        values: Keys::with_capacity(capacity),
+                        values: ByteStrings::with_capacity(capacity),
                     };
                     distinct.push((key_reader(name)?, column));
                     continue;
@@ -125,39 +95,12 @@ impl<'g> PairReader<'g> {
         }
         Ok(Self {
             key_readers: grouper.keys.iter().map(key_reader).collect::<Result<_>>()?,
-            keys: Keys::with_capacity(capacity),
+            keys: ByteStrings::with_capacity(capacity),
             states,
             distinct,
             last_required: required.iter().copied().max(),
             required,
         })
-    }
-
-    /// The readers of the key and the amount, if it has no others. That is the commonest grouping, and a
-    /// loop without inner loops reads it quicker.
-    fn single(&self) -> Option<(&ColumnReader, &Amounts<'g>)> {
-        match (&self.key_readers[..], &self.states[..], &self.distinct[..]) {
-            ([key], [(StateReader::Amount(amounts), _)], []) => Some((&key.column, amounts)),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    fn for_each_single(
-        &self,
-        input: &Input<'_>,
-        mut visit: impl FnMut(Value<'_>, State),
-    ) -> Result<()> {
-        let (key, amounts) = self.single().expect("it reads one key and one amount");
-        input.rows(
-            #[inline(always)]
-            |row| {
-                self.check(row)?;
-                let amount = amounts.read(row)?;
-                visit(key.value(row), amount);
-                Ok(())
-            },
-        )
     }
 
     /// Adds a row, or none of it if it is bad.
@@ -168,7 +111,7 @@ impl<'g> PairReader<'g> {
             self.drop_unfinished();
             return Err(error);
         }
-        self.keys.push_values(
+        self.keys.push_parts(
             &self.key_readers,
             #[inline(always)]
             |reader, out| reader.write(row, out),

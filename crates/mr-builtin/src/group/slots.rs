@@ -1,12 +1,17 @@
-//! Folds a batch that has few keys in plain arrays, so that no row needs a key or a hash of its own.
+//! Folds a piece that has few keys in plain arrays, so that few pairs are left for the engine's combiner.
 
-use mr_job::ExactNumbers;
+use mr_job::{ExactNumbers, Span};
 
 use super::pairs::StateColumn;
 use super::state::Fold;
+use crate::table::ByteStrings;
 
-/// Folding pays if a batch has this many rows for each slot.
+/// Folding pays if a piece has this many rows for each slot.
 const LEAST_ROWS_PER_SLOT: usize = 2;
+/// Before that can be told, it may have this many slots more.
+const SLOTS_ON_TRIAL: usize = 128;
+/// How many recent keys are remembered, as a power of two.
+const RECENT_BITS: u32 = 10;
 
 /// A small number for each row. Rows in one slot have one key.
 pub(super) struct Slots {
@@ -34,6 +39,29 @@ impl Slots {
             of_rows: vec![0; rows],
             count: 1,
         }
+    }
+
+    /// A row gets the slot of a recent one with its key, or else a new slot. It gives `None` if a key
+    /// is long, or if the slots are too many.
+    pub(super) fn of_keys(keys: &ByteStrings) -> Option<Self> {
+        let mut recent_keys = [u128::MAX; 1 << RECENT_BITS];
+        let mut recent_slots = [0; 1 << RECENT_BITS];
+        let mut of_rows = vec![0; keys.len()];
+        let mut count = 0;
+        for (row, slot) in of_rows.iter_mut().enumerate() {
+            let key = as_number(keys.get(row))?;
+            let place = place_of(key);
+            if recent_keys[place] != key {
+                recent_keys[place] = key;
+                recent_slots[place] = count as u32;
+                count += 1;
+                if count > row / LEAST_ROWS_PER_SLOT + SLOTS_ON_TRIAL {
+                    return None;
+                }
+            }
+            *slot = recent_slots[place];
+        }
+        Some(Self { of_rows, count })
     }
 
     /// Into how many each slot may still be divided.
@@ -137,5 +165,47 @@ impl Slots {
             }
         }
         Some(totals)
+    }
+}
+
+/// A key of up to 15 bytes in the top of a number, with its length in the lowest byte.
+#[inline(always)]
+fn as_number(key: Span<'_, [u8]>) -> Option<u128> {
+    let unused_bytes = (size_of::<u128>() - 1).checked_sub(key.len())? + 1;
+    let bytes = u128::from_le_bytes(key.window()).unbounded_shl(8 * unused_bytes as u32);
+    Some(bytes | key.len() as u128)
+}
+
+/// Where among the recent keys this one is kept.
+#[inline(always)]
+fn place_of(key: u128) -> usize {
+    const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+    // The key's last bytes differ most, so they go to the bottom, from where they reach every bit.
+    let mixed = ((key >> 64) as u64).swap_bytes() ^ key as u64;
+    (mixed.wrapping_mul(MULTIPLIER) >> (u64::BITS - RECENT_BITS)) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn rows_in_one_slot_have_one_key(texts in vec("(\0{13})?[\0a]{0,2}", 0..300)) {
+            let mut keys = ByteStrings::with_capacity(0);
+            for text in &texts {
+                keys.push(|out| out.extend_from_slice(text.as_bytes()));
+            }
+            let slots = Slots::of_keys(&keys).unwrap();
+            let mut key_of_slot = HashMap::new();
+            for (slot, text) in slots.of_rows.iter().zip(&texts) {
+                prop_assert_eq!(*key_of_slot.entry(slot).or_insert(text), text);
+            }
+            prop_assert_eq!(key_of_slot.len(), slots.count);
+        }
     }
 }

@@ -7,11 +7,10 @@ use mr_job::{Input, Output, Result};
 
 use super::GroupPlan;
 use super::grouper::{Grouper, Source};
-use super::keys::KeyValue;
 use super::pairs::{Members, Pair};
 use super::results::{Computed, results};
 use super::state::{Fold, State, States};
-use crate::table::{Key, Kind};
+use crate::table::{Key, KeyValue, Kind};
 
 impl GroupPlan {
     pub(super) fn group<'a, S: States>(
@@ -32,12 +31,12 @@ impl GroupPlan {
         let step = format!("group by {}", self.options.by.join(", "));
         let groups = groups.named("group").described_as(&step);
         if let Some(count) = self.options.top {
-            let groups = groups.map(|(key, states)| (key.shuffled(), states.as_ref().to_vec()));
+            let groups = groups.map(|(key, states)| (key.0.get(), states.as_ref().to_vec()));
             return self.write_top(groups.boxed(), count);
         }
         let output = self.output.clone();
         output.write(groups, move |(key, states), out| {
-            self.write_group(key.shuffled(), states.as_ref(), out)
+            self.write_group(key.0.get(), states.as_ref(), out)
         })
     }
 
@@ -72,8 +71,14 @@ impl GroupPlan {
 
     #[inline(never)]
     fn write_group(&self, key: &[u8], states: &[State], out: &mut Output) -> Result<()> {
-        let keys = KeyValue::all(key, self.options.by.len()).map(Computed::from);
-        out.row_from(keys.chain(results(&self.options.aggregates.0, states)))
+        out.build_row(|row| {
+            for value in KeyValue::all(key, self.options.by.len()) {
+                Computed::from(value).add_to(row);
+            }
+            for value in results(&self.options.aggregates.0, states) {
+                value.add_to(row);
+            }
+        })
     }
 }
 
@@ -90,7 +95,7 @@ fn count_members<'a, S: States>(
     let indexes = Vec::from_iter(0..folds.len());
     let once = reduce(members, folds).named("distinct");
     once.map(move |(key, states)| {
-        let (group, counter) = Members::split(key.shuffled());
+        let (group, counter) = Members::split(key.0.get());
         let states = match counter {
             Some(counter) => S::of(&indexes, |&index| {
                 if index == counter {
@@ -101,7 +106,7 @@ fn count_members<'a, S: States>(
             }),
             None => states,
         };
-        (Key::Written(group), states)
+        (Key(group), states)
     })
     .described_as("distinct")
 }

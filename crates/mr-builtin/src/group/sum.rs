@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::SUM_TYPE;
 use super::grouper::{Grouper, Rules, Source};
-use super::rows::for_each_amount;
 use super::state::State;
-use crate::table::{Decimal, Key, needs_of};
+use crate::table::{Decimal, needs_of};
 
 /// Sum one column of a table for each value of another
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,27 +75,14 @@ impl Job for Sum {
     }
 
     fn map(&self, input: Input<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let mut missing = 0;
-        if let Some(pairs) = self.grouper.read_batch(&input)? {
-            missing = pairs.missing;
-            for (Key::Written(key), [amount]) in pairs.iter::<[State; 1]>() {
-                if let State::Number(amount) = amount {
-                    out.emit(key, amount);
-                }
+        let pairs = self.grouper.read(&input)?;
+        for index in 0..pairs.keys.len() {
+            if let State::Number(amount) = pairs.states[0].get(index) {
+                out.emit(pairs.keys.get(index), amount);
             }
-        } else {
-            for_each_amount(
-                &self.grouper,
-                &input,
-                #[inline(always)]
-                |key, amount| match amount {
-                    State::Number(amount) => out.emit(key.text, amount),
-                    _ => missing += 1,
-                },
-            )?;
         }
-        if missing > 0 {
-            out.count("empty values", missing as u64);
+        if pairs.missing > 0 {
+            out.count("empty values", pairs.missing as u64);
         }
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! Reads whole rows, and their keys, from files whose columns may differ.
 
+use std::ops::Range;
+
 use mr_formats::{Extent, Needs, Survey, nested_field};
-use mr_job::{BadRecord, Column, Fatal, Feed, Input, Result, Row, anyhow};
+use mr_job::{BadRecord, BareFields, Column, Fatal, Feed, Input, Result, Row, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Table, match_names, needs_of, unique_names};
-use super::fields::{BareColumns, Fields};
+use super::fields::Part;
 use super::reader::ColumnReader;
 use super::value::{Kind, Value};
 
@@ -93,7 +95,7 @@ impl Layout {
         }
     }
 
-    pub(crate) fn reader(&self, input: Input<'_>) -> Result<RowReader> {
+    pub(crate) fn reader(&self, input: &Input<'_>) -> Result<RowReader> {
         let mut in_input: Vec<_> = (0..self.names.len()).map(Some).collect();
         let mut width = self.names.len();
         if let Some(header) = input.header().filter(|_| self.has_header) {
@@ -113,7 +115,7 @@ impl Layout {
                 in_input[place.ok_or_else(unknown)?] = Some(column);
             }
         }
-        let reader = |index: usize| ColumnReader::new(&input, in_input[index], self.is_untyped);
+        let reader = |index: usize| ColumnReader::new(input, in_input[index], self.is_untyped);
         let mut keys = Vec::new();
         for key in &self.keys {
             keys.push(KeyReader {
@@ -142,6 +144,12 @@ impl Layout {
             mark: input.decimal_mark()?,
         })
     }
+}
+
+/// Up to 255 neighbouring columns of a piece whose fields are bare.
+struct BareColumns {
+    columns: Range<usize>,
+    delimiter: u8,
 }
 
 /// Gathers columns that follow each other, unless the piece lacks one.
@@ -217,39 +225,40 @@ struct KeyReader {
 }
 
 impl RowReader {
-    /// The values that a row carries. It is bad if any of its text would be lost or is not UTF-8.
+    /// Refuses a row if any of its text would be lost or is not UTF-8.
     #[inline(always)]
-    pub(crate) fn fields<'a>(&'a self, row: &'a Row<'a>) -> Result<Fields<'a>> {
+    pub(super) fn check(&self, row: &Row<'_>) -> Result<()> {
         if !row.is_known_utf8() || row.width() > self.width {
-            self.check(row)?;
+            return self.check_each_column(row);
         }
-        Ok(
-            match self
-                .last_bare_column
-                .and_then(|last| row.delimited_field(last))
-            {
-                Some(_) => Fields::InBareRow(row, &self.bare_parts),
-                None => Fields::InRow(row, &self.carried),
-            },
-        )
+        Ok(())
     }
 
-    /// The value of the key, if there is just one and that is a whole column.
+    /// Appends the values that a row carries, as [`Fields`](super::Fields) holds them.
     #[inline(always)]
-    pub(crate) fn only_key<'a>(&'a self, row: &Row<'a>) -> Option<Value<'a>> {
-        match &self.keys[..] {
-            [
-                KeyReader {
-                    column,
-                    field: None,
-                },
-            ] => Some(column.value(row)),
-            _ => None,
+    pub(crate) fn pack(&self, row: &Row<'_>, out: &mut Vec<u8>) {
+        if self
+            .last_bare_column
+            .is_none_or(|last| row.delimited_field(last).is_none())
+        {
+            for column in &self.carried {
+                Part::Value(column.value(row)).pack(out);
+            }
+            return;
+        }
+        for BareColumns { columns, delimiter } in &self.bare_parts {
+            let text = row.delimited_fields(columns.clone());
+            let fields = BareFields {
+                text: text.expect("the row has the last of them"),
+                delimiter: *delimiter,
+                count: columns.len(),
+            };
+            Part::Bare(fields).pack(out);
         }
     }
 
     #[cold]
-    fn check(&self, row: &Row<'_>) -> Result<()> {
+    fn check_each_column(&self, row: &Row<'_>) -> Result<()> {
         for reader in self
             .carried
             .iter()

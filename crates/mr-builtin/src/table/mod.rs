@@ -1,18 +1,24 @@
 //! What `group`, `join` and `sort --by` share: values, their order, and tables of them.
 
+mod byte_strings;
 mod columns;
 mod decimal;
 mod fields;
+mod identity;
 mod key;
+mod keyed_rows;
 mod layout;
 mod output;
 mod reader;
 mod value;
 
+pub(crate) use byte_strings::{ByteStrings, push_sized, take_sized};
 pub(crate) use columns::{Table, find_in_input, hint_if_missing, needs_of};
 pub(crate) use decimal::{Decimal, MAX_DIGITS};
-pub(crate) use fields::{Fields, Part, push_sized, take_sized};
-pub(crate) use key::{Key, WriteKey};
+pub(crate) use fields::Fields;
+pub(crate) use identity::{Identity, KeyValue, write_whole};
+pub(crate) use key::Key;
+pub(crate) use keyed_rows::KeyedRows;
 pub(crate) use layout::{Layout, RowReader};
 pub(crate) use output::TableOutput;
 pub(crate) use reader::ColumnReader;

@@ -52,24 +52,7 @@ impl ColumnReader {
     #[inline(always)]
     pub(crate) fn value<'a>(&'a self, row: &Row<'a>) -> Value<'a> {
         if let Some(field) = row.delimited_field(self.column) {
-            let trimmed = field.trim();
-            let is_plain = trimmed.len() == field.len() && !field.is_empty();
-            if is_plain || row.is_quoted(self.column) {
-                return Value {
-                    kind: Kind::Untyped,
-                    text: field,
-                };
-            }
-            // Spaces around a bare field are padding, and it is null if it has nothing else.
-            let kind = if trimmed.is_empty() {
-                Kind::Null
-            } else {
-                Kind::Untyped
-            };
-            return Value {
-                kind,
-                text: trimmed,
-            };
+            return Value::of_field(field, || row.is_quoted(self.column));
         }
         match &self.in_batch {
             Some(values) => self.value_in(values, row.index_in_batch()),

@@ -1,7 +1,7 @@
 //! One value of a table, and the order of values.
 
 use mr_flow::FlowKey;
-use mr_job::{Cell, ColumnType, FieldKind, Span};
+use mr_job::{Cell, FieldKind, RowBuilder, Span};
 use serde::{Deserialize, Serialize};
 
 use super::decimal::Decimal;
@@ -45,6 +45,18 @@ impl Kind {
         }
     }
 
+    /// What a table is told of a value of this kind.
+    #[inline(always)]
+    fn written(self) -> FieldKind {
+        match self {
+            Self::Untyped | Self::Text | Self::Instant => FieldKind::Text,
+            Self::Null => FieldKind::Null,
+            Self::Literal => FieldKind::Literal,
+            Self::Nested => FieldKind::Nested,
+            Self::Bytes => FieldKind::Bytes,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn is_text(self) -> bool {
         matches!(self, Self::Untyped | Self::Text | Self::Instant)
@@ -75,6 +87,38 @@ impl<'a> Value<'a> {
             kind,
             text: text.into(),
         }
+    }
+
+    /// A field of CSV or TSV. Spaces around one without quotes are padding, and it is null if it has
+    /// nothing else.
+    #[inline(always)]
+    pub(crate) fn of_field(field: Span<'a, [u8]>, is_quoted: impl FnOnce() -> bool) -> Self {
+        let trimmed = field.trim();
+        let is_plain = trimmed.len() == field.len() && !field.is_empty();
+        if is_plain || is_quoted() {
+            return Self {
+                kind: Kind::Untyped,
+                text: field,
+            };
+        }
+        let kind = if trimmed.is_empty() {
+            Kind::Null
+        } else {
+            Kind::Untyped
+        };
+        Self {
+            kind,
+            text: trimmed,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_to(self, row: &mut RowBuilder) {
+        row.push_kind(
+            self.kind.written(),
+            #[inline(always)]
+            |out| self.text.append_to(out),
+        );
     }
 
     #[inline(always)]
@@ -190,25 +234,6 @@ fn may_have_shorter_form(text: &[u8]) -> bool {
 pub(super) fn invert(bytes: &mut [u8]) {
     for byte in bytes {
         *byte = !*byte;
-    }
-}
-
-impl Cell for Value<'_> {
-    #[inline(always)]
-    fn write(&self, out: &mut Vec<u8>) {
-        self.text.append_to(out);
-    }
-
-    /// Parquet's types are declared, so this only tells JSON how to write the value.
-    #[inline(always)]
-    fn column_type(&self) -> Option<ColumnType> {
-        match self.kind {
-            Kind::Null => None,
-            Kind::Untyped | Kind::Text | Kind::Instant => Some(ColumnType::Text),
-            Kind::Literal => Some(ColumnType::Double),
-            Kind::Nested => Some(ColumnType::Struct(Vec::new())),
-            Kind::Bytes => Some(ColumnType::Bytes),
-        }
     }
 }
 

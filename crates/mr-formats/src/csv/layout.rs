@@ -7,6 +7,7 @@ use memchr::{memchr, memchr3, memmem};
 
 use super::dialect::{Dialect, Quoting};
 use super::fields::Fields;
+use super::grid::Grid;
 use super::scanner::{LikelyOpeningQuotes, Scanner};
 use crate::error::BadRecord;
 use crate::table::{Columns, Row};
@@ -14,6 +15,8 @@ use crate::text::BOM;
 
 /// Fields are found for this many bytes at a time, a multiple of 64.
 const STRETCH_BYTES: usize = 4096;
+/// A grid starts with room for as many fields as its text would have if they were this long.
+const LIKELY_FIELD_BYTES: usize = 4;
 
 /// How the rows of one file are written.
 #[derive(Debug)]
@@ -43,6 +46,23 @@ struct Scan<'a> {
     optional: OptionalQuotes,
 }
 
+impl<'a> Scan<'a> {
+    /// There is no quick way through files that were joined with their byte-order marks.
+    fn new(dialect: Dialect, bytes: &'a [u8]) -> Option<Self> {
+        // One look spares most blocks three.
+        let is_plain = memchr3(b'"', b'\r', BOM[0], bytes).is_none();
+        if !is_plain && memmem::find(bytes, BOM).is_some() {
+            return None;
+        }
+        Some(Self {
+            valid: simdutf8::basic::from_utf8(bytes).ok(),
+            has_returns: !is_plain && memchr(b'\r', bytes).is_some(),
+            scanner: Scanner::new(dialect),
+            optional: OptionalQuotes::new(dialect, if is_plain { &[] } else { bytes }),
+        })
+    }
+}
+
 impl Layout {
     pub(crate) fn delimiter(&self) -> u8 {
         self.dialect.delimiter
@@ -60,18 +80,49 @@ impl Layout {
             columns: Columns::new(self.header.as_deref(), self.decimal_mark),
             visit,
         };
-        // One look spares most blocks three.
-        let is_plain = memchr3(b'"', b'\r', BOM[0], bytes).is_none();
-        let is_joined = !is_plain && memmem::find(bytes, BOM).is_some();
         let mut start = 0;
-        if !is_joined {
-            start = walk.scan_rows(is_plain)?;
+        if let Some(scan) = Scan::new(self.dialect, bytes) {
+            start = walk.scan_rows(scan)?;
         }
         let mut fields = Fields::default();
         while start < bytes.len() {
             start = walk.split_row(start, &mut fields)?;
         }
         Ok(())
+    }
+
+    /// The rows column by column, if they are regular enough for that.
+    pub(crate) fn grid<'a>(&self, bytes: &'a [u8]) -> Option<Grid<'a>> {
+        let width = *self.widths.end();
+        // With one column, an empty line may or may not be a row.
+        if !(2..=bytes.len()).contains(&width) {
+            return None;
+        }
+        let mut scan = Scan::new(self.dialect, bytes)?;
+        if scan.valid.is_none() || scan.optional.next < bytes.len() {
+            return None;
+        }
+        let mut starts = Vec::with_capacity(bytes.len() / LIKELY_FIELD_BYTES + 2 * STRETCH_BYTES);
+        starts.push(0);
+        let mut count = 1;
+        for (index, stretch) in bytes.chunks(STRETCH_BYTES).enumerate() {
+            let offset = index * STRETCH_BYTES;
+            count = scan.scanner.scan(stretch, offset, &mut starts, count)?;
+        }
+        starts.truncate(count);
+
+        let mut line_starts = Vec::new();
+        find_line_starts(bytes, &starts, 1, width, &mut line_starts);
+        let is_whole =
+            starts.last() == Some(&bytes.len()) && line_starts.last() == Some(&(count - 1));
+        let has_one_width = line_starts.into_iter().eq((width..count).step_by(width));
+        (is_whole && has_one_width).then_some(Grid {
+            text: bytes,
+            starts,
+            width,
+            has_quotes: scan.scanner.has_quotes,
+            has_returns: scan.has_returns,
+        })
     }
 
     #[inline(always)]
@@ -122,14 +173,8 @@ impl Layout {
 impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
     /// Visits rows for as long as their fields are slices of the text, and tells where it stopped.
     #[inline(always)]
-    fn scan_rows(&mut self, is_plain: bool) -> Result<usize> {
+    fn scan_rows(&mut self, mut scan: Scan<'_>) -> Result<usize> {
         let bytes = self.bytes;
-        let mut scan = Scan {
-            valid: simdutf8::basic::from_utf8(bytes).ok(),
-            has_returns: !is_plain && memchr(b'\r', bytes).is_some(),
-            scanner: Scanner::new(self.layout.dialect),
-            optional: OptionalQuotes::new(self.layout.dialect, if is_plain { &[] } else { bytes }),
-        };
         // Where fields start. The first `carried` are those of the line that the last stretch ended in.
         let mut starts = vec![0];
         let mut carried = 1;

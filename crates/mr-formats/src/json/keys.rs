@@ -91,8 +91,8 @@ impl<'a> Cursor<'a> {
 
     /// All that is left of the text, followed by its padding.
     #[inline(always)]
-    pub(super) fn rest(&self) -> Span<'a, [u8]> {
-        Span::within(self.padded, self.at, self.text.len())
+    pub(super) fn padded_rest(&self) -> &'a [u8] {
+        &self.padded[self.at..]
     }
 
     #[inline(always)]

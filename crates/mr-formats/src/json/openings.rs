@@ -3,7 +3,6 @@
 use wide::u8x16;
 
 use super::keys::Cursor;
-use crate::text::Span;
 
 const LANE_BYTES: usize = size_of::<u8x16>();
 const MAX_OPENING_BYTES: usize = 2 * LANE_BYTES;
@@ -33,16 +32,10 @@ impl<T: Copy> Openings<T> {
     #[inline(always)]
     pub(super) fn pass(&self, place: usize, cursor: &mut Cursor<'_>) -> Option<T> {
         let opening = self.0.get(place)?.as_ref()?;
-        let rest = cursor.rest();
-        if rest.len() < opening.len {
-            return None;
-        }
-        let lanes = opening.text.as_chunks::<LANE_BYTES>().0;
-        let mut shared = shared_len(rest, lanes[0]);
-        if shared == LANE_BYTES {
-            shared += shared_len(rest.skip(LANE_BYTES), lanes[1]);
-        }
-        if shared < opening.len {
+        if cursor.rest_of_text().len() < opening.len
+            || equal_bytes(cursor.padded_rest().first_chunk()?, &opening.text).trailing_ones()
+                < opening.len as u32
+        {
             return None;
         }
         cursor.at += opening.len;
@@ -68,9 +61,10 @@ impl<T: Copy> Openings<T> {
     }
 }
 
-/// How many bytes a text and what follows it share with a lane, from their start.
+/// A bit for each place at which two texts have the same byte.
 #[inline(always)]
-fn shared_len(text: Span<'_, [u8]>, lane: [u8; LANE_BYTES]) -> usize {
-    let equal = u8x16::from_array(text.window()).simd_eq(u8x16::from_array(lane));
-    equal.to_bitmask().trailing_ones() as usize
+fn equal_bytes(a: &[u8; MAX_OPENING_BYTES], b: &[u8; MAX_OPENING_BYTES]) -> u32 {
+    let lane = |text: &[u8], index: usize| u8x16::from_array(text.as_chunks().0[index]);
+    let equal = |index| lane(a, index).simd_eq(lane(b, index)).to_bitmask();
+    equal(0) | equal(1) << LANE_BYTES
 }

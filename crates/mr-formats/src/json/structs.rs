@@ -161,7 +161,7 @@ impl<'a> Deserializer<'a> for Member<'_, 'a> {
 
     #[inline(always)]
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Unusual> {
-        if !self.0.rest().starts_with(b"n") {
+        if !self.0.rest_of_text().starts_with('n') {
             return visitor.visit_some(self);
         }
         self.0.value().ok_or(Unusual)?;

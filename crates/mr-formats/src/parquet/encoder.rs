@@ -19,6 +19,8 @@ use crate::write::{Compression, Sink};
 
 /// A reader holds a page and a dictionary of each column, so small ones keep it small.
 const PAGE_BYTES: usize = 256 << 10;
+/// Few packed fields are shorter than this.
+const LIKELY_FIELD_BYTES: usize = 8;
 
 pub(crate) struct ParquetEncoder {
     writer: ArrowWriter<Box<dyn Sink>>,
@@ -57,7 +59,8 @@ impl ParquetEncoder {
 impl Encoder for ParquetEncoder {
     fn write(&mut self, rows: &[u8]) -> io::Result<()> {
         let width = self.columns.len();
-        let mut values: Vec<Vec<Value<'_>>> = vec![Vec::new(); width];
+        let room = |_| Vec::with_capacity(rows.len() / width / LIKELY_FIELD_BYTES);
+        let mut values: Vec<Vec<Value<'_>>> = (0..width).map(room).collect();
         let mut index = 0;
         for field in unpack_fields(rows) {
             values[index].push((field.kind != FieldKind::Null).then_some(field.text.into()));

@@ -47,6 +47,20 @@ impl RowBuilder {
         );
     }
 
+    /// Adds the next field, for a column whose type is declared or does not matter. `write` appends its text.
+    #[inline(always)]
+    pub fn push_kind(&mut self, kind: FieldKind, write: impl FnOnce(&mut Vec<u8>)) {
+        let column = self.next_column();
+        let _ = self.fill(
+            column,
+            #[inline(always)]
+            |text, _| {
+                write(text);
+                Ok::<_, std::convert::Infallible>(kind)
+            },
+        );
+    }
+
     /// Adds a null as the next field.
     #[inline]
     pub fn push_null(&mut self) {

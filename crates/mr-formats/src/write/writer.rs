@@ -4,8 +4,6 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::encoder::{Encoder, Verbatim};
 use super::files::Files;
 use super::folders::{Folders, Start, WRITE_BYTES};
@@ -171,14 +169,15 @@ impl TableWriter {
 }
 
 impl RowBuilder {
-    /// Appends a struct, a map or a tuple as a line of TSV, for output that is no table.
-    pub fn write_line<T: Serialize + ?Sized>(
+    /// Appends the row that `build` makes as a line of TSV, for output that is no table.
+    #[inline(never)]
+    pub fn write_line(
         &mut self,
-        row: &T,
+        build: impl FnOnce(&mut Self) -> io::Result<()>,
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
         self.clear();
-        self.serialize(row)?;
+        build(self)?;
         // The fields of later rows must stand under those of the first.
         self.is_fixed = true;
         write_tsv_row((0..self.width()).map(|column| self.field(column).text), out);

@@ -23,7 +23,7 @@ pub(super) struct Origin<'a> {
 /// One piece of input: what the job's [`Feed`] asks for.
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a> {
-    bytes: &'a [u8],
+    pub(super) bytes: &'a [u8],
     origin: &'a Origin<'a>,
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use mr_formats::{BareFields, ColumnType, RowBuilder};
+use mr_formats::{ColumnType, RowBuilder};
 
 use crate::Span;
 
@@ -19,12 +19,6 @@ pub trait Cell {
     /// The type that this text has in a table, or `None` if the value is null.
     fn column_type(&self) -> Option<ColumnType> {
         Some(ColumnType::Text)
-    }
-
-    /// The fields of CSV or TSV that it stands for in a table, if it is not one value.
-    #[inline(always)]
-    fn bare_fields(&self) -> Option<BareFields<'_>> {
-        None
     }
 }
 
@@ -57,11 +51,6 @@ impl<T: Cell + ?Sized> Cell for &T {
     fn column_type(&self) -> Option<ColumnType> {
         (*self).column_type()
     }
-
-    #[inline(always)]
-    fn bare_fields(&self) -> Option<BareFields<'_>> {
-        (*self).bare_fields()
-    }
 }
 
 /// `None` is null in a table, and empty in a line.
@@ -75,15 +64,14 @@ impl<T: Cell> Cell for Option<T> {
     fn column_type(&self) -> Option<ColumnType> {
         self.as_ref()?.column_type()
     }
-
-    fn bare_fields(&self) -> Option<BareFields<'_>> {
-        self.as_ref()?.bare_fields()
-    }
 }
 
 #[inline(always)]
-fn write_integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+fn write_integer(number: impl itoa::Integer + TryInto<i64>, out: &mut Vec<u8>) {
+    match number.try_into() {
+        Ok(number) => mr_formats::write_integer(number, out),
+        Err(_) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+    }
 }
 
 fn write_displayed(value: impl Display, out: &mut Vec<u8>) {
@@ -117,10 +105,7 @@ cells!(ColumnType::Double, |number, out| write_displayed(number, out); f64);
 cells!(ColumnType::Bool, |truth, out| write_displayed(truth, out); bool);
 
 #[inline(always)]
-pub(super) fn add_cell(cell: &impl Cell, row: &mut RowBuilder) {
-    if let Some(fields) = cell.bare_fields() {
-        return row.push_bare(fields);
-    }
+fn add_cell(cell: &impl Cell, row: &mut RowBuilder) {
     match cell.column_type() {
         Some(column_type) => row.push(column_type, |text| Cell::write(cell, text)),
         None => row.push_null(),

@@ -2,17 +2,18 @@
 
 mod cell;
 mod watched;
+mod writers;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use mr_formats::{Column, Files, PlainWriter, RecordWriter, RowBuilder, TableWriter};
 use serde::Serialize;
 
-use cell::add_cell;
 pub use cell::{Cell, Cells};
 use watched::Watched;
+use writers::{TaskWriter, Writer};
 
 use crate::context::{Stopped, counter};
 use crate::{Context, Fatal, Result};
@@ -46,19 +47,8 @@ pub struct Output {
     is_table: bool,
     path: String,
     folders: BTreeMap<String, Output>,
-    shared: Arc<Mutex<Shared>>,
+    writer: TaskWriter,
     context: Arc<Context>,
-}
-
-/// What the outputs of a task's folders share.
-struct Shared {
-    writer: Writer,
-    folder_count: usize,
-}
-
-enum Writer {
-    Plain(PlainWriter),
-    Table(Box<TableWriter>),
 }
 
 impl Output {
@@ -78,14 +68,10 @@ impl Output {
             Some(table) => Writer::Table(Box::new(table)),
             None => Writer::Plain(PlainWriter::new(files, scratch)),
         };
-        let shared = Shared {
-            writer,
-            folder_count: 0,
-        };
         Self::of_folder(
             String::new(),
             BUFFER_BYTES,
-            Arc::new(Mutex::new(shared)),
+            TaskWriter::Own(Some(writer)),
             context,
         )
     }
@@ -93,10 +79,10 @@ impl Output {
     fn of_folder(
         path: String,
         buffer_bytes: usize,
-        shared: Arc<Mutex<Shared>>,
+        mut writer: TaskWriter,
         context: Arc<Context>,
     ) -> Self {
-        let is_table = matches!(lock(&shared).writer, Writer::Table(_));
+        let is_table = writer.with(|writer| matches!(writer, Writer::Table(_)));
         Self {
             buffer: Vec::new(),
             flush_at: buffer_bytes,
@@ -107,7 +93,7 @@ impl Output {
             is_table,
             path,
             folders: BTreeMap::new(),
-            shared,
+            writer,
             context,
         }
     }
@@ -121,12 +107,11 @@ impl Output {
     /// Names the columns of the table, for its header and for `--partition-by`. A column of the type
     /// `Unknown` gets that of its first value. Only a call before the task's first row counts.
     pub fn name_columns(&mut self, columns: &[Column]) -> Result<()> {
-        if let Writer::Table(table) = &mut lock(&self.shared).writer {
-            table
-                .name_columns(columns)
-                .map_err(|error| self.fail(error))?;
-        }
-        Ok(())
+        let named = self.writer.with(|writer| match writer {
+            Writer::Table(table) => table.name_columns(columns),
+            Writer::Plain(_) => Ok(()),
+        });
+        Ok(named.map_err(|error| self.fail(error))?)
     }
 
     /// Writes a tuple of cells as a row, or one cell as a line. Unless the output
@@ -150,32 +135,30 @@ impl Output {
         Ok(self.flush_if_full()?)
     }
 
-    /// Like [`row`](Self::row), for any number of cells of one type.
+    /// Like [`serialize`](Self::serialize), for a row whose fields `build` adds one by one.
     #[inline]
-    pub fn row_from(&mut self, cells: impl IntoIterator<Item: Cell>) -> Result<()> {
-        if self.is_table {
-            return self.write_table_row(|row| {
-                cells.into_iter().for_each(|cell| add_cell(&cell, row));
+    pub fn build_row(&mut self, build: impl FnOnce(&mut RowBuilder)) -> Result<()> {
+        self.write_built(
+            #[inline(always)]
+            |row| {
+                build(row);
                 Ok(())
-            });
-        }
-        for (index, cell) in cells.into_iter().enumerate() {
-            if index > 0 {
-                self.buffer.push(b'\t');
-            }
-            Cell::write(&cell, &mut self.buffer);
-        }
-        self.buffer.push(b'\n');
-        Ok(self.flush_if_full()?)
+            },
+        )
     }
 
     /// Writes a struct, a map or a tuple as a row. The fields of the first two name its columns.
     /// Unless the output [is a table](Self::is_table), it is a line of TSV, quoted where needed.
     pub fn serialize<T: Serialize + ?Sized>(&mut self, row: &T) -> Result<()> {
+        self.write_built(|builder| builder.serialize(row))
+    }
+
+    #[inline(always)]
+    fn write_built(&mut self, build: impl FnOnce(&mut RowBuilder) -> io::Result<()>) -> Result<()> {
         if self.is_table {
-            return self.write_table_row(|builder| builder.serialize(row));
+            return self.write_table_row(build);
         }
-        let written = self.line_builder.write_line(row, &mut self.buffer);
+        let written = self.line_builder.write_line(build, &mut self.buffer);
         written.map_err(|error| self.fail(error))?;
         Ok(self.flush_if_full()?)
     }
@@ -215,18 +198,9 @@ impl Output {
             } else {
                 format!("{}/{name}", self.path)
             };
-            let count = {
-                let mut shared = lock(&self.shared);
-                shared.folder_count += 1;
-                shared.folder_count
-            };
+            let (writer, count) = self.writer.share();
             let buffer_bytes = (FIRST_FOLDER_BUFFER_BYTES / count).max(LEAST_FOLDER_BUFFER_BYTES);
-            let folder = Self::of_folder(
-                path,
-                buffer_bytes,
-                self.shared.clone(),
-                self.context.clone(),
-            );
+            let folder = Self::of_folder(path, buffer_bytes, writer, self.context.clone());
             self.folders.insert(name.to_owned(), folder);
         }
         Ok(self.folders.get_mut(name).expect("it was just made"))
@@ -246,12 +220,12 @@ impl Output {
     #[doc(hidden)]
     pub fn finish(mut self) -> Result<(), Stopped> {
         self.finish_folder()?;
-        let finished = match &mut lock(&self.shared).writer {
+        let finished = self.writer.with(|writer| match writer {
             Writer::Plain(writer) => writer.finish(),
             Writer::Table(table) => table
                 .finish()
-                .map(|rows| self.count(counter::RECORDS_OUT, rows)),
-        };
+                .map(|rows| self.context.count(counter::RECORDS_OUT, rows)),
+        });
         finished.map_err(|error| self.fail(error))
     }
 
@@ -276,12 +250,14 @@ impl Output {
         }
         self.context.check()?;
         self.context.tick();
-        if let Writer::Table(table) = &mut lock(&self.shared).writer {
-            table
-                .write_row(&self.path, build)
-                .map_err(|error| self.fail(error))?;
-        }
-        Ok(())
+        let written = self.writer.with(
+            #[inline(always)]
+            |writer| match writer {
+                Writer::Table(table) => table.write_row(&self.path, build),
+                Writer::Plain(_) => unreachable!("the output is a table"),
+            },
+        );
+        Ok(written.map_err(|error| self.fail(error))?)
     }
 
     #[inline(always)]
@@ -315,31 +291,34 @@ impl Output {
     fn write_buffer(&mut self, is_end: bool) -> io::Result<usize> {
         let refuse = |message: &str| Err(io::Error::other(Fatal(message.into())));
         self.has_text |= !self.buffer.is_empty();
-        let mut shared = lock(&self.shared);
-        let writer = match &mut shared.writer {
-            Writer::Table(_) if self.records.is_used() => {
-                return refuse("this job writes typed records, so its output cannot be a table");
+        self.writer.with(|writer| {
+            let writer = match writer {
+                Writer::Table(_) if self.records.is_used() => {
+                    return refuse(
+                        "this job writes typed records, so its output cannot be a table",
+                    );
+                }
+                Writer::Plain(_) if self.has_text && self.records.is_used() => {
+                    return refuse("a task wrote both text and typed records to one file");
+                }
+                Writer::Table(table) => return table.write_lines(&self.path, &self.buffer, is_end),
+                Writer::Plain(writer) => writer,
+            };
+            let lines = bytecount::count(&self.buffer, b'\n') as u64;
+            let records = u64::from(self.records.count());
+            self.context.count(counter::RECORDS_OUT, lines + records);
+            writer.write(&self.path, &self.buffer)?;
+            let mut file = FolderFile {
+                writer,
+                path: &self.path,
+            };
+            if is_end {
+                std::mem::take(&mut self.records).finish(&mut file)?;
+            } else {
+                self.records.flush(&mut file)?;
             }
-            Writer::Plain(_) if self.has_text && self.records.is_used() => {
-                return refuse("a task wrote both text and typed records to one file");
-            }
-            Writer::Table(table) => return table.write_lines(&self.path, &self.buffer, is_end),
-            Writer::Plain(writer) => writer,
-        };
-        let lines = bytecount::count(&self.buffer, b'\n') as u64;
-        let records = u64::from(self.records.count());
-        self.context.count(counter::RECORDS_OUT, lines + records);
-        writer.write(&self.path, &self.buffer)?;
-        let mut file = FolderFile {
-            writer,
-            path: &self.path,
-        };
-        if is_end {
-            std::mem::take(&mut self.records).finish(&mut file)?;
-        } else {
-            self.records.flush(&mut file)?;
-        }
-        Ok(self.buffer.len())
+            Ok(self.buffer.len())
+        })
     }
 
     /// Stops the attempt for an error of a writer.
@@ -352,10 +331,6 @@ impl Output {
             Err(error) => self.context.fail(Unwritten(error)),
         }
     }
-}
-
-fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The file in one folder.

@@ -213,7 +213,7 @@ fn join_shuffled<'a, K: FlowKey<'a>, L: Item<'a>, R: Item<'a>, T>(
     how: How,
     left_stages: &[u32],
     right_stages: &[u32],
-    make: impl Fn(K, Option<L>, Option<R>) -> Option<T> + Send + Sync + 'a,
+    make: impl Fn(K, Option<L>, Option<R>) -> Option<T> + Copy + Send + Sync + 'a,
 ) -> Branch<'a, T> {
     let spread = |&stage: &u32| Edge::spread(stage, SPREAD_ABOVE);
     let mut edges: Vec<_> = left_stages.iter().map(spread).collect();
@@ -239,19 +239,7 @@ fn join_shuffled<'a, K: FlowKey<'a>, L: Item<'a>, R: Item<'a>, T>(
                     arena.with_key(
                         key,
                         #[inline(always)]
-                        |key| {
-                            with_optional(
-                                left,
-                                #[inline(always)]
-                                |left| {
-                                    with_optional(
-                                        right,
-                                        #[inline(always)]
-                                        |right| make(key, left, right).map_or(Ok(()), &mut *next),
-                                    )
-                                },
-                            )
-                        },
+                        |key| give_pair(key, [left, right], make, next),
                     )
                 },
             )
@@ -259,17 +247,29 @@ fn join_shuffled<'a, K: FlowKey<'a>, L: Item<'a>, R: Item<'a>, T>(
     )
 }
 
+/// Decodes the two values of a key, and passes on what `make` makes of them.
 #[inline(always)]
-fn with_optional<'a, T: Item<'a>>(
-    bytes: Option<&[u8]>,
-    borrower: impl FnOnce(Option<T>) -> Result<()>,
+fn give_pair<'a, K, L: Item<'a>, R: Item<'a>, T>(
+    key: K,
+    encoded: [Option<&[u8]>; 2],
+    make: impl Fn(K, Option<L>, Option<R>) -> Option<T>,
+    next: &mut dyn FnMut(T) -> Result<()>,
 ) -> Result<()> {
-    // There is one call of `borrower`, so that it is inlined only once.
-    bytes.lend(
+    encoded.lend(
         #[inline(always)]
-        |bytes| match bytes.map(decode_item).transpose() {
-            Ok(item) => borrower(item),
-            Err(error) => Err(error.into()),
+        |[left, right]| {
+            let left = match left {
+                Some(bytes) => Some(decode_item(bytes)?),
+                None => None,
+            };
+            let right = match right {
+                Some(bytes) => Some(decode_item(bytes)?),
+                None => None,
+            };
+            match make(key, left, right) {
+                Some(item) => next(item),
+                None => Ok(()),
+            }
         },
     )
 }
@@ -294,8 +294,10 @@ fn join_broadcast<'a, K: FlowKey<'a> + Clone, L: Clone + 'a, R: Item<'a>, T>(
             Ok(table.expect("it was measured to be small"))
         })?;
         let mut give = |key, left, right| {
-            let given = make(key, Some(left), right).map_or(Ok(()), &mut *next);
-            given.map_err(|error| not_of_a_line(error, "after the join of this line"))
+            let Some(item) = make(key, Some(left), right) else {
+                return Ok(());
+            };
+            next(item).map_err(|error| not_of_a_line(error, "after the join of this line"))
         };
         let mut buffer = KeyBuffer::default();
         produce(unit, &mut |(key, left)| {

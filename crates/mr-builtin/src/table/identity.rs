@@ -8,7 +8,8 @@ use std::ops::Range;
 use mr_formats::write_integer;
 use mr_job::Span;
 
-use crate::table::{Equality, Kind, Value, WriteKey, push_sized, take_sized};
+use super::byte_strings::take_sized;
+use super::value::{Equality, Kind, Value};
 
 const TAGS: Range<u8> = 0x80..0xc0;
 /// A tag from this one on tells how many bytes of a whole number follow it, the highest first. So
@@ -17,90 +18,32 @@ const WHOLE_TAG: u8 = TAGS.start;
 /// One from this one on tells the kind of the text that follows it.
 const KIND_TAG: u8 = WHOLE_TAG + 16;
 
-/// It has no values, since the bytes of a group's key are always at hand.
-#[derive(Clone, Copy)]
-pub(super) enum GroupKey {}
-
-impl WriteKey for GroupKey {
-    fn write_key(&self, _: &mut Vec<u8>) {}
-
-    /// The number of columns is not known here, so whole numbers are found by their tags.
-    fn to_text(mut key: &[u8]) -> String {
-        let mut text = String::new();
-        while let Some(chunk) = key.utf8_chunks().next() {
-            text.push_str(chunk.valid());
+/// Any key as text, in which control characters and U+FFFD stand between the values. The number of
+/// columns is not known here, so whole numbers are found by their tags.
+pub(super) fn to_text(mut key: &[u8]) -> String {
+    let mut text = String::new();
+    while let Some(chunk) = key.utf8_chunks().next() {
+        text.push_str(chunk.valid());
+        text.push(char::REPLACEMENT_CHARACTER);
+        key = &key[chunk.valid().len()..];
+        let mut taken = chunk.invalid().len();
+        if let Some(len) = key.first().and_then(|tag| tag.checked_sub(WHOLE_TAG))
+            && (1..=size_of::<i64>()).contains(&len.into())
+            && let Some(identity) = key.get(..=len.into())
+            && let KeyValue::Whole(whole) = KeyValue::of(identity.into())
+        {
+            text.push_str(&whole.to_string());
             text.push(char::REPLACEMENT_CHARACTER);
-            key = &key[chunk.valid().len()..];
-            let mut taken = chunk.invalid().len();
-            if let Some(len) = key.first().and_then(|tag| tag.checked_sub(WHOLE_TAG))
-                && (1..=size_of::<i64>()).contains(&len.into())
-                && let Some(identity) = key.get(..=len.into())
-                && let KeyValue::Whole(whole) = KeyValue::of(identity.into())
-            {
-                text.push_str(&whole.to_string());
-                text.push(char::REPLACEMENT_CHARACTER);
-                taken = identity.len();
-            }
-            key = &key[taken..];
+            taken = identity.len();
         }
-        text
+        key = &key[taken..];
     }
-}
-
-/// Many keys, one after another.
-pub(super) struct Keys {
-    bytes: Vec<u8>,
-    /// Where each starts, and where one more would.
-    starts: Vec<usize>,
-}
-
-impl Keys {
-    pub(super) fn with_capacity(count: usize) -> Self {
-        let mut starts = Vec::with_capacity(count + 1);
-        starts.push(0);
-        Self {
-            bytes: Vec::with_capacity(count * size_of::<u128>()),
-            starts,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    /// Adds the key that `write` appends.
-    #[inline(always)]
-    pub(super) fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.bytes);
-        self.starts.push(self.bytes.len());
-    }
-
-    /// Adds a key that has a value for each column. `write` appends the identity of that.
-    #[inline(always)]
-    pub(super) fn push_values<C>(&mut self, columns: &[C], write: impl Fn(&C, &mut Vec<u8>)) {
-        if let Some((last, others)) = columns.split_last() {
-            for column in others {
-                push_sized(
-                    &mut self.bytes,
-                    #[inline(always)]
-                    |out| write(column, out),
-                );
-            }
-            write(last, &mut self.bytes);
-        }
-        self.starts.push(self.bytes.len());
-    }
-
-    #[inline(always)]
-    pub(super) fn get(&self, index: usize) -> Span<'_, [u8]> {
-        Span::within(&self.bytes, self.starts[index], self.starts[index + 1])
-    }
+    text
 }
 
 /// How the values of one column are told apart.
 #[derive(Clone, Copy)]
-pub(super) enum Identity {
+pub(crate) enum Identity {
     ByValue(Equality),
     /// The identity of any value is its text, so that of null is empty.
     BySpelling,
@@ -108,7 +51,7 @@ pub(super) enum Identity {
 
 impl Identity {
     #[inline(always)]
-    pub(super) fn write(self, value: Value<'_>, out: &mut Vec<u8>) {
+    pub(crate) fn write(self, value: Value<'_>, out: &mut Vec<u8>) {
         match self {
             Self::BySpelling => value.text.append_to(out),
             Self::ByValue(equality) if value.kind.is_text() && !starts_with_tag(value.text) => {
@@ -142,7 +85,7 @@ fn write_tagged(value: Value<'_>, equality: Equality, out: &mut Vec<u8>) {
 
 /// Appends the identity of a typed integer.
 #[inline(always)]
-pub(super) fn write_whole(whole: i64, out: &mut Vec<u8>) {
+pub(crate) fn write_whole(whole: i64, out: &mut Vec<u8>) {
     if whole < 0 {
         out.push(KIND_TAG + Kind::Literal as u8);
         return write_integer(whole, out);
@@ -157,14 +100,14 @@ pub(super) fn write_whole(whole: i64, out: &mut Vec<u8>) {
 }
 
 /// A value that is read back from its identity.
-pub(super) enum KeyValue<'a> {
+pub(crate) enum KeyValue<'a> {
     Whole(i64),
     Other(Value<'a>),
 }
 
 impl<'a> KeyValue<'a> {
     #[inline(always)]
-    pub(super) fn of(identity: Span<'a, [u8]>) -> Self {
+    pub(crate) fn of(identity: Span<'a, [u8]>) -> Self {
         if !starts_with_tag(identity) {
             return Self::Other(Value {
                 kind: Kind::Text,
@@ -187,7 +130,7 @@ impl<'a> KeyValue<'a> {
 
     /// Those in a key of this many columns.
     #[inline(always)]
-    pub(super) fn all(mut key: &'a [u8], width: usize) -> impl Iterator<Item = Self> {
+    pub(crate) fn all(mut key: &'a [u8], width: usize) -> impl Iterator<Item = Self> {
         (1..width + 1).map(
             #[inline(always)]
             move |number| {
@@ -227,11 +170,11 @@ mod tests {
     #[test]
     fn a_key_shows_its_whole_numbers_as_numbers() {
         let shown = |values: &[(Kind, &str)]| {
-            let mut keys = Keys::with_capacity(1);
-            keys.push_values(values, |(kind, text), out| {
+            let mut keys = crate::table::ByteStrings::with_capacity(1);
+            keys.push_parts(values, |(kind, text), out| {
                 out.extend(identity(*kind, text.as_bytes()))
             });
-            format!("{:?}", crate::table::Key::<GroupKey>::Written(keys.get(0)))
+            format!("{:?}", crate::table::Key(keys.get(0)))
         };
         assert_eq!(shown(&[(Kind::Literal, "65")]), r#""65""#);
         let values = [
