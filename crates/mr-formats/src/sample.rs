@@ -9,12 +9,14 @@ use crate::error::ReadError;
 use crate::format::Purpose;
 use crate::input_set::InputSet;
 use crate::read::{BlockSource, Entry, HEAD_READ_BYTES, SplitReader};
-use crate::source::{Codec, Prefetch, Wanted};
+use crate::source::{Codec, Prefetch, Wanted, is_parquet};
 use crate::split::{Piece, PieceKind, Split};
 
 const POINTS_PER_PARTITION: u64 = 8;
 const MIN_POINTS: u64 = 64;
 const MAX_POINTS: u64 = 4096;
+/// A point in Parquet decodes a page of each column, so such input has this many times fewer.
+const PARQUET_POINT_COST: u64 = 4;
 /// How much is read at each point.
 const POINT_BYTES: u64 = 4096;
 /// A file that can only be read in order is read through if it is this share of the input, since its
@@ -50,7 +52,11 @@ impl SampleReader {
             }
         }
         let total_bytes: u64 = lens.iter().sum();
-        let count = (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
+        let mut count = (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
+        let largest = (0..lens.len()).max_by_key(|&file| lens[file]);
+        if largest.is_some_and(|file| is_parquet(&inputs.files.describe(file).name, &[])) {
+            count /= PARQUET_POINT_COST;
+        }
         let stride = (total_bytes / count).max(1);
         let mut kinds = vec![PieceKind::Bytes; lens.len()];
         for piece in splits.iter().flat_map(|split| &split.0) {

@@ -20,7 +20,7 @@ const SLOTS_PER_RECORD: usize = 2;
 /// Its places have 32 bits, so it is full at this size whatever the memory.
 const MAX_BYTES: usize = 2 << 30;
 /// How many look-ups are under way at once.
-const BATCH: usize = 256;
+const BATCH: usize = 64;
 /// A look-up passes up to this many slots of other keys before its record is prefetched.
 const BLIND_STEPS: usize = 3;
 /// How many records ahead a slot is prefetched while the table is filled.

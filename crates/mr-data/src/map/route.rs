@@ -17,10 +17,10 @@ const TABLE_SEED: u64 = 0x4528_21e6_38d0_1377;
 const SMALL_TABLE: usize = 30_000;
 /// A table pays if this share of the pairs finds its key there.
 const GOOD_HIT_RATE: f64 = 0.25;
-/// While a table is small, few hits can still mean that all keys would fit a larger one: the hit
-/// rate is about its length over the number of keys. It grows if those seem to be at most this many.
-const MOST_KEYS: f64 = 2e6;
-/// After a table has not paid, this many pairs for each of its keys go around it.
+/// While a table is small, few hits can still mean that all keys would fit a larger one. But it does not
+/// grow for them if they seem to be more than this.
+const MOST_KEYS: usize = 2_000_000;
+/// After a table has not paid, at most this many pairs for each of its keys go around it.
 const BYPASS_FACTOR: usize = 128;
 
 pub(super) struct Route<'a, C: Combiner, P> {
@@ -40,6 +40,18 @@ pub(super) struct Route<'a, C: Combiner, P> {
 struct Trial {
     pairs: usize,
     keys_before: usize,
+}
+
+impl Trial {
+    /// The share of its pairs whose key was in the table, which now has `keys`.
+    fn hit_rate(&self, keys: usize) -> f64 {
+        1.0 - (keys - self.keys_before) as f64 / self.pairs as f64
+    }
+
+    /// About how many different keys there are: the hit rate is the table's length over that number.
+    fn likely_keys(&self, keys: usize) -> usize {
+        (keys.midpoint(self.keys_before) as f64 / self.hit_rate(keys)) as usize
+    }
 }
 
 impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
@@ -137,9 +149,12 @@ impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
             return;
         }
         let keys = table.len();
-        let hit_rate = 1.0 - (keys - self.trial.keys_before) as f64 / self.trial.pairs as f64;
-        let is_worth_growing =
-            keys < SMALL_TABLE || hit_rate >= (keys as f64 / MOST_KEYS).min(GOOD_HIT_RATE);
+        let hit_rate = self.trial.hit_rate(keys);
+        let likely_keys = self.trial.likely_keys(keys);
+        // A table for all keys pays only if many more pairs follow, which is likely once many have come.
+        let is_worth_growing = keys < SMALL_TABLE
+            || hit_rate >= GOOD_HIT_RATE
+            || likely_keys <= self.emitted.min(MOST_KEYS);
         if is_worth_growing && table.make_room() {
             self.trial = Trial {
                 pairs: 0,
@@ -151,6 +166,9 @@ impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
         self.trial = Trial::default();
         if hit_rate < GOOD_HIT_RATE {
             self.bypass = BYPASS_FACTOR * keys;
+            if (self.emitted..=MOST_KEYS).contains(&likely_keys) {
+                self.bypass = self.bypass.min(likely_keys);
+            }
         }
     }
 
@@ -216,6 +234,26 @@ mod tests {
         }
         route.push(last.0.as_bytes().into(), last.1);
         (route.digest(), route.finish().0)
+    }
+
+    /// How many are left of some pairs with random keys.
+    fn left_of(pairs: usize, keys: u64) -> usize {
+        let context = Context::new(TaskInfo {
+            memory: 1 << 30,
+            ..TaskInfo::default()
+        });
+        let mut route = Route::new(&context, Sum, Count(0));
+        for number in 0..pairs as u64 {
+            let key = key::hash([number, 0]) % keys;
+            route.push(key.to_le_bytes()[..].into(), 1);
+        }
+        route.finish().0
+    }
+
+    #[test]
+    fn a_large_table_is_made_only_for_a_long_task() {
+        assert!(left_of(300_000, 300_000) > 280_000);
+        assert!(left_of(2_000_000, 300_000) < 800_000);
     }
 
     #[test]
