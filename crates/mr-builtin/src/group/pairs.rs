@@ -101,6 +101,7 @@ impl<'a, S: States> Iterator for Iter<'a, S> {
             return None;
         }
         self.next += 1;
+        let key = Key(self.keys.get(index));
         let origin = match self.origins {
             Some(origins) => origins[index],
             None => Some(index),
@@ -113,7 +114,7 @@ impl<'a, S: States> Iterator for Iter<'a, S> {
             ),
             None => S::default(),
         };
-        Some((Key(self.keys.get(index)), states))
+        Some((key, states))
     }
 }
 

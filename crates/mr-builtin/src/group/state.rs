@@ -73,13 +73,15 @@ impl State {
             Self::Number(Decimal::Narrow { scale, units }) => {
                 Self::Number(Decimal::Narrow { scale, units })
             }
-            _ => self.copy_any(),
+            Self::Null => Self::Null,
+            _ => *self.copy_any(),
         }
     }
 
+    /// A state that a call returned in place would keep the usual ones out of the registers too.
     #[inline(never)]
-    fn copy_any(&self) -> Self {
-        self.clone()
+    fn copy_any(&self) -> Box<Self> {
+        Box::new(self.clone())
     }
 
     /// The least and the greatest of one value, which keeps its spelling. A decimal comma becomes a
