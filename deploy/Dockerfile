@@ -1,4 +1,4 @@
-# From the root of the checkout: docker build -f deploy/Dockerfile -t mr:0.1.0 .
+# From the root of the checkout: docker build -f deploy/Dockerfile -t mr:0.2.0 .
 FROM rust:1.95-slim-trixie AS build
 WORKDIR /src
 COPY . .

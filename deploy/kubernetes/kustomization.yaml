@@ -11,7 +11,7 @@ images:
   - name: mr
     # A name that resolves nowhere, so that no stranger's image is pulled. Put yours here.
     newName: registry.invalid/mr
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: mr
     literals:

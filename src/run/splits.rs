@@ -19,6 +19,7 @@ pub(super) fn plan(
     cores: u64,
 ) -> Result<Splits, RunError> {
     let mut reading = options.reading.clone();
+    reading.check_values().map_err(RunError::Usage)?;
     if options.python.is_some() {
         // Python sets items aside wherever they fail, so any source will do for that.
         reading.skip_bad = 0;

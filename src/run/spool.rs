@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use mr_data::formats::SKIPPED_FOLDER;
 use mr_formats::HEADER_FOLDER;
 use mr_protocol::{Error::Refused, FetchError, HeldOutput};
 use mr_worker::TemporaryFolder;
@@ -169,7 +170,7 @@ fn print(output: &Path) -> io::Result<()> {
 
 /// The lists of skipped rows go with the spool, so they are logged.
 fn warn_of_skipped(output: &Path) {
-    let Ok(lists) = fs::read_dir(output.join("_skipped")) else {
+    let Ok(lists) = fs::read_dir(output.join(SKIPPED_FOLDER)) else {
         return;
     };
     for list in lists.flatten() {

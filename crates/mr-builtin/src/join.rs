@@ -7,7 +7,8 @@ use mr_job::{Input, Result, Row, RowBuilder, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{
-    Equality, Fields, Key, KeyedRows, Layout, RowReader, TableOutput, hint_if_missing, push_sized,
+    Equality, KeyedRows, PackedValues, RowReader, TableKey, TableLayout, TableOutput,
+    hint_if_missing, push_sized,
 };
 
 const LEFT: &str = "left";
@@ -62,8 +63,8 @@ pub enum How {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinPlan {
     how: How,
-    left: Layout,
-    right: Layout,
+    left: TableLayout,
+    right: TableLayout,
     /// For each key, whether either side has typed numbers in it.
     has_numbers: Vec<bool>,
     output: TableOutput,
@@ -92,9 +93,9 @@ impl JoinPlan {
             on.len(),
             right_on.len()
         );
-        let (left, mut left_table) = Layout::survey(survey, LEFT, &on, header)?;
-        let (mut right, right_table) =
-            Layout::survey(survey, RIGHT, &right_on, header).map_err(|error| {
+        let (left, mut left_table) = TableLayout::survey(survey, LEFT, &on, header)?;
+        let (mut right, right_table) = TableLayout::survey(survey, RIGHT, &right_on, header)
+            .map_err(|error| {
                 let hint = "if the right table calls it otherwise, pass `--right-on`";
                 hint_if_missing(error, on.iter().filter(|_| shares_names), hint)
             })?;
@@ -221,7 +222,7 @@ impl JoinPlan {
         &self,
         flow: &Flow<'a>,
         tag: &'static str,
-        layout: &Layout,
+        layout: &TableLayout,
         keeps_nulls: bool,
     ) -> Data<'a, KeyedRow<'a>, impl Steps<'a, Out = KeyedRow<'a>> + use<'a>> {
         let null_key: &[u8] = match tag {
@@ -239,12 +240,12 @@ impl JoinPlan {
     }
 }
 
-type KeyedRow<'a> = (Key<'a>, Fields<'a>);
+type KeyedRow<'a> = (TableKey<'a>, PackedValues<'a>);
 
 /// A row with a null in its key gets `null_key`, or else is left out.
 fn read_side(
     input: &Input<'_>,
-    layout: &Layout,
+    layout: &TableLayout,
     has_numbers: &[bool],
     null_key: Option<&[u8]>,
 ) -> Result<KeyedRows> {
@@ -304,7 +305,7 @@ struct Padding {
 
 impl Padding {
     /// Adds nulls, but for the keys, which the right row has after its own values.
-    fn add_left(&self, right: Fields<'_>, row: &mut RowBuilder) {
+    fn add_left(&self, right: PackedValues<'_>, row: &mut RowBuilder) {
         for key in &self.left_keys {
             match key.and_then(|key| right.skip(self.right_width).nth(key)) {
                 Some(part) => part.add_to(row),
@@ -314,7 +315,7 @@ impl Padding {
     }
 
     /// Adds the values of a right row without those keys, or else nulls.
-    fn add_right(&self, mut right: Option<Fields<'_>>, row: &mut RowBuilder) {
+    fn add_right(&self, mut right: Option<PackedValues<'_>>, row: &mut RowBuilder) {
         for _ in 0..self.right_width {
             match right.as_mut().and_then(Iterator::next) {
                 Some(part) => part.add_to(row),

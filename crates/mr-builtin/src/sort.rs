@@ -8,7 +8,7 @@ use mr_formats::{Needs, Survey};
 use mr_job::{Emit, Feed, Input, Job, Output, Partition, Result, Values, lines};
 use serde::{Deserialize, Serialize};
 
-use crate::table::{Fields, Key, KeyedRows, Layout, TableOutput, hint_if_missing};
+use crate::table::{KeyedRows, PackedValues, TableKey, TableLayout, TableOutput, hint_if_missing};
 
 /// Writes the input's lines in byte order, across the output files in name order.
 pub struct Sort;
@@ -72,7 +72,7 @@ pub struct SortPlan {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct TableSort {
-    layout: Layout,
+    layout: TableLayout,
     /// For each key, whether it sorts downwards. Keys beyond these do not.
     descending: Vec<bool>,
     output: TableOutput,
@@ -99,10 +99,11 @@ impl SortPlan {
         let mut table = None;
         if !by.is_empty() || header || has_no_lines {
             let (names, descending): (Vec<_>, _) = by.iter().map(|key| parse_key(key)).unzip();
-            let (layout, input) = Layout::survey(survey, "", &names, header).map_err(|error| {
-                let suspects = names.iter().filter(|name| name.contains([':', ' ']));
-                hint_if_missing(error, suspects, "to sort downwards, write `COLUMN:desc`")
-            })?;
+            let (layout, input) =
+                TableLayout::survey(survey, "", &names, header).map_err(|error| {
+                    let suspects = names.iter().filter(|name| name.contains([':', ' ']));
+                    hint_if_missing(error, suspects, "to sort downwards, write `COLUMN:desc`")
+                })?;
             names.iter().for_each(|name| input.check_order(name));
             let columns = input.columns.iter().map(|column| input.copy_of(column));
             table = Some(TableSort {
@@ -179,7 +180,7 @@ impl SortPlan {
             };
             sorted.map(fields_in_key).boxed()
         } else {
-            let rows = rows.map(|(Key(key), fields)| SortedRow {
+            let rows = rows.map(|(TableKey(key), fields)| SortedRow {
                 key: key.get(),
                 fields,
             });
@@ -210,14 +211,14 @@ struct SortedRow<'a> {
     #[serde(skip)]
     key: &'a [u8],
     #[serde(borrow)]
-    fields: Fields<'a>,
+    fields: PackedValues<'a>,
 }
 
 /// The key of a row is its order. If only equal rows may share a key, its fields follow, and then
 /// where those start.
 fn read_rows(
     input: &Input<'_>,
-    layout: &Layout,
+    layout: &TableLayout,
     descending: &[bool],
     unique: bool,
 ) -> Result<KeyedRows> {
@@ -238,7 +239,7 @@ fn read_rows(
     })
 }
 
-fn fields_in_key(key: &[u8]) -> Fields<'_> {
+fn fields_in_key(key: &[u8]) -> PackedValues<'_> {
     let (key, order_len) = key.split_last_chunk().expect("it was written");
-    Fields(&key[u32::from_le_bytes(*order_len) as usize..])
+    PackedValues(&key[u32::from_le_bytes(*order_len) as usize..])
 }

@@ -1,10 +1,11 @@
 //! The scheduler's time: milliseconds since 1970, less any time for which this process was frozen.
 //!
 //! A coordinator that wakes from a freeze has heard nobody, and must not take them all for dead.
+//! People are shown the time of day, with the freezes added again.
 
 use std::time::{Duration, SystemTime};
 
-use mr_core::Millis;
+use mr_core::{JobStatus, Millis, Status};
 use tokio::time::Instant;
 
 /// The driver reads the clock at least this often.
@@ -13,9 +14,21 @@ const PULSE: Duration = Duration::from_millis(250);
 /// So a much longer gap is a freeze, and counts as only this.
 const LONGEST_STEP: Duration = PULSE.saturating_mul(3);
 
+/// Only so many freezes are remembered. The times before them are shown without earlier ones.
+const MAX_FREEZES: usize = 1024;
+
 pub(crate) struct Clock {
     now: Duration,
     read_at: Instant,
+    /// The oldest comes first.
+    freezes: Vec<Freeze>,
+}
+
+struct Freeze {
+    /// The scheduler's time when it ended.
+    ended: Millis,
+    /// How far the scheduler's time has been behind since then.
+    lag: Millis,
 }
 
 impl Clock {
@@ -23,13 +36,60 @@ impl Clock {
         Self {
             now: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
             read_at: Instant::now(),
+            freezes: Vec::new(),
         }
     }
 
     pub(crate) fn now(&mut self) -> Millis {
         let before = std::mem::replace(&mut self.read_at, Instant::now());
-        self.now += (self.read_at - before).min(LONGEST_STEP);
-        self.now.as_millis() as Millis
+        self.advance(self.read_at - before)
+    }
+
+    fn advance(&mut self, elapsed: Duration) -> Millis {
+        self.now += elapsed.min(LONGEST_STEP);
+        let now = self.now.as_millis() as Millis;
+        if let Some(frozen) = elapsed.checked_sub(LONGEST_STEP) {
+            let lag = self.lag_at(now) + frozen.as_millis() as Millis;
+            if self.freezes.len() == MAX_FREEZES {
+                self.freezes.remove(0);
+            }
+            self.freezes.push(Freeze { ended: now, lag });
+        }
+        now
+    }
+
+    fn lag_at(&self, time: Millis) -> Millis {
+        let later = self.freezes.partition_point(|freeze| freeze.ended <= time);
+        self.freezes[..later].last().map_or(0, |freeze| freeze.lag)
+    }
+
+    /// The time of day that one of the scheduler's times stands for.
+    pub(crate) fn time_of_day(&self, time: Millis) -> Millis {
+        time + self.lag_at(time)
+    }
+
+    /// Turns each time in a job's status into the time of day.
+    pub(crate) fn correct_job(&self, job: &mut JobStatus) {
+        job.started = self.time_of_day(job.started);
+        job.ended = job.ended.map(|time| self.time_of_day(time));
+    }
+
+    /// The same for all of the scheduler's status.
+    pub(crate) fn correct(&self, status: &mut Status) {
+        status.now = self.time_of_day(status.now);
+        for job in &mut status.jobs {
+            self.correct_job(job);
+        }
+        for worker in &mut status.workers {
+            worker.last_heard = self.time_of_day(worker.last_heard);
+        }
+        for attempt in &mut status.timeline {
+            attempt.started = self.time_of_day(attempt.started);
+            attempt.ended = attempt.ended.map(|time| self.time_of_day(time));
+        }
+        for failure in &mut status.failures {
+            failure.at = self.time_of_day(failure.at);
+        }
     }
 
     /// When to wake for `deadline`, or sooner to keep the pulse.
@@ -40,5 +100,21 @@ impl Clock {
                     .saturating_sub(self.now)
                     .min(PULSE)
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_freeze_is_hidden_from_the_scheduler_and_not_from_people() {
+        let mut clock = Clock::new();
+        let before = clock.advance(PULSE);
+        let between = clock.advance(Duration::from_secs(8));
+        let after = clock.advance(Duration::from_secs(60));
+        assert_eq!(after - before, 2 * LONGEST_STEP.as_millis() as Millis);
+        let shown = [before, between, after].map(|time| clock.time_of_day(time) - before);
+        assert_eq!(shown, [0, 8_000, 68_000]);
     }
 }

@@ -71,7 +71,7 @@ impl Tag {
 
 type Slot<V> = Option<(Tag, V)>;
 
-pub(crate) struct Table<C: Combiner> {
+pub(crate) struct CombiningTable<C: Combiner> {
     combiner: C,
     slots: Pages<Slot<C::Value>>,
     /// A hash shifted by this is a slot's index.
@@ -88,7 +88,7 @@ pub(crate) struct Table<C: Combiner> {
     batch_keys: Vec<u8>,
 }
 
-impl<C: Combiner> Table<C> {
+impl<C: Combiner> CombiningTable<C> {
     /// Tables that feed each other need different seeds: in one table's order, keys would pile up
     /// at the start of the next.
     pub(crate) fn new(combiner: C, memory: usize, seed: u64) -> Self {
@@ -283,7 +283,7 @@ impl<C: Combiner> Table<C> {
     }
 }
 
-impl<C: Combiner> Drop for Table<C> {
+impl<C: Combiner> Drop for CombiningTable<C> {
     fn drop(&mut self) {
         if self.len == 0 {
             self.slots.forget_items();
@@ -369,7 +369,7 @@ mod tests {
     #[test]
     fn consecutive_numbers_spread_as_well_as_any_keys() {
         for width in [4, 8] {
-            let mut table = Table::new(Concatenate, 1 << 30, 1);
+            let mut table = CombiningTable::new(Concatenate, 1 << 30, 1);
             for number in 0..100_000u64 {
                 if table.push(number.to_be_bytes()[8 - width..].into(), Vec::new()) {
                     table.settle();
@@ -388,7 +388,7 @@ mod tests {
             keys in vec(prop_oneof![crate::key::tests::keys(), vec(any::<u8>(), 0..20)], 0..3000),
             memory in 0..600_000usize,
         ) {
-            let mut table = Table::new(Concatenate, memory, 1);
+            let mut table = CombiningTable::new(Concatenate, memory, 1);
             let (mut found, mut expected) = <(BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>)>::default();
             let mut take = |key: Span<'_, [u8]>, values| found.entry(key.to_vec()).or_default().extend(values);
             for (value, key) in keys.iter().enumerate() {

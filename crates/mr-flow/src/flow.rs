@@ -30,7 +30,6 @@ pub(crate) struct Graph<'a> {
     pub(crate) stages: Vec<Stage<'a>>,
     pub(crate) sources: Vec<InputSource>,
     pub(crate) loaders: Vec<Box<Load>>,
-    pub(crate) fingerprints: Vec<(String, Vec<u8>)>,
     pub(crate) version: Option<String>,
     pub(crate) is_deterministic: bool,
     pub(crate) pace: Pace,
@@ -105,15 +104,6 @@ impl<'a> Flow<'a> {
     /// Names the flow's code, as [`Job::version`](mr_job::Job::version) does.
     pub fn set_version(&self, version: &str) {
         self.graph.borrow_mut().version = Some(version.into());
-    }
-
-    /// Names something outside the flow's options that its result depends on, as
-    /// [`Job::fingerprints`](mr_job::Job::fingerprints) does.
-    pub fn add_fingerprint(&self, name: &str, digest: Vec<u8>) {
-        self.graph
-            .borrow_mut()
-            .fingerprints
-            .push((name.into(), digest));
     }
 
     /// Makes the promise of [`Job::IS_DETERMINISTIC`](mr_job::Job::IS_DETERMINISTIC) for all that is

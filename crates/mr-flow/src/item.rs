@@ -1,10 +1,10 @@
 //! What an item needs in order to pass from one stage to the next.
 
 use mr_job::Result;
+use mr_job::engine::decode_value;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::decoder::decode_item;
 use crate::lend::Lend;
 
 /// A value that can be shuffled: any serde type that postcard can encode, so without `flatten`,
@@ -26,7 +26,7 @@ pub(crate) fn with_item<'a, T: Item<'a>>(
 ) -> Result<()> {
     bytes.lend(
         #[inline(always)]
-        |bytes| borrower(decode_item(bytes)?),
+        |bytes| borrower(decode_value(bytes)?),
     )
 }
 

@@ -22,7 +22,6 @@
 
 mod branch;
 mod data;
-mod decoder;
 mod flow;
 mod item;
 mod key;

@@ -25,13 +25,13 @@ pub struct Pipeline {
     /// For each stage, whether the ending needs it.
     is_needed: Vec<bool>,
     writing: Writing,
-    layout: OnceLock<Layout>,
+    layout: OnceLock<StageLayout>,
     /// The broadcasts that the last task used, which the next one is likely to want.
     last_broadcasts: Mutex<Vec<Broadcast>>,
 }
 
 /// What the stages of a run are, which depends on its input.
-struct Layout {
+struct StageLayout {
     roles: Vec<Role>,
     most_units: u32,
 }
@@ -76,7 +76,7 @@ impl Pipeline {
     }
 
     /// The stages of a run in order: those that decode, and then those of the flow.
-    fn plan(&self, splits: &Splits, partitions: u32) -> (Vec<PlannedStage>, Layout) {
+    fn plan(&self, splits: &Splits, partitions: u32) -> (Vec<PlannedStage>, StageLayout) {
         let mut planned: Vec<PlannedStage> = Vec::new();
         let mut roles = Vec::new();
         for (source, splits) in splits.iter().enumerate() {
@@ -143,7 +143,7 @@ impl Pipeline {
                 },
             });
         }
-        (planned, Layout { roles, most_units })
+        (planned, StageLayout { roles, most_units })
     }
 
     fn count_units(&self, stage: &Stage<'_>, splits: &Splits, partitions: u32) -> u32 {
@@ -195,7 +195,7 @@ impl Runner for Pipeline {
     }
 
     fn fingerprints(&self) -> Vec<(String, Vec<u8>)> {
-        self.graph.fingerprints.clone()
+        Vec::new()
     }
 
     fn prepare(self: Arc<Self>, files: &Path) -> Result<Arc<dyn Runner>, Error> {

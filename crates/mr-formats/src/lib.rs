@@ -63,6 +63,6 @@ pub use table::{
 };
 pub use text::{Span, lines, words};
 pub use write::{
-    Compression, Files, HEADER_FOLDER, OutputFormat, PlainWriter, RowBuilder, Sink, TableWriter,
-    Writing, write_json, write_text,
+    Compression, Files, HEADER_FOLDER, OutputFormat, PlainWriter, RowBuilder, SKIPPED_FOLDER, Sink,
+    TableWriter, Writing, write_json, write_text,
 };

@@ -81,7 +81,8 @@ impl Reading {
         refuse("--skip-bad", self.skip_bad > 0, no_bad_rows)
     }
 
-    fn check_values(&self) -> Result<(), String> {
+    /// Refuses a value that no job takes.
+    pub fn check_values(&self) -> Result<(), String> {
         let is_reserved = |byte: u8| !byte.is_ascii() || b"\"\r\n\0".contains(&byte);
         let fault = if self.delimiter.is_some_and(is_reserved) {
             "`--delimiter` must be an ASCII character other than a quote or a line end".into()

@@ -14,7 +14,7 @@ use crate::input_set::{FileInfo, InputSet};
 use crate::lines::LineNumbers;
 use crate::registry;
 use crate::source::{
-    Access, Archive, Meter, OpenedFile, PIPE_BYTES, Prefetch, Stream, Wanted, is_archive,
+    Access, Archive, Meter, OpenedFile, PIPE_BYTES, Prefetch, Stream, WantedRange, is_archive,
     read_ahead,
 };
 use crate::split::{Piece, PieceKind, Split};
@@ -76,7 +76,7 @@ impl SplitReader {
             let small_files = pieces
                 .iter()
                 .filter(|piece| piece.start == 0 && piece.end <= SMALL_FILE_BYTES)
-                .map(|piece| Wanted {
+                .map(|piece| WantedRange {
                     file: piece.file as usize,
                     start: 0,
                     len: piece.end,

@@ -8,10 +8,10 @@ use crate::write::OutputFormat;
 
 /// How the rows of a [`Block`](crate::Block) are found.
 #[derive(Clone, Copy, Debug)]
-pub struct Rows<'a>(Kind<'a>);
+pub struct Rows<'a>(RowForm<'a>);
 
 #[derive(Clone, Copy, Debug)]
-enum Kind<'a> {
+enum RowForm<'a> {
     Delimited(&'a Layout),
     /// The batch has the whole header, and the columns that follow those of the text.
     Extended(&'a Layout, &'a Batch),
@@ -20,37 +20,37 @@ enum Kind<'a> {
 
 impl<'a> Rows<'a> {
     pub(crate) fn delimited(layout: &'a Layout) -> Self {
-        Self(Kind::Delimited(layout))
+        Self(RowForm::Delimited(layout))
     }
 
     pub(crate) fn of_batch(batch: &'a Batch) -> Self {
-        Self(Kind::Batch(batch))
+        Self(RowForm::Batch(batch))
     }
 
     /// Delimited rows, each with the constant columns of `more` after its own.
     pub(crate) fn extended(self, more: &'a Batch) -> Self {
         match self.0 {
-            Kind::Delimited(layout) => Self(Kind::Extended(layout, more)),
-            Kind::Extended(..) | Kind::Batch(_) => self,
+            RowForm::Delimited(layout) => Self(RowForm::Extended(layout, more)),
+            RowForm::Extended(..) | RowForm::Batch(_) => self,
         }
     }
 
     /// The names of the columns, if the file gives them.
     pub fn header(self) -> Option<&'a [String]> {
         match self.0 {
-            Kind::Delimited(layout) => layout.header.as_deref(),
-            Kind::Extended(_, batch) | Kind::Batch(batch) => Some(batch.header()),
+            RowForm::Delimited(layout) => layout.header.as_deref(),
+            RowForm::Extended(_, batch) | RowForm::Batch(batch) => Some(batch.header()),
         }
     }
 
     /// The format that is most like their file's.
     pub(crate) fn format(self) -> OutputFormat {
         match self.0 {
-            Kind::Delimited(layout) | Kind::Extended(layout, _) => match layout.delimiter() {
+            RowForm::Delimited(layout) | RowForm::Extended(layout, _) => match layout.delimiter() {
                 b'\t' => OutputFormat::Tsv,
                 _ => OutputFormat::Csv,
             },
-            Kind::Batch(batch) => {
+            RowForm::Batch(batch) => {
                 let has_types = (0..batch.columns.len()).any(|at| batch.column_type(at).is_some());
                 if has_types || !self.are_text() {
                     OutputFormat::Parquet
@@ -64,8 +64,8 @@ impl<'a> Rows<'a> {
     /// The byte that stands before the fraction of a number.
     pub fn decimal_mark(self) -> u8 {
         match self.0 {
-            Kind::Delimited(layout) | Kind::Extended(layout, _) => layout.decimal_mark,
-            Kind::Batch(_) => b'.',
+            RowForm::Delimited(layout) | RowForm::Extended(layout, _) => layout.decimal_mark,
+            RowForm::Batch(_) => b'.',
         }
     }
 
@@ -73,18 +73,18 @@ impl<'a> Rows<'a> {
     /// quotes. [`Row::delimited_fields`] then gives [`BareFields`](crate::BareFields).
     pub fn bare_delimiter(self, bytes: &[u8]) -> Option<u8> {
         match self.0 {
-            Kind::Delimited(layout) | Kind::Extended(layout, _) => {
+            RowForm::Delimited(layout) | RowForm::Extended(layout, _) => {
                 Some(layout.delimiter()).filter(|&delimiter| are_bare(bytes, delimiter))
             }
-            Kind::Batch(_) => None,
+            RowForm::Batch(_) => None,
         }
     }
 
     /// The block's `bytes` column by column, if they are regular rows of CSV or TSV.
     pub fn grid(self, bytes: &[u8]) -> Option<Grid<'_>> {
         match self.0 {
-            Kind::Delimited(layout) => layout.grid(bytes),
-            Kind::Extended(..) | Kind::Batch(_) => None,
+            RowForm::Delimited(layout) => layout.grid(bytes),
+            RowForm::Extended(..) | RowForm::Batch(_) => None,
         }
     }
 
@@ -96,16 +96,16 @@ impl<'a> Rows<'a> {
     /// The rows column by column, if they were read so. Bad lines are not among them.
     pub fn any_batch(self) -> Option<&'a Batch> {
         match self.0 {
-            Kind::Batch(batch) => Some(batch),
-            Kind::Delimited(_) | Kind::Extended(..) => None,
+            RowForm::Batch(batch) => Some(batch),
+            RowForm::Delimited(_) | RowForm::Extended(..) => None,
         }
     }
 
     /// Whether the block's bytes are the rows as their file has them. Those of Parquet are not.
     pub fn are_text(self) -> bool {
         match self.0 {
-            Kind::Delimited(_) | Kind::Extended(..) => true,
-            Kind::Batch(batch) => batch.offsets.len() == batch.len(),
+            RowForm::Delimited(_) | RowForm::Extended(..) => true,
+            RowForm::Batch(batch) => batch.offsets.len() == batch.len(),
         }
     }
 
@@ -118,9 +118,9 @@ impl<'a> Rows<'a> {
         mut visit: impl FnMut(usize, Result<&mut Row<'_>>) -> Result<()>,
     ) -> Result<()> {
         match self.0 {
-            Kind::Delimited(layout) => layout.for_each_row(bytes, visit),
-            Kind::Extended(layout, more) => for_each_extended(layout, more, bytes, &mut visit),
-            Kind::Batch(batch) => batch.for_each_row(visit),
+            RowForm::Delimited(layout) => layout.for_each_row(bytes, visit),
+            RowForm::Extended(layout, more) => for_each_extended(layout, more, bytes, &mut visit),
+            RowForm::Batch(batch) => batch.for_each_row(visit),
         }
     }
 }

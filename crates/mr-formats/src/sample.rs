@@ -9,7 +9,7 @@ use crate::error::ReadError;
 use crate::format::Purpose;
 use crate::input_set::InputSet;
 use crate::read::{BlockSource, Entry, HEAD_READ_BYTES, SplitReader};
-use crate::source::{Codec, Prefetch, Wanted, is_parquet};
+use crate::source::{Codec, Prefetch, WantedRange, is_parquet};
 use crate::split::{Piece, PieceKind, Split};
 
 const POINTS_PER_PARTITION: u64 = 8;
@@ -52,7 +52,8 @@ impl SampleReader {
             }
         }
         let total_bytes: u64 = lens.iter().sum();
-        let mut count = (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
+        let mut count =
+            (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
         let largest = (0..lens.len()).max_by_key(|&file| lens[file]);
         if largest.is_some_and(|file| is_parquet(&inputs.files.describe(file).name, &[])) {
             count /= PARQUET_POINT_COST;
@@ -160,11 +161,11 @@ impl BlockSource for SampleReader {
 }
 
 /// Each point is read after its file's start, and from a little before it.
-fn ranges_to_fetch(inputs: &InputSet, points: &VecDeque<Piece>) -> VecDeque<Wanted> {
+fn ranges_to_fetch(inputs: &InputSet, points: &VecDeque<Piece>) -> VecDeque<WantedRange> {
     let mut ranges = VecDeque::new();
     for point in points {
         let file = point.file as usize;
-        let range = |start| Wanted {
+        let range = |start| WantedRange {
             file,
             start,
             len: HEAD_READ_BYTES,

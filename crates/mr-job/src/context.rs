@@ -74,17 +74,17 @@ pub struct Stopped;
 pub struct Context {
     task: TaskInfo,
     files_read: FrozenVec<Box<FileInfo>>,
-    attempt: Arc<AttemptState>,
+    attempt: Arc<RunningAttempt>,
 }
 
 /// What the contexts of one attempt share.
 #[derive(Debug, Default)]
-struct AttemptState {
+struct RunningAttempt {
     /// How far the job is into its current block. It is stored for each record, so it is apart.
     steps_taken: AtomicU64,
     /// What that was when the engine last looked for a sign of life.
     steps_seen: AtomicU64,
-    progress: Mutex<Progress>,
+    progress: Mutex<InputProgress>,
     /// Whether the attempt has ticked since the engine last looked. A flag costs job code one store.
     has_ticked: AtomicBool,
     /// How often the engine has looked and found a tick.
@@ -96,7 +96,7 @@ struct AttemptState {
 
 /// Bytes of input.
 #[derive(Debug, Default)]
-struct Progress {
+struct InputProgress {
     /// Those before the current block.
     done: u64,
     /// Those that the current block stands for, and the steps that it takes.

@@ -81,11 +81,11 @@ pub struct Gate {
     pass_before: AtomicU64,
     /// Whether the latest item was another task's.
     is_passing: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<GateState>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct GateState {
     /// It is set while the attempt may stop.
     pace: Option<Pace>,
     /// The attempt's items in the current unit.
@@ -112,7 +112,7 @@ struct Window {
     extra_items: f64,
 }
 
-impl State {
+impl GateState {
     fn is_whole(&self) -> bool {
         self.items == (0..u64::MAX)
     }
@@ -288,7 +288,7 @@ impl Gate {
         self.take_before.store(0, Relaxed);
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, GateState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

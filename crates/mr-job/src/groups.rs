@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use crate::context::counter;
 use crate::cursor::{Blocks, Cursor, Grouping};
+use crate::decoder::{decode_value, undecodable};
 use crate::heaviest::HeaviestKey;
-use crate::record::{decode_value, undecodable};
 use crate::{Context, Job, Key, Result};
 
 /// The keys of one reduce task.

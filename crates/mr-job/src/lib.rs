@@ -23,6 +23,7 @@
 
 mod context;
 mod cursor;
+mod decoder;
 mod error;
 mod gate;
 mod groups;
@@ -32,6 +33,7 @@ mod job;
 mod key;
 mod output;
 mod record;
+mod short_text;
 
 pub use anyhow::{Error, Result, anyhow, bail, ensure};
 pub use context::{Context, TaskInfo};
@@ -54,11 +56,13 @@ pub mod engine {
 
     pub use crate::context::{AttemptControl, Stopped, counter};
     pub use crate::cursor::{Blocks, Cursor, Grouping};
+    pub use crate::decoder::{decode_value, undecodable};
     pub use crate::error::{Located, Place, Skipped, is_bad_record};
     pub use crate::gate::{Gate, Left, Pace, Verdict};
     pub use crate::groups::group_of;
     pub use crate::heaviest::HeaviestKey;
     pub use crate::input::Source;
     pub use crate::output::Unwritten;
-    pub use crate::record::{Record, Records, decode_value, undecodable};
+    pub use crate::record::{Record, Records};
+    pub use crate::short_text::as_text;
 }

@@ -4,7 +4,7 @@
 //! postcard. If either is longer than 254, both bytes are 255 and two `u32` lengths follow them.
 
 use postcard::ser_flavors::{Flavor, Size};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Span;
 
@@ -164,27 +164,6 @@ impl Records {
     }
 }
 
-/// Decodes a record's value.
-#[inline(always)]
-pub fn decode_value<'a, V: Deserialize<'a>>(bytes: &'a [u8]) -> Result<V, crate::Fatal> {
-    // Unlike `take_from_bytes`, this is inlined.
-    let mut deserializer = postcard::Deserializer::from_bytes(bytes);
-    match (V::deserialize(&mut deserializer), deserializer.finalize()) {
-        (Ok(value), Ok([])) => Ok(value),
-        _ => Err(undecodable::<V>()),
-    }
-}
-
-/// The error for a key or a value that does not decode.
-#[cold]
-pub fn undecodable<V: ?Sized>() -> crate::Fatal {
-    crate::Fatal(format!(
-        "a `{}` does not decode as it was encoded; postcard cannot read serde's `flatten`, `untagged`, \
-         `tag` or `skip_serializing_if`",
-        std::any::type_name::<V>()
-    ))
-}
-
 /// Takes a value that a one-byte length can describe, and gives its length.
 struct ShortValue<'a> {
     room: &'a mut [u8; LONG as usize - 1],
@@ -230,6 +209,7 @@ mod tests {
     use proptest::{collection::vec, prelude::*};
 
     use super::*;
+    use crate::decoder::decode_value;
 
     proptest! {
         #[test]

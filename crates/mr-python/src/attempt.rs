@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::Write;
 use std::sync::Arc;
 
+use mr_data::formats::SKIPPED_FOLDER;
 use mr_data::{Error, FileNumber, Task, TaskOutput};
 use mr_job::engine::{AttemptControl, counter};
 use mr_job::{BadRecord, Context, Fatal, Result, anyhow};
@@ -94,7 +95,7 @@ fn list_set_aside(task: &Task, reasons: &[String]) -> std::io::Result<()> {
         item: 0,
         piece: FIRST_LIST_PIECE + task.assignment.task.stage,
     };
-    let mut file = task.outputs.numbered(number).create("_skipped")?;
+    let mut file = task.outputs.numbered(number).create(SKIPPED_FOLDER)?;
     let lines: String = reasons
         .iter()
         .map(|reason| format!("{}\t{reason}\n", task.stage))

@@ -11,7 +11,7 @@ use regex_automata::meta::Regex;
 use serde::{Deserialize, Serialize};
 
 use mr_job::{Emit, Feed, Input, Inputs, Job, Output, Result, Values, lines};
-use sieve::{Runs, Sieve};
+use sieve::{Sieve, SieveRuns};
 
 /// A sieve that was fitted to this much text is kept.
 const FITTING_BYTES: usize = 32 << 10;
@@ -35,7 +35,7 @@ pub struct GrepOptions {
 /// Writes the matching lines, in the order of the input.
 pub struct Grep {
     regex: Regex,
-    runs: Runs,
+    runs: SieveRuns,
     is_inverted: bool,
 }
 
@@ -48,7 +48,7 @@ impl Grep {
             .build_from_hir(&pattern)?;
         Ok(Self {
             regex,
-            runs: Runs::of(&pattern),
+            runs: SieveRuns::of(&pattern),
             is_inverted: options.invert_match,
         })
     }

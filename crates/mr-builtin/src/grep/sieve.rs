@@ -17,9 +17,9 @@ const UNSEEN_COUNT: f64 = 0.1;
 const TESTS: usize = 3;
 
 /// The runs that every match holds: for each byte, the range that it is in.
-pub(super) struct Runs(Vec<Vec<RangeInclusive<u8>>>);
+pub(super) struct SieveRuns(Vec<Vec<RangeInclusive<u8>>>);
 
-impl Runs {
+impl SieveRuns {
     pub(super) fn of(pattern: &Hir) -> Self {
         let mut runs = Self(vec![Vec::new()]);
         runs.walk(pattern);

@@ -4,23 +4,23 @@ use mr_formats::write_integer;
 use mr_job::{Batch, ExactNumbers, Grid, GridColumn, Input, Result, TextColumn};
 
 use super::amounts::parse_amounts;
-use super::grouper::{Grouper, Rules, Source};
-use super::pairs::{DistinctColumn, Pairs, StateColumn};
-use super::slots::Slots;
+use super::buckets::Buckets;
+use super::grouper::{Grouper, Rules, StateSource};
+use super::pairs::{DistinctColumn, PiecePairs, StateColumn};
 use super::state::State;
-use crate::table::{ByteStrings, ColumnReader, Identity, Value, find_in_input, write_whole};
+use crate::table::{ByteStrings, ColumnReader, Value, ValueIdentity, find_in_input, write_whole};
 
 /// It gives `None` if the piece has no columns, or if a value may be bad. Reading it row by row then
 /// ties any error to its row.
-pub(super) fn read_columns(grouper: &Grouper, input: &Input<'_>) -> Result<Option<Pairs>> {
+pub(super) fn read_columns(grouper: &Grouper, input: &Input<'_>) -> Result<Option<PiecePairs>> {
     let columns = if let Some(batch) = input.batch()? {
-        Columns::Batch(batch)
+        ColumnView::Batch(batch)
     } else if let Some(grid) = input.grid()? {
-        Columns::Grid(grid)
+        ColumnView::Grid(grid)
     } else {
         return Ok(None);
     };
-    let piece = Piece {
+    let piece = PieceColumns {
         grouper,
         input,
         rows: columns.height(),
@@ -29,12 +29,12 @@ pub(super) fn read_columns(grouper: &Grouper, input: &Input<'_>) -> Result<Optio
     piece.read_pairs()
 }
 
-enum Columns<'a> {
+enum ColumnView<'a> {
     Batch(&'a Batch),
     Grid(Grid<'a>),
 }
 
-impl Columns<'_> {
+impl ColumnView<'_> {
     fn height(&self) -> usize {
         match self {
             Self::Batch(batch) => batch.len(),
@@ -44,15 +44,15 @@ impl Columns<'_> {
 }
 
 /// Each of its methods gives `None` if the piece must be read row by row.
-struct Piece<'a> {
+struct PieceColumns<'a> {
     grouper: &'a Grouper,
     input: &'a Input<'a>,
-    columns: Columns<'a>,
+    columns: ColumnView<'a>,
     rows: usize,
 }
 
-impl Piece<'_> {
-    fn read_pairs(&self) -> Result<Option<Pairs>> {
+impl PieceColumns<'_> {
+    fn read_pairs(&self) -> Result<Option<PiecePairs>> {
         let mut key_columns = Vec::new();
         for name in &self.grouper.keys {
             let Some(column) = self.key_column(name)? else {
@@ -64,7 +64,7 @@ impl Piece<'_> {
         let mut states = Vec::new();
         let mut distinct = Vec::new();
         for source in &self.grouper.sources {
-            if let Source::Distinct(name) = source {
+            if let StateSource::Distinct(name) = source {
                 let Some(column) = self.key_column(name)? else {
                     return Ok(None);
                 };
@@ -74,8 +74,8 @@ impl Piece<'_> {
                 });
             }
             let column = match source {
-                Source::Amount(name) => self.amounts(name)?,
-                Source::Extreme(name, _) => self.extremes(name)?,
+                StateSource::Amount(name) => self.amounts(name)?,
+                StateSource::Extreme(name, _) => self.extremes(name)?,
                 _ => source.unread_column(&states, self.rows),
             };
             let Some(column) = column else {
@@ -90,7 +90,7 @@ impl Piece<'_> {
         } else {
             keys_of(&key_columns, 0..self.rows)
         };
-        Ok(Some(Pairs {
+        Ok(Some(PiecePairs {
             keys,
             states,
             distinct,
@@ -105,10 +105,10 @@ impl Piece<'_> {
         states: &mut Vec<StateColumn>,
     ) -> ByteStrings {
         let mut keys = None;
-        let slots = slots_by_codes(key_columns, self.rows)
-            .or_else(|| Slots::of_keys(keys.insert(keys_of(key_columns, 0..self.rows))));
-        let folds = self.grouper.sources.iter().map(Source::fold);
-        match slots.and_then(|slots| slots.fold(states, folds)) {
+        let buckets = buckets_by_codes(key_columns, self.rows)
+            .or_else(|| Buckets::of_keys(keys.insert(keys_of(key_columns, 0..self.rows))));
+        let folds = self.grouper.sources.iter().map(StateSource::fold);
+        match buckets.and_then(|buckets| buckets.fold(states, folds)) {
             Some(folded) => {
                 *states = folded.states;
                 keys_of(key_columns, folded.rows.into_iter())
@@ -119,15 +119,15 @@ impl Piece<'_> {
 
     fn exact_numbers(&self, name: &str) -> Result<Option<ExactNumbers>> {
         Ok(match self.columns {
-            Columns::Batch(batch) => batch.exact_numbers(find_in_input(self.input, name)?),
-            Columns::Grid(_) => None,
+            ColumnView::Batch(batch) => batch.exact_numbers(find_in_input(self.input, name)?),
+            ColumnView::Grid(_) => None,
         })
     }
 
     fn texts(&self, name: &str) -> Result<Option<Texts<'_>>> {
         Ok(match &self.columns {
-            Columns::Batch(_) => Some(Texts::InBatch(self.grouper.reader(self.input, name)?)),
-            Columns::Grid(grid) => grid
+            ColumnView::Batch(_) => Some(Texts::InBatch(self.grouper.reader(self.input, name)?)),
+            ColumnView::Grid(grid) => grid
                 .column(find_in_input(self.input, name)?)
                 .map(Texts::InGrid),
         })
@@ -140,10 +140,10 @@ impl Piece<'_> {
         let index = find_in_input(self.input, name)?;
         let mark = self.input.decimal_mark()?;
         Ok(match &self.columns {
-            Columns::Batch(batch) => batch
+            ColumnView::Batch(batch) => batch
                 .text(index)
                 .and_then(|texts| parse_amounts(self.rows, mark, |row| texts.get(row))),
-            Columns::Grid(grid) => grid
+            ColumnView::Grid(grid) => grid
                 .column(index)
                 .and_then(|fields| parse_amounts(self.rows, mark, |row| fields.get(row).text)),
         })
@@ -208,7 +208,7 @@ impl Texts<'_> {
 /// A column whose equal values come together.
 struct KeyColumn<'a> {
     values: KeyValues<'a>,
-    identity: Identity,
+    identity: ValueIdentity,
 }
 
 enum KeyValues<'a> {
@@ -252,23 +252,23 @@ fn keys_of(columns: &[KeyColumn<'_>], rows: impl ExactSizeIterator<Item = usize>
     keys
 }
 
-/// A slot for each row, if the columns show without a look at any text that the piece has few keys.
-fn slots_by_codes(columns: &[KeyColumn<'_>], rows: usize) -> Option<Slots> {
-    let mut slots = Slots::new(rows);
+/// A bucket for each row, if the columns show without a look at any text that the piece has few keys.
+fn buckets_by_codes(columns: &[KeyColumn<'_>], rows: usize) -> Option<Buckets> {
+    let mut buckets = Buckets::new(rows);
     for column in columns {
         match &column.values {
             KeyValues::Integers(integers) | KeyValues::UntypedIntegers(integers) => {
-                slots.divide_by_integers(integers)?;
+                buckets.divide_by_integers(integers)?;
             }
             KeyValues::Texts(Texts::InBatch(reader)) => {
                 let texts = reader.in_batch()?;
                 if !texts.is_constant() {
                     let (codes, count) = texts.codes()?;
-                    slots.divide(codes.iter().copied(), count)?;
+                    buckets.divide(codes.iter().copied(), count)?;
                 }
             }
             KeyValues::Texts(Texts::InGrid(_)) => return None,
         }
     }
-    Some(slots)
+    Some(buckets)
 }

@@ -4,21 +4,21 @@ use mr_job::{Input, Result};
 
 use super::columns::read_columns;
 use super::options::{Aggregate, GroupOptions};
-use super::pairs::{Pairs, StateColumn};
+use super::pairs::{PiecePairs, StateColumn};
 use super::rows::read_rows;
 use super::state::Fold;
-use crate::table::{ColumnReader, Equality, Identity, find_in_input};
+use crate::table::{ColumnReader, Equality, ValueIdentity, find_in_input};
 
 /// Turns pieces of input into pairs. Its columns are as the user named them.
 pub(super) struct Grouper {
     pub(super) keys: Vec<String>,
     /// There is one for each state.
-    pub(super) sources: Vec<Source>,
+    pub(super) sources: Vec<StateSource>,
     pub(super) rules: Rules,
 }
 
 /// Where the first value of a state comes from.
-pub(super) enum Source {
+pub(super) enum StateSource {
     Count,
     Amount(String),
     /// 1 for a row that has a value for the state before, and otherwise 0.
@@ -39,7 +39,7 @@ pub(super) enum Rules {
     Sum,
 }
 
-impl Source {
+impl StateSource {
     pub(super) fn fold(&self) -> Fold {
         match self {
             Self::Extreme(_, fold) => *fold,
@@ -63,12 +63,14 @@ impl Grouper {
         let mut sources = Vec::new();
         for aggregate in options.aggregates.0.iter().cloned() {
             match aggregate {
-                Aggregate::Count => sources.push(Source::Count),
-                Aggregate::Sum(name) => sources.push(Source::Amount(name)),
-                Aggregate::Mean(name) => sources.extend([Source::Amount(name), Source::Presence]),
-                Aggregate::Min(name) => sources.push(Source::Extreme(name, Fold::Least)),
-                Aggregate::Max(name) => sources.push(Source::Extreme(name, Fold::Greatest)),
-                Aggregate::Distinct(name) => sources.push(Source::Distinct(name)),
+                Aggregate::Count => sources.push(StateSource::Count),
+                Aggregate::Sum(name) => sources.push(StateSource::Amount(name)),
+                Aggregate::Mean(name) => {
+                    sources.extend([StateSource::Amount(name), StateSource::Presence])
+                }
+                Aggregate::Min(name) => sources.push(StateSource::Extreme(name, Fold::Least)),
+                Aggregate::Max(name) => sources.push(StateSource::Extreme(name, Fold::Greatest)),
+                Aggregate::Distinct(name) => sources.push(StateSource::Distinct(name)),
             }
         }
         Self {
@@ -78,7 +80,7 @@ impl Grouper {
         }
     }
 
-    pub(super) fn read(&self, input: &Input<'_>) -> Result<Pairs> {
+    pub(super) fn read(&self, input: &Input<'_>) -> Result<PiecePairs> {
         match read_columns(self, input)? {
             Some(pairs) => Ok(pairs),
             None => read_rows(self, input),
@@ -96,13 +98,13 @@ impl Grouper {
         ColumnReader::new(input, Some(find_in_input(input, name)?), self.is_untyped())
     }
 
-    pub(super) fn identity(&self, input: &Input<'_>, name: &String) -> Result<Identity> {
+    pub(super) fn identity(&self, input: &Input<'_>, name: &String) -> Result<ValueIdentity> {
         Ok(match &self.rules {
-            Rules::Group { with_numbers, .. } => Identity::ByValue(Equality {
+            Rules::Group { with_numbers, .. } => ValueIdentity::ByValue(Equality {
                 has_numbers: with_numbers.contains(name),
                 mark: input.decimal_mark()?,
             }),
-            Rules::Sum => Identity::BySpelling,
+            Rules::Sum => ValueIdentity::BySpelling,
         })
     }
 }

@@ -1,13 +1,13 @@
 //! Groups the rows of a table, and aggregates each group.
 
 mod amounts;
+mod buckets;
 mod columns;
 mod grouper;
 mod options;
 mod pairs;
 mod results;
 mod rows;
-mod slots;
 mod stages;
 mod state;
 mod sum;

@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use mr_job::{ExactNumbers, Span};
 
 use super::state::{State, States};
-use crate::table::{ByteStrings, Decimal, Key, KeyValue, push_sized, take_sized};
+use crate::table::{ByteStrings, Decimal, KeyValue, TableKey, push_sized, take_sized};
 
 /// A group's key, with the states of its aggregates.
-pub(super) type Pair<'a, S> = (Key<'a>, S);
+pub(super) type Pair<'a, S> = (TableKey<'a>, S);
 
 /// There is a pair for each row, or for each group if the piece's rows were folded.
-pub(super) struct Pairs {
+pub(super) struct PiecePairs {
     pub(super) keys: ByteStrings,
     pub(super) states: Vec<StateColumn>,
     /// The columns whose different values are counted.
@@ -68,7 +68,7 @@ impl StateColumn {
     }
 }
 
-impl Pairs {
+impl PiecePairs {
     #[inline(always)]
     pub(super) fn iter<S: States>(&self) -> Iter<'_, S> {
         Iter {
@@ -101,7 +101,7 @@ impl<'a, S: States> Iterator for Iter<'a, S> {
             return None;
         }
         self.next += 1;
-        let key = Key(self.keys.get(index));
+        let key = TableKey(self.keys.get(index));
         let origin = match self.origins {
             Some(origins) => origins[index],
             None => Some(index),
@@ -121,14 +121,14 @@ impl<'a, S: States> Iterator for Iter<'a, S> {
 /// For each pair, a key for its group alone and one for each of its values that is counted once. The
 /// first is left out if it would add nothing to the second.
 pub(super) struct Members {
-    pairs: Pairs,
+    pairs: PiecePairs,
     keys: ByteStrings,
     /// For each key of a group alone, the index of its pair.
     origins: Vec<Option<usize>>,
 }
 
 impl Members {
-    pub(super) fn of(pairs: Pairs) -> Self {
+    pub(super) fn of(pairs: PiecePairs) -> Self {
         let mut keys = ByteStrings::with_capacity(pairs.keys.len());
         let mut origins = Vec::with_capacity(pairs.keys.len());
         for pair in 0..pairs.keys.len() {

@@ -3,15 +3,15 @@
 use mr_job::{Input, Result, Row};
 
 use super::amounts::Amounts;
-use super::grouper::{Grouper, Rules, Source};
-use super::pairs::{DistinctColumn, Pairs, StateColumn};
+use super::grouper::{Grouper, Rules, StateSource};
+use super::pairs::{DistinctColumn, PiecePairs, StateColumn};
 use super::state::State;
-use crate::table::{ByteStrings, ColumnReader, Identity, find_in_input};
+use crate::table::{ByteStrings, ColumnReader, ValueIdentity, find_in_input};
 
 /// Room is made at first for as many rows as a piece would have if they were this long.
 const LIKELY_ROW_BYTES: usize = 32;
 
-pub(super) fn read_rows(grouper: &Grouper, input: &Input<'_>) -> Result<Pairs> {
+pub(super) fn read_rows(grouper: &Grouper, input: &Input<'_>) -> Result<PiecePairs> {
     let mut reader = PairReader::new(grouper, input)?;
     input.rows(
         #[inline(always)]
@@ -21,23 +21,23 @@ pub(super) fn read_rows(grouper: &Grouper, input: &Input<'_>) -> Result<Pairs> {
 }
 
 struct PairReader<'g> {
-    key_readers: Vec<KeyReader>,
+    key_readers: Vec<IdentityReader>,
     keys: ByteStrings,
     /// The states that differ from row to row.
     states: Vec<(StateReader<'g>, Vec<State>)>,
-    distinct: Vec<(KeyReader, DistinctColumn)>,
+    distinct: Vec<(IdentityReader, DistinctColumn)>,
     /// The columns in which every row must have text, and the last of them.
     required: Vec<usize>,
     last_required: Option<usize>,
 }
 
 /// A column whose equal values come together.
-struct KeyReader {
+struct IdentityReader {
     column: ColumnReader,
-    identity: Identity,
+    identity: ValueIdentity,
 }
 
-impl KeyReader {
+impl IdentityReader {
     #[inline(always)]
     fn write(&self, row: &Row<'_>, out: &mut Vec<u8>) {
         self.identity.write(self.column.value(row), out);
@@ -55,8 +55,8 @@ impl<'g> PairReader<'g> {
             Some(batch) => batch.len(),
             None => input.bytes().len() / LIKELY_ROW_BYTES,
         };
-        let key_reader = |name: &String| -> Result<KeyReader> {
-            Ok(KeyReader {
+        let key_reader = |name: &String| -> Result<IdentityReader> {
+            Ok(IdentityReader {
                 column: grouper.reader(input, name)?,
                 identity: grouper.identity(input, name)?,
             })
@@ -69,17 +69,17 @@ impl<'g> PairReader<'g> {
         let mut distinct = Vec::new();
         for (index, source) in grouper.sources.iter().enumerate() {
             let reader = match source {
-                Source::Count | Source::Presence => continue,
-                Source::Amount(name) => {
+                StateSource::Count | StateSource::Presence => continue,
+                StateSource::Amount(name) => {
                     let column = find_in_input(input, name)?;
                     required.push(column);
                     StateReader::Amount(Amounts::new(input, column, name)?)
                 }
-                Source::Extreme(name, _) => StateReader::Extreme {
+                StateSource::Extreme(name, _) => StateReader::Extreme {
                     column: grouper.reader(input, name)?,
                     mark: input.decimal_mark()?,
                 },
-                Source::Distinct(name) => {
+                StateSource::Distinct(name) => {
                     let column = DistinctColumn {
                         state: index as u32,
                         values: ByteStrings::with_capacity(capacity),
@@ -169,14 +169,14 @@ impl<'g> PairReader<'g> {
         Ok(())
     }
 
-    fn finish(self, grouper: &Grouper) -> Pairs {
+    fn finish(self, grouper: &Grouper) -> PiecePairs {
         let mut read = self.states.into_iter().map(|(_, states)| states);
         let mut states: Vec<StateColumn> = Vec::new();
         for source in &grouper.sources {
             let column = source.unread_column(&states, self.keys.len());
             states.extend(column.or_else(|| read.next().map(StateColumn::Any)));
         }
-        Pairs {
+        PiecePairs {
             missing: states.first().map_or(0, StateColumn::count_nulls),
             keys: self.keys,
             states,

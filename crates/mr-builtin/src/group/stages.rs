@@ -6,11 +6,11 @@ use mr_flow::{Data, Ending, Steps};
 use mr_job::{Input, Output, Result};
 
 use super::GroupPlan;
-use super::grouper::{Grouper, Source};
+use super::grouper::{Grouper, StateSource};
 use super::pairs::{Members, Pair};
 use super::results::{Computed, results};
 use super::state::{Fold, State, States};
-use crate::table::{Key, KeyValue, Kind};
+use crate::table::{KeyValue, Kind, TableKey};
 
 impl GroupPlan {
     pub(super) fn group<'a, S: States>(
@@ -18,8 +18,8 @@ impl GroupPlan {
         pieces: Data<'a, Input<'a>>,
         grouper: Grouper,
     ) -> Ending<'a> {
-        let folds = Vec::from_iter(grouper.sources.iter().map(Source::fold));
-        let is_distinct = |source| matches!(source, &Source::Distinct(_));
+        let folds = Vec::from_iter(grouper.sources.iter().map(StateSource::fold));
+        let is_distinct = |source| matches!(source, &StateSource::Distinct(_));
         let groups = if grouper.sources.iter().any(is_distinct) {
             reduce(count_members::<S>(pieces, grouper, &folds), &folds)
         } else {
@@ -106,7 +106,7 @@ fn count_members<'a, S: States>(
             }),
             None => states,
         };
-        (Key(group), states)
+        (TableKey(group), states)
     })
     .described_as("distinct")
 }

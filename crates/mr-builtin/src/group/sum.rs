@@ -8,7 +8,7 @@ use mr_job::{
 use serde::{Deserialize, Serialize};
 
 use super::SUM_TYPE;
-use super::grouper::{Grouper, Rules, Source};
+use super::grouper::{Grouper, Rules, StateSource};
 use super::state::State;
 use crate::table::{Decimal, needs_of};
 
@@ -40,7 +40,7 @@ impl Sum {
         let needs = needs_of(&columns, options.header)?;
         let grouper = Grouper {
             keys: vec![options.key.clone()],
-            sources: vec![Source::Amount(options.value.clone())],
+            sources: vec![StateSource::Amount(options.value.clone())],
             rules: Rules::Sum,
         };
         Ok(Self {

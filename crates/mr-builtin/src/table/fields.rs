@@ -11,17 +11,17 @@ use super::value::{Kind, Value};
 
 /// Some packed values, which are also an iterator of their parts.
 #[derive(Clone, Copy, Deserialize)]
-pub(crate) struct Fields<'a>(pub(crate) &'a [u8]);
+pub(crate) struct PackedValues<'a>(pub(crate) &'a [u8]);
 
 /// One value, or several that need not be told apart.
 #[derive(Clone, Copy)]
-pub(crate) enum Part<'a> {
+pub(crate) enum PackedPart<'a> {
     Value(Value<'a>),
     /// They are at most 255. Their delimiter is above the number of every [`Kind`].
     Bare(BareFields<'a>),
 }
 
-impl Part<'_> {
+impl PackedPart<'_> {
     #[inline(always)]
     pub(super) fn pack(self, out: &mut Vec<u8>) {
         let text = match self {
@@ -50,7 +50,7 @@ impl Part<'_> {
     }
 }
 
-impl Fields<'_> {
+impl PackedValues<'_> {
     #[inline(never)]
     pub(crate) fn add_to(self, row: &mut RowBuilder) {
         for part in self {
@@ -59,19 +59,19 @@ impl Fields<'_> {
     }
 }
 
-impl<'a> Iterator for Fields<'a> {
-    type Item = Part<'a>;
+impl<'a> Iterator for PackedValues<'a> {
+    type Item = PackedPart<'a>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Part<'a>> {
+    fn next(&mut self) -> Option<PackedPart<'a>> {
         let bytes = &mut self.0;
         let tag = *bytes.split_off_first()?;
         Some(match Kind::ALL.get(usize::from(tag)) {
-            Some(&kind) => Part::Value(Value {
+            Some(&kind) => PackedPart::Value(Value {
                 kind,
                 text: take_sized(bytes),
             }),
-            None => Part::Bare(BareFields {
+            None => PackedPart::Bare(BareFields {
                 delimiter: tag,
                 count: usize::from(*bytes.split_off_first()?),
                 text: take_sized(bytes),
@@ -80,7 +80,7 @@ impl<'a> Iterator for Fields<'a> {
     }
 }
 
-impl Serialize for Fields<'_> {
+impl Serialize for PackedValues<'_> {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bytes(self.0)

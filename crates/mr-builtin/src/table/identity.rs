@@ -43,13 +43,13 @@ pub(super) fn to_text(mut key: &[u8]) -> String {
 
 /// How the values of one column are told apart.
 #[derive(Clone, Copy)]
-pub(crate) enum Identity {
+pub(crate) enum ValueIdentity {
     ByValue(Equality),
     /// The identity of any value is its text, so that of null is empty.
     BySpelling,
 }
 
-impl Identity {
+impl ValueIdentity {
     #[inline(always)]
     pub(crate) fn write(self, value: Value<'_>, out: &mut Vec<u8>) {
         match self {
@@ -156,7 +156,7 @@ mod tests {
             mark: b'.',
         };
         let mut bytes = Vec::new();
-        Identity::ByValue(equality).write(Value::new(kind, text), &mut bytes);
+        ValueIdentity::ByValue(equality).write(Value::new(kind, text), &mut bytes);
         bytes
     }
 
@@ -174,7 +174,7 @@ mod tests {
             keys.push_parts(values, |(kind, text), out| {
                 out.extend(identity(*kind, text.as_bytes()))
             });
-            format!("{:?}", crate::table::Key(keys.get(0)))
+            format!("{:?}", crate::table::TableKey(keys.get(0)))
         };
         assert_eq!(shown(&[(Kind::Literal, "65")]), r#""65""#);
         let values = [

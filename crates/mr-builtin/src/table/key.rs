@@ -8,9 +8,9 @@ use mr_job::Span;
 use super::identity::to_text;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Key<'a>(pub(crate) Span<'a, [u8]>);
+pub(crate) struct TableKey<'a>(pub(crate) Span<'a, [u8]>);
 
-impl<'a> FlowKey<'a> for Key<'a> {
+impl<'a> FlowKey<'a> for TableKey<'a> {
     #[inline(always)]
     fn write(&self, out: &mut Vec<u8>) {
         self.0.write(out);
@@ -32,7 +32,7 @@ impl<'a> FlowKey<'a> for Key<'a> {
 }
 
 /// Its texts, without the bytes that stand between them.
-impl fmt::Debug for Key<'_> {
+impl fmt::Debug for TableKey<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = to_text(&self.0);
         let parts = text.split(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);

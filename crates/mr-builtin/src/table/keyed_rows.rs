@@ -3,8 +3,8 @@
 use mr_job::{Input, Result, Row};
 
 use super::byte_strings::ByteStrings;
-use super::fields::Fields;
-use super::key::Key;
+use super::fields::PackedValues;
+use super::key::TableKey;
 use super::layout::RowReader;
 
 /// Room is made at first for this many rows.
@@ -44,10 +44,15 @@ impl KeyedRows {
     }
 
     #[inline(always)]
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Key<'_>, Fields<'_>)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (TableKey<'_>, PackedValues<'_>)> {
         (0..self.keys.len()).map(
             #[inline(always)]
-            |row| (Key(self.keys.get(row)), Fields(self.fields.get(row).get())),
+            |row| {
+                (
+                    TableKey(self.keys.get(row)),
+                    PackedValues(self.fields.get(row).get()),
+                )
+            },
         )
     }
 }

@@ -7,13 +7,13 @@ use mr_job::{BadRecord, BareFields, Column, Fatal, Feed, Input, Result, Row, any
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Table, match_names, needs_of, unique_names};
-use super::fields::Part;
+use super::fields::PackedPart;
 use super::reader::ColumnReader;
 use super::value::{Kind, Value};
 
 /// What each worker must know of a table to read its rows alike.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Layout {
+pub(crate) struct TableLayout {
     /// The names of all of its columns.
     names: Vec<String>,
     has_header: bool,
@@ -21,7 +21,7 @@ pub(crate) struct Layout {
     is_untyped: bool,
     /// The names by which a reader finds the header of CSV or TSV.
     header_names: Vec<String>,
-    pub(crate) keys: Vec<KeyColumn>,
+    pub(crate) keys: Vec<LayoutKey>,
     /// The indexes of the columns that a row carries, in order.
     pub(crate) carried: Vec<usize>,
     /// Whether each of those must be a part of its own.
@@ -29,7 +29,7 @@ pub(crate) struct Layout {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct KeyColumn {
+pub(crate) struct LayoutKey {
     pub(crate) index: usize,
     /// The name of the field within that column, if the key is one.
     pub(crate) field: Option<String>,
@@ -39,7 +39,7 @@ pub(crate) struct KeyColumn {
     pub(crate) has_numbers: bool,
 }
 
-impl Layout {
+impl TableLayout {
     /// The names of its keys, for the progress display.
     pub(crate) fn key_names(&self) -> String {
         let names: Vec<_> = self.keys.iter().map(|key| &key.column.name[..]).collect();
@@ -68,10 +68,10 @@ impl Layout {
 
         let mut key_columns = Vec::new();
         for name in keys {
-            key_columns.push(KeyColumn::find(name, &table, &of_keys)?);
+            key_columns.push(LayoutKey::find(name, &table, &of_keys)?);
         }
         if keys.is_empty() {
-            key_columns.extend((0..table.columns.len()).map(|index| KeyColumn::at(index, &table)));
+            key_columns.extend((0..table.columns.len()).map(|index| LayoutKey::at(index, &table)));
         }
         let layout = Self {
             names: table.names(),
@@ -118,7 +118,7 @@ impl Layout {
         let reader = |index: usize| ColumnReader::new(input, in_input[index], self.is_untyped);
         let mut keys = Vec::new();
         for key in &self.keys {
-            keys.push(KeyReader {
+            keys.push(RowKeyReader {
                 column: reader(key.index)?,
                 field: key.field.clone(),
             });
@@ -173,7 +173,7 @@ fn gather_neighbours(
     Some(parts)
 }
 
-impl KeyColumn {
+impl LayoutKey {
     fn at(index: usize, table: &Table) -> Self {
         Self {
             index,
@@ -213,13 +213,13 @@ pub(crate) struct RowReader {
     /// The same columns, if the piece's fields are bare, and the last of them.
     bare_parts: Vec<BareColumns>,
     last_bare_column: Option<usize>,
-    keys: Vec<KeyReader>,
+    keys: Vec<RowKeyReader>,
     /// How many fields the piece's rows have.
     width: usize,
     pub(crate) mark: u8,
 }
 
-struct KeyReader {
+struct RowKeyReader {
     column: ColumnReader,
     field: Option<String>,
 }
@@ -234,7 +234,7 @@ impl RowReader {
         Ok(())
     }
 
-    /// Appends the values that a row carries, as [`Fields`](super::Fields) holds them.
+    /// Appends the values that a row carries, as [`PackedValues`](super::Fields) holds them.
     #[inline(always)]
     pub(crate) fn pack(&self, row: &Row<'_>, out: &mut Vec<u8>) {
         if self
@@ -242,7 +242,7 @@ impl RowReader {
             .is_none_or(|last| row.delimited_field(last).is_none())
         {
             for column in &self.carried {
-                Part::Value(column.value(row)).pack(out);
+                PackedPart::Value(column.value(row)).pack(out);
             }
             return;
         }
@@ -253,7 +253,7 @@ impl RowReader {
                 delimiter: *delimiter,
                 count: columns.len(),
             };
-            Part::Bare(fields).pack(out);
+            PackedPart::Bare(fields).pack(out);
         }
     }
 

@@ -233,6 +233,7 @@ impl Driver {
                 // The scheduler's own time stands still between events.
                 let mut status = self.scheduler.status();
                 status.now = self.clock.now();
+                self.clock.correct(&mut status);
                 let _ = reply.send(status);
             }
             DriverCommand::Watch(job, reply) => drop(reply.send(self.watch(job))),

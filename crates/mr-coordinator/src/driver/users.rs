@@ -73,9 +73,11 @@ impl Driver {
         if end.is_some() {
             job.outcome = None;
         }
+        let now = self.clock.now();
+        self.clock.correct_job(&mut job);
         let update = Ok(Update {
             job,
-            now: self.clock.now(),
+            now: self.clock.time_of_day(now),
         });
         WatchReply { update, end }
     }

@@ -21,7 +21,7 @@ const HUGE_PAGES_AT_ONCE: usize = 4;
 /// Makes a [`Body`].
 pub struct BodyWriter {
     file: ScratchFile,
-    store: Store,
+    store: BodyStore,
     len: u64,
     extents: Vec<Extent>,
     /// For each partition up to the highest so far, what it has come to.
@@ -34,7 +34,7 @@ struct Total {
     crc: u32,
 }
 
-enum Store {
+enum BodyStore {
     Memory(Memory),
     Disk(BufWriter<File>),
 }
@@ -102,7 +102,7 @@ impl BodyWriter {
     pub fn new(scratch: &BodyPlace) -> Self {
         Self {
             file: ScratchFile::at(&scratch.path),
-            store: Store::Memory(Memory {
+            store: BodyStore::Memory(Memory {
                 pages: Vec::new(),
                 reservation: scratch.pool.reserve(),
             }),
@@ -160,8 +160,8 @@ impl BodyWriter {
             .map_err(|error| self.file.error(error))?;
 
         let memory = match self.store {
-            Store::Memory(memory) => Some(memory.freeze()),
-            Store::Disk(mut file) => {
+            BodyStore::Memory(memory) => Some(memory.freeze()),
+            BodyStore::Disk(mut file) => {
                 file.flush().map_err(|error| self.file.error(error))?;
                 None
             }
@@ -225,8 +225,8 @@ impl BodyWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.len += bytes.len() as u64;
         let memory = match &mut self.store {
-            Store::Disk(file) => return file.write_all(bytes),
-            Store::Memory(memory) => memory,
+            BodyStore::Disk(file) => return file.write_all(bytes),
+            BodyStore::Memory(memory) => memory,
         };
         if memory.append(bytes) {
             return Ok(());
@@ -236,7 +236,7 @@ impl BodyWriter {
             file.write_all(&page.bytes[..page.used])?;
         }
         file.write_all(bytes)?;
-        self.store = Store::Disk(file);
+        self.store = BodyStore::Disk(file);
         Ok(())
     }
 }

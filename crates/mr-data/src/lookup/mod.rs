@@ -30,7 +30,7 @@ pub enum Wanted {
 pub struct Matches<'a>(Found<'a>);
 
 enum Found<'a> {
-    InTable(table::Values<'a>),
+    InTable(table::TableMatches<'a>),
     Sorted {
         cursor: &'a mut Cursor,
         blocks: &'a mut dyn Blocks,

@@ -38,13 +38,13 @@ pub(super) struct TableBuilder {
 pub struct LookupTable {
     chunks: Vec<Bytes>,
     /// The first record of each key, by open addressing.
-    slots: Pages<Place>,
+    slots: Pages<RecordPlace>,
     /// The other records.
-    later: Vec<Place>,
+    later: Vec<RecordPlace>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct RecordPlace {
     /// It is 0 only in an empty slot.
     hash: u32,
     chunk: u32,
@@ -53,7 +53,7 @@ struct Place {
     next: u32,
 }
 
-impl Place {
+impl RecordPlace {
     const EMPTY: Self = Self {
         hash: 0,
         chunk: 0,
@@ -104,13 +104,13 @@ impl TableBuilder {
     pub(super) fn exceeds(&self, memory: usize) -> bool {
         // A record whose key is repeated has one more place, in `later`.
         let places = self.records * (SLOTS_PER_RECORD + 1);
-        self.bytes + places * size_of::<Place>() > memory.min(MAX_BYTES)
+        self.bytes + places * size_of::<RecordPlace>() > memory.min(MAX_BYTES)
     }
 
     pub(super) fn finish(self) -> LookupTable {
         let mut table = LookupTable {
             chunks: self.chunks,
-            slots: Pages::filled(self.records * SLOTS_PER_RECORD + 1, || Place::EMPTY),
+            slots: Pages::filled(self.records * SLOTS_PER_RECORD + 1, || RecordPlace::EMPTY),
             later: Vec::new(),
         };
         // Each record becomes the first of its key, so they are taken from the last to the first.
@@ -118,7 +118,7 @@ impl TableBuilder {
         for chunk in (0..table.chunks.len()).rev() {
             let mut offset = 0;
             for record in Record::all(&table.chunks[chunk]) {
-                places.push(Place {
+                places.push(RecordPlace {
                     hash: hash(record.key),
                     chunk: chunk as u32,
                     offset,
@@ -140,7 +140,7 @@ impl TableBuilder {
 impl LookupTable {
     /// The values of a key.
     #[inline]
-    pub fn get(&self, key: Span<'_, [u8]>) -> Values<'_> {
+    pub fn get(&self, key: Span<'_, [u8]>) -> TableMatches<'_> {
         let hash = hash(key);
         self.values(self.home(hash), hash, key)
     }
@@ -150,7 +150,7 @@ impl LookupTable {
     pub(super) fn look_up_all<E>(
         &self,
         mut chunk: &[u8],
-        mut visit: impl FnMut(Record<'_>, Values<'_>) -> Result<(), E>,
+        mut visit: impl FnMut(Record<'_>, TableMatches<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut batch = Vec::with_capacity(BATCH);
         loop {
@@ -190,9 +190,9 @@ impl LookupTable {
 
     /// The values of a key, whose slot is not before this one.
     #[inline(always)]
-    fn values(&self, slot: usize, hash: u32, key: Span<'_, [u8]>) -> Values<'_> {
+    fn values(&self, slot: usize, hash: u32, key: Span<'_, [u8]>) -> TableMatches<'_> {
         let (slot, first) = self.find(slot, hash, key);
-        Values {
+        TableMatches {
             table: self,
             first,
             next: self.slots[slot].next,
@@ -216,7 +216,7 @@ impl LookupTable {
         }
     }
 
-    fn insert_first(&mut self, mut place: Place) {
+    fn insert_first(&mut self, mut place: RecordPlace) {
         let key = self.record(place).key;
         let (slot, _) = self.find(self.home(place.hash), place.hash, key);
         let former = self.slots[slot];
@@ -251,14 +251,14 @@ impl LookupTable {
     }
 
     #[inline(always)]
-    fn record(&self, place: Place) -> Record<'_> {
+    fn record(&self, place: RecordPlace) -> Record<'_> {
         let bytes = &self.chunks[place.chunk as usize][place.offset as usize..];
         Record::parse(bytes).expect("it parsed when it was added")
     }
 }
 
 /// The encoded values of one key.
-pub struct Values<'a> {
+pub struct TableMatches<'a> {
     table: &'a LookupTable,
     /// The first value, until it is taken.
     first: Option<&'a [u8]>,
@@ -266,7 +266,7 @@ pub struct Values<'a> {
     next: u32,
 }
 
-impl<'a> Iterator for Values<'a> {
+impl<'a> Iterator for TableMatches<'a> {
     type Item = &'a [u8];
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::digest::EmittedDigest;
 use super::pairs::Pairs;
-use crate::combine::Table;
+use crate::combine::CombiningTable;
 use crate::combiner::Combiner;
 use crate::key;
 
@@ -27,7 +27,7 @@ pub(super) struct Route<'a, C: Combiner, P> {
     pub(super) context: &'a Context,
     combiner: C,
     pairs: P,
-    table: Option<Table<C>>,
+    table: Option<CombiningTable<C>>,
     digest: EmittedDigest,
     /// How many pairs are still to go around the table.
     bypass: usize,
@@ -62,7 +62,7 @@ impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
         Self {
             context,
             combiner,
-            table: Self::COMBINES.then(|| Table::new(combiner, memory, TABLE_SEED)),
+            table: Self::COMBINES.then(|| CombiningTable::new(combiner, memory, TABLE_SEED)),
             digest: pairs.first_digest(),
             pairs,
             bypass: 0,
@@ -106,7 +106,7 @@ impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
         &mut self,
         key: Span<'_, [u8]>,
         value: C::Value,
-        push: impl FnOnce(&mut Table<C>, C::Value) -> bool,
+        push: impl FnOnce(&mut CombiningTable<C>, C::Value) -> bool,
     ) {
         match &mut self.table {
             Some(table) if self.bypass == 0 => {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use mr_formats::{InputSet, LineNumbers, Sink};
+use mr_formats::{InputSet, LineNumbers, SKIPPED_FOLDER, Sink};
 use mr_job::engine::AttemptControl;
 
 use crate::{FileNumber, Task};
@@ -38,7 +38,10 @@ impl<'a> SkipList<'a> {
             let file = match &mut self.file {
                 Some(file) => file,
                 none => none.insert(BufWriter::new(
-                    self.task.outputs.numbered(self.number).create("_skipped")?,
+                    self.task
+                        .outputs
+                        .numbered(self.number)
+                        .create(SKIPPED_FOLDER)?,
                 )),
             };
             let place = record.place.describe(&mut self.numbers);

@@ -9,15 +9,15 @@ use mr_job::engine::Record;
 use super::sorted::{BLOCK, Sorted};
 use crate::{Body, BodyReader, Checker, Error, Extent, key};
 
-pub(super) struct Merge(BinaryHeap<Reverse<Head>>);
+pub(super) struct Merge(BinaryHeap<Reverse<MergeHead>>);
 
 /// A run, ordered by its next record and then by its place among the runs.
-struct Head {
+struct MergeHead {
     prefix: u64,
-    run: Box<Run>,
+    run: Box<OpenRun>,
 }
 
-struct Run {
+struct OpenRun {
     place: usize,
     reader: BodyReader,
     extents: std::vec::IntoIter<Extent>,
@@ -25,7 +25,7 @@ struct Run {
     block: Bytes,
 }
 
-impl Run {
+impl OpenRun {
     #[inline(always)]
     fn record(&self) -> Option<Record<'_>> {
         Record::parse(&self.block)
@@ -54,14 +54,14 @@ impl Merge {
         for (place, body) in runs.into_iter().enumerate() {
             let reader = BodyReader::open(body.into())?;
             let extents = reader.extents(0..1)?.into_iter();
-            let mut run = Box::new(Run {
+            let mut run = Box::new(OpenRun {
                 place,
                 reader,
                 extents,
                 checker: Checker::default(),
                 block: Bytes::new(),
             });
-            heads.extend(run.load()?.map(|prefix| Reverse(Head { prefix, run })));
+            heads.extend(run.load()?.map(|prefix| Reverse(MergeHead { prefix, run })));
         }
         Ok(Self(heads))
     }
@@ -85,10 +85,10 @@ impl Sorted for Merge {
     }
 }
 
-impl Ord for Head {
+impl Ord for MergeHead {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        fn rest(head: &Head) -> (Option<&[u8]>, usize) {
+        fn rest(head: &MergeHead) -> (Option<&[u8]>, usize) {
             (
                 head.run.record().map(|record| record.key.get()),
                 head.run.place,
@@ -100,17 +100,17 @@ impl Ord for Head {
     }
 }
 
-impl PartialOrd for Head {
+impl PartialOrd for MergeHead {
     #[inline(always)]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Head {
+impl PartialEq for MergeHead {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Head {}
+impl Eq for MergeHead {}

@@ -15,7 +15,7 @@ use mr_job::engine::{Blocks, Record, Records, Stopped, decode_value};
 pub(crate) use runs::Runs;
 pub(crate) use sorted::BLOCK;
 
-use crate::combine::Table;
+use crate::combine::CombiningTable;
 use crate::shuffle::Chunks;
 use crate::{Combiner, Error, Task};
 use sorted::Sorted;
@@ -50,7 +50,7 @@ impl Task {
         // The table and the sorter have half of the memory each.
         let memory = self.context.task().memory / 2;
         let mut runs = Runs::new(self, memory);
-        let mut table = Table::new(combiner, memory, TABLE_SEED);
+        let mut table = CombiningTable::new(combiner, memory, TABLE_SEED);
         let bytes = self.for_each_chunk(chunks, |chunk| combine(&chunk, &mut table, &mut runs))?;
         drain(&mut table, &mut runs)?;
         drop(table);
@@ -88,7 +88,7 @@ impl Task {
 
 fn combine<C: Combiner>(
     mut chunk: &[u8],
-    table: &mut Table<C>,
+    table: &mut CombiningTable<C>,
     runs: &mut Runs<'_>,
 ) -> Result<(), Error> {
     while !chunk.is_empty() {
@@ -109,7 +109,7 @@ fn combine<C: Combiner>(
 }
 
 /// Empties the table into the sorter.
-fn drain<C: Combiner>(table: &mut Table<C>, runs: &mut Runs<'_>) -> Result<(), Error> {
+fn drain<C: Combiner>(table: &mut CombiningTable<C>, runs: &mut Runs<'_>) -> Result<(), Error> {
     let mut chunk = Records::default();
     let mut result = Ok(());
     table.drain(|key, value| {

@@ -14,7 +14,7 @@ use crate::{Error, key};
 
 /// From the top: [`WIDTH`] bytes of a key, how many it has from there up to one more (4 bits), a
 /// stretch (20 bits), and an offset in that stretch (16 bits).
-type Entry = u128;
+type SortEntry = u128;
 
 const WIDTH: usize = 11;
 const PLACE_BITS: u32 = 36;
@@ -31,7 +31,7 @@ const LARGE_MEMORY_FACTOR: usize = 16;
 
 pub(super) struct Sorter {
     stretches: Stretches,
-    entries: Pages<Entry>,
+    entries: Pages<SortEntry>,
     len: usize,
     bytes: usize,
     memory: usize,
@@ -48,7 +48,7 @@ struct Stretches(Vec<Bytes>);
 
 impl Stretches {
     #[inline(always)]
-    fn place(&self, entry: Entry) -> (&[u8], usize) {
+    fn place(&self, entry: SortEntry) -> (&[u8], usize) {
         (
             &self.0[entry as usize / STRETCH % MAX_STRETCHES],
             entry as usize % STRETCH,
@@ -56,18 +56,18 @@ impl Stretches {
     }
 
     #[inline(always)]
-    fn record(&self, entry: Entry) -> Record<'_> {
+    fn record(&self, entry: SortEntry) -> Record<'_> {
         let (stretch, offset) = self.place(entry);
         Record::parse(&stretch[offset..]).expect("it parsed when it was added")
     }
 
     #[inline(always)]
-    fn key(&self, entry: Entry) -> Span<'_, [u8]> {
+    fn key(&self, entry: SortEntry) -> Span<'_, [u8]> {
         self.record(entry).key
     }
 
     #[inline(always)]
-    fn prefetch(&self, entry: Option<&Entry>, lines: usize) {
+    fn prefetch(&self, entry: Option<&SortEntry>, lines: usize) {
         if let Some((stretch, offset)) = entry.map(|&entry| self.place(entry)) {
             prefetch(stretch, offset, lines);
         }
@@ -78,7 +78,7 @@ impl Sorter {
     pub(super) fn new(memory: usize) -> Self {
         // Only the entries that are written count against `memory`. An earlier task's buffer is
         // resident as a whole, so it will do only if it is a small part of that.
-        let most = memory / size_of::<Entry>();
+        let most = memory / size_of::<SortEntry>();
         let entries = if most >= LARGE_MEMORY_FACTOR * USUAL_ENTRIES {
             Pages::of_numbers(USUAL_ENTRIES)
         } else {
@@ -100,14 +100,14 @@ impl Sorter {
     /// Whether `chunk` fits, even if its records are as small as can be. The first always does.
     pub(super) fn has_room(&self, chunk: &[u8]) -> bool {
         let entries = self.len + chunk.len().min(1 << 20) / 2;
-        let fits = self.bytes + chunk.len() + entries * size_of::<Entry>() <= self.memory;
+        let fits = self.bytes + chunk.len() + entries * size_of::<SortEntry>() <= self.memory;
         self.len == 0 || fits && self.stretches.0.len() + chunk.len() / STRETCH < MAX_STRETCHES
     }
 
     pub(super) fn add(&mut self, mut chunk: Bytes) -> Result<(), Error> {
         let most = self.len + chunk.len() / 2;
         if most > self.entries.len() {
-            let mut larger = Pages::untouched(most.max(self.memory / size_of::<Entry>()));
+            let mut larger = Pages::untouched(most.max(self.memory / size_of::<SortEntry>()));
             larger[..self.len].copy_from_slice(&self.entries[..self.len]);
             self.entries = larger;
         }
@@ -120,7 +120,7 @@ impl Sorter {
                 let Some(record) = Record::parse(&chunk[offset..]) else {
                     return Err(Error::Damaged);
                 };
-                entries[count] = entry(record.key, (stretch + offset) as Entry);
+                entries[count] = entry(record.key, (stretch + offset) as SortEntry);
                 offset += record.bytes.len();
                 count += 1;
             }
@@ -168,20 +168,20 @@ impl Sorter {
 
 /// The entry for the record at the place in the low bits of `place`, with the start of `key`.
 #[inline(always)]
-fn entry(key: Span<'_, [u8]>, place: Entry) -> Entry {
+fn entry(key: Span<'_, [u8]>, place: SortEntry) -> SortEntry {
     let bytes = key::start(key, WIDTH).swap_bytes();
-    bytes | (key.len().min(WIDTH + 1) as Entry) << PLACE_BITS | place & ((1 << PLACE_BITS) - 1)
+    bytes | (key.len().min(WIDTH + 1) as SortEntry) << PLACE_BITS | place & ((1 << PLACE_BITS) - 1)
 }
 
 /// Whether two entries' prefixes are equal, and their keys go on.
 #[inline(always)]
-fn are_tied(a: Entry, b: Entry) -> bool {
+fn are_tied(a: SortEntry, b: SortEntry) -> bool {
     ((a ^ b) >> PLACE_BITS == 0) & ((a >> PLACE_BITS) as usize % 16 > WIDTH)
 }
 
 /// Sorts entries whose keys agree before `depth` by later bytes. If that leaves any to settle, it
 /// tells where those bytes start.
-fn deepen(tie: &mut [Entry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
+fn deepen(tie: &mut [SortEntry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
     // Few keys mostly differ right away. More may share many bytes, or be one key.
     if tie.len() > AHEAD || depth > WIDTH {
         depth = skip_shared(tie, stretches, depth)?;
@@ -198,7 +198,7 @@ fn deepen(tie: &mut [Entry], stretches: &Stretches, mut depth: usize) -> Option<
 }
 
 /// A depth from `depth` on before which all keys agree, unless they are all equal.
-fn skip_shared(tie: &[Entry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
+fn skip_shared(tie: &[SortEntry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
     loop {
         let part = |entry| stretches.key(entry).skip(depth).take(PASS).get();
         let model = part(tie[0]);

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
+use mr_job::engine::as_text;
 use mr_job::{AsField, AsKey, Field, Span};
 
 use super::{FlowKey, KeyReader};
-use crate::lend::as_text;
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(

@@ -4,13 +4,14 @@ use std::marker::PhantomData;
 
 use mr_core::PartitionSummary;
 use mr_data::{SortedPartition, partition_by_hash};
-use mr_job::engine::{Blocks, Cursor, HeaviestKey, Record, Stopped, counter, undecodable};
+use mr_job::engine::{
+    Blocks, Cursor, HeaviestKey, Record, Stopped, counter, decode_value, undecodable,
+};
 use mr_job::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::data::Data;
-use crate::decoder::decode_item;
 use crate::flow::{Flow, Makes};
 use crate::item::Item;
 use crate::key::{Arena, FlowKey, KeyBuffer, KeyReader, describe};
@@ -169,7 +170,9 @@ impl<V: DeserializeOwned> Iterator for Group<'_, V> {
 
 #[inline(always)]
 fn decode_or_fail<'v, V: Deserialize<'v>>(bytes: &'v [u8], context: &Context) -> Option<V> {
-    decode_item(bytes).map_err(|error| context.fail(error)).ok()
+    decode_value(bytes)
+        .map_err(|error| context.fail(error))
+        .ok()
 }
 
 /// Which part of a record's key is that of its group.

@@ -37,7 +37,7 @@ impl<'a, K: 'a, V: 'a, S: Steps<'a, Out = (K, V)>> Data<'a, (K, V), S> {
         V: OwnedItem,
     {
         let flow = self.flow.clone();
-        let fold = Arc::new(Fold {
+        let fold = Arc::new(ClosureCombiner {
             fold,
             heap_bytes,
             is_deterministic: flow.graph.borrow().is_deterministic,
@@ -88,14 +88,14 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
     }
 }
 
-struct Fold<V, F, H> {
+struct ClosureCombiner<V, F, H> {
     fold: F,
     heap_bytes: H,
     is_deterministic: bool,
     values: PhantomData<fn(V)>,
 }
 
-impl<V, F, H> Combiner for &Fold<V, F, H>
+impl<V, F, H> Combiner for &ClosureCombiner<V, F, H>
 where
     V: Serialize + DeserializeOwned,
     F: Fn(&mut V, V),

@@ -24,7 +24,7 @@ const FURTHEST_LOOK_BYTES: u64 = 16 << 20;
 const SKIP_BYTES: u64 = 128 << 10;
 
 /// What a stretch of text shows.
-enum Verdict {
+enum CutVerdict {
     /// A row starts at this index.
     RowAt(usize),
     /// It has a fault, however it starts.
@@ -73,10 +73,10 @@ impl TableRowEnds {
             }
             let may_guess = !is_glance || cut.is_sample;
             match self.judge(&mut cut.read(window.clone())?, may_guess) {
-                Verdict::RowAt(at) => return Ok(Some(window.start + at as u64)),
-                Verdict::Faulty => return Ok(None),
-                Verdict::Undecided if cut.is_sample => return Ok(None),
-                Verdict::Undecided => {}
+                CutVerdict::RowAt(at) => return Ok(Some(window.start + at as u64)),
+                CutVerdict::Faulty => return Ok(None),
+                CutVerdict::Undecided if cut.is_sample => return Ok(None),
+                CutVerdict::Undecided => {}
             }
             if window.start == 0 || cut.offset - window.start > FURTHEST_LOOK_BYTES {
                 return line_after(cut, window.start).map(Some);
@@ -90,12 +90,12 @@ impl TableRowEnds {
     }
 
     /// Looks for a row's start in text that may begin inside or outside quotes. It changes the text.
-    fn judge(&self, window: &mut [u8], may_guess: bool) -> Verdict {
+    fn judge(&self, window: &mut [u8], may_guess: bool) -> CutVerdict {
         // What these bytes mean depends on those before them, which the window lacks. After any other
         // byte, all that matters is whether that was inside quotes.
         let needs_context = |byte: &u8| b"\"\\ ".contains(byte) || BOM.contains(byte);
         let Some(start) = window.iter().position(|byte| !needs_context(byte)) else {
-            return Verdict::Undecided;
+            return CutVerdict::Undecided;
         };
         let text = &mut window[start..];
         let outside = self.read_through(text, may_guess);
@@ -104,13 +104,13 @@ impl TableRowEnds {
         let inside = self.read_through(text, may_guess);
 
         let chosen = match (outside, inside) {
-            (None, None) => return Verdict::Faulty,
+            (None, None) => return CutVerdict::Faulty,
             (Some(only), None) | (None, Some(only)) => Some(only),
             (Some(outside), Some(inside)) => self.choose(outside, inside, may_guess),
         };
         match chosen {
-            Some(rows) if rows.len > 0 => Verdict::RowAt(start + rows.len),
-            _ => Verdict::Undecided,
+            Some(rows) if rows.len > 0 => CutVerdict::RowAt(start + rows.len),
+            _ => CutVerdict::Undecided,
         }
     }
 

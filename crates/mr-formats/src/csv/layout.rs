@@ -145,6 +145,7 @@ impl Layout {
             .next()
             .unwrap_or_default();
         let usual = self.widths.end();
+        let fields = if width == 1 { "field" } else { "fields" };
         let is_optional = matches!(self.dialect.quoting, Quoting::Optional { .. });
         let cure = self.dialect.backslash_hint(line).unwrap_or(if is_optional && self.dialect.may_open_quote(line) {
             "pass `--quotes doubled` if its quote opens a field, `--quotes none` if that is data, or \
@@ -156,7 +157,7 @@ impl Layout {
              table, or `--ragged` to accept such rows"
         });
         BadRecord(format!(
-            "this row has {width} fields and the table has {usual}; {cure}"
+            "this row has {width} {fields} and the table has {usual}; {cure}"
         ))
         .into()
     }

@@ -11,7 +11,7 @@ use super::row_ends::TableRowEnds;
 use crate::lines::RowEnds;
 use crate::table::{Column, FieldKind};
 use crate::write::Sink;
-use crate::write::encoder::{Encoder, Field, Packed};
+use crate::write::encoder::{Encoder, Field, PackedField};
 
 pub(crate) fn write_tsv_row<'a>(fields: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
     for (index, field) in fields.enumerate() {
@@ -74,7 +74,7 @@ impl DelimitedEncoder {
 
 impl Encoder for DelimitedEncoder {
     fn write(&mut self, rows: &[u8]) -> io::Result<()> {
-        for packed in Packed::all(rows) {
+        for packed in PackedField::all(rows) {
             let bare_count = packed.bare_count();
             if bare_count.is_some() || is_surely_bare(packed.text, self.delimiter) {
                 packed.text.append_to(&mut self.text);

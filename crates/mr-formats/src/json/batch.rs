@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use memchr::memchr;
 
-use super::keys::{Cursor, Value, fault_in, for_each_member, unquote, without_marks};
+use super::keys::{JsonCursor, MemberValue, fault_in, for_each_member, unquote, without_marks};
 use super::openings::Openings;
 use crate::error::{NOT_UTF8, invalid};
 use crate::table::{BadLine, Batch, BatchColumn, FieldKind, TextColumnBuilder};
@@ -23,12 +23,12 @@ pub(super) struct Keys {
     indexes: HashMap<String, usize>,
     /// Whether each new key becomes a column, because the job does not say which it uses.
     takes_all: bool,
-    openings: Openings<Role>,
+    openings: Openings<KeyRole>,
 }
 
 /// What is done with the value of a key.
 #[derive(Clone, Copy)]
-enum Role {
+enum KeyRole {
     Unused,
     Column(usize),
 }
@@ -59,14 +59,14 @@ impl Keys {
     }
 
     /// The role of a key, unless it holds nested fields that are columns, or is a column in another case.
-    fn role_of(&mut self, key: &str) -> Option<Role> {
+    fn role_of(&mut self, key: &str) -> Option<KeyRole> {
         if self.takes_all {
-            return Some(Role::Column(self.index_of(key)));
+            return Some(KeyRole::Column(self.index_of(key)));
         }
-        let mut role = Role::Unused;
+        let mut role = KeyRole::Unused;
         for (index, name) in self.names.iter().enumerate() {
             if name == key {
-                role = Role::Column(index);
+                role = KeyRole::Column(index);
             } else if let Some((start, rest)) = name.split_at_checked(key.len())
                 && start.eq_ignore_ascii_case(key)
                 && (rest.is_empty() || rest.starts_with('.'))
@@ -83,7 +83,7 @@ impl Keys {
     fn find_values<'a>(&mut self, line: Line<'a>, found: &mut Vec<Found<'a>>) -> Option<()> {
         found.clear();
         found.resize(self.names.len(), Found::Nothing);
-        let mut cursor = Cursor::new(line.text, line.padded);
+        let mut cursor = JsonCursor::new(line.text, line.padded);
         for place in 0.. {
             let role = match self.openings.pass(place, &mut cursor) {
                 Some(role) => role,
@@ -106,7 +106,7 @@ impl Keys {
                 }
             };
             let value = cursor.value()?;
-            if let Role::Column(index) = role {
+            if let KeyRole::Column(index) = role {
                 found[index] = Found::Value(value);
             }
         }
@@ -141,7 +141,7 @@ impl<'a> Line<'a> {
 #[derive(Clone, Copy)]
 enum Found<'a> {
     Nothing,
-    Value(Value<'a>),
+    Value(MemberValue<'a>),
     /// Only a key in another case, which may or may not mean this column.
     OtherCase,
 }
@@ -159,7 +159,7 @@ fn find_in_member<'a>(name: &str, key: &str, value: &'a str, slot: &mut Found<'a
     if start == key && is_within {
         find_in_object(&rest[1..], value, slot);
     } else if start == key {
-        *slot = Found::Value(Value::Json(value));
+        *slot = Found::Value(MemberValue::Json(value));
     } else if start.eq_ignore_ascii_case(key) && matches!(slot, Found::Nothing) {
         *slot = Found::OtherCase;
     }
@@ -175,20 +175,20 @@ fn find_in_object<'a>(name: &str, object: &'a str, slot: &mut Found<'a>) {
 pub fn nested_field<'a>(object: &'a str, name: &str) -> Option<(FieldKind, Cow<'a, str>)> {
     let mut found = Found::Nothing;
     find_in_object(name, object, &mut found);
-    let Found::Value(Value::Json(json)) = found else {
+    let Found::Value(MemberValue::Json(json)) = found else {
         return None;
     };
     // A string with half of a surrogate pair has no text but its JSON.
     let as_written = (FieldKind::Nested, json.into());
-    Some(Field::of_json(json).map_or(as_written, |field| (field.kind, field.text)))
+    Some(JsonField::of_json(json).map_or(as_written, |field| (field.kind, field.text)))
 }
 
-struct Field<'a> {
+struct JsonField<'a> {
     kind: FieldKind,
     text: Cow<'a, str>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> JsonField<'a> {
     #[inline]
     fn of_json(json: &'a str) -> serde_json::Result<Self> {
         let (kind, text) = match json.as_bytes()[0] {
@@ -210,12 +210,12 @@ fn add_row(
 ) -> Result<(), String> {
     for (index, (found, column)) in found.iter().zip(columns).enumerate() {
         match *found {
-            Found::Value(Value::Plain(kind, text)) => {
+            Found::Value(MemberValue::Plain(kind, text)) => {
                 text.append_to(&mut column.text);
                 column.end_value(kind);
             }
-            Found::Value(Value::Json(json)) => {
-                let field = Field::of_json(json).map_err(describe)?;
+            Found::Value(MemberValue::Json(json)) => {
+                let field = JsonField::of_json(json).map_err(describe)?;
                 column.push(field.kind, field.text.as_bytes());
             }
             Found::Nothing => column.push_null(),
@@ -322,8 +322,8 @@ mod tests {
         parsed.ok()?;
         let field = |found| match found {
             Found::Nothing => Some((FieldKind::Null, String::new())),
-            Found::Value(Value::Json(json)) => {
-                let field = Field::of_json(json).ok()?;
+            Found::Value(MemberValue::Json(json)) => {
+                let field = JsonField::of_json(json).ok()?;
                 Some((field.kind, field.text.into_owned()))
             }
             _ => None,

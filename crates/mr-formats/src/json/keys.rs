@@ -23,7 +23,7 @@ pub(crate) fn for_each_member<'a>(
     object: &'a str,
     visit: impl FnMut(&str, &'a str),
 ) -> serde_json::Result<()> {
-    let mut cursor = Cursor::new(object, object.as_bytes());
+    let mut cursor = JsonCursor::new(object, object.as_bytes());
     cursor.visit_object(visit).ok_or_else(|| fault_in(object))
 }
 
@@ -36,7 +36,7 @@ pub(super) fn fault_in(object: &str) -> serde_json::Error {
 }
 
 /// A place in some JSON. Each method moves past what it names, or gives `None` if that is not there.
-pub(super) struct Cursor<'a> {
+pub(super) struct JsonCursor<'a> {
     text: &'a str,
     /// The same, and perhaps a line end and more, so that its last bytes too can be loaded many at once.
     padded: &'a [u8],
@@ -45,13 +45,13 @@ pub(super) struct Cursor<'a> {
 
 /// The value of a member.
 #[derive(Clone, Copy)]
-pub(super) enum Value<'a> {
+pub(super) enum MemberValue<'a> {
     /// A number or a string without escapes, with its text.
     Plain(FieldKind, Span<'a, [u8]>),
     Json(&'a str),
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> JsonCursor<'a> {
     #[inline(always)]
     pub(super) fn new(text: &'a str, padded: &'a [u8]) -> Self {
         Self {
@@ -165,7 +165,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn value(&mut self) -> Option<Value<'a>> {
+    pub(super) fn value(&mut self) -> Option<MemberValue<'a>> {
         let first = self.peek()?;
         let start = self.at;
         let rest = &self.padded[start..];
@@ -173,13 +173,13 @@ impl<'a> Cursor<'a> {
             if let Some(len) = plain_string_len(rest) {
                 self.at += len;
                 let text = Span::within(self.padded, start + 1, self.at - 1);
-                return Some(Value::Plain(FieldKind::Text, text));
+                return Some(MemberValue::Plain(FieldKind::Text, text));
             }
         } else if let Some(len) = plain_number_len(rest) {
             self.at += len;
-            return Some(Value::Plain(FieldKind::Literal, Span::new(rest, len)));
+            return Some(MemberValue::Plain(FieldKind::Literal, Span::new(rest, len)));
         }
-        self.any_json().map(Value::Json)
+        self.any_json().map(MemberValue::Json)
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-use super::keys::Cursor;
+use super::keys::JsonCursor;
 
 const LANE_BYTES: usize = size_of::<u8x16>();
 const MAX_OPENING_BYTES: usize = 2 * LANE_BYTES;
@@ -30,7 +30,7 @@ impl<T: Copy> Openings<T> {
     /// Moves to the value of the member at this place if that begins as the last did, and gives the
     /// meaning of its key.
     #[inline(always)]
-    pub(super) fn pass(&self, place: usize, cursor: &mut Cursor<'_>) -> Option<T> {
+    pub(super) fn pass(&self, place: usize, cursor: &mut JsonCursor<'_>) -> Option<T> {
         let opening = self.0.get(place)?.as_ref()?;
         if cursor.rest_of_text().len() < opening.len
             || equal_bytes(cursor.padded_rest().first_chunk()?, &opening.text).trailing_ones()

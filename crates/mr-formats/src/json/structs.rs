@@ -10,13 +10,13 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visi
 use serde::{Deserialize, forward_to_deserialize_any};
 use serde_json::de::StrRead;
 
-use super::keys::Cursor;
+use super::keys::JsonCursor;
 
 /// The struct in a line, unless serde_json must be asked.
 #[inline(always)]
 pub(super) fn parse_struct<'a, T: Deserialize<'a>>(line: &'a str) -> Option<T> {
     let object = Object {
-        cursor: Cursor::new(line, line.as_bytes()),
+        cursor: JsonCursor::new(line, line.as_bytes()),
         has_ended: false,
     };
     T::deserialize(object).ok()
@@ -33,7 +33,7 @@ impl de::Error for Unusual {
 }
 
 struct Object<'a> {
-    cursor: Cursor<'a>,
+    cursor: JsonCursor<'a>,
     has_ended: bool,
 }
 
@@ -84,14 +84,14 @@ impl<'a> MapAccess<'a> for Object<'a> {
 
     #[inline(always)]
     fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value, Unusual> {
-        seed.deserialize(Member(&mut self.cursor))
+        seed.deserialize(StructMember(&mut self.cursor))
     }
 }
 
 /// The value that a cursor stands before.
-struct Member<'c, 'a>(&'c mut Cursor<'a>);
+struct StructMember<'c, 'a>(&'c mut JsonCursor<'a>);
 
-impl<'a> Member<'_, 'a> {
+impl<'a> StructMember<'_, 'a> {
     #[inline(always)]
     fn by_serde_json<T>(
         self,
@@ -139,7 +139,7 @@ macro_rules! others {
 
 type Names = &'static [&'static str];
 
-impl<'a> Deserializer<'a> for Member<'_, 'a> {
+impl<'a> Deserializer<'a> for StructMember<'_, 'a> {
     type Error = Unusual;
 
     strings!(deserialize_str deserialize_string);

@@ -32,13 +32,13 @@ pub(crate) struct Text {
 }
 
 /// Whole rows, each of which ends in a line end.
-pub(crate) struct Stretch<'a> {
+pub(crate) struct RowRun<'a> {
     pub(crate) bytes: &'a mut [u8],
     pub(crate) lines: u64,
     pub(crate) position: Position,
 }
 
-impl<'a> Stretch<'a> {
+impl<'a> RowRun<'a> {
     /// A block of lines. If `drops_returns`, each then ends in `\n` alone.
     pub(crate) fn into_lines(self, drops_returns: bool) -> Block<'a> {
         if drops_returns {
@@ -292,7 +292,7 @@ impl Text {
         &mut self,
         rows: &dyn FindRow,
         limit: usize,
-    ) -> io::Result<Option<Stretch<'_>>> {
+    ) -> io::Result<Option<RowRun<'_>>> {
         let position = self.position();
         let measured = self.buffer.measure(rows, limit)?;
         let len = measured.map_err(|fault| fault.after(position, self.buffer.unread()))?;
@@ -303,7 +303,7 @@ impl Text {
         let bytes = self.buffer.take_lines(len);
         let lines = bytecount::count(bytes, b'\n') as u64;
         self.lines_before = self.lines_before.map(|before| before + lines);
-        Ok(Some(Stretch {
+        Ok(Some(RowRun {
             bytes,
             lines,
             position,

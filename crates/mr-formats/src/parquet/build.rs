@@ -22,14 +22,14 @@ use crate::table::{Column, ColumnType, ShortDecimal};
 use crate::text::Span;
 
 /// The text of a value, or `None` for null.
-pub(super) type Value<'a> = Option<Cow<'a, [u8]>>;
+pub(super) type ValueText<'a> = Option<Cow<'a, [u8]>>;
 
 /// The text of a value that its type cannot hold.
 pub(super) struct Unfit(pub(super) Vec<u8>);
 
 pub(super) fn build_array(
     column_type: &ColumnType,
-    values: &[Value<'_>],
+    values: &[ValueText<'_>],
 ) -> Result<ArrayRef, Unfit> {
     use ColumnType::*;
     match *column_type {
@@ -88,7 +88,7 @@ fn parse<T: FromStr>(text: &str) -> Option<T> {
 }
 
 fn parse_each<'a, T>(
-    values: &'a [Value<'_>],
+    values: &'a [ValueText<'_>],
     mut parse: impl FnMut(&'a str) -> Option<T>,
 ) -> Result<Vec<Option<T>>, Unfit> {
     let mut parsed = Vec::with_capacity(values.len());
@@ -105,7 +105,7 @@ fn parse_each<'a, T>(
 
 fn primitives<T: ArrowPrimitiveType>(
     column_type: &ColumnType,
-    values: &[Value<'_>],
+    values: &[ValueText<'_>],
     parse: impl Fn(&str) -> Option<T::Native>,
 ) -> Result<ArrayRef, Unfit> {
     numbers::<T>(column_type, values, |_| None, parse)
@@ -114,7 +114,7 @@ fn primitives<T: ArrowPrimitiveType>(
 /// `of_short` is a quicker way to what `parse` gives, for the texts that it takes.
 fn numbers<T: ArrowPrimitiveType>(
     column_type: &ColumnType,
-    values: &[Value<'_>],
+    values: &[ValueText<'_>],
     of_short: impl Fn(ShortDecimal) -> Option<T::Native>,
     parse: impl Fn(&str) -> Option<T::Native>,
 ) -> Result<ArrayRef, Unfit> {
@@ -132,7 +132,7 @@ fn numbers<T: ArrowPrimitiveType>(
     Ok(Arc::new(array.with_data_type(to_arrow(column_type))))
 }
 
-fn build_strings(values: &[Value<'_>]) -> Result<ArrayRef, Unfit> {
+fn build_strings(values: &[ValueText<'_>]) -> Result<ArrayRef, Unfit> {
     let texts = values.iter().map(|value| value.as_deref().unwrap_or(&[]));
     let offsets = OffsetBuffer::from_lengths(texts.clone().map(<[u8]>::len));
     let mut bytes = Vec::with_capacity(offsets[values.len()] as usize + size_of::<u128>());
@@ -147,7 +147,7 @@ fn build_strings(values: &[Value<'_>]) -> Result<ArrayRef, Unfit> {
 }
 
 /// The value that some JSON within a list, struct or map stands for, unless it is not of the type.
-fn value_of_json<'a>(column_type: &ColumnType, json: &'a str) -> Option<Value<'a>> {
+fn value_of_json<'a>(column_type: &ColumnType, json: &'a str) -> Option<ValueText<'a>> {
     if json == "null" {
         return Some(None);
     }
@@ -166,7 +166,7 @@ fn value_of_json<'a>(column_type: &ColumnType, json: &'a str) -> Option<Value<'a
     Some(Some(text))
 }
 
-fn nulls_of(values: &[Value<'_>]) -> Option<NullBuffer> {
+fn nulls_of(values: &[ValueText<'_>]) -> Option<NullBuffer> {
     let has_nulls = values.iter().any(Option::is_none);
     has_nulls.then(|| values.iter().map(Option::is_some).collect())
 }
@@ -175,7 +175,7 @@ fn offsets_of(lens: Vec<Option<usize>>) -> OffsetBuffer<i32> {
     OffsetBuffer::from_lengths(lens.into_iter().map(Option::unwrap_or_default))
 }
 
-fn build_list(item_type: &ColumnType, values: &[Value<'_>]) -> Result<ArrayRef, Unfit> {
+fn build_list(item_type: &ColumnType, values: &[ValueText<'_>]) -> Result<ArrayRef, Unfit> {
     let mut items = Vec::new();
     let lens = parse_each(values, |json| {
         let list: Vec<&RawValue> = serde_json::from_str(json).ok()?;
@@ -193,7 +193,7 @@ fn build_list(item_type: &ColumnType, values: &[Value<'_>]) -> Result<ArrayRef, 
     )))
 }
 
-fn build_struct(fields: &[Column], values: &[Value<'_>]) -> Result<ArrayRef, Unfit> {
+fn build_struct(fields: &[Column], values: &[ValueText<'_>]) -> Result<ArrayRef, Unfit> {
     // Parquet has no struct without fields.
     if fields.is_empty() {
         return Err(Unfit(b"{}".into()));
@@ -214,12 +214,12 @@ fn build_struct(fields: &[Column], values: &[Value<'_>]) -> Result<ArrayRef, Unf
     })?;
     let mut arrays = Vec::new();
     for (index, field) in fields.iter().enumerate() {
-        let member = |row: &Option<Vec<Value<'_>>>| {
+        let member = |row: &Option<Vec<ValueText<'_>>>| {
             row.as_ref()?[index]
                 .as_deref()
                 .map(|text| text.to_vec().into())
         };
-        let values: Vec<Value<'_>> = members.iter().map(member).collect();
+        let values: Vec<ValueText<'_>> = members.iter().map(member).collect();
         arrays.push(build_array(&field.column_type, &values)?);
     }
     let fields = fields.iter().map(to_arrow_field).collect();
@@ -229,9 +229,9 @@ fn build_struct(fields: &[Column], values: &[Value<'_>]) -> Result<ArrayRef, Unf
 fn build_map(
     key_type: &ColumnType,
     value_type: &ColumnType,
-    maps: &[Value<'_>],
+    maps: &[ValueText<'_>],
 ) -> Result<ArrayRef, Unfit> {
-    let mut keys: Vec<Value<'_>> = Vec::new();
+    let mut keys: Vec<ValueText<'_>> = Vec::new();
     let mut values = Vec::new();
     let lens = parse_each(maps, |json| {
         let start = keys.len();

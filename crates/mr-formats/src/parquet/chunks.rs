@@ -22,9 +22,9 @@ const PAGE_SIZES_BYTES: u64 = 18;
 
 /// Some column chunks of one row group.
 #[derive(Clone)]
-pub(super) struct Chunks(Arc<Mutex<State>>);
+pub(super) struct ColumnChunks(Arc<Mutex<ChunkBuffers>>);
 
-struct State {
+struct ChunkBuffers {
     file: StoredFile,
     /// They are in the order of the file.
     windows: Vec<Window>,
@@ -59,7 +59,7 @@ pub(super) fn read_range(
     Ok(())
 }
 
-impl Chunks {
+impl ColumnChunks {
     pub(super) fn new(
         file: &StoredFile,
         mut ranges: Vec<Range<u64>>,
@@ -72,7 +72,7 @@ impl Chunks {
             bytes: Bytes::new(),
             page_bytes: 0,
         };
-        Self(Arc::new(Mutex::new(State {
+        Self(Arc::new(Mutex::new(ChunkBuffers {
             file: file.clone(),
             window_bytes: (WINDOWS_BYTES / ranges.len().max(1) as u64).max(LEAST_WINDOW_BYTES),
             windows: ranges.into_iter().map(window).collect(),
@@ -87,7 +87,7 @@ impl Chunks {
         self.state().fault.take()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ChunkBuffers> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -137,7 +137,7 @@ impl Chunks {
     }
 }
 
-impl State {
+impl ChunkBuffers {
     fn window_of(&self, bytes: Range<u64>) -> io::Result<usize> {
         let index = self
             .windows
@@ -171,13 +171,13 @@ impl State {
     }
 }
 
-impl Length for Chunks {
+impl Length for ColumnChunks {
     fn len(&self) -> u64 {
         self.state().file.len
     }
 }
 
-impl ChunkReader for Chunks {
+impl ChunkReader for ColumnChunks {
     type T = PageHeader;
 
     fn get_read(&self, start: u64) -> Result<PageHeader> {
@@ -200,7 +200,7 @@ impl ChunkReader for Chunks {
 
 /// The bytes from the start of a page.
 pub(super) struct PageHeader {
-    chunks: Chunks,
+    chunks: ColumnChunks,
     /// Where the bytes after the unread ones start.
     next: u64,
     unread: Bytes,

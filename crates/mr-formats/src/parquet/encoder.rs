@@ -10,7 +10,7 @@ use parquet::basic::Compression as Codec;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
-use super::build::{Value, build_array};
+use super::build::{ValueText, build_array};
 use super::types::to_arrow_field;
 use crate::table::{Column, FieldKind};
 use crate::write::encoder::{Encoder, misfit, refused, unpack_fields};
@@ -60,7 +60,7 @@ impl Encoder for ParquetEncoder {
     fn write(&mut self, rows: &[u8]) -> io::Result<()> {
         let width = self.columns.len();
         let room = |_| Vec::with_capacity(rows.len() / width / LIKELY_FIELD_BYTES);
-        let mut values: Vec<Vec<Value<'_>>> = (0..width).map(room).collect();
+        let mut values: Vec<Vec<ValueText<'_>>> = (0..width).map(room).collect();
         let mut index = 0;
         for field in unpack_fields(rows) {
             values[index].push((field.kind != FieldKind::Null).then_some(field.text.into()));

@@ -26,7 +26,7 @@ impl Format for AsLines {
             return Ok(None);
         };
         let feed = request.needs.feed;
-        Ok(Some(Box::new(LineReader {
+        Ok(Some(Box::new(RowLineReader {
             batches,
             is_json: feed == Feed::JsonLines,
             owes_header: feed == Feed::Piped { header: true },
@@ -35,14 +35,14 @@ impl Format for AsLines {
     }
 }
 
-struct LineReader {
+struct RowLineReader {
     batches: Box<dyn Reader>,
     is_json: bool,
     owes_header: bool,
     lines: Vec<u8>,
 }
 
-impl Reader for LineReader {
+impl Reader for RowLineReader {
     fn next_block(&mut self, limit: usize) -> io::Result<Option<Block<'_>>> {
         let Some(block) = self.batches.next_block(limit)? else {
             return Ok(None);

@@ -21,12 +21,12 @@ use crate::table::{Batch, BatchColumn, ColumnType, MissingColumn, TextColumn, fi
 /// The columns that a job gets.
 pub(super) struct Projection {
     pub(super) header: Arc<[String]>,
-    sources: Vec<Source>,
+    sources: Vec<ColumnOrigin>,
     /// The indexes of the column chunks that hold them.
     pub(super) leaves: Vec<usize>,
 }
 
-enum Source {
+enum ColumnOrigin {
     Stored {
         /// The names of the structs that it is within, and then its own.
         path: Vec<String>,
@@ -77,12 +77,12 @@ impl Projection {
                     return Err(MissingColumn::error(&names, &name, None, request.folders));
                 }
                 header.push(name);
-                sources.push(Source::Missing);
+                sources.push(ColumnOrigin::Missing);
                 continue;
             };
             header.push(names[index].clone());
             let column = &stored[index];
-            sources.push(Source::Stored {
+            sources.push(ColumnOrigin::Stored {
                 path: column.path.clone(),
                 column_type: column.column_type()?,
             });
@@ -107,11 +107,11 @@ impl Projection {
         let mut columns = Vec::new();
         for source in &self.sources {
             columns.push(match source {
-                Source::Stored { path, column_type } => {
+                ColumnOrigin::Stored { path, column_type } => {
                     let column = ArrowColumn::new(array_at(rows, path)?, column_type.clone());
                     BatchColumn::Typed(Arc::new(column), OnceLock::new())
                 }
-                Source::Missing => BatchColumn::Text(Arc::new(TextColumn::constant(None))),
+                ColumnOrigin::Missing => BatchColumn::Text(Arc::new(TextColumn::constant(None))),
             });
         }
         Ok(Batch {

@@ -11,7 +11,7 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::chunks::Chunks;
+use super::chunks::ColumnChunks;
 use super::dictionaries::with_dictionaries;
 use super::footer::{call_parquet, damaged, range_of, read_footer};
 use super::projection::Projection;
@@ -113,7 +113,7 @@ fn bytes_of(group: &RowGroupMetaData) -> Range<u64> {
 
 struct OpenGroup {
     reader: ParquetRecordBatchReader,
-    chunks: Chunks,
+    chunks: ColumnChunks,
     unread: Range<u64>,
 }
 
@@ -144,7 +144,7 @@ impl ParquetReader {
                 decoded_bytes.saturating_add(chunk.uncompressed_size().max(unencoded).max(least));
         }
         let row_bytes = (decoded_bytes / group.num_rows()).max(1) as usize;
-        let chunks = Chunks::new(
+        let chunks = ColumnChunks::new(
             &self.file,
             ranges,
             self.memory.saturating_add(PAGES_MEMORY) as u64,

@@ -51,7 +51,7 @@ impl Verifier {
         bytes: &mut Bytes<'de>,
     ) -> Result<T> {
         T::deserialize(Checked {
-            reader: &mut Reader {
+            reader: &mut ShapeReader {
                 verifier: self,
                 shape,
                 bytes,
@@ -61,13 +61,13 @@ impl Verifier {
     }
 }
 
-struct Reader<'a, 'de> {
+struct ShapeReader<'a, 'de> {
     verifier: &'a mut Verifier,
     shape: &'a TypeShape,
     bytes: &'a mut Bytes<'de>,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> ShapeReader<'a, '_> {
     fn compare(&mut self, at: usize) -> Result<&'a Node> {
         let node = self
             .shape
@@ -119,7 +119,7 @@ fn has_moved(written: &Part, index: usize, names: &[&str]) -> bool {
 
 /// The value whose shape is the node `at`.
 struct Checked<'r, 'a, 'de> {
-    reader: &'r mut Reader<'a, 'de>,
+    reader: &'r mut ShapeReader<'a, 'de>,
     at: usize,
 }
 
@@ -290,7 +290,7 @@ impl<'r, 'a, 'de> Checked<'r, 'a, 'de> {
 
 /// The elements of a list, or the pairs of a map.
 struct Elements<'r, 'a, 'de> {
-    reader: &'r mut Reader<'a, 'de>,
+    reader: &'r mut ShapeReader<'a, 'de>,
     at: usize,
     left: usize,
 }
@@ -338,7 +338,7 @@ impl<'de> MapAccess<'de> for Elements<'_, '_, 'de> {
 }
 
 struct TupleFields<'r, 'a, 'de> {
-    reader: &'r mut Reader<'a, 'de>,
+    reader: &'r mut ShapeReader<'a, 'de>,
     unread: std::slice::Iter<'a, Part>,
 }
 

@@ -18,6 +18,6 @@ pub use opened::decompress;
 pub(crate) use opened::{Access, OpenedFile};
 pub use pipe::pipe;
 pub(crate) use pipe::{PIPE_BYTES, read_ahead};
-pub(crate) use prefetch::{Prefetch, Wanted};
+pub(crate) use prefetch::{Prefetch, WantedRange};
 pub use stored::{InMemory, Open, Stream};
 pub(crate) use stored::{Meter, StoredFile, lazily};

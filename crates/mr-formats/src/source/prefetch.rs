@@ -16,13 +16,13 @@ const THREADS: usize = 16;
 
 /// A range of a file that will be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Wanted {
+pub(crate) struct WantedRange {
     pub(crate) file: usize,
     pub(crate) start: u64,
     pub(crate) len: u64,
 }
 
-impl Wanted {
+impl WantedRange {
     fn holds(&self, file: usize, offset: u64) -> bool {
         self.file == file && (self.start..self.start + self.len).contains(&offset)
     }
@@ -31,17 +31,17 @@ impl Wanted {
 /// A store that knows which ranges will be asked for, and in what order.
 pub(crate) struct Prefetch {
     store: Arc<dyn Open>,
-    state: Mutex<State>,
+    state: Mutex<PrefetchQueue>,
 }
 
-struct State {
-    unfetched: VecDeque<Wanted>,
-    batch: Vec<(Wanted, Bytes)>,
+struct PrefetchQueue {
+    unfetched: VecDeque<WantedRange>,
+    batch: Vec<(WantedRange, Bytes)>,
 }
 
 impl Prefetch {
-    pub(crate) fn new(store: Arc<dyn Open>, wanted: VecDeque<Wanted>) -> Self {
-        let state = State {
+    pub(crate) fn new(store: Arc<dyn Open>, wanted: VecDeque<WantedRange>) -> Self {
+        let state = PrefetchQueue {
             unfetched: wanted,
             batch: Vec::new(),
         };
@@ -52,7 +52,7 @@ impl Prefetch {
     }
 
     /// What cannot be read is left out, for the reader to fail on.
-    fn fetch(&self, mut ranges: Vec<Wanted>) -> Vec<(Wanted, Bytes)> {
+    fn fetch(&self, mut ranges: Vec<WantedRange>) -> Vec<(WantedRange, Bytes)> {
         ranges.sort_unstable();
         ranges.dedup();
         let Ok(threads) = ThreadPoolBuilder::new()
@@ -61,7 +61,7 @@ impl Prefetch {
         else {
             return Vec::new();
         };
-        let read = |(range, mut bytes): (Wanted, Vec<u8>)| {
+        let read = |(range, mut bytes): (WantedRange, Vec<u8>)| {
             let stream = self
                 .store
                 .open(range.file, range.start, range.start + range.len)
@@ -84,7 +84,7 @@ impl Prefetch {
     }
 }
 
-impl State {
+impl PrefetchQueue {
     /// The fetched bytes from this offset on.
     fn find(&self, file: usize, offset: u64) -> Option<Bytes> {
         let (range, bytes) = self
@@ -95,7 +95,7 @@ impl State {
     }
 
     /// The batch that starts with the range of this offset. Those before it were not needed after all.
-    fn take_batch(&mut self, file: usize, offset: u64) -> Option<Vec<Wanted>> {
+    fn take_batch(&mut self, file: usize, offset: u64) -> Option<Vec<WantedRange>> {
         let first = self
             .unfetched
             .iter()
@@ -160,7 +160,7 @@ mod tests {
             requests: 0.into(),
         });
         let starts = (0..300).map(|index| 1000 * index);
-        let wanted = starts.clone().map(|start| Wanted {
+        let wanted = starts.clone().map(|start| WantedRange {
             file: 0,
             start,
             len: 900,

@@ -21,7 +21,7 @@ impl Row<'_> {
     #[inline(always)]
     pub fn parse<'de, T: Deserialize<'de>>(&'de self) -> anyhow::Result<T> {
         loop {
-            let mut fields = Fields {
+            let mut fields = RowAccess {
                 row: self,
                 row_type: std::any::type_name::<T>(),
                 next: 0,
@@ -78,7 +78,7 @@ impl de::Error for Error {
 }
 
 /// A row's fields in turn. A tuple or a struct within a row takes as many as it needs.
-struct Fields<'de> {
+struct RowAccess<'de> {
     row: &'de Row<'de>,
     row_type: &'static str,
     next: usize,
@@ -88,7 +88,7 @@ struct Fields<'de> {
 
 type JsonField<'de> = serde_json::Deserializer<serde_json::de::StrRead<'de>>;
 
-impl<'de> Fields<'de> {
+impl<'de> RowAccess<'de> {
     fn header(&self) -> Option<&'de [String]> {
         self.row.columns.header
     }
@@ -324,7 +324,7 @@ fn not_a_float(text: &str, error: std::num::ParseFloatError) -> Error {
     Error::custom(error)
 }
 
-impl<'de> Deserializer<'de> for &mut Fields<'de> {
+impl<'de> Deserializer<'de> for &mut RowAccess<'de> {
     type Error = Error;
 
     integers!(
@@ -518,7 +518,7 @@ impl<'de> Deserializer<'de> for &mut Fields<'de> {
     }
 }
 
-impl<'de> SeqAccess<'de> for &mut Fields<'de> {
+impl<'de> SeqAccess<'de> for &mut RowAccess<'de> {
     type Error = Error;
 
     #[inline(always)]
@@ -539,7 +539,7 @@ impl<'de> SeqAccess<'de> for &mut Fields<'de> {
 }
 
 struct NamedFields<'a, 'de> {
-    fields: &'a mut Fields<'de>,
+    fields: &'a mut RowAccess<'de>,
     header: &'de [String],
     by_column: FieldsByColumn,
     is_struct: bool,

@@ -49,12 +49,12 @@ pub(crate) enum Number {
 /// The values of one column of a [`Batch`](super::Batch). A clone shares them.
 #[derive(Clone, Debug)]
 pub struct TextColumn {
-    values: Arc<Values>,
+    values: Arc<ColumnTexts>,
     places: Places,
 }
 
 #[derive(Debug)]
-struct Values {
+struct ColumnTexts {
     text: Result<String, Vec<u8>>,
     /// Where each value starts in `text`, and where one more would.
     starts: Vec<usize>,
@@ -135,7 +135,7 @@ impl TextColumn {
     /// The text of the value in this row, counted from 0.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Span<'_, [u8]> {
-        let Values { text, starts, .. } = &*self.values;
+        let ColumnTexts { text, starts, .. } = &*self.values;
         let text = match text {
             Ok(text) => text.as_bytes(),
             Err(bytes) => bytes,
@@ -172,7 +172,7 @@ impl TextColumn {
     /// The text of the value in this row, unless some value of the column is not UTF-8.
     #[inline(always)]
     pub(super) fn get_str(&self, row: usize) -> Option<Span<'_, str>> {
-        let Values { text, starts, .. } = &*self.values;
+        let ColumnTexts { text, starts, .. } = &*self.values;
         let text = text.as_deref().ok()?;
         let place = self.place(row);
         Some(Span::within(text, starts[place], starts[place + 1]))
@@ -239,7 +239,7 @@ impl TextColumnBuilder {
             Ok(text) => Err(text.into_bytes()),
             Err(error) => Err(error.into_bytes()),
         };
-        let values = Values {
+        let values = ColumnTexts {
             text,
             starts: self.starts,
             kinds: self.kinds,

@@ -38,7 +38,7 @@ impl Compression {
         Ok(match self {
             Self::Gzip => {
                 let encoder = flate2::write::GzEncoder::new(file, flate2::Compression::default());
-                Box::new(Encoder(encoder, |encoder| encoder.finish()))
+                Box::new(Compressor(encoder, |encoder| encoder.finish()))
             }
             #[cfg(not(feature = "codecs"))]
             Self::Zstd => return Err(io::ErrorKind::Unsupported.into()),
@@ -46,7 +46,7 @@ impl Compression {
             Self::Zstd => {
                 let mut encoder = zstd::Encoder::new(file, 0)?;
                 encoder.include_checksum(true)?;
-                Box::new(Encoder(encoder, |encoder| encoder.finish()))
+                Box::new(Compressor(encoder, |encoder| encoder.finish()))
             }
         })
     }
@@ -55,9 +55,9 @@ impl Compression {
 type File = io::BufWriter<Box<dyn Sink>>;
 
 /// An encoder, and how to end it.
-struct Encoder<E>(E, fn(E) -> io::Result<File>);
+struct Compressor<E>(E, fn(E) -> io::Result<File>);
 
-impl<E: Write> Write for Encoder<E> {
+impl<E: Write> Write for Compressor<E> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }
@@ -67,7 +67,7 @@ impl<E: Write> Write for Encoder<E> {
     }
 }
 
-impl<E: Write + Send> Sink for Encoder<E> {
+impl<E: Write + Send> Sink for Compressor<E> {
     fn finish(self: Box<Self>) -> io::Result<()> {
         (self.1)(self.0)?.into_inner()?.finish()
     }

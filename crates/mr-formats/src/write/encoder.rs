@@ -9,7 +9,7 @@ use crate::text::Span;
 
 /// One output file in some format.
 pub(crate) trait Encoder: Send {
-    /// Writes more of the file. The encoder of a table gets whole rows, as [`Packed`] fields.
+    /// Writes more of the file. The encoder of a table gets whole rows, as [`PackedField`] fields.
     fn write(&mut self, bytes: &[u8]) -> io::Result<()>;
 
     /// Ends the file, and makes it durable.
@@ -48,12 +48,12 @@ const KINDS: [FieldKind; 6] = [
 
 /// A field in the form in which rows wait for their file: a tag, the length of its text, and that text.
 #[derive(Clone, Copy)]
-pub(crate) struct Packed<'a> {
+pub(crate) struct PackedField<'a> {
     tag: u8,
     pub(crate) text: Span<'a, [u8]>,
 }
 
-impl<'a> Packed<'a> {
+impl<'a> PackedField<'a> {
     pub(super) const HEADER_BYTES: usize = 5;
     /// A tag above this one stands for so many bare fields. Only an encoder of CSV or TSV gets those.
     const BARE: u8 = 0x7f;
@@ -61,14 +61,14 @@ impl<'a> Packed<'a> {
 
     /// The bytes before a text. The caller refuses one that is over 2 GiB.
     #[inline(always)]
-    pub(super) fn header(kind: FieldKind, len: usize) -> [u8; Packed::HEADER_BYTES] {
+    pub(super) fn header(kind: FieldKind, len: usize) -> [u8; PackedField::HEADER_BYTES] {
         let [a, b, c, d] = (len as u32).to_le_bytes();
         [kind as u8, a, b, c, d]
     }
 
     /// The bytes before some bare fields and the delimiters between them.
     #[inline(always)]
-    pub(super) fn bare_header(count: usize, len: usize) -> [u8; Packed::HEADER_BYTES] {
+    pub(super) fn bare_header(count: usize, len: usize) -> [u8; PackedField::HEADER_BYTES] {
         let mut header = Self::header(FieldKind::Untyped, len);
         header[0] = Self::BARE + count as u8;
         header
@@ -77,7 +77,8 @@ impl<'a> Packed<'a> {
     /// The one that these bytes start with.
     #[inline(always)]
     pub(super) fn first_in(bytes: &'a [u8]) -> Option<Self> {
-        let (&[tag, ref len @ ..], rest) = bytes.split_first_chunk::<{ Packed::HEADER_BYTES }>()?;
+        let (&[tag, ref len @ ..], rest) =
+            bytes.split_first_chunk::<{ PackedField::HEADER_BYTES }>()?;
         let text = Span::new(rest, u32::from_le_bytes(*len) as usize);
         Some(Self { tag, text })
     }
@@ -114,7 +115,7 @@ impl<'a> Packed<'a> {
 /// The fields of some packed rows, one row after another.
 #[inline(always)]
 pub(crate) fn unpack_fields(rows: &[u8]) -> impl Iterator<Item = Field<'_>> {
-    Packed::all(rows).map(Packed::field)
+    PackedField::all(rows).map(PackedField::field)
 }
 
 /// An error that the job's output causes, so that a retry would meet it too. It holds a [`Fatal`].

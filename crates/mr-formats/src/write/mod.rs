@@ -14,7 +14,7 @@ mod writer;
 
 pub use compression::Compression;
 pub use files::Files;
-pub use options::{HEADER_FOLDER, OutputFormat, Writing};
+pub use options::{HEADER_FOLDER, OutputFormat, SKIPPED_FOLDER, Writing};
 pub use row::RowBuilder;
 pub use serialize_value::{write_json, write_text};
 pub use sink::Sink;

@@ -59,6 +59,8 @@ pub struct Writing {
 
 /// The folder of a job's output that holds the header of files which will be joined.
 pub const HEADER_FOLDER: &str = "_header";
+/// The one that lists the records which `--skip-bad` has set aside.
+pub const SKIPPED_FOLDER: &str = "_skipped";
 
 impl Writing {
     /// The format of the output, if it is a table.

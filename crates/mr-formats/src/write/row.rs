@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::encoder::{Field, Packed, refused};
+use super::encoder::{Field, PackedField, refused};
 use crate::csv::BareFields;
 use crate::table::{Column, ColumnType, FieldKind};
 
@@ -66,7 +66,7 @@ impl RowBuilder {
     pub fn push_null(&mut self) {
         let column = self.next_column();
         self.set(column, self.packed.len());
-        self.packed.extend(Packed::header(FieldKind::Null, 0));
+        self.packed.extend(PackedField::header(FieldKind::Null, 0));
     }
 
     /// Adds some fields of CSV or TSV as the next. An empty one is null, and any other is text.
@@ -81,12 +81,14 @@ impl RowBuilder {
             bytecount::count(&fields.text, fields.delimiter) + 1,
             "the count is that of the fields in the text"
         );
-        if self.bare_delimiter != Some(fields.delimiter) || fields.count > Packed::MAX_BARE_FIELDS {
+        if self.bare_delimiter != Some(fields.delimiter)
+            || fields.count > PackedField::MAX_BARE_FIELDS
+        {
             return self.push_each(fields);
         }
         self.next += fields.count;
         self.places.resize(self.next, self.packed.len());
-        let header = Packed::bare_header(fields.count, fields.text.len());
+        let header = PackedField::bare_header(fields.count, fields.text.len());
         self.packed.extend_from_slice(&header);
         fields.text.append_to(&mut self.packed);
     }
@@ -159,14 +161,14 @@ impl RowBuilder {
         };
         let packed = self.packed.get(self.places[column]..);
         packed
-            .and_then(Packed::first_in)
-            .map_or(null, Packed::field)
+            .and_then(PackedField::first_in)
+            .map_or(null, PackedField::field)
     }
 
     /// The text in a column, even if it is one of several bare fields.
     pub(super) fn text(&self, column: usize) -> &[u8] {
         let place = self.places[column];
-        let packed = self.packed.get(place..).and_then(Packed::first_in);
+        let packed = self.packed.get(place..).and_then(PackedField::first_in);
         let Some(bare) = packed.filter(|packed| packed.bare_count().is_some()) else {
             return self.field(column).text;
         };
@@ -184,7 +186,7 @@ impl RowBuilder {
     #[inline(always)]
     pub(super) fn set_kind(&mut self, column: usize, kind: FieldKind) {
         if let Some(tag) = self.packed.get_mut(self.places[column]) {
-            *tag = Packed::header(kind, 0)[0];
+            *tag = PackedField::header(kind, 0)[0];
         }
     }
 
@@ -233,8 +235,9 @@ impl RowBuilder {
         write: impl FnOnce(&mut Vec<u8>, &mut ColumnType) -> Result<FieldKind, E>,
     ) -> Result<(), E> {
         let place = self.packed.len();
-        let start = place + Packed::HEADER_BYTES;
-        self.packed.extend_from_slice(&[0; Packed::HEADER_BYTES]);
+        let start = place + PackedField::HEADER_BYTES;
+        self.packed
+            .extend_from_slice(&[0; PackedField::HEADER_BYTES]);
         let mut unused = None;
         let column_type = match self.columns.get_mut(column) {
             Some(column) => &mut column.column_type,
@@ -242,7 +245,7 @@ impl RowBuilder {
             None => unused.insert(ColumnType::Unknown),
         };
         let kind = write(&mut self.packed, column_type)?;
-        let header = Packed::header(kind, self.packed.len() - start);
+        let header = PackedField::header(kind, self.packed.len() - start);
         self.packed[place..start].copy_from_slice(&header);
         self.set(column, place);
         Ok(())
@@ -313,6 +316,6 @@ mod tests {
     #[should_panic(expected = "the tag of a single field")]
     fn bare_fields_are_not_taken_for_one_field() {
         let row = row_of(Some(b','), "a,b", 2);
-        Packed::first_in(row.packed()).unwrap().field();
+        PackedField::first_in(row.packed()).unwrap().field();
     }
 }

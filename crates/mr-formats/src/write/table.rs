@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::encoder::{Encoder, Packed, refused};
+use super::encoder::{Encoder, PackedField, refused};
 use super::files::Files;
 use super::folders::Start;
 use super::options::{HEADER_FOLDER, OutputFormat, Writing, check_width};
@@ -153,7 +153,7 @@ impl Table {
         }
         for &column in &self.in_files {
             let field = self.row.field(column);
-            packed.extend(Packed::header(field.kind, field.text.len()));
+            packed.extend(PackedField::header(field.kind, field.text.len()));
             packed.extend_from_slice(field.text);
         }
         Ok(())

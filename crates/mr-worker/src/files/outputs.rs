@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use mr_core::AttemptId;
-use mr_data::formats::{Compression, Writing};
+use mr_data::formats::{Compression, SKIPPED_FOLDER, Writing};
 use mr_data::{FileNumber, OutputFiles};
 use mr_job::engine::{Files, Sink};
 use mr_protocol::JobSpec;
@@ -78,7 +78,7 @@ impl Files for NumberedFiles {
         let mut extension = writing.extension(naming.compression);
         let mut compression = writing.outer_compression(naming.compression);
         // The list of skipped records is plain text, whatever the output is.
-        if folder == "_skipped" {
+        if folder == SKIPPED_FOLDER {
             extension.clear();
             compression = None;
         }

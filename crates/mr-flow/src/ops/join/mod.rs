@@ -13,11 +13,11 @@ use std::sync::Arc;
 use mr_core::Edge;
 use mr_data::{LookupTable, Task, TaskOutput, Wanted};
 use mr_job::Result;
+use mr_job::engine::decode_value;
 
 use super::broadcast::SharedByTasks;
 use crate::branch::{Branch, BranchPlan, Head, Way};
 use crate::data::{Data, not_of_a_line};
-use crate::decoder::decode_item;
 use crate::flow::Makes;
 use crate::item::{Item, with_item};
 use crate::key::{Arena, FlowKey, KeyBuffer};
@@ -37,7 +37,7 @@ const SPREAD_ABOVE: u64 = 128 << 10;
 
 /// Which items a join gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum How {
+enum JoinKind {
     Inner,
     Left,
     Full,
@@ -45,7 +45,7 @@ enum How {
     Anti,
 }
 
-impl How {
+impl JoinKind {
     fn gives_lone_left(self) -> bool {
         matches!(self, Self::Left | Self::Full | Self::Anti)
     }
@@ -63,7 +63,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         K: FlowKey<'a> + Clone,
         L: Item<'a> + Clone,
     {
-        self.join_as(How::Inner, right, |key, left, right| {
+        self.join_as(JoinKind::Inner, right, |key, left, right| {
             Some((key, (left?, right?)))
         })
     }
@@ -77,7 +77,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         K: FlowKey<'a> + Clone,
         L: Item<'a> + Clone,
     {
-        self.join_as(How::Left, right, |key, left, right| {
+        self.join_as(JoinKind::Left, right, |key, left, right| {
             Some((key, (left?, right)))
         })
     }
@@ -91,7 +91,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         K: FlowKey<'a> + Clone,
         L: Item<'a> + Clone,
     {
-        self.join_as(How::Full, right, |key, left, right| {
+        self.join_as(JoinKind::Full, right, |key, left, right| {
             Some((key, (left, right)))
         })
     }
@@ -103,7 +103,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         L: Item<'a> + Clone,
     {
         let right = keys.distinct().map(|key| (key, ()));
-        self.join_as(How::Semi, right, |key, left, _| Some((key, left?)))
+        self.join_as(JoinKind::Semi, right, |key, left, _| Some((key, left?)))
     }
 
     /// The pairs of this set whose key is not among `keys`.
@@ -113,7 +113,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         L: Item<'a> + Clone,
     {
         let right = keys.distinct().map(|key| (key, ()));
-        self.join_as(How::Anti, right, |key, left, right| {
+        self.join_as(JoinKind::Anti, right, |key, left, right| {
             right.is_none().then_some((key, left?))
         })
     }
@@ -121,7 +121,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
     /// `make` gets each match and each value without one that `how` asks for, and may drop it.
     fn join_as<R: Item<'a>, T: 'a>(
         self,
-        how: How,
+        how: JoinKind,
         right: Data<'a, (K, R), impl Steps<'a, Out = (K, R)>>,
         make: impl Fn(K, Option<L>, Option<R>) -> Option<T> + Copy + Send + Sync + 'a,
     ) -> Data<'a, T>
@@ -135,7 +135,7 @@ impl<'a, K: 'a, L: 'a, S: Steps<'a, Out = (K, L)>> Data<'a, (K, L), S> {
         let is_reused = Rc::strong_count(&self.join_stages) > 1 || self.join_stages.get().is_some();
         let right_stages = right.share_out_once();
         let has_many_ways = self.branches.len() >= MAX_WAYS * self.lanes() as usize;
-        if is_reused || has_many_ways || how == How::Full {
+        if is_reused || has_many_ways || how == JoinKind::Full {
             let shuffled = join_shuffled(how, &self.share_out_once(), &right_stages, make);
             return Data::of_branches(&flow, vec![shuffled]);
         }
@@ -210,7 +210,7 @@ fn measure(task: &Task) -> Result<TaskOutput> {
 
 /// The branch that joins the partitions of two sides.
 fn join_shuffled<'a, K: FlowKey<'a>, L: Item<'a>, R: Item<'a>, T>(
-    how: How,
+    how: JoinKind,
     left_stages: &[u32],
     right_stages: &[u32],
     make: impl Fn(K, Option<L>, Option<R>) -> Option<T> + Copy + Send + Sync + 'a,
@@ -219,7 +219,9 @@ fn join_shuffled<'a, K: FlowKey<'a>, L: Item<'a>, R: Item<'a>, T>(
     let mut edges: Vec<_> = left_stages.iter().map(spread).collect();
     match how {
         // Their right sides have each key once.
-        How::Semi | How::Anti => edges.extend(right_stages.iter().copied().map(Edge::shuffle)),
+        JoinKind::Semi | JoinKind::Anti => {
+            edges.extend(right_stages.iter().copied().map(Edge::shuffle))
+        }
         _ => edges.extend(right_stages.iter().map(spread)),
     }
     let sides = Sides {
@@ -259,11 +261,11 @@ fn give_pair<'a, K, L: Item<'a>, R: Item<'a>, T>(
         #[inline(always)]
         |[left, right]| {
             let left = match left {
-                Some(bytes) => Some(decode_item(bytes)?),
+                Some(bytes) => Some(decode_value(bytes)?),
                 None => None,
             };
             let right = match right {
-                Some(bytes) => Some(decode_item(bytes)?),
+                Some(bytes) => Some(decode_value(bytes)?),
                 None => None,
             };
             match make(key, left, right) {
@@ -276,7 +278,7 @@ fn give_pair<'a, K, L: Item<'a>, R: Item<'a>, T>(
 
 /// A branch of the left side, whose pairs are looked up in all of the right side as they pass.
 fn join_broadcast<'a, K: FlowKey<'a> + Clone, L: Clone + 'a, R: Item<'a>, T>(
-    how: How,
+    how: JoinKind,
     left: Branch<'a, (K, L)>,
     right_stages: &[u32],
     table: Arc<SharedByTasks<LookupTable>>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use mr_data::{Chunks, Error, Wanted};
 use mr_job::Result;
 
-use super::How;
+use super::JoinKind;
 use crate::work::{Unit, chain, spread_edge};
 
 /// The edges along which each side comes. Only one of a side's has records.
@@ -42,7 +42,7 @@ impl JoinSide<'_> {
 pub(super) fn join_partition(
     unit: &Unit<'_>,
     sides: &Sides,
-    how: How,
+    how: JoinKind,
     mut visit: impl FnMut(&[u8], Option<&[u8]>, Option<&[u8]>) -> Result<()>,
 ) -> Result<()> {
     let task = &unit.task;
@@ -54,13 +54,14 @@ pub(super) fn join_partition(
     let right = JoinSide {
         edges: &sides.right,
         is_left: false,
-        gives_lone: how == How::Full,
+        gives_lone: how == JoinKind::Full,
     };
     let spread = spread_edge(task);
     let streams_left = match spread {
         Some(edge) => sides.left.contains(&edge),
         None => {
-            matches!(how, How::Semi | How::Anti) || !is_smaller(unit, &sides.left, &sides.right)?
+            matches!(how, JoinKind::Semi | JoinKind::Anti)
+                || !is_smaller(unit, &sides.left, &sides.right)?
         }
     };
     let (streamed, looked_into) = if streams_left {

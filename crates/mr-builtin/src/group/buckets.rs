@@ -6,20 +6,20 @@ use super::pairs::StateColumn;
 use super::state::Fold;
 use crate::table::ByteStrings;
 
-/// Folding pays if a piece has this many rows for each slot.
-const LEAST_ROWS_PER_SLOT: usize = 2;
-/// Before that can be told, it may have this many slots more.
-const SLOTS_ON_TRIAL: usize = 128;
+/// Folding pays if a piece has this many rows for each bucket.
+const LEAST_ROWS_PER_BUCKET: usize = 2;
+/// Before that can be told, it may have this many buckets more.
+const BUCKETS_ON_TRIAL: usize = 128;
 /// How many recent keys are remembered, as a power of two.
 const RECENT_BITS: u32 = 10;
 
-/// A small number for each row. Rows in one slot have one key.
-pub(super) struct Slots {
+/// A small number for each row. Rows in one bucket have one key.
+pub(super) struct Buckets {
     of_rows: Vec<u32>,
     count: usize,
 }
 
-/// The slots that have rows.
+/// The buckets that have rows.
 pub(super) struct Folded {
     /// One row of each, which has its key.
     pub(super) rows: Vec<usize>,
@@ -27,13 +27,13 @@ pub(super) struct Folded {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct Bucket {
     rows: u32,
     last_row: u32,
 }
 
-impl Slots {
-    /// All rows start in one slot.
+impl Buckets {
+    /// All rows start in one bucket.
     pub(super) fn new(rows: usize) -> Self {
         Self {
             of_rows: vec![0; rows],
@@ -41,42 +41,42 @@ impl Slots {
         }
     }
 
-    /// A row gets the slot of a recent one with its key, or else a new slot. It gives `None` if a key
-    /// is long, or if the slots are too many.
+    /// A row gets the bucket of a recent one with its key, or else a new bucket. It gives `None` if a key
+    /// is long, or if the buckets are too many.
     pub(super) fn of_keys(keys: &ByteStrings) -> Option<Self> {
         let mut recent_keys = [u128::MAX; 1 << RECENT_BITS];
-        let mut recent_slots = [0; 1 << RECENT_BITS];
+        let mut recent_buckets = [0; 1 << RECENT_BITS];
         let mut of_rows = vec![0; keys.len()];
         let mut count = 0;
-        for (row, slot) in of_rows.iter_mut().enumerate() {
+        for (row, bucket) in of_rows.iter_mut().enumerate() {
             let key = as_number(keys.get(row))?;
             let place = place_of(key);
             if recent_keys[place] != key {
                 recent_keys[place] = key;
-                recent_slots[place] = count as u32;
+                recent_buckets[place] = count as u32;
                 count += 1;
-                if count > row / LEAST_ROWS_PER_SLOT + SLOTS_ON_TRIAL {
+                if count > row / LEAST_ROWS_PER_BUCKET + BUCKETS_ON_TRIAL {
                     return None;
                 }
             }
-            *slot = recent_slots[place];
+            *bucket = recent_buckets[place];
         }
         Some(Self { of_rows, count })
     }
 
-    /// Into how many each slot may still be divided.
+    /// Into how many each bucket may still be divided.
     fn room(&self) -> usize {
-        self.of_rows.len() / LEAST_ROWS_PER_SLOT / self.count
+        self.of_rows.len() / LEAST_ROWS_PER_BUCKET / self.count
     }
 
-    /// Divides each slot by a code for each row, which is below `count`, unless they would be too many.
+    /// Divides each bucket by a code for each row, which is below `count`, unless they would be too many.
     #[inline(always)]
     pub(super) fn divide(&mut self, codes: impl Iterator<Item = u32>, count: usize) -> Option<()> {
         if !(1..=self.room()).contains(&count) {
             return None;
         }
-        for (slot, code) in self.of_rows.iter_mut().zip(codes) {
-            *slot = *slot * count as u32 + code;
+        for (bucket, code) in self.of_rows.iter_mut().zip(codes) {
+            *bucket = *bucket * count as u32 + code;
         }
         self.count *= count;
         Some(())
@@ -115,20 +115,20 @@ impl Slots {
         {
             return None;
         }
-        let mut slots = vec![Slot::default(); self.count];
-        for (row, &slot) in self.of_rows.iter().enumerate() {
-            let slot = &mut slots[slot as usize];
-            slot.rows += 1;
-            slot.last_row = row as u32;
+        let mut buckets = vec![Bucket::default(); self.count];
+        for (row, &bucket) in self.of_rows.iter().enumerate() {
+            let bucket = &mut buckets[bucket as usize];
+            bucket.rows += 1;
+            bucket.last_row = row as u32;
         }
-        let used = Vec::from_iter((0..self.count).filter(|&slot| slots[slot].rows > 0));
+        let used = Vec::from_iter((0..self.count).filter(|&bucket| buckets[bucket].rows > 0));
 
         let mut states = Vec::new();
         for (column, fold) in columns.iter().zip(folds) {
             let (totals, scale) = match column {
                 StateColumn::Constant(count) => {
-                    let total = |slot: &Slot| Some(count * i64::from(slot.rows));
-                    (slots.iter().map(total).collect(), 0)
+                    let total = |bucket: &Bucket| Some(count * i64::from(bucket.rows));
+                    (buckets.iter().map(total).collect(), 0)
                 }
                 StateColumn::Exact(ExactNumbers { units, scale }) => {
                     let totals = match fold {
@@ -140,25 +140,25 @@ impl Slots {
                 }
                 StateColumn::Any(_) => unreachable!("it was refused above"),
             };
-            let units = used.iter().map(|&slot| totals[slot]).collect();
+            let units = used.iter().map(|&bucket| totals[bucket]).collect();
             states.push(StateColumn::Exact(ExactNumbers { units, scale }));
         }
-        let rows = used.iter().map(|&slot| slots[slot].last_row as usize);
+        let rows = used.iter().map(|&bucket| buckets[bucket].last_row as usize);
         Some(Folded {
             rows: rows.collect(),
             states,
         })
     }
 
-    /// For each slot, what `fold` makes of the numbers of its rows.
+    /// For each bucket, what `fold` makes of the numbers of its rows.
     fn totals(
         &self,
         numbers: &[Option<i64>],
         fold: impl Fn(i64, i64) -> Option<i64>,
     ) -> Option<Vec<Option<i64>>> {
         let mut totals = vec![None; self.count];
-        for (&slot, &number) in self.of_rows.iter().zip(numbers) {
-            match (&mut totals[slot as usize], number) {
+        for (&bucket, &number) in self.of_rows.iter().zip(numbers) {
+            match (&mut totals[bucket as usize], number) {
                 (_, None) => {}
                 (Some(total), Some(number)) => *total = fold(*total, number)?,
                 (total, first) => *total = first,
@@ -195,17 +195,17 @@ mod tests {
 
     proptest! {
         #[test]
-        fn rows_in_one_slot_have_one_key(texts in vec("(\0{13})?[\0a]{0,2}", 0..300)) {
+        fn rows_in_one_bucket_have_one_key(texts in vec("(\0{13})?[\0a]{0,2}", 0..300)) {
             let mut keys = ByteStrings::with_capacity(0);
             for text in &texts {
                 keys.push(|out| out.extend_from_slice(text.as_bytes()));
             }
-            let slots = Slots::of_keys(&keys).unwrap();
-            let mut key_of_slot = HashMap::new();
-            for (slot, text) in slots.of_rows.iter().zip(&texts) {
-                prop_assert_eq!(*key_of_slot.entry(slot).or_insert(text), text);
+            let buckets = Buckets::of_keys(&keys).unwrap();
+            let mut key_of_bucket = HashMap::new();
+            for (bucket, text) in buckets.of_rows.iter().zip(&texts) {
+                prop_assert_eq!(*key_of_bucket.entry(bucket).or_insert(text), text);
             }
-            prop_assert_eq!(key_of_slot.len(), slots.count);
+            prop_assert_eq!(key_of_bucket.len(), buckets.count);
         }
     }
 }

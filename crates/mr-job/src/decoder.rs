@@ -1,25 +1,34 @@
-//! Reads items as postcard wrote them.
+//! Reads values as postcard wrote them.
 //!
 //! It does what postcard's own reader does. But that makes a call for each number and each text, and
 //! checks short text a byte at a time, which together took a fifth of a join.
 
 use std::marker::PhantomData;
 
-use mr_job::Fatal;
-use mr_job::engine::undecodable;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
-use crate::lend::as_text;
+use crate::Fatal;
+use crate::short_text::as_text;
 
 /// Decodes a record's value.
 #[inline(always)]
-pub(crate) fn decode_item<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Fatal> {
+pub fn decode_value<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Fatal> {
     let mut decoder = Decoder { unread: bytes };
     match T::deserialize(&mut decoder) {
         Ok(item) if decoder.unread.is_empty() => Ok(item),
         _ => Err(undecodable::<T>()),
     }
+}
+
+/// The error for a key or a value that does not decode.
+#[cold]
+pub fn undecodable<V: ?Sized>() -> Fatal {
+    Fatal(format!(
+        "a `{}` does not decode as it was encoded; postcard cannot read serde's `flatten`, `untagged`, \
+         `tag` or `skip_serializing_if`",
+        std::any::type_name::<V>()
+    ))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -330,7 +339,6 @@ mod tests {
     use std::collections::BTreeMap;
     use std::net::Ipv4Addr;
 
-    use mr_job::engine::decode_value;
     use proptest::{collection::vec, prelude::*, sample::Index};
     use serde::Serialize;
 
@@ -351,6 +359,11 @@ mod tests {
         others: (bool, char, f32, f64, Ipv4Addr),
         text: &'a str,
         variants: Vec<Variant>,
+    }
+
+    fn as_postcard_reads<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+        let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
+        rest.is_empty().then_some(value)
     }
 
     fn variants() -> impl Strategy<Value = Variant> {
@@ -375,10 +388,10 @@ mod tests {
         ) {
             let item = Everything { unsigned, signed, others, text: &text, variants };
             let mut bytes = postcard::to_stdvec(&item).unwrap();
-            prop_assert_eq!(decode_item::<Everything<'_>>(&bytes).unwrap(), item);
-            prop_assert!(decode_item::<Everything<'_>>(&bytes[..cut.index(bytes.len())]).is_err());
+            prop_assert_eq!(decode_value::<Everything<'_>>(&bytes).unwrap(), item);
+            prop_assert!(decode_value::<Everything<'_>>(&bytes[..cut.index(bytes.len())]).is_err());
             bytes.push(0);
-            prop_assert!(decode_item::<Everything<'_>>(&bytes).is_err());
+            prop_assert!(decode_value::<Everything<'_>>(&bytes).is_err());
         }
 
         #[test]
@@ -387,8 +400,8 @@ mod tests {
             rest in vec(prop_oneof![0..4u8, any::<u8>()], 1..4),
         ) {
             let bytes = [vec![0xff; long], rest].concat();
-            prop_assert_eq!(decode_item::<i64>(&bytes).ok(), decode_value(&bytes).ok());
-            prop_assert_eq!(decode_item::<Option<&str>>(&bytes).ok(), decode_value(&bytes).ok());
+            prop_assert_eq!(decode_value::<i64>(&bytes).ok(), as_postcard_reads(&bytes));
+            prop_assert_eq!(decode_value::<Option<&str>>(&bytes).ok(), as_postcard_reads(&bytes));
         }
     }
 }
