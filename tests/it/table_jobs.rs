@@ -332,6 +332,44 @@ fn parquet_is_grouped_as_its_text_is() {
 }
 
 /// Neighbouring fields are copied as one text, unless some field near them has quotes or padding.
+/// A doubled quote, even in a column that is not used, makes a piece be read row by row.
+#[test]
+fn csv_is_grouped_alike_by_columns_and_by_rows() {
+    const KEYS: [&str; 7] = ["a", " a ", "\" a\"", "", "\"\"", "é", "a key of many bytes"];
+    const AMOUNTS: [&str; 8] = [
+        "1",
+        "-2.50",
+        "",
+        "\"7\"",
+        "0.00000001",
+        "9999999999999999",
+        " 3",
+        "1e2",
+    ];
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..AMOUNTS.len() {
+        let end = ["\n", "\r\n"][round % 2];
+        let mut rows = format!("note,k,v{end}");
+        for _ in 0..500 {
+            let key = KEYS[random.usize(..KEYS.len() - round % 3)];
+            write!(rows, "NOTE,{key},{}{end}", AMOUNTS[random.usize(..=round)]).unwrap();
+        }
+        sandbox.write("columns.csv", &rows);
+        sandbox.write("rows.csv", rows.replace("NOTE", "\"a\"\"b\""));
+        for job in [
+            "group --by k --count --sum v --mean v",
+            "group --by k,v --min v --max v --distinct v",
+            "sum --key k --value v",
+        ] {
+            assert_eq!(
+                print(&sandbox, &format!("{job} columns.csv")),
+                print(&sandbox, &format!("{job} rows.csv")),
+            );
+        }
+    }
+}
+
 #[test]
 fn bare_rows_are_joined_and_sorted_as_padded_ones_are() {
     let sandbox = Sandbox::new();
