@@ -355,6 +355,11 @@ fn csv_is_grouped_alike_by_columns_and_by_rows() {
             let key = KEYS[random.usize(..KEYS.len() - round % 3)];
             write!(rows, "NOTE,{key},{}{end}", AMOUNTS[random.usize(..=round)]).unwrap();
         }
+        rows += &format!(",,{end}");
+        if round == 0 {
+            // Their sum outgrows 64 bits.
+            rows += &"NOTE,a,9999999999999999\n".repeat(1000);
+        }
         sandbox.write("columns.csv", &rows);
         sandbox.write("rows.csv", rows.replace("NOTE", "\"a\"\"b\""));
         for job in [
@@ -368,6 +373,19 @@ fn csv_is_grouped_alike_by_columns_and_by_rows() {
             );
         }
     }
+}
+
+#[test]
+fn rows_that_are_passed_on_in_parts_keep_their_order() {
+    let sandbox = Sandbox::new();
+    // Each row is packed with the long name of its folder, so one piece has several parts.
+    let folder = "f".repeat(200);
+    sandbox.write(
+        &format!("in/f={folder}/a.csv"),
+        format!("k\n{}", "1\n2\n".repeat(10_000)),
+    );
+    let rows = ["1", "2"].map(|key| format!("{key},{folder}\n").repeat(10_000));
+    assert!(print(&sandbox, "sort --by k in") == format!("k,f\n{}", rows.concat()));
 }
 
 #[test]

@@ -235,7 +235,9 @@ impl JoinPlan {
         flow.input(tag)
             .read(layout.needs())
             .described_as(&format!("read {tag}"))
-            .prepared(move |input| read_side(&input, &layout, &has_numbers, null_key))
+            .prepared_in_parts(move |input, give| {
+                read_side(&input, &layout, &has_numbers, null_key, give)
+            })
             .flat_map(KeyedRows::iter)
     }
 }
@@ -248,24 +250,29 @@ fn read_side(
     layout: &TableLayout,
     has_numbers: &[bool],
     null_key: Option<&[u8]>,
-) -> Result<KeyedRows> {
+    give: &mut dyn FnMut(&KeyedRows) -> Result<()>,
+) -> Result<()> {
     let reader = layout.reader(input)?;
     KeyedRows::read(
         input,
         &reader,
+        give,
         #[inline(always)]
-        |row, keys| {
-            let mut has_null = false;
-            keys.push(
+        |row, rows| {
+            rows.push(
                 #[inline(always)]
-                |out| has_null = write_key(&reader, row, has_numbers, out),
+                |out| {
+                    let start = out.len();
+                    let has_null = write_key(&reader, row, has_numbers, out);
+                    if has_null {
+                        out.truncate(start);
+                        out.extend_from_slice(null_key.unwrap_or_default());
+                    }
+                    !has_null || null_key.is_some()
+                },
+                #[inline(always)]
+                |out| reader.pack(row, out),
             );
-            if has_null {
-                keys.pop();
-                if let Some(null_key) = null_key {
-                    keys.push(|out| out.extend_from_slice(null_key));
-                }
-            }
         },
     )
 }

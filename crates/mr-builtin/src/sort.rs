@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use clap::Args;
 use mr_flow::{Ending, Flow, Pipeline};
-use mr_formats::{Needs, Survey};
+use mr_formats::{Needs, Survey, is_parquet};
 use mr_job::{Emit, Feed, Input, Job, Output, Partition, Result, Values, lines};
 use serde::{Deserialize, Serialize};
 
@@ -87,15 +87,10 @@ impl SortPlan {
             limit,
             header,
         } = options;
-        let is_parquet = |&file: &usize| {
-            survey
-                .inputs
-                .files
-                .describe(file)
-                .name
-                .ends_with(".parquet")
-        };
-        let has_no_lines = survey.files("").first().is_some_and(is_parquet);
+        let has_no_lines = survey
+            .files("")
+            .first()
+            .is_some_and(|&file| is_parquet(&survey.inputs.files.describe(file).name, &[]));
         let mut table = None;
         if !by.is_empty() || header || has_no_lines {
             let (names, descending): (Vec<_>, _) = by.iter().map(|key| parse_key(key)).unzip();
@@ -169,7 +164,9 @@ impl SortPlan {
         let rows = flow
             .read(layout.needs())
             .described_as("read")
-            .prepared(move |input| read_rows(&input, &layout, &descending, unique))
+            .prepared_in_parts(move |input, give| {
+                read_rows(&input, &layout, &descending, unique, give)
+            })
             .flat_map(KeyedRows::iter);
         let sorted = if unique {
             let once = rows.map(|(key, _)| key).distinct();
@@ -214,17 +211,18 @@ struct SortedRow<'a> {
     fields: PackedValues<'a>,
 }
 
-/// The key of a row is its order. If only equal rows may share a key, its fields follow, and then
+/// The key of a row is its order. If only equal rows may share a key, its values follow there, and then
 /// where those start.
 fn read_rows(
     input: &Input<'_>,
     layout: &TableLayout,
     descending: &[bool],
     unique: bool,
-) -> Result<KeyedRows> {
+    give: &mut dyn FnMut(&KeyedRows) -> Result<()>,
+) -> Result<()> {
     let reader = layout.reader(input)?;
-    KeyedRows::read(input, &reader, |row, keys| {
-        keys.push(|out| {
+    KeyedRows::read(input, &reader, give, |row, rows| {
+        let write_key = |out: &mut Vec<u8>| {
             let start = out.len();
             reader.for_each_key(row, |index, value| {
                 let is_descending = descending.get(index) == Some(&true);
@@ -234,6 +232,12 @@ fn read_rows(
                 let order_len = (out.len() - start) as u32;
                 reader.pack(row, out);
                 out.extend(order_len.to_le_bytes());
+            }
+            true
+        };
+        rows.push(write_key, |out| {
+            if !unique {
+                reader.pack(row, out);
             }
         });
     })

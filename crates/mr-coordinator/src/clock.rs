@@ -14,7 +14,7 @@ const PULSE: Duration = Duration::from_millis(250);
 /// So a much longer gap is a freeze, and counts as only this.
 const LONGEST_STEP: Duration = PULSE.saturating_mul(3);
 
-/// Only so many freezes are remembered. The times before them are shown without earlier ones.
+/// Only so many freezes are remembered. A time before the oldest is shown uncorrected.
 const MAX_FREEZES: usize = 1024;
 
 pub(crate) struct Clock {
@@ -34,7 +34,7 @@ struct Freeze {
 impl Clock {
     pub(crate) fn new() -> Self {
         Self {
-            now: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            now: since_1970(),
             read_at: Instant::now(),
             freezes: Vec::new(),
         }
@@ -42,14 +42,15 @@ impl Clock {
 
     pub(crate) fn now(&mut self) -> Millis {
         let before = std::mem::replace(&mut self.read_at, Instant::now());
-        self.advance(self.read_at - before)
+        self.advance(self.read_at - before, since_1970())
     }
 
-    fn advance(&mut self, elapsed: Duration) -> Millis {
+    /// `elapsed` does not count the sleep of a laptop, so the lag is taken from the time of day.
+    fn advance(&mut self, elapsed: Duration, time_of_day: Duration) -> Millis {
         self.now += elapsed.min(LONGEST_STEP);
         let now = self.now.as_millis() as Millis;
-        if let Some(frozen) = elapsed.checked_sub(LONGEST_STEP) {
-            let lag = self.lag_at(now) + frozen.as_millis() as Millis;
+        let lag = time_of_day.saturating_sub(self.now).as_millis() as Millis;
+        if lag > self.lag_at(now) + PULSE.as_millis() as Millis {
             if self.freezes.len() == MAX_FREEZES {
                 self.freezes.remove(0);
             }
@@ -103,6 +104,10 @@ impl Clock {
     }
 }
 
+fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -110,10 +115,13 @@ mod tests {
     #[test]
     fn a_freeze_is_hidden_from_the_scheduler_and_not_from_people() {
         let mut clock = Clock::new();
-        let before = clock.advance(PULSE);
-        let between = clock.advance(Duration::from_secs(8));
-        let after = clock.advance(Duration::from_secs(60));
-        assert_eq!(after - before, 2 * LONGEST_STEP.as_millis() as Millis);
+        let start = clock.now;
+        let seconds = Duration::from_secs;
+        let before = clock.advance(Duration::ZERO, start);
+        let between = clock.advance(seconds(8), start + seconds(8));
+        // The machine has slept.
+        let after = clock.advance(PULSE, start + seconds(68));
+        assert_eq!(after - before, (LONGEST_STEP + PULSE).as_millis() as Millis);
         let shown = [before, between, after].map(|time| clock.time_of_day(time) - before);
         assert_eq!(shown, [0, 8_000, 68_000]);
     }

@@ -163,6 +163,17 @@ impl<'a, S: Steps<'a, Out = Input<'a>>> Data<'a, Input<'a>, S> {
         self,
         prepare: impl Fn(Input<'a>) -> Result<P> + Send + Sync + 'static,
     ) -> Data<'a, &'a P, impl Steps<'a, Out = &'a P>> {
+        self.prepared_in_parts(move |input, give| give(&prepare(input)?))
+    }
+
+    /// The same for a `prepare` that gives what it makes of a piece in any number of parts.
+    pub fn prepared_in_parts<P: 'static>(
+        self,
+        prepare: impl Fn(Input<'a>, &mut dyn FnMut(&P) -> Result<()>) -> Result<()>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Data<'a, &'a P, impl Steps<'a, Out = &'a P>> {
         self.then(Prepared(prepare))
     }
 }
@@ -230,7 +241,7 @@ struct Prepared<F>(F);
 
 impl<'a, P: 'static, F> Step<Input<'a>, &'a P> for Prepared<F>
 where
-    F: Fn(Input<'a>) -> Result<P> + Send + Sync + 'static,
+    F: Fn(Input<'a>, &mut dyn FnMut(&P) -> Result<()>) -> Result<()> + Send + Sync + 'static,
 {
     #[inline(always)]
     fn apply(
@@ -239,7 +250,9 @@ where
         _: &Context,
         mut next: impl FnMut(&'a P) -> Result<()>,
     ) -> Result<()> {
-        Shared(&self.0(input)?).lend(|Shared(prepared)| next(prepared))
+        self.0(input, &mut |part| {
+            Shared(part).lend(|Shared(part)| next(part))
+        })
     }
 }
 

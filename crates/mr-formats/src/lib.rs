@@ -53,7 +53,7 @@ pub use registry::reader_memory;
 pub use rows::Rows;
 pub use sample::SampleReader;
 pub use shape::{ReadCheck, WriteCheck};
-pub use source::{InMemory, Open, Stream, decompress, likely_text_len, pipe};
+pub use source::{InMemory, Open, Stream, decompress, is_parquet, likely_text_len, pipe};
 pub use split::{Piece, PieceKind, PlanError, Slots, Split, Splitting, plan};
 pub use spread::spread;
 pub use survey::{Extent, Outline, Survey};

@@ -15,8 +15,8 @@ use crate::split::{Piece, PieceKind, Split};
 const POINTS_PER_PARTITION: u64 = 8;
 const MIN_POINTS: u64 = 64;
 const MAX_POINTS: u64 = 4096;
-/// A point in Parquet decodes a page of each column, so such input has this many times fewer.
-const PARQUET_POINT_COST: u64 = 4;
+/// A point in Parquet decodes a page of each column, so such input has fewer.
+const PARQUET_POINTS_PER_PARTITION: u64 = 4;
 /// How much is read at each point.
 const POINT_BYTES: u64 = 4096;
 /// A file that can only be read in order is read through if it is this share of the input, since its
@@ -56,7 +56,7 @@ impl SampleReader {
             (POINTS_PER_PARTITION * u64::from(partitions)).clamp(MIN_POINTS, MAX_POINTS);
         let largest = (0..lens.len()).max_by_key(|&file| lens[file]);
         if largest.is_some_and(|file| is_parquet(&inputs.files.describe(file).name, &[])) {
-            count /= PARQUET_POINT_COST;
+            count = (PARQUET_POINTS_PER_PARTITION * u64::from(partitions)).min(count);
         }
         let stride = (total_bytes / count).max(1);
         let mut kinds = vec![PieceKind::Bytes; lens.len()];

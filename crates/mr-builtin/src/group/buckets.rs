@@ -109,12 +109,6 @@ impl Buckets {
         columns: &[StateColumn],
         folds: impl Iterator<Item = Fold>,
     ) -> Option<Folded> {
-        if columns
-            .iter()
-            .any(|column| matches!(column, StateColumn::Any(_)))
-        {
-            return None;
-        }
         let mut buckets = vec![Bucket::default(); self.count];
         for (row, &bucket) in self.of_rows.iter().enumerate() {
             let bucket = &mut buckets[bucket as usize];
@@ -138,7 +132,7 @@ impl Buckets {
                     };
                     (totals?, *scale)
                 }
-                StateColumn::Any(_) => unreachable!("it was refused above"),
+                StateColumn::Any(_) => return None,
             };
             let units = used.iter().map(|&bucket| totals[bucket]).collect();
             states.push(StateColumn::Exact(ExactNumbers { units, scale }));

@@ -29,15 +29,22 @@ impl ByteStrings {
         self.starts.len() - 1
     }
 
-    /// Adds the string that `write` appends.
+    /// The bytes of all of them.
     #[inline(always)]
-    pub(crate) fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.bytes);
+    pub(super) fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Adds the string that `write` appends, and gives what that returns.
+    #[inline(always)]
+    pub(crate) fn push<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        let returned = write(&mut self.bytes);
         self.starts.push(self.bytes.len());
+        returned
     }
 
     /// Removes the last string.
-    pub(crate) fn pop(&mut self) {
+    pub(super) fn pop(&mut self) {
         self.starts.pop();
         self.bytes.truncate(self.starts[self.len()]);
     }

@@ -1,4 +1,4 @@
-//! The rows of one piece of input, ready for a shuffle.
+//! Rows that are ready for a shuffle, many at a time.
 
 use mr_job::{Input, Result, Row};
 
@@ -9,38 +9,58 @@ use super::layout::RowReader;
 
 /// Room is made at first for this many rows.
 const LIKELY_ROWS: usize = 4096;
+/// Rows are passed on once they take this much, since a small piece of Parquet can hold long rows.
+const MAX_BYTES: usize = 1 << 20;
 
 /// The key and the packed values of each row.
 pub(crate) struct KeyedRows {
     keys: ByteStrings,
-    fields: ByteStrings,
+    values: ByteStrings,
 }
 
 impl KeyedRows {
-    /// `push_key` adds the key of a row to the others. A row for which it adds none is left out.
+    fn new() -> Self {
+        Self {
+            keys: ByteStrings::with_capacity(LIKELY_ROWS),
+            values: ByteStrings::with_capacity(LIKELY_ROWS),
+        }
+    }
+
+    /// Calls `add` with each good row of a piece, and `give` with the rows that it has added.
     #[inline(always)]
     pub(crate) fn read(
         input: &Input<'_>,
         reader: &RowReader,
-        push_key: impl Fn(&Row<'_>, &mut ByteStrings),
-    ) -> Result<Self> {
-        let mut keys = ByteStrings::with_capacity(LIKELY_ROWS);
-        let mut fields = ByteStrings::with_capacity(LIKELY_ROWS);
+        give: &mut dyn FnMut(&Self) -> Result<()>,
+        add: impl Fn(&Row<'_>, &mut Self),
+    ) -> Result<()> {
+        let mut rows = Self::new();
         input.rows(
             #[inline(always)]
             |row| {
                 reader.check(row)?;
-                push_key(row, &mut keys);
-                if keys.len() > fields.len() {
-                    fields.push(
-                        #[inline(always)]
-                        |out| reader.pack(row, out),
-                    );
+                add(row, &mut rows);
+                if rows.keys.size() + rows.values.size() > MAX_BYTES {
+                    give(&std::mem::replace(&mut rows, Self::new()))?;
                 }
                 Ok(())
             },
         )?;
-        Ok(Self { keys, fields })
+        give(&rows)
+    }
+
+    /// Adds a row whose key and values these append, unless `write_key` returns false.
+    #[inline(always)]
+    pub(crate) fn push(
+        &mut self,
+        write_key: impl FnOnce(&mut Vec<u8>) -> bool,
+        write_values: impl FnOnce(&mut Vec<u8>),
+    ) {
+        if self.keys.push(write_key) {
+            self.values.push(write_values);
+        } else {
+            self.keys.pop();
+        }
     }
 
     #[inline(always)]
@@ -48,10 +68,8 @@ impl KeyedRows {
         (0..self.keys.len()).map(
             #[inline(always)]
             |row| {
-                (
-                    TableKey(self.keys.get(row)),
-                    PackedValues(self.fields.get(row).get()),
-                )
+                let values = PackedValues(self.values.get(row).get());
+                (TableKey(self.keys.get(row)), values)
             },
         )
     }

@@ -234,7 +234,7 @@ impl RowReader {
         Ok(())
     }
 
-    /// Appends the values that a row carries, as [`PackedValues`](super::Fields) holds them.
+    /// Appends the values that a row carries, as [`PackedValues`](super::PackedValues) holds them.
     #[inline(always)]
     pub(crate) fn pack(&self, row: &Row<'_>, out: &mut Vec<u8>) {
         if self

@@ -194,7 +194,7 @@ pub(crate) struct Equality {
 impl Equality {
     /// Whether a value's own text is known to be the one that all equal values share.
     #[inline(always)]
-    pub(crate) fn keeps_text(self, value: Value<'_>) -> bool {
+    fn keeps_text(self, value: Value<'_>) -> bool {
         let may_be_number = match value.kind {
             Kind::Literal => true,
             Kind::Untyped => self.has_numbers,

@@ -95,6 +95,7 @@ impl<J: Job, P: Pairs> Emit<J> for Emitter<'_, J, P> {
             }
         }
         if Route::<JobCombiner<J>, P>::COMBINES {
+            // The combiner needs a value of the job's own type, and its encoding is the way to one.
             self.key.clear();
             let encoded = postcard::to_io(value, &mut self.key).map_err(Error::from);
             let owned = encoded.and_then(|bytes| Ok(decode_value(bytes)?));

@@ -166,6 +166,7 @@ impl<'a, C: Combiner, P: Pairs> Route<'a, C, P> {
         self.trial = Trial::default();
         if hit_rate < GOOD_HIT_RATE {
             self.bypass = BYPASS_FACTOR * keys;
+            // If only the task's length spoke against a larger table, that is tried again sooner.
             if (self.emitted..=MOST_KEYS).contains(&likely_keys) {
                 self.bypass = self.bypass.min(likely_keys);
             }

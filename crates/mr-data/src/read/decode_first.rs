@@ -13,31 +13,22 @@ use crate::{Chunks, Error, Task, TaskOutput};
 /// The name of this stage.
 pub(crate) const DECODE_STAGE: &str = "decode";
 
-/// The files that need a task of this stage.
-fn files_to_decode(splits: &[Split]) -> Vec<u32> {
-    let decoded = splits.iter().filter(|split| split.is_decoded());
-    let mut files: Vec<_> = decoded.map(|split| split.0[0].file).collect();
-    files.dedup();
-    files
+/// The splits of each file that needs a task of this stage.
+fn splits_by_file(splits: &[Split]) -> impl Iterator<Item = &[Split]> {
+    let by_file =
+        splits.chunk_by(|a, b| a.is_decoded() && b.is_decoded() && a.0[0].file == b.0[0].file);
+    by_file.filter(|parts| parts[0].is_decoded())
 }
 
 /// The stage that must come before the one that reads these splits, if any of them is decoded.
 pub fn plan_decoding(splits: &[Split]) -> Option<StagePlan> {
-    let weights = weights(splits);
+    let stored_bytes = |parts: &[Split]| parts.iter().map(Split::size).sum();
+    let weights: Vec<u64> = splits_by_file(splits).map(stored_bytes).collect();
     if weights.is_empty() {
         return None;
     }
     let stage = StagePlan::with_tasks(DECODE_STAGE, Tasks::Listed(weights));
     Some(stage.with_partitions(splits.len() as u32))
-}
-
-/// The weight of each task of this stage: the stored bytes of its file.
-fn weights(splits: &[Split]) -> Vec<u64> {
-    let decoded: Vec<_> = splits.iter().filter(|split| split.is_decoded()).collect();
-    let by_file = decoded.chunk_by(|a, b| a.0[0].file == b.0[0].file);
-    by_file
-        .map(|parts| parts.iter().map(|split| split.size()).sum())
-        .collect()
 }
 
 /// For each split, the bytes that its task reads from files and not from this stage.
@@ -50,7 +41,8 @@ impl Task {
     /// Writes the text of each split of the task's file to the partition that has the split's index.
     pub fn decode(&self, source: usize, needs: &Needs) -> Result<TaskOutput, Error> {
         let splits = &self.splits[source];
-        let file = files_to_decode(splits)[self.assignment.task.index as usize];
+        let parts = splits_by_file(splits).nth(self.assignment.task.index as usize);
+        let file = parts.expect("each task was planned for a file")[0].0[0].file;
         let written = spread(
             &input_set(self, needs),
             splits,

@@ -13,24 +13,29 @@ use crate::memory::{Pages, prefetch};
 use crate::{Error, key};
 
 /// From the top: [`WIDTH`] bytes of a key, how many it has from there up to one more (4 bits), a
-/// stretch (20 bits), and an offset in that stretch (16 bits).
+/// section (20 bits), and an offset in that section (16 bits).
 type SortEntry = u128;
 
 const WIDTH: usize = 11;
 const PLACE_BITS: u32 = 36;
-const MAX_STRETCHES: usize = 1 << 20;
-/// Every record starts within this many bytes of its stretch's start.
-const STRETCH: usize = 1 << 16;
+const MAX_SECTIONS: usize = 1 << 20;
+/// Every record starts within this many bytes of its section's start.
+const SECTION: usize = 1 << 16;
 /// How many bytes of each key are compared in one pass, whose work the last key may undo.
 const PASS: usize = 256;
 /// How many entries ahead a record is prefetched.
 const AHEAD: usize = 32;
+const CACHE_LINE_BYTES: usize = 64;
+const MOST_PREFETCHED_LINES: usize = 4;
+const LEAST_RECORD_BYTES: usize = 2;
+/// A chunk that could hold more records than this owes its size to one long record.
+const MOST_CHUNK_RECORDS: usize = 1 << 19;
 /// Room for the records of most partitions. A sorter starts with it if its memory is many times that.
 const USUAL_ENTRIES: usize = 2 << 20;
 const LARGE_MEMORY_FACTOR: usize = 16;
 
 pub(super) struct Sorter {
-    stretches: Stretches,
+    sections: Sections,
     entries: Pages<SortEntry>,
     len: usize,
     bytes: usize,
@@ -44,21 +49,21 @@ pub(super) struct Sorter {
 }
 
 #[derive(Default)]
-struct Stretches(Vec<Bytes>);
+struct Sections(Vec<Bytes>);
 
-impl Stretches {
+impl Sections {
     #[inline(always)]
     fn place(&self, entry: SortEntry) -> (&[u8], usize) {
         (
-            &self.0[entry as usize / STRETCH % MAX_STRETCHES],
-            entry as usize % STRETCH,
+            &self.0[entry as usize / SECTION % MAX_SECTIONS],
+            entry as usize % SECTION,
         )
     }
 
     #[inline(always)]
     fn record(&self, entry: SortEntry) -> Record<'_> {
-        let (stretch, offset) = self.place(entry);
-        Record::parse(&stretch[offset..]).expect("it parsed when it was added")
+        let (section, offset) = self.place(entry);
+        Record::parse(&section[offset..]).expect("it parsed when it was added")
     }
 
     #[inline(always)]
@@ -68,8 +73,8 @@ impl Stretches {
 
     #[inline(always)]
     fn prefetch(&self, entry: Option<&SortEntry>, lines: usize) {
-        if let Some((stretch, offset)) = entry.map(|&entry| self.place(entry)) {
-            prefetch(stretch, offset, lines);
+        if let Some((section, offset)) = entry.map(|&entry| self.place(entry)) {
+            prefetch(section, offset, lines);
         }
     }
 }
@@ -85,7 +90,7 @@ impl Sorter {
             Pages::untouched(most)
         };
         Self {
-            stretches: Stretches::default(),
+            sections: Sections::default(),
             entries,
             len: 0,
             bytes: 0,
@@ -97,15 +102,15 @@ impl Sorter {
         }
     }
 
-    /// Whether `chunk` fits, even if its records are as small as can be. The first always does.
+    /// Whether `chunk` fits, even if it has as many records as a chunk can. The first always does.
     pub(super) fn has_room(&self, chunk: &[u8]) -> bool {
-        let entries = self.len + chunk.len().min(1 << 20) / 2;
+        let entries = self.len + (chunk.len() / LEAST_RECORD_BYTES).min(MOST_CHUNK_RECORDS);
         let fits = self.bytes + chunk.len() + entries * size_of::<SortEntry>() <= self.memory;
-        self.len == 0 || fits && self.stretches.0.len() + chunk.len() / STRETCH < MAX_STRETCHES
+        self.len == 0 || fits && self.sections.0.len() + chunk.len() / SECTION < MAX_SECTIONS
     }
 
     pub(super) fn add(&mut self, mut chunk: Bytes) -> Result<(), Error> {
-        let most = self.len + chunk.len() / 2;
+        let most = self.len + chunk.len() / LEAST_RECORD_BYTES;
         if most > self.entries.len() {
             let mut larger = Pages::untouched(most.max(self.memory / size_of::<SortEntry>()));
             larger[..self.len].copy_from_slice(&self.entries[..self.len]);
@@ -113,20 +118,20 @@ impl Sorter {
         }
         while !chunk.is_empty() {
             let entries = &mut self.entries[self.len..];
-            let stretch = self.stretches.0.len() * STRETCH;
+            let section = self.sections.0.len() * SECTION;
             let mut offset = 0;
             let mut count = 0;
-            while offset < chunk.len().min(STRETCH) {
+            while offset < chunk.len().min(SECTION) {
                 let Some(record) = Record::parse(&chunk[offset..]) else {
                     return Err(Error::Damaged);
                 };
-                entries[count] = entry(record.key, (stretch + offset) as SortEntry);
+                entries[count] = entry(record.key, (section + offset) as SortEntry);
                 offset += record.bytes.len();
                 count += 1;
             }
             self.len += count;
             self.bytes += offset + size_of::<Bytes>();
-            self.stretches.0.push(chunk.split_to(offset));
+            self.sections.0.push(chunk.split_to(offset));
         }
         Ok(())
     }
@@ -139,7 +144,7 @@ impl Sorter {
     fn settle(&mut self) {
         let entries = &mut self.entries[..self.len];
         let start = self.settled;
-        let lines = (self.bytes / self.len / 64 + 2).min(4);
+        let lines = (self.bytes / self.len / CACHE_LINE_BYTES + 2).min(MOST_PREFETCHED_LINES);
         while self.settled < entries.len().min(start + AHEAD) {
             let at = self.settled;
             let (end, depth) = self.ties.last().copied().unwrap_or((entries.len(), 0));
@@ -149,13 +154,13 @@ impl Sorter {
                 .count();
             let until = at + tied.min(AHEAD) + AHEAD;
             for index in self.fetched.max(at)..until {
-                self.stretches.prefetch(entries.get(index), lines);
+                self.sections.prefetch(entries.get(index), lines);
             }
             self.fetched = self.fetched.max(until);
             if tied < 2 {
                 self.settled += 1;
             } else if let Some(depth) =
-                deepen(&mut entries[at..at + tied], &self.stretches, depth + WIDTH)
+                deepen(&mut entries[at..at + tied], &self.sections, depth + WIDTH)
             {
                 self.ties.push((at + tied, depth));
             } else {
@@ -181,15 +186,15 @@ fn are_tied(a: SortEntry, b: SortEntry) -> bool {
 
 /// Sorts entries whose keys agree before `depth` by later bytes. If that leaves any to settle, it
 /// tells where those bytes start.
-fn deepen(tie: &mut [SortEntry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
+fn deepen(tie: &mut [SortEntry], sections: &Sections, mut depth: usize) -> Option<usize> {
     // Few keys mostly differ right away. More may share many bytes, or be one key.
     if tie.len() > AHEAD || depth > WIDTH {
-        depth = skip_shared(tie, stretches, depth)?;
+        depth = skip_shared(tie, sections, depth)?;
     }
     let mut longest = 0;
     for index in 0..tie.len() {
-        stretches.prefetch(tie.get(index + AHEAD), 2);
-        let rest = stretches.key(tie[index]).skip(depth);
+        sections.prefetch(tie.get(index + AHEAD), 2);
+        let rest = sections.key(tie[index]).skip(depth);
         tie[index] = entry(rest, tie[index]);
         longest = longest.max(rest.len());
     }
@@ -198,14 +203,14 @@ fn deepen(tie: &mut [SortEntry], stretches: &Stretches, mut depth: usize) -> Opt
 }
 
 /// A depth from `depth` on before which all keys agree, unless they are all equal.
-fn skip_shared(tie: &[SortEntry], stretches: &Stretches, mut depth: usize) -> Option<usize> {
+fn skip_shared(tie: &[SortEntry], sections: &Sections, mut depth: usize) -> Option<usize> {
     loop {
-        let part = |entry| stretches.key(entry).skip(depth).take(PASS).get();
+        let part = |entry| sections.key(entry).skip(depth).take(PASS).get();
         let model = part(tie[0]);
         let mut shared = model.len();
         let mut are_equal = true;
         for index in 1..tie.len() {
-            stretches.prefetch(tie.get(index + AHEAD), 3);
+            sections.prefetch(tie.get(index + AHEAD), 3);
             let key = part(tie[index]);
             shared = key::shared_len(&model[..shared], key);
             are_equal &= shared == model.len() && shared == key.len();
@@ -229,11 +234,11 @@ impl Sorted for Sorter {
             let entries = &self.entries[..self.settled];
             while block.len() < BLOCK && self.next < entries.len() {
                 // The records of a long tie have left the cache again.
-                self.stretches
+                self.sections
                     .prefetch(entries.get(self.next + 2 * AHEAD), 3);
-                let (stretch, offset) = self.stretches.place(entries[self.next]);
-                let record = self.stretches.record(entries[self.next]);
-                Span::new(&stretch[offset..], record.bytes.len()).append_to(block);
+                let (section, offset) = self.sections.place(entries[self.next]);
+                let record = self.sections.record(entries[self.next]);
+                Span::new(&section[offset..], record.bytes.len()).append_to(block);
                 self.next += 1;
             }
         }

@@ -129,6 +129,13 @@ mod tests {
         assert_eq!(grid.height(), 2000);
         assert_eq!(grid.column(1).unwrap().get(1998).text.get(), b"b,\n");
         assert!(grid.column(WIDTH).is_none());
+        for quoting in [
+            Quoting::Backslash,
+            Quoting::None,
+            Quoting::Optional { width: None },
+        ] {
+            assert!(layout(quoting).grid(b"a,b,c\nd,e,f\n").is_some());
+        }
     }
 
     proptest! {

@@ -14,7 +14,7 @@ use crate::table::{Columns, Row};
 use crate::text::BOM;
 
 /// Fields are found for this many bytes at a time, a multiple of 64.
-const STRETCH_BYTES: usize = 4096;
+const SECTION_BYTES: usize = 4096;
 /// A grid starts with room for as many fields as its text would have if they were this long.
 const LIKELY_FIELD_BYTES: usize = 4;
 
@@ -93,21 +93,23 @@ impl Layout {
 
     /// The rows column by column, if they are regular enough for that.
     pub(crate) fn grid<'a>(&self, bytes: &'a [u8]) -> Option<Grid<'a>> {
-        let width = *self.widths.end();
+        let mut first_row = Fields::default();
+        first_row.split(self.dialect, bytes);
+        let width = first_row.width();
         // With one column, an empty line may or may not be a row.
-        if !(2..=bytes.len()).contains(&width) {
+        if width == 1 || !self.widths.contains(&width) {
             return None;
         }
         let mut scan = Scan::new(self.dialect, bytes)?;
         if scan.valid.is_none() || scan.optional.next < bytes.len() {
             return None;
         }
-        let mut starts = Vec::with_capacity(bytes.len() / LIKELY_FIELD_BYTES + 2 * STRETCH_BYTES);
+        let mut starts = Vec::with_capacity(bytes.len() / LIKELY_FIELD_BYTES + 2 * SECTION_BYTES);
         starts.push(0);
         let mut count = 1;
-        for (index, stretch) in bytes.chunks(STRETCH_BYTES).enumerate() {
-            let offset = index * STRETCH_BYTES;
-            count = scan.scanner.scan(stretch, offset, &mut starts, count)?;
+        for (index, section) in bytes.chunks(SECTION_BYTES).enumerate() {
+            let offset = index * SECTION_BYTES;
+            count = scan.scanner.scan(section, offset, &mut starts, count)?;
         }
         starts.truncate(count);
 
@@ -176,13 +178,13 @@ impl<V: FnMut(usize, Result<&mut Row<'_>>) -> Result<()>> Walk<'_, V> {
     #[inline(always)]
     fn scan_rows(&mut self, mut scan: Scan<'_>) -> Result<usize> {
         let bytes = self.bytes;
-        // Where fields start. The first `carried` are those of the line that the last stretch ended in.
+        // Where fields start. The first `carried` are those of the line that the last section ended in.
         let mut starts = vec![0];
         let mut carried = 1;
         let mut line_starts = Vec::new();
-        for (index, stretch) in bytes.chunks(STRETCH_BYTES).enumerate() {
-            let offset = index * STRETCH_BYTES;
-            let Some(count) = scan.scanner.scan(stretch, offset, &mut starts, carried) else {
+        for (index, section) in bytes.chunks(SECTION_BYTES).enumerate() {
+            let offset = index * SECTION_BYTES;
+            let Some(count) = scan.scanner.scan(section, offset, &mut starts, carried) else {
                 return Ok(starts[0]);
             };
             let found = &mut starts[..count];

@@ -34,8 +34,9 @@ const BY_EXTENSION: [(&str, &str); 8] = [
     (".avro", "Avro"),
 ];
 
-/// A name counts too, so that a file that was emptied or damaged is not read as text.
-pub(crate) fn is_parquet(name: &str, head: &[u8]) -> bool {
+/// Whether a file is Parquet, given any of its first bytes. Its name counts too, so that a file that was
+/// emptied or damaged is not read as text.
+pub fn is_parquet(name: &str, head: &[u8]) -> bool {
     // A byte of Thrift follows the mark, whereas a line of text may start with `PAR1`.
     head.starts_with(b"PAR1\x15") || has_extension(name, ".parquet")
 }

@@ -7,8 +7,8 @@ use crate::Result;
 
 impl<'a> Input<'a> {
     /// The rows column by column, for [`Feed::Table`](crate::Feed::Table). That is quicker than
-    /// [`rows`](Self::rows), which a job must still call where this gives `None`: for CSV and TSV,
-    /// and for JSON Lines of which one is bad.
+    /// [`rows`](Self::rows), which a job must still call where neither this nor [`grid`](Self::grid)
+    /// gives them. This gives `None` for CSV and TSV, and for JSON Lines of which one is bad.
     pub fn batch(&self) -> Result<Option<&'a Batch>> {
         Ok(self.table("batch")?.batch())
     }
