@@ -228,6 +228,15 @@ mod tests {
     }
 
     #[test]
+    fn a_way_that_was_not_taken_is_not_counted() {
+        let mut unused = reading("unused", 3, 3);
+        unused.counters = Some(Counters::new());
+        let view = json_of(&job(vec![unused.clone(), reading("read", 2, 2)]));
+        assert_eq!(view["maps"]["total"], 2);
+        assert_eq!(json_of(&job(vec![unused]))["maps"]["total"], 3);
+    }
+
+    #[test]
     fn a_graph_is_summed_up_and_shows_its_skewed_stage() {
         let view = json_of(&job(vec![
             reading("left", 2, 2),

@@ -38,10 +38,15 @@ impl StageRole {
         }
     }
 
-    /// The job's stages that have this role.
+    /// The job's stages that have this role. If any has data, those that have had none are left out,
+    /// since they are mostly the way of a join or a sort that was not taken.
     pub(crate) fn stages(self, job: &JobStatus) -> impl Iterator<Item = &StageStatus> {
-        let stages = job.stages.iter();
-        stages.filter(move |stage| Self::of(stage) == self)
+        let is_empty = |&position: &usize| StageState::of(job, position) == StageState::Empty;
+        let positions =
+            (0..job.stages.len()).filter(|&position| Self::of(&job.stages[position]) == self);
+        let (empty, others): (Vec<_>, Vec<_>) = positions.partition(is_empty);
+        let counted = if others.is_empty() { empty } else { others };
+        counted.into_iter().map(|position| &job.stages[position])
     }
 }
 
