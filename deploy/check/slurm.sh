@@ -47,7 +47,8 @@ submit() {
 ends_with() {
     await has_ended
     scontrol show job "$job" | grep "$1" >/dev/null || fail "no $1 in $(scontrol show job "$job")"
-    [[ -z $(ls -A scratch) ]] || fail "scratch files are left: $(ls -A scratch)"
+    # A job that is suspended keeps its finished outputs.
+    [[ $1 == JobState=CANCELLED || -z $(ls -A scratch) ]] || fail "scratch files are left: $(ls -A scratch)"
 }
 
 echo "slurm: word count over QUIC"
@@ -60,11 +61,13 @@ submit wc data/missing -o data/none
 ends_with JobState=FAILED
 grep -q data/missing job.log || fail "the log does not name the input"
 
-# Each map says where it runs and then waits, which holds the job until the check lets it go.
-mapper="touch $PWD/marks/\$(hostname); until [ -e $PWD/marks/go ]; do sleep 0.2; done; tr ' ' '\n' | grep ."
+# Each map says where it runs. All but the first then wait, which holds the job until the check lets it go.
+mapper="touch $PWD/marks/\$(hostname) $PWD/marks/map-\$\$
+    mkdir $PWD/marks/first 2>/dev/null || until [ -e $PWD/marks/go ]; do sleep 0.2; done
+    tr ' ' '\n' | grep ."
 held=(stream --mapper "$mapper" --reducer "cut -f1 | uniq -c | awk '{ print \$2, \$1 }' OFS='\t'" data/words --split-size 64K)
 hold() {
-    rm -f marks/*
+    rm -rf marks/*
     submit "${held[@]}" "$@"
     await ls marks/node{1..3}
 }
@@ -84,6 +87,9 @@ is_right data/killed
 
 echo "slurm: scancel suspends a job with --state, and the same command resumes it"
 hold -o data/resumed --state data/state
+# Only a job with a finished task is kept. There are twelve slots, so one has finished when a thirteenth starts.
+has_finished_task() { (($(find marks -name 'map-*' | wc -l) > 12)); }
+await has_finished_task
 scancel "$job"
 ends_with JobState=CANCELLED
 [[ -n $(ls data/state) && ! -e data/resumed/_SUCCESS ]] || fail "the job was not suspended"

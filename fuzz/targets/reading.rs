@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mr_formats::{
-    BlockSource, Content, Feed, FileInfo, InMemory, InputSet, Reading, Slots, SplitReader,
+    BlockSource, Content, Feed, FileInfo, InMemory, InputSet, Reading, Rows, Slots, SplitReader,
     Splitting, plan,
 };
 
@@ -32,6 +32,9 @@ pub fn records(inputs: &InputSet, splitting: Splitting) -> Option<Vec<u8>> {
         let mut reader = SplitReader::new(inputs, &split);
         while reader.next_file().ok()?.is_some() {
             while let Some(block) = reader.next_block().ok()? {
+                if let Content::Rows(rows) = block.content {
+                    check_grid(rows, block.bytes);
+                }
                 match block.content {
                     Content::Rows(rows) => rows.for_each(block.bytes, |_, row| {
                         if let Ok(row) = row {
@@ -58,4 +61,24 @@ pub fn records(inputs: &InputSet, splitting: Splitting) -> Option<Vec<u8>> {
         }
     }
     Some(found)
+}
+
+/// Rows that can be read column by column must have the same fields that way.
+fn check_grid(rows: Rows<'_>, bytes: &[u8]) {
+    let Some(grid) = rows.grid(bytes) else {
+        return;
+    };
+    let mut height = 0;
+    let visited = rows.for_each(bytes, |_, row| {
+        let row = row?;
+        for column in 0..row.width() {
+            let field = grid.column(column).unwrap().get(height);
+            assert_eq!(field.text.get(), row.get(column).unwrap().get());
+            assert_eq!(field.is_quoted, row.is_quoted(column));
+        }
+        height += 1;
+        Ok(())
+    });
+    assert!(visited.is_ok());
+    assert_eq!(height, grid.height());
 }

@@ -191,3 +191,8 @@ def test_wrong_arguments_are_refused_at_once() -> None:
         items.count()
     with pytest.raises(mr.JobError, match="absent.txt"):
         mr.read_lines("absent.txt").count()
+
+
+def test_the_items_of_a_list_are_counted_as_read() -> None:
+    summary = mr.from_items(range(1000)).write_lines("out")
+    assert summary.counters["mr.records_in"] == 1000

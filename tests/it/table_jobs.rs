@@ -210,6 +210,35 @@ fn numbers_that_would_compare_as_text_get_a_warning() {
 }
 
 #[test]
+fn a_word_among_numbers_and_a_key_in_two_spellings_get_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one.csv", "k,v,w\n1.0,5,5\n2.0,NA,-inf\n3.0,7,7\n");
+    sandbox.write("two.csv", "k\n1\n");
+    for (job, words) in [
+        ("group --by k --max v one.csv", "\"NA\" in column \"v\""),
+        ("sort --by w one.csv", "\"-inf\" in column \"w\""),
+        ("join --on k one.csv two.csv", "`1.0` does not match `1`"),
+    ] {
+        let warning = sandbox.mr(&format!("run {job} -o -")).succeeds().stderr();
+        assert!(warning.contains(words), "{warning}");
+    }
+}
+
+#[test]
+fn a_missing_number_in_quotes_is_no_extreme() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "k,v\na,\"\"\na,\"1\"\na,\"\"\nb,\"\"\n");
+    assert_eq!(
+        print(&sandbox, "group --by k --max v --min v --top 1 in.csv"),
+        "k,max_v,min_v\na,1,1\n"
+    );
+    assert_eq!(
+        print(&sandbox, "sort --by v:desc --limit 1 in.csv"),
+        "k,v\na,1\n"
+    );
+}
+
+#[test]
 fn plain_lines_are_made_unique_and_limited() {
     let sandbox = Sandbox::new();
     sandbox.write("in.txt", b"b\n10\n\xff\n9\nb\n\n10");

@@ -3,11 +3,11 @@
 use clap::{Args, ValueEnum};
 use mr_flow::{Data, Ending, Flow, Pipeline, Steps};
 use mr_formats::{Survey, find_column};
-use mr_job::{Input, Result, Row, RowBuilder, ensure};
+use mr_job::{ColumnType, Input, Result, Row, RowBuilder, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{
-    Equality, KeyedRows, PackedValues, RowReader, TableKey, TableLayout, TableOutput,
+    Equality, KeyedRows, LayoutKey, PackedValues, RowReader, TableKey, TableLayout, TableOutput,
     hint_if_missing, push_sized,
 };
 
@@ -105,6 +105,7 @@ impl JoinPlan {
         let mut has_numbers = Vec::new();
         for (own, other) in left.keys.iter().zip(&right.keys) {
             has_numbers.push(own.has_numbers || other.has_numbers);
+            check_spelling(own, other);
             if own.field.is_some() || other.field.is_some() {
                 continue;
             }
@@ -239,6 +240,20 @@ impl JoinPlan {
                 read_side(&input, &layout, &has_numbers, null_key, give)
             })
             .flat_map(KeyedRows::iter)
+    }
+}
+
+/// Warns of keys of CSV or TSV that may be one number in two spellings, as pandas writes `1.0` for 1 in
+/// a column with gaps.
+fn check_spelling(left: &LayoutKey, right: &LayoutKey) {
+    let types = [&left.column.column_type, &right.column.column_type];
+    let are_untyped = !left.has_numbers && !right.has_numbers;
+    if are_untyped && types.contains(&&ColumnType::Int) && types.contains(&&ColumnType::Double) {
+        tracing::warn!(
+            "the key {:?} has whole numbers in one table and fractions in the other; CSV and TSV \
+             are joined by spelling, so `1.0` does not match `1`",
+            left.column.name
+        );
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use mr_data::InputSource;
 use mr_data::formats::Needs;
+use mr_job::engine::counter;
 use mr_job::{Context, Feed, Input, Inputs, Result, Row};
 use serde::Deserialize;
 
@@ -119,12 +120,26 @@ impl<'a> Flow<'a> {
         items: impl IntoIterator<Item = T>,
     ) -> Data<'a, T> {
         let items: Vec<T> = items.into_iter().collect();
-        let plan = BranchPlan::new("items", Head::Items { len: items.len() }, []);
+        let indexes = self.index_ranges(items.len(), 1);
+        indexes.map(move |range| items[range.start].clone()).boxed()
+    }
+
+    /// The indexes of a list of `len` items that the program holds, `at_once` at a time.
+    pub fn index_ranges(&self, len: usize, at_once: usize) -> Data<'a, Range<usize>> {
+        let count = len.div_ceil(at_once);
+        let plan = BranchPlan::new("items", Head::Items { len: count }, []);
         Data::new(self, plan, move |unit, next| {
-            for item in &items[part_of_list(items.len(), unit.index, unit.count)] {
-                unit.task.context.check()?;
-                next(item.clone())?;
-                unit.task.context.advance(1);
+            let context = &unit.task.context;
+            let start_of = |range: usize| len.min(range * at_once);
+            let part = part_of_list(count, unit.index, unit.count);
+            context.count(
+                counter::RECORDS_IN,
+                (start_of(part.end) - start_of(part.start)) as u64,
+            );
+            for range in part {
+                context.check()?;
+                next(start_of(range)..start_of(range + 1))?;
+                context.advance(1);
             }
             Ok(())
         })

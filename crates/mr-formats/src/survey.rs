@@ -54,9 +54,9 @@ pub struct Outline {
     pub has_header: bool,
     /// Where the file declares no types, these are the types that its values look like.
     pub columns: Vec<Column>,
-    /// By the index of its column, the first field of CSV or TSV that is a number only to people, such
-    /// as `1,200` or `$5`.
-    pub dressed_numbers: BTreeMap<usize, String>,
+    /// By the index of its column, a field of CSV or TSV that is text where people expect a number. It is
+    /// a number only to them, as `1,200` is, or it stands among mostly numbers, as `NA` may.
+    pub doubtful_texts: BTreeMap<usize, String>,
     /// By the index of its column, the digits of the numbers of JSON Lines or Parquet.
     pub digits: BTreeMap<usize, Digits>,
     /// The indexes of the columns that folders give to JSON Lines or Parquet.
@@ -197,7 +197,7 @@ fn outline_reader(mut reader: SplitReader, extent: Extent) -> Result<Vec<Outline
                 format: rows.format(),
                 has_header: rows.header().is_some(),
                 columns: Vec::new(),
-                dressed_numbers: BTreeMap::new(),
+                doubtful_texts: BTreeMap::new(),
                 digits: BTreeMap::new(),
                 folder_columns: BTreeSet::new(),
                 comma_counts: BTreeSet::new(),
@@ -228,6 +228,7 @@ impl Outline {
             }
             return Ok(());
         }
+        let mut mixes: BTreeMap<usize, Mix> = BTreeMap::new();
         rows.for_each(bytes, |_, row| {
             // A task will report a bad row.
             let Ok(row) = row else { return Ok(()) };
@@ -243,16 +244,17 @@ impl Outline {
                 if let Some(text) = text.filter(|text| !text.is_empty()) {
                     let text = String::from_utf8_lossy(&text);
                     let looks_like = type_of_field(&text, rows.decimal_mark());
-                    if looks_like == ColumnType::Text && is_dressed_number(&text) {
-                        self.dressed_numbers
-                            .entry(index)
-                            .or_insert_with(|| text.into());
-                    }
+                    mixes.entry(index).or_default().add(&text, &looks_like);
                     column.column_type = column.column_type.unite(&looks_like);
                 }
             }
             Ok(())
-        })
+        })?;
+        for (index, mix) in mixes {
+            self.doubtful_texts
+                .extend(mix.doubtful_text().map(|text| (index, text)));
+        }
+        Ok(())
     }
 
     fn learn_from_batch(&mut self, batch: &Batch, column: usize) {
@@ -290,6 +292,35 @@ impl Outline {
                 _ => *known = ColumnType::Text,
             }
         }
+    }
+}
+
+/// The numbers and the texts in a column of CSV or TSV.
+#[derive(Default)]
+struct Mix {
+    numbers: usize,
+    texts: usize,
+    first_text: Option<String>,
+    first_dressed_number: Option<String>,
+}
+
+impl Mix {
+    fn add(&mut self, field: &str, looks_like: &ColumnType) {
+        // Only a typed float can be infinite or not a number.
+        if looks_like.is_number() && field.contains(|c: char| c.is_ascii_digit()) {
+            self.numbers += 1;
+            return;
+        }
+        self.texts += 1;
+        self.first_text.get_or_insert_with(|| field.into());
+        if self.first_dressed_number.is_none() && is_dressed_number(field) {
+            self.first_dressed_number = Some(field.into());
+        }
+    }
+
+    fn doubtful_text(self) -> Option<String> {
+        let stray = self.first_text.filter(|_| self.numbers >= self.texts);
+        self.first_dressed_number.or(stray)
     }
 }
 

@@ -54,9 +54,9 @@ pub(crate) fn from_items<'a>(
     len: usize,
     at_once: usize,
 ) -> Items<'a> {
-    let step = move |start: usize, next: &mut Next<'_, Item>| {
+    let step = move |indexes: std::ops::Range<usize>, next: &mut Next<'_, Item>| {
         let py = attempt::python();
-        for index in start..len.min(start + at_once) {
+        for index in indexes {
             // A function may change its item, and another attempt must not see that.
             let item = items.get(py)?.get_item(index)?;
             let copy = EncodedItem::of(&item).and_then(|packed| packed.unpack(py));
@@ -64,9 +64,7 @@ pub(crate) fn from_items<'a>(
         }
         Ok(())
     };
-    flow.from_items((0..len).step_by(at_once))
-        .process(step)
-        .boxed()
+    flow.index_ranges(len, at_once).process(step).boxed()
 }
 
 #[inline(always)]

@@ -10,8 +10,8 @@ use crate::{facts, text};
 
 /// A task that has read all of its input is not done yet, so its stage must not show 100%.
 const MAX_UNFINISHED_PROGRESS: f64 = 0.99;
-/// The name that the engine gives to a stage which samples the input.
-const SAMPLE_STAGE: &str = "sample";
+/// The names that the engine gives to the stages which only look at data, for a sort or a join.
+const LOOKING_STAGES: [&str; 2] = ["sample", "measure"];
 /// What stands between two steps of a stage.
 pub(crate) const STEP_SEPARATOR: &str = " → ";
 
@@ -29,7 +29,7 @@ pub(crate) enum StageRole {
 impl StageRole {
     pub(crate) fn of(stage: &StageStatus) -> Self {
         let mut inputs = stage.inputs.iter();
-        if stage.name == SAMPLE_STAGE {
+        if LOOKING_STAGES.contains(&stage.name.as_str()) {
             Self::Sample
         } else if inputs.any(|edge| edge.kind != EdgeKind::Broadcast) {
             Self::Reduce
@@ -38,15 +38,20 @@ impl StageRole {
         }
     }
 
-    /// The job's stages that have this role. If any has data, those that have had none are left out,
-    /// since they are mostly the way of a join or a sort that was not taken.
+    /// The job's stages that have this role. If the job has several stages of maps, those that have had no
+    /// data are left out, since they are mostly the way of a join or a sort that was not taken.
     pub(crate) fn stages(self, job: &JobStatus) -> impl Iterator<Item = &StageStatus> {
-        let is_empty = |&position: &usize| StageState::of(job, position) == StageState::Empty;
-        let positions =
-            (0..job.stages.len()).filter(|&position| Self::of(&job.stages[position]) == self);
-        let (empty, others): (Vec<_>, Vec<_>) = positions.partition(is_empty);
-        let counted = if others.is_empty() { empty } else { others };
-        counted.into_iter().map(|position| &job.stages[position])
+        let maps = job
+            .stages
+            .iter()
+            .filter(|stage| Self::of(stage) == Self::Map);
+        let has_ways = maps.count() > 1;
+        let is_left_out =
+            move |position| has_ways && StageState::of(job, position) == StageState::Empty;
+        let stages = job.stages.iter().enumerate();
+        stages
+            .filter(move |&(position, stage)| Self::of(stage) == self && !is_left_out(position))
+            .map(|(_, stage)| stage)
     }
 }
 

@@ -129,7 +129,8 @@ impl State {
                 let own = own.value().ordered_text();
                 other.value().ordered_text().get().cmp(own.get())
             }
-            _ => later.order().cmp(&self.order()),
+            _ if fold == Fold::Greatest => self.order(true).cmp(&later.order(true)),
+            _ => later.order(false).cmp(&self.order(false)),
         };
         if fold.prefers(order) {
             *self = later;
@@ -137,7 +138,7 @@ impl State {
     }
 
     /// Bytes that sort as its value does.
-    fn order(&self) -> Vec<u8> {
+    fn order(&self, is_descending: bool) -> Vec<u8> {
         let mut order = Vec::new();
         let mut text = Vec::new();
         let (value, mark) = match self {
@@ -148,7 +149,7 @@ impl State {
                 (Value::new(Kind::Literal, &text), b'.')
             }
         };
-        value.write_order(mark, false, &mut order);
+        value.write_order(mark, is_descending, &mut order);
         order
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct Table {
     pub(crate) is_untyped: bool,
     /// The columns of all files, in the order in which they first come.
     pub(crate) columns: Vec<Column>,
-    /// By the index of its column, a warning of a value that people would take for a number.
+    /// By the index of its column, a warning of a text where people expect a number.
     doubts: HashMap<usize, String>,
     /// By the index of its column, the digits of the numbers of JSON Lines and Parquet.
     digits: HashMap<usize, Digits>,
@@ -49,10 +49,11 @@ impl Table {
                 if outline.folder_columns.contains(&index) {
                     table.folder_columns.insert(in_table);
                 }
-                if let Some(text) = outline.dressed_numbers.get(&index) {
+                if let Some(text) = outline.doubtful_texts.get(&index) {
                     table.doubts.entry(in_table).or_insert_with(|| format!(
                         "{text:?} in column {name:?} of {} is compared as text; write numbers with no \
-                         unit or thousands separator, and pass `--decimal ,` if their mark is a comma",
+                         unit or thousands separator, leave a missing one empty, and let `--decimal ,` say \
+                         whether their mark is a comma",
                         outline.file
                     ));
                 }

@@ -19,7 +19,7 @@ pub(crate) use fields::PackedValues;
 pub(crate) use identity::{KeyValue, ValueIdentity, write_whole};
 pub(crate) use key::TableKey;
 pub(crate) use keyed_rows::KeyedRows;
-pub(crate) use layout::{RowReader, TableLayout};
+pub(crate) use layout::{LayoutKey, RowReader, TableLayout};
 pub(crate) use output::TableOutput;
 pub(crate) use reader::ColumnReader;
 pub(crate) use value::{Equality, Kind, Value};

@@ -63,14 +63,16 @@ impl Kind {
     }
 }
 
-/// The classes of values in their order. No class is the inverse of that of null.
+/// The classes of values in their order. The last two are never inverted, and no inverse reaches them.
 #[derive(Clone, Copy)]
 enum Class {
-    MinusInfinity = 1,
+    MinusInfinity = 2,
     Number,
     Infinity,
     NotANumber,
     Text,
+    /// Some programs write a missing number as `""`, so that must not pass for the greatest.
+    EmptyDescending = 0xfe,
     Null = 0xff,
 }
 
@@ -152,11 +154,15 @@ impl<'a> Value<'a> {
     }
 
     /// Appends bytes that sort as the value does, and that start no other value's. Numbers come
-    /// before text, and null is last in either direction.
+    /// before text, and null is last in either direction. Downwards, empty text comes just before null.
     #[inline]
     pub(crate) fn write_order(self, mark: u8, is_descending: bool, out: &mut Vec<u8>) {
         if self.is_null() {
             out.push(Class::Null as u8);
+            return;
+        }
+        if is_descending && self.text.is_empty() {
+            out.push(Class::EmptyDescending as u8);
             return;
         }
         let start = out.len();
@@ -261,7 +267,6 @@ mod tests {
             (Kind::Literal, "10"),
             (Kind::Literal, "inf"),
             (Kind::Literal, "NaN"),
-            (Kind::Text, ""),
             (Kind::Text, "1"),
             (Kind::Instant, "2024-02-29T23:59:58Z"),
             (Kind::Instant, "2024-02-29T23:59:58.5Z"),
@@ -274,6 +279,17 @@ mod tests {
             for is_descending in [false, true] {
                 assert!(order(kind, text, is_descending) < order(Kind::Null, "", is_descending));
             }
+        }
+    }
+
+    #[test]
+    fn empty_text_follows_the_numbers_in_either_direction() {
+        for is_descending in [false, true] {
+            let empty = order(Kind::Untyped, "", is_descending);
+            assert!(order(Kind::Literal, "-inf", is_descending) < empty);
+            assert!(order(Kind::Literal, "NaN", is_descending) < empty);
+            assert_eq!(order(Kind::Text, "a", is_descending) < empty, is_descending);
+            assert!(empty < order(Kind::Null, "", is_descending));
         }
     }
 
