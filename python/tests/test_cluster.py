@@ -147,7 +147,7 @@ def test_another_python_version_is_named(address: str) -> None:
     with worker(address):
         printed = run_script(f"""
             # No machine has the version that this process claims to be.
-            mr._running.VERSION = "3.2"
+            mr._command.PYTHON_VERSION = "3.2"
             mr.configure(coordinator={address!r})
             try:
                 mr.from_items([1]).count()
