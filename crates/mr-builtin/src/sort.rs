@@ -1,7 +1,5 @@
 //! Sorting lines, or the rows of a table.
 
-use std::cmp::Reverse;
-
 use clap::Args;
 use mr_flow::{Ending, Flow, Pipeline};
 use mr_formats::{Needs, Survey, is_parquet};
@@ -146,7 +144,7 @@ impl SortPlan {
             lines = lines.distinct();
         }
         match self.limit {
-            Some(limit) => lines.top(limit, |line| Reverse(*line)).write_lines(),
+            Some(limit) => lines.bottom(limit, |line| *line).write_lines(),
             None => lines.sort().write_lines(),
         }
     }
@@ -172,7 +170,7 @@ impl SortPlan {
             let once = rows.map(|(key, _)| key).distinct();
             let once = once.map(|key| key.0.get()).described_as("distinct");
             let sorted = match self.limit {
-                Some(limit) => once.top(limit, |key| Reverse(*key)),
+                Some(limit) => once.bottom(limit, |key| *key),
                 None => once.sort(),
             };
             sorted.map(fields_in_key).boxed()
@@ -182,7 +180,7 @@ impl SortPlan {
                 fields,
             });
             let sorted = match self.limit {
-                Some(limit) => rows.top(limit, |row| Reverse(row.key)),
+                Some(limit) => rows.bottom(limit, |row| row.key),
                 None => rows.sort_by(|row| row.key),
             };
             sorted.map(|row| row.fields).boxed()

@@ -37,6 +37,7 @@ pub enum Unary {
     Group,
     SortDown,
     Top(usize),
+    Bottom(usize),
     Take(usize),
 }
 
@@ -70,6 +71,7 @@ impl Unary {
             Group,
             SortDown,
             Top(count),
+            Bottom(count),
             Take(count),
         ];
         all[random.usize(..if is_ordered { all.len() } else { 10 })]
@@ -114,6 +116,7 @@ impl Unary {
                     .boxed()
             }
             Self::Top(count) => pairs.top(count, |(_, number)| number % 10),
+            Self::Bottom(count) => pairs.bottom(count, |(key, _)| *key),
             Self::Take(count) => pairs.take(count),
         }
     }
@@ -156,6 +159,10 @@ impl Unary {
             Self::Count => pairs = vec![("all".into(), pairs.len() as i64)],
             Self::Top(count) => {
                 pairs.sort_by_key(|(_, number)| Reverse(number % 10));
+                pairs.truncate(count);
+            }
+            Self::Bottom(count) => {
+                pairs.sort_by(|a, b| a.0.cmp(&b.0));
                 pairs.truncate(count);
             }
             Self::Take(count) => pairs.truncate(count),

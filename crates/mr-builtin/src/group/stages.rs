@@ -1,7 +1,5 @@
 //! The flow that groups, for one size of states.
 
-use std::cmp::Reverse;
-
 use mr_flow::{Data, Ending, Steps};
 use mr_job::{Input, Output, Result};
 
@@ -42,7 +40,7 @@ impl GroupPlan {
 
     fn write_top<'a>(self, groups: Data<'a, (&'a [u8], Vec<State>)>, count: usize) -> Ending<'a> {
         let plan = self.clone();
-        let top = groups.top(count, move |(key, states)| Reverse(plan.rank(key, states)));
+        let top = groups.bottom(count, move |(key, states)| plan.rank(key, states));
         let top = top.described_as(&format!("top {count}"));
         let output = self.output.clone();
         output.write(top, move |(key, states), out| {

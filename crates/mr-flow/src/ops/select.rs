@@ -25,15 +25,39 @@ impl<'a, T: 'a, S: Steps<'a, Out = T>> Data<'a, T, S> {
     where
         T: Item<'a>,
     {
+        self.least("top", count, move |item| Reverse(key(item)))
+    }
+
+    /// The `count` items with the least keys, the least first. Of equals, the earlier wins.
+    pub fn bottom<K: FlowKey<'a>>(
+        self,
+        count: usize,
+        key: impl Fn(&T) -> K + Send + Sync + 'static,
+    ) -> Data<'a, T>
+    where
+        T: Item<'a>,
+    {
+        self.least("bottom", count, key)
+    }
+
+    fn least<K: FlowKey<'a>>(
+        self,
+        operator: &'static str,
+        count: usize,
+        key: impl Fn(&T) -> K + Send + Sync + 'static,
+    ) -> Data<'a, T>
+    where
+        T: Item<'a>,
+    {
         let flow = self.flow.clone();
         let stages = self.into_stages(Makes::OnePartition, move |task, items| {
             let mut least = Least::new(task, count);
             let mut buffer = KeyBuffer::default();
-            items.for_each(|item| Ok(least.push(buffer.encode(&Reverse(key(&item))), &item)?))?;
+            items.for_each(|item| Ok(least.push(buffer.encode(&key(&item)), &item)?))?;
             least.finish()?;
             Ok(TaskOutput::default())
         });
-        Data::of_shuffle(&flow, "top", &stages, move |unit, edges, next| {
+        Data::of_shuffle(&flow, operator, &stages, move |unit, edges, next| {
             let mut next = at_most(count, next);
             unless_enough(for_each_sorted(unit, edges, |record| {
                 with_item(record.value, &mut next)
